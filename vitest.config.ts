@@ -1,0 +1,38 @@
+import { defineConfig } from "vitest/config";
+
+const env = {
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_ACCESS_KEY_ID: "alluvium",
+  AWS_SECRET_ACCESS_KEY: "alluvium-test",
+  AWS_REGION: "us-east-1",
+  // A client that a test forgets to point at its own server fails here, on loopback.
+  AWS_ENDPOINT_URL: "http://127.0.0.1:9",
+  CDK_DISABLE_CLI_TELEMETRY: "true",
+};
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/interop/**"],
+          env,
+          testTimeout: 120_000,
+          hookTimeout: 120_000,
+        },
+      },
+      {
+        test: {
+          name: "interop",
+          include: ["test/interop/**/*.test.ts"],
+          env,
+          fileParallelism: false,
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+        },
+      },
+    ],
+  },
+});
