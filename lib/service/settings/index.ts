@@ -1,0 +1,2 @@
+export { loadSettings, parseSettings, settingsOf } from "./load.ts";
+export { type Settings, settingsSchema, type TableSettings, tableSettingsSchema } from "./schema.ts";

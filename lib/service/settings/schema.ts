@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { messageOf } from "../../errors.ts";
+import { parseDuration, parseSize } from "../../units.ts";
+import { parseSchedule } from "./schedule.ts";
+import { isTableName, TABLE_NAME_RULE } from "./table-name.ts";
+
+function acceptedBy<T>(parse: (value: T) => unknown): (value: T, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    try {
+      parse(value);
+    } catch (error) {
+      context.addIssue({ code: "custom", message: messageOf(error) });
+    }
+  };
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+export const sizeSchema = z.union([z.string(), z.int()]).superRefine(acceptedBy(parseSize));
+export const durationSchema = z.string().superRefine(acceptedBy(parseDuration));
+
+const text = z.string().min(1);
+const columnNames = z.array(text);
+
+const csvSchema = z.strictObject({
+  delimiter: text.optional().describe("Between cells. Found from the file by default."),
+  quote: z.string().max(1).optional().describe("Around a cell that holds a delimiter; empty for none."),
+  encoding: text.optional().describe("utf-8 by default; never guessed."),
+  header: z.boolean().optional().describe("Whether the first row names the columns. True by default."),
+  skipRows: z.int().min(0).optional().describe("Title rows above the header."),
+  nullValues: z.array(z.string()).optional().describe("Spellings of null besides the empty cell."),
+  decimalSeparator: z.enum([".", ","]).optional(),
+  thousandsSeparator: z.string().length(1).optional(),
+  dateFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy."),
+  timestampFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy HH:mm:ss."),
+});
+
+const maintenanceSchema = z.strictObject({
+  schedule: z
+    .string()
+    .refine((schedule) => schedule === "off" || parseSchedule(schedule) !== undefined, {
+      error: ({ input }) => `"${input}" is not a schedule. Write it like rate(1 hour), cron(0 3 * * ? *) or off.`,
+    })
+    .optional()
+    .describe("When to compact, checkpoint and vacuum, in UTC. rate(1 hour) by default."),
+  zOrderBy: columnNames.optional().describe("Columns to order by when compacting."),
+  targetFileSize: sizeSchema.optional().describe("Such as 256MB."),
+  retention: durationSchema.optional().describe("How long replaced files are kept for time travel, such as 7d."),
+});
+
+const tableShape = z.strictObject({
+  mode: z.enum(["append", "merge", "overwrite", "overwrite-partitions"]).optional().describe("append by default."),
+  format: z
+    .enum(["csv", "tsv", "json", "jsonl", "parquet", "arrow"])
+    .optional()
+    .describe("Found from each file by default."),
+  keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge."),
+  sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
+  deleteWhen: text.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
+  deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
+  preset: z.enum(["dms", "debezium"]).optional().describe("Reads the change events of AWS DMS or Debezium."),
+  history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
+  exclude: columnNames.optional().describe("Columns that are read but not stored."),
+  columns: z.record(text, text).optional().describe("Spark SQL types by column. Other columns are inferred."),
+  partitionBy: columnNames.optional(),
+  clusterBy: columnNames.optional(),
+  schemaMode: z
+    .enum(["merge", "strict"])
+    .optional()
+    .describe("merge, the default, adds new columns; strict rejects them."),
+  constraints: z.record(text, text).optional().describe("Spark SQL conditions that every row must meet, by name."),
+  badRows: z.enum(["reject-file", "quarantine"]).optional().describe("reject-file by default."),
+  maxBadRowShare: z.number().min(0).max(1).optional().describe("Above this share, quarantine rejects the file."),
+  lineage: z.boolean().optional().describe("Stores each row's source key and load time."),
+  timeZone: z
+    .string()
+    .refine(isTimeZone, { error: ({ input }) => `"${input}" is not a time zone. Write it like UTC or Europe/Berlin.` })
+    .optional()
+    .describe("For times written without one. UTC by default."),
+  csv: csvSchema.optional(),
+  properties: z
+    .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))
+    .optional()
+    .describe("Delta table properties."),
+  maintenance: maintenanceSchema.optional(),
+  from: text.optional().describe("The table whose commits this one follows."),
+  select: z.array(text).min(1).optional().describe("Spark SQL expressions over the rows of `from`."),
+  where: text.optional().describe("A Spark SQL condition on the rows of `from`."),
+  query: text.optional().describe("A SELECT over other tables, computed again when they change."),
+});
+
+/** One table's settings as they were written, with no defaults applied. */
+export type TableSettings = z.input<typeof tableShape>;
+
+const MERGE_ONLY = ["keys", "sequenceBy", "deleteWhen", "deleteRetention", "history"] as const;
+
+function checkCombinations(table: TableSettings, context: z.RefinementCtx): void {
+  const refuse = (key: keyof TableSettings, message: string): void =>
+    context.addIssue({ code: "custom", path: [key], message });
+  const merges = table.mode === "merge" || (table.mode === undefined && table.preset !== undefined);
+  if (merges && !table.keys) refuse("keys", "A merge needs keys, the columns that identify a row.");
+  for (const key of MERGE_ONLY) {
+    if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
+  }
+  if (table.mode === "overwrite-partitions" && !table.partitionBy?.length) {
+    refuse("partitionBy", "mode: overwrite-partitions needs partitionBy.");
+  }
+  if (table.partitionBy?.length && table.clusterBy?.length)
+    refuse("clusterBy", "Use partitionBy or clusterBy, not both.");
+  if (table.from && table.query) refuse("query", "Use from or query, not both.");
+  for (const key of ["select", "where"] as const) {
+    if (table[key] && !table.from) refuse(key, "This needs from, the table to read.");
+  }
+}
+
+export const tableSettingsSchema = tableShape.superRefine(checkCombinations);
+
+export const settingsSchema = z.strictObject({
+  tables: z
+    .record(
+      z.string().refine(isTableName, TABLE_NAME_RULE),
+      // YAML reads a name with nothing under it as null.
+      tableSettingsSchema.nullable().transform((table): TableSettings => table ?? {}),
+    )
+    .nullish()
+    .transform((tables) => tables ?? {})
+    .describe("By name. Each takes the files under the folder of its name in the landing bucket."),
+});
+
+export interface Settings {
+  readonly tables: Readonly<Record<string, TableSettings>>;
+}

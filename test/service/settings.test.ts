@@ -1,0 +1,52 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { followersOf } from "../../lib/service/settings/dependencies.ts";
+import { loadSettings, parseSettings, settingsOf } from "../../lib/service/settings/index.ts";
+import { nextRun, parseSchedule } from "../../lib/service/settings/schedule.ts";
+import { temporaryFolder } from "../storage/temporary-folder.ts";
+
+function load(text) {
+  const file = join(temporaryFolder(), "alluvium.yaml");
+  writeFileSync(file, text);
+  return loadSettings(file);
+}
+
+test("settings are kept as written, and every key is optional", () => {
+  const settings = load("tables:\n  events:\n  orders: { mode: merge, keys: [id] }");
+  expect(settings).toEqual({ tables: { events: {}, orders: { mode: "merge", keys: ["id"] } } });
+  expect(settingsOf(settings, "constructor")).toEqual({});
+  expect(load("")).toEqual({ tables: {} });
+});
+
+test.each([
+  ["tabels: {}", "tabels: Unknown key"],
+  ["tables: { t: { csv: { delimeter: x } } }", "tables.t.csv.delimeter: Unknown key"],
+  ["tables: { t: { mode: upsert } }", "tables.t.mode"],
+  ["tables: { t: { mode: merge } }", "tables.t.keys: A merge needs keys"],
+  ["tables: { t: { keys: [id] } }", "Add mode: merge"],
+  ["tables: { t: { timeZone: Mars } }", '"Mars" is not a time zone'],
+  ["tables: { t: { maintenance: { retention: soon } } }", 'retention: "soon" is not a duration'],
+  ["tables: { t: { maintenance: { schedule: cron(0 3 * * *) } } }", "is not a schedule"],
+  ["tables: { t: { properties: { a: true } } }", "Put quotes around it"],
+  ["tables: { ../t: {} }", "A table's name is"],
+  ["tables: { a: { from: b }, b: { query: 'select * from x, A' } }", "a reads b reads a"],
+  ["tables: [", "Could not read the settings"],
+])("refuses %s", (text, message) => {
+  expect(() => load(text)).toThrow(message);
+});
+
+test("a column or text spelt like a table is not a dependency", () => {
+  const query = "select count(*) as gold, 'from gold' from (select a, gold from orders) o join \"fx-rates\" using (a)";
+  const settings = parseSettings({ tables: { gold: { query } } }, "test");
+  expect(["orders", "fx-rates", "gold"].map((name) => followersOf(settings, name))).toEqual([["gold"], ["gold"], []]);
+});
+
+test.each([
+  ["rate(2 hours)", "2026-01-01T02:00:00.000Z"],
+  ["cron(0/20 * * * ? *)", "2026-01-01T00:40:00.000Z"],
+  ["cron(0 3 ? * 1 *)", "2026-01-04T03:00:00.000Z"],
+  ["cron(0 3 L * ? *)", "2026-01-31T03:00:00.000Z"],
+])("%s runs when EventBridge would run it", (expression, expected) => {
+  expect(new Date(nextRun(parseSchedule(expression), Date.parse("2026-01-01T00:30Z"))).toISOString()).toBe(expected);
+});
