@@ -1,5 +1,13 @@
 /** Dates and times as Spark reads them from text, without `Date`'s loss of microseconds. */
 
+import type { DataType } from "../protocol/types.ts";
+
+export type DatetimeType = "date" | "timestamp" | "timestamp_ntz";
+
+export function isDatetime(type: DataType): type is DatetimeType {
+  return type === "date" || type === "timestamp" || type === "timestamp_ntz";
+}
+
 export const MICROS_PER_DAY = 86_400_000_000n;
 
 const DATETIME =
@@ -30,12 +38,12 @@ export function parseDatetime(text: string): Datetime | undefined {
   };
 }
 
-export function startOfDay(micros: bigint): bigint {
+function startOfDay(micros: bigint): bigint {
   return micros - (((micros % MICROS_PER_DAY) + MICROS_PER_DAY) % MICROS_PER_DAY);
 }
 
 /** The value that `text` has as `type`, in microseconds since 1970. Only a timestamp applies the zone. */
-export function microsOf(text: string, type: "date" | "timestamp" | "timestamp_ntz"): bigint | undefined {
+export function microsOf(text: string, type: DatetimeType): bigint | undefined {
   const parsed = parseDatetime(text);
   if (!parsed) return undefined;
   if (type === "date") return startOfDay(parsed.local);

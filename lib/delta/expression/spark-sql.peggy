@@ -43,6 +43,26 @@
     return { kind: "call", name: name.toLowerCase(), args, offset: offset() };
   }
 
+  // A clause that was not written parses as null, and is left out of the tree.
+  function written(parts) {
+    return Object.fromEntries(Object.entries(parts).filter(([, value]) => value !== null));
+  }
+
+  // Joins clauses that may come in any order, but only once each.
+  function distinct(clauses) {
+    const keys = clauses.flatMap(Object.keys);
+    if (new Set(keys).size < keys.length) error("a clause is given twice; remove one");
+    return Object.assign({}, ...clauses);
+  }
+
+  // Where each run of spaces and comments began, by where it ended.
+  const spaceStarts = new Map();
+
+  function textWithoutTrailingSpace() {
+    const { start, end } = range();
+    return input.slice(start, spaceStarts.get(end) ?? end);
+  }
+
   function negatedIf(negated, build) {
     return (operand) => (negated ? ast.not(build(operand)) : build(operand));
   }
@@ -53,8 +73,217 @@
 WholeExpression = _ @Root
 WholeType = _ @Type
 WholeColumnType = _ type:Type notNull:(NOT NULL)? { return { type, nullable: !notNull }; }
-WholeSelectItem = _ expression:Root alias:Alias? { return { expression, ...(alias !== null && { alias }) }; }
+WholeSelectItem = _ expression:Root alias:Alias? { return written({ expression, alias }); }
 WholePath = _ @Path
+WholeStatement = _ @Statement (";" _)?
+
+// Statements
+
+Statement = Create / Insert / Merge / Update / Delete / Truncate / Alter / Optimize / Purge / Vacuum / Restore / Describe
+
+Create
+  = head:CreateHead table:Table columns:(Open @ColumnDefinition|1.., Comma| Close)?
+    ("using"i W Format)? clauses:CreateClause* source:(AS? @Query)? {
+      const given = distinct(clauses);
+      if (!columns === !source) error("CREATE TABLE needs either a list of columns or AS SELECT");
+      if (given.partitionBy && given.clusterBy) error("a table is either partitioned or clustered; remove one clause");
+      const defaults = { columns: columns ?? [], partitionBy: [], clusterBy: [], properties: {} };
+      return written({ kind: "create", table, ifExists: head, ...defaults, ...given, source });
+    }
+
+CreateHead
+  = "create"i W OR "replace"i W TABLE { return "replace"; }
+  / "create"i W TABLE ignore:("if"i W NOT "exists"i W)? { return ignore ? "ignore" : "error"; }
+
+Format = name:Word { if (name.toLowerCase() !== "delta") error("only USING DELTA is supported"); }
+
+CreateClause
+  = "partitioned"i W BY partitionBy:Names { return { partitionBy }; }
+  / "cluster"i W BY clusterBy:Paths { return { clusterBy }; }
+  / "tblproperties"i W properties:Properties { return { properties }; }
+  / comment:Comment { return { comment }; }
+
+ColumnDefinition = name:Name rest:ColumnDetails { return { name, ...rest }; }
+
+ColumnDetails = type:Type clauses:ColumnClause* {
+  const given = distinct(clauses);
+  if (["default", "generated", "identity"].filter((key) => key in given).length > 1) {
+    error("a column has at most one of DEFAULT, GENERATED and IDENTITY");
+  }
+  return { type, nullable: true, ...given };
+}
+
+ColumnClause
+  = NOT NULL { return { nullable: false }; }
+  / DEFAULT value:Sql { return { default: value }; }
+  / "generated"i W "always"i W AS Open generated:Sql Close { return { generated }; }
+  / "generated"i W always:("always"i W { return true; } / BY DEFAULT { return false; }) AS "identity"i W
+    clauses:(Open @IdentityClause* Close)? {
+      return { identity: { always, start: 1n, step: 1n, ...distinct(clauses ?? []) } };
+    }
+  / comment:Comment { return { comment }; }
+
+IdentityClause
+  = "start"i W "with"i W start:Long { return { start }; }
+  / "increment"i W BY step:Long { return step === 0n ? error("an identity cannot increment by 0") : { step }; }
+
+Long = digits:$("-"? [0-9]+) W { return BigInt(checked(() => tokens.numberLiteral(digits, "L")).text); }
+
+Properties = Open entries:(@PropertyKey ("=" _)? @PropertyValue)|1.., Comma| Close { return Object.fromEntries(entries); }
+PropertyKey = @Quoted _ / path:Path { return path.join("."); }
+PropertyValue = String / value:Boolean { return value.text; } / @$("-"? Digits) W
+
+Insert
+  = "insert"i W overwrite:(INTO { return false; } / "overwrite"i W { return true; }) TABLE? table:Table
+    byName:(BY "name"i W)? columns:(!(Open (SELECT / VALUES Open)) @Names)?
+    replaceWhere:("replace"i W WHERE @Sql)? source:Query {
+      if (byName && columns) error("INSERT takes either BY NAME or a list of columns");
+      overwrite ||= replaceWhere !== null;
+      return written({ kind: "insert", table, overwrite, columns, byName: byName !== null, replaceWhere, source });
+    }
+
+Merge
+  = "merge"i W evolution:("with"i W "schema"i W "evolution"i W)? INTO table:Table alias:Alias?
+    "using"i W source:Source "on"i W on:Sql clauses:MergeClause+ {
+      for (const [at, { when, condition }] of clauses.entries()) {
+        if (!condition && clauses.findLastIndex((clause) => clause.when === when) > at) {
+          error("only the last WHEN clause of each kind may lack an AND condition");
+        }
+      }
+      return written({ kind: "merge", table, alias, schemaEvolution: evolution !== null, source, on, clauses });
+    }
+
+MergeClause
+  = WHEN "matched"i W condition:MergeCondition action:(UPDATE SET Star { return { action: "update", assignments: "all" }; } / Change) {
+      return written({ when: "matched", condition, ...action });
+    }
+  / WHEN NOT "matched"i W BY "source"i W condition:MergeCondition action:Change {
+      return written({ when: "notMatchedBySource", condition, ...action });
+    }
+  / WHEN NOT "matched"i W (BY "target"i W)? condition:MergeCondition "insert"i W assignments:MergeInsert {
+      return written({ when: "notMatched", condition, action: "insert", assignments });
+    }
+
+MergeCondition = @(AND @Sql)? THEN
+
+Change
+  = "delete"i W { return { action: "delete" }; }
+  / UPDATE assignments:Assignments { return { action: "update", assignments }; }
+
+MergeInsert
+  = Star { return "all"; }
+  / columns:Paths VALUES values:Row {
+      if (columns.length !== values.length) error(`INSERT names ${columns.length} columns but has ${values.length} values`);
+      return columns.map((column, at) => ({ column, value: values[at] }));
+    }
+
+Assignments = SET @(column:Path "=" _ value:Value { return { column, value }; })|1.., Comma|
+
+Update = UPDATE table:Table alias:Alias? assignments:Assignments where:Where? {
+  return written({ kind: "update", table, alias, assignments, where });
+}
+
+Delete = "delete"i W FROM table:Table alias:Alias? where:Where? { return written({ kind: "delete", table, alias, where }); }
+
+Truncate = "truncate"i W TABLE? table:Table { return { kind: "truncate", table }; }
+
+Alter = "alter"i W TABLE table:Table alteration:Alteration { return { kind: "alter", table, alteration }; }
+
+Alteration
+  = "add"i W "constraint"i W name:Name "check"i W Open check:Sql Close { return { kind: "addConstraint", name, check }; }
+  / "add"i W COLUMNS columns:(Open @NewColumn|1.., Comma| Close / NewColumn|1.., Comma|) {
+      return { kind: "addColumns", columns };
+    }
+  / "rename"i W "column"i W column:Path TO to:Name { return { kind: "renameColumn", column, to }; }
+  / DROP "constraint"i W ifExists:IfExists name:Name { return { kind: "dropConstraint", name, ifExists }; }
+  / DROP COLUMNS ifExists:IfExists columns:(Paths / Path|1.., Comma|) { return { kind: "dropColumns", columns, ifExists }; }
+  / ("alter"i / "change"i) W ("column"i W)? column:Path change:ColumnChange { return { ...change, column }; }
+  / SET "tblproperties"i W properties:Properties { return { kind: "setProperties", properties }; }
+  / "unset"i W "tblproperties"i W ifExists:IfExists Open keys:PropertyKey|1.., Comma| Close {
+      return { kind: "unsetProperties", keys, ifExists };
+    }
+  / "cluster"i W BY columns:(Paths / "none"i W { return []; }) { return { kind: "clusterBy", columns }; }
+
+NewColumn = path:Path rest:ColumnDetails position:("first"i W { return "first"; } / "after"i W after:Name { return { after }; })? {
+  return written({ name: path.at(-1), parent: path.slice(0, -1), ...rest, position });
+}
+
+ColumnChange
+  = "type"i W type:Type { return { kind: "setType", type }; }
+  / SET NOT NULL { return { kind: "setNullable", nullable: false }; }
+  / DROP NOT NULL { return { kind: "setNullable", nullable: true }; }
+  / SET DEFAULT value:Sql { return { kind: "setDefault", default: value }; }
+  / DROP DEFAULT { return { kind: "setDefault" }; }
+  / comment:Comment { return { kind: "setComment", comment }; }
+
+IfExists = clause:("if"i W "exists"i W)? { return clause !== null; }
+
+Optimize = "optimize"i W table:Table full:("full"i W)? where:Where? zOrderBy:("zorder"i W BY @(Paths / Path|1.., Comma|))? {
+  return written({ kind: "optimize", table, full: full !== null, where, zOrderBy: zOrderBy ?? [] });
+}
+
+Purge = "reorg"i W TABLE table:Table where:Where? "apply"i W Open "purge"i W Close {
+  return written({ kind: "purge", table, where });
+}
+
+Vacuum = "vacuum"i W table:Table hours:("retain"i W @$Digits W "hours"i W)? dryRun:("dry"i W "run"i W)? {
+  return written({ kind: "vacuum", table, retainHours: hours && Number(hours), dryRun: dryRun !== null });
+}
+
+Restore = "restore"i W TABLE? table:Table TO? to:AsOf { return { kind: "restore", table, to }; }
+
+Describe = ("describe"i / "desc"i) W @(
+    "history"i W table:Table limit:("limit"i W @Integer)? { return written({ kind: "history", table, limit }); }
+  / "detail"i W table:Table { return { kind: "detail", table }; }
+  )
+
+// Sources of rows
+
+Query = Enter query:(Select / Values / Open @Query Close)? Leave &{ return query; } { return query; }
+
+Select = SELECT NoDistinct items:SelectColumn|1.., Comma| from:(FROM @Source)? where:Where? {
+  return written({ kind: "select", items, from, where });
+}
+
+NoDistinct = ("distinct"i W { error("SELECT DISTINCT is not supported"); })?
+
+SelectColumn
+  = (Name Dot)? Star { return { star: true }; }
+  / sql:Sql alias:Alias? { return written({ star: false, ...sql, alias }); }
+
+Values = VALUES rows:(Row / !Open value:Value { return [value]; })|1.., Comma| naming:Naming? {
+  if (rows.some((row) => row.length !== rows[0].length)) error("the rows of VALUES differ in length");
+  return { kind: "values", rows, ...naming };
+}
+
+Row = Open @Value|1.., Comma| Close
+
+Source
+  = Values
+  / Open query:Query Close naming:Naming? { return { ...query, ...naming }; }
+  / !VALUES table:Table asOf:AsOf? naming:Naming? { return written({ kind: "table", table, asOf, ...naming }); }
+
+Naming = alias:Alias columns:Names? { return written({ alias, columns }); }
+
+AsOf
+  = "version"i W AS "of"i W version:Integer { return { version }; }
+  / "timestamp"i W AS "of"i W (("timestamp"i / "date"i) W)? timestamp:String { return { timestamp }; }
+
+Table
+  = name:String { return { name, isPath: true }; }
+  / "delta"i W Dot &"`" name:Name { return { name, isPath: true }; }
+  / path:Path { return { name: path.join("."), isPath: false }; }
+
+Where = WHERE @Sql
+
+Value
+  = DEFAULT &([,);] / WHERE / WHEN / !.) { return { text: "DEFAULT", expression: ast.literal(null), isDefault: true }; }
+  / Sql
+
+Sql = expression:Root { return { text: textWithoutTrailingSpace(), expression }; }
+
+Names = Open @Name|1.., Comma| Close
+Paths = Open @Path|1.., Comma| Close
 
 // Expressions, from the loosest operator to the tightest
 
@@ -136,7 +365,7 @@ Primary
   / !Reserved !(Word Open) path:Path { return { kind: "column", path }; }
 
 Case = CASE operand:Expression? branches:Branch+ otherwise:(ELSE @Expression)? "end"i W {
-  return { kind: "case", ...(operand && { operand }), branches, ...(otherwise && { otherwise }) };
+  return written({ kind: "case", operand, branches, otherwise });
 }
 
 Branch = WHEN when:Expression THEN result:Expression { return { when, result }; }
@@ -249,17 +478,26 @@ ClauseWord = (
 
 AND = "and"i W
 AS = "as"i W
+BY = "by"i W
 CASE = "case"i W
+COLUMNS = "column"i "s"i? W
+DEFAULT = "default"i W
+DROP = "drop"i W
 ELSE = "else"i W
 FROM = "from"i W
 IN = "in"i W
+INTO = "into"i W
 IS = "is"i W
 NOT = "not"i W
 NULL = "null"i W
 OR = "or"i W
 SELECT = "select"i W
+SET = "set"i W
+TABLE = "table"i W
 THEN = "then"i W
 TO = "to"i W
+UPDATE = "update"i W
+VALUES = "values"i W
 WHEN = "when"i W
 WHERE = "where"i W
 
@@ -267,8 +505,11 @@ Open = "(" _
 Close = ")" _
 Comma = "," _
 Dot = "." _
+Star = "*" _
 
 // The end of a word.
 W = !NamePart _
 
-_ "space" = ([ \t\r\n\f\v\u00a0]+ / "--" [^\n]* / "/*" (!"*/" .)* ("*/" / "" { error("the comment is not closed"); }))*
+_ "space" = (Space+ { spaceStarts.set(range().end, range().start); })?
+
+Space = [ \t\r\n\f\v\u00a0]+ / "--" [^\n]* / "/*" (!"*/" .)* ("*/" / "" { error("the comment is not closed"); })

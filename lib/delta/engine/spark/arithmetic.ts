@@ -1,4 +1,5 @@
 import type { ArithmeticOperator } from "../../expression/ast.ts";
+import { isDatetime } from "../../expression/datetime-text.ts";
 import {
   type DataType,
   type Decimal,
@@ -11,7 +12,7 @@ import {
 import { engineType, raise, text } from "../sql-text.ts";
 import { bind } from "./binding.ts";
 import { castTo } from "./cast.ts";
-import { asDecimal, commonType, isDatetime, operandType } from "./coercion.ts";
+import { asDecimal, commonType, operandType } from "./coercion.ts";
 import {
   addDecimals,
   type DecimalOperand,

@@ -1,5 +1,6 @@
 /** CAST as in Spark's ANSI mode: a value that does not fit fails the query, and a fraction is cut off, not rounded. */
 
+import { isDatetime } from "../../expression/datetime-text.ts";
 import {
   type DataType,
   type Decimal,
@@ -14,7 +15,7 @@ import {
 } from "../../protocol/types.ts";
 import { engineType, identifier, raise, text } from "../sql-text.ts";
 import { bind, mapList, unlessNull } from "./binding.ts";
-import { asDecimal, isDatetime } from "./coercion.ts";
+import { asDecimal } from "./coercion.ts";
 import { fromText } from "./from-text.ts";
 import { nullOf, plainConstant } from "./literal.ts";
 import { toText } from "./to-text.ts";

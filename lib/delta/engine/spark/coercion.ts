@@ -1,5 +1,6 @@
 /** Which type two values meet in, by the rules of Spark's ANSI mode. */
 
+import { isDatetime } from "../../expression/datetime-text.ts";
 import {
   type DataType,
   type Decimal,
@@ -19,10 +20,6 @@ import { invalidSql, type Typed } from "./typed.ts";
 
 const INTEGER_DIGITS = { byte: 3, short: 5, integer: 10, long: 20 } as const;
 const DATETIME_TYPES: readonly DataType[] = ["date", "timestamp_ntz", "timestamp"];
-
-export function isDatetime(type: DataType): type is "date" | "timestamp_ntz" | "timestamp" {
-  return DATETIME_TYPES.includes(type);
-}
 
 /** The decimal that holds every value of an integer or decimal type. */
 export function asDecimal(type: DataType): Decimal | undefined {

@@ -1,8 +1,7 @@
 import { AlluviumError } from "../../../errors.ts";
-import { microsOf } from "../../expression/datetime-text.ts";
+import { isDatetime, microsOf } from "../../expression/datetime-text.ts";
 import { type DataType, decimalOf, isFloating, isInteger, typeName } from "../../protocol/types.ts";
 import { engineType, text } from "../sql-text.ts";
-import { isDatetime } from "./coercion.ts";
 
 const INTEGER_BITS = { byte: 8, short: 16, integer: 32, long: 64 } as const;
 

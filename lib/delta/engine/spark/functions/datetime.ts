@@ -1,9 +1,9 @@
+import { isDatetime } from "../../../expression/datetime-text.ts";
 import { type DataType, decimal, isInteger } from "../../../protocol/types.ts";
 import { raise, text } from "../../sql-text.ts";
 import { addInterval, type Interval } from "../arithmetic.ts";
 import { bind, unlessNull } from "../binding.ts";
 import { castTo, tryCastTo } from "../cast.ts";
-import { isDatetime } from "../coercion.ts";
 import { toShape, toStrftime, toUtcStrftime } from "../date-pattern.ts";
 import { invalidSql, type Typed } from "../typed.ts";
 import { floorMicros, instant, wallClock } from "../utc.ts";
