@@ -1,0 +1,35 @@
+import { compare, type Expression, inList, junction, literal, typedLiteral } from "../expression/ast.ts";
+import { isInteger, isNumeric } from "../protocol/types.ts";
+import type { Relation } from "./relation.ts";
+import { translate } from "./spark/translate.ts";
+
+/** Up to this many values are listed, which skips files better than their range does. */
+const MAX_LISTED = 64;
+
+/** A predicate that holds wherever `subject` equals some row's `value`. It is for skipping files. */
+export async function boundsOf(rows: Relation, value: Expression, subject: Expression): Promise<Expression> {
+  const { sql, type } = translate(value, [{ schema: rows.schema }]);
+  const exactAsText =
+    type === "string" ||
+    type === "date" ||
+    type === "timestamp" ||
+    isInteger(type) ||
+    (isNumeric(type) && /^decimal/.test(String(type)));
+  if (!exactAsText) return literal(true);
+  const values = `SELECT ${sql} AS v FROM (${rows.sql})`;
+  const [[least, most, count]] = (await rows.engine.rows(
+    `SELECT min(v)::VARCHAR, max(v)::VARCHAR, approx_count_distinct(v) FROM (${values})`,
+  )) as [[string | null, string, string]];
+  if (least === null) return literal(false);
+  if (Number(count) > MAX_LISTED) {
+    return junction("and", [
+      compare(">=", subject, typedLiteral(type, least)),
+      compare("<=", subject, typedLiteral(type, most)),
+    ]);
+  }
+  const listed = await rows.engine.rows<[string]>(`SELECT DISTINCT v::VARCHAR FROM (${values}) WHERE v IS NOT NULL`);
+  return inList(
+    subject,
+    listed.map(([each]) => typedLiteral(type, each)),
+  );
+}

@@ -1,0 +1,174 @@
+import { type DataType, decimalOf, isFloating, isInteger } from "../protocol/types.ts";
+import { engineType, text } from "./sql-text.ts";
+
+/** How values are written in text. */
+export interface Spelling {
+  /** Take only the commonest form of each type, which is much faster to plan and to run. */
+  readonly plainOnly?: boolean;
+  readonly decimalComma?: boolean;
+  /** Characters that may group thousands. */
+  readonly thousands?: string;
+  /** Whether `007` is a number, as it is only where someone declared the column to be one. */
+  readonly leadingZeros?: boolean;
+  /** What `03/04/2026` means. Without it, such a date is refused. */
+  readonly dateOrder?: "day" | "month";
+  /** strftime patterns, tried before the usual forms. */
+  readonly dateFormat?: string;
+  readonly timestampFormat?: string;
+  /** For times written without one. @default "UTC" */
+  readonly timeZone?: string;
+}
+
+const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`;
+const ISO_DATE = String.raw`\d{4}-\d\d-\d\d`;
+const ISO_TIME = String.raw`${ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?`;
+/** A time of day, as it follows a date. */
+export const TIME_PART = String.raw`(?i)(?:T|,? +)(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,6})0*)?)? *(am|pm)? *(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$`;
+
+const UNAMBIGUOUS_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"].concat(
+  ["%b", "%B"].flatMap((month) => [
+    `%d ${month} %Y`,
+    `%d-${month}-%Y`,
+    `%d/${month}/%Y`,
+    `${month} %d, %Y`,
+    `${month} %d %Y`,
+  ]),
+);
+
+export function matches(sql: string, pattern: string): string {
+  return `regexp_full_match(${sql}, ${text(pattern)})`;
+}
+
+/** Evaluates `value` once, under a name. */
+function using(value: string, name: string, body: (name: string) => string): string {
+  return `list_transform([${value}], lambda "#${name}": ${body(`"#${name}"`)})[1]`;
+}
+
+/** The value that some text spells, or null unless the type holds it exactly. The engine's own casts would round. */
+export function fromText(sql: string, type: DataType, spelling: Spelling): string {
+  if (type === "string") return sql;
+  if (type === "binary") return `encode(${sql})`;
+  if (type === "variant") return `CAST(TRY_CAST(${sql} AS JSON) AS VARIANT)`;
+  const plain = plainForm(sql, type, spelling);
+  if (spelling.plainOnly && plain) return `CASE ${plain} END`;
+  const general = generalForm(`trim(${sql}, ' \t\u00a0')`, type, spelling);
+  return `CASE ${plain ?? ""} WHEN ${sql} IS NOT NULL THEN ${general} END`;
+}
+
+/** A `WHEN` that takes the commonest form. */
+function plainForm(sql: string, type: DataType, spelling: Spelling): string | undefined {
+  const cast = `TRY_CAST(${sql} AS ${engineType(type)})`;
+  const when = (pattern: string, value = cast): string => `WHEN ${matches(sql, pattern)} THEN ${value}`;
+  const whole = String.raw`-?(0|[1-9]\d*)`;
+  const pointIsDecimal = !spelling.decimalComma && !spelling.thousands?.includes(".");
+  const scale = decimalOf(type)?.scale;
+  if (isInteger(type)) return when(whole);
+  if (scale !== undefined) return when(scale > 0 && pointIsDecimal ? String.raw`${whole}(\.\d{1,${scale}})?` : whole);
+  if (isFloating(type)) {
+    const short = `strlen(${sql}) <= ${type === "float" ? 6 : 15}`;
+    const shape = matches(sql, pointIsDecimal ? String.raw`${whole}(\.\d+)?` : whole);
+    return `WHEN ${shape} AND (${short} OR CAST(${cast} AS VARCHAR) = ${sql}) THEN ${cast}`;
+  }
+  if (type === "boolean") return `WHEN ${sql} = 'true' THEN true WHEN ${sql} = 'false' THEN false`;
+  if (spelling.dateFormat || (spelling.timestampFormat && type !== "date")) return undefined;
+  if (type === "date") return when(ISO_DATE);
+  if (type === "timestamp_ntz") return when(ISO_TIME);
+  if (type !== "timestamp") return undefined;
+  const zone = String.raw`(Z|[+-]\d\d(:\d\d)?)${(spelling.timeZone ?? "UTC") === "UTC" ? "?" : ""}`;
+  const utc = `make_timestamptz(epoch_us(TRY_CAST(${sql} AS TIMESTAMP)))`;
+  return `${when(`${ISO_TIME}Z${zone.endsWith("?") ? "?" : ""}`, utc)} ${when(ISO_TIME + zone)}`;
+}
+
+function generalForm(sql: string, type: DataType, spelling: Spelling): string {
+  if (type === "boolean") {
+    return `CASE WHEN lower(${sql}) IN ('true', 't', 'yes', 'y', '1') THEN true WHEN lower(${sql}) IN ('false', 'f', 'no', 'n', '0') THEN false END`;
+  }
+  if (type === "date" || type === "timestamp" || type === "timestamp_ntz") return timeFromText(sql, type, spelling);
+  if (type === "void") return "NULL";
+  return using(plainNumber(sql, spelling), "number", (number) =>
+    isFloating(type) ? floatFromText(number, type) : exactFromText(number, type),
+  );
+}
+
+/** The same number with a decimal point and no grouping, or null. */
+export function plainNumber(sql: string, { decimalComma, thousands, leadingZeros }: Spelling): string {
+  const point = decimalComma ? "," : String.raw`\.`;
+  const grouped = String.raw`[+-]?[1-9]\d{0,2}([${thousands}]\d{3})+(${point}\d*)?`;
+  const ungrouped = thousands
+    ? `CASE WHEN ${matches(sql, grouped)} THEN translate(${sql}, ${text(thousands)}, '') ELSE ${sql} END`
+    : sql;
+  const pointed = decimalComma ? `translate(${ungrouped}, ',.', '.,')` : ungrouped;
+  return leadingZeros ? pointed : `CASE WHEN NOT regexp_matches(${sql}, '^[+-]?0\\d') THEN ${pointed} END`;
+}
+
+/** Digits after the point that matter, which is negative for a multiple of ten. Takes a plain number. */
+export function neededScale(number: string): string {
+  const digits = `regexp_replace(${number}, '[eE].*|\\D', '', 'g')`;
+  const fraction = `length(regexp_extract(${number}, '\\.(\\d*)', 1))`;
+  const exponent = `coalesce(TRY_CAST(regexp_extract(${number}, '[eE](.*)', 1) AS INTEGER), 0)`;
+  const zeros = `(length(${digits}) - length(rtrim(${digits}, '0')))`;
+  return `CASE WHEN ${matches(number, NUMBER)} THEN CASE WHEN rtrim(${digits}, '0') = '' THEN 0 ELSE ${fraction} - ${zeros} - ${exponent} END END`;
+}
+
+function exactFromText(number: string, type: DataType): string {
+  const wide = `TRY_CAST(${number} AS ${isInteger(type) ? "DECIMAL(38, 0)" : engineType(type)})`;
+  return `CASE WHEN ${neededScale(number)} <= ${decimalOf(type)?.scale ?? 0} THEN TRY_CAST(${wide} AS ${engineType(type)}) END`;
+}
+
+/** A binary fraction holds a number if printing it to as many digits gives the same digits back. */
+function floatFromText(number: string, type: DataType): string {
+  const value = `TRY_CAST(${number} AS ${engineType(type)})`;
+  const digits = (sql: string): string => `trim(regexp_replace(${sql}, '[eE].*|\\D', '', 'g'), '0')`;
+  const printed = `printf('%.' || least(greatest(length(${digits(number)}) - 1, 0), 800) || 'e', CAST(${value} AS DOUBLE))`;
+  const same = `${digits(number)} IN (${digits(`CAST(${value} AS VARCHAR)`)}, ${digits(printed)})`;
+  return `CASE WHEN ${matches(number, "(?i)[+-]?(inf|infinity|nan)")} THEN ${value}
+    WHEN ${matches(number, NUMBER)} THEN CASE WHEN isfinite(${value}) AND ${same} THEN ${value} END END`;
+}
+
+function dateFromText(sql: string, { dateOrder, dateFormat }: Spelling): string {
+  const [first, second] = dateOrder === "day" ? ["%d", "%m"] : ["%m", "%d"];
+  const ordered = dateOrder ? [..."/.-"].map((mark) => [first, second, "%Y"].join(mark)) : [];
+  const parse = (formats: readonly string[]): string => `try_strptime(${sql}, [${formats.map(text).join(", ")}])`;
+  // The engine reads "26" as the year 26.
+  const fourDigits = `regexp_matches(${sql}, '^\\d{4}\\D|\\D\\d{4}$|^\\d{8}$')`;
+  const usual = `CASE WHEN ${fourDigits} THEN ${parse([...ordered, ...UNAMBIGUOUS_DATES])} END`;
+  if (!dateFormat) return usual;
+  const given = dateFormat.includes("%Y")
+    ? `CASE WHEN regexp_matches(${sql}, '\\d{4}') THEN ${parse([dateFormat])} END`
+    : parse([dateFormat]);
+  return `coalesce(${given}, ${usual})`;
+}
+
+function timeFromText(sql: string, type: "date" | "timestamp" | "timestamp_ntz", spelling: Spelling): string {
+  const parts = `regexp_extract(${sql}, ${text(TIME_PART)}, ['h', 'm', 's', 'f', 'half', 'zone'])`;
+  const day = using(`regexp_replace(${sql}, ${text(TIME_PART)}, '')`, "day", (name) => dateFromText(name, spelling));
+  const usual = using(parts, "time", (time) => {
+    const whole = (part: string): string => `coalesce(TRY_CAST(${part} AS BIGINT), 0)`;
+    const [written, zone] = [whole(`${time}.h`), `${time}.zone`];
+    const hour = `CASE WHEN ${time}.half = '' AND ${written} < 24 THEN ${written}
+      WHEN ${written} BETWEEN 1 AND 12 THEN ${written} % 12 + CASE lower(${time}.half) WHEN 'pm' THEN 12 ELSE 0 END END`;
+    const micros = `((${hour} * 60 + ${whole(`${time}.m`)}) * 60 + ${whole(`${time}.s`)}) * 1000000 + ${whole(`rpad(${time}.f, 6, '0')`)}`;
+    const minutes = `${whole(`${zone}[2:3]`)} * 60 + ${whole(`replace(${zone}, ':', '')[4:5]`)}`;
+    const offset = `CASE WHEN ${minutes} <= 1080 THEN (${minutes}) * CASE ${zone}[1] WHEN '-' THEN -60000000 ELSE 60000000 END END`;
+    return using(`epoch_us(${day}) + ${micros}`, "local", (local) => {
+      if (type === "date")
+        return `CASE WHEN ${local} % 86400000000 = 0 AND ${offset} = 0 THEN CAST(make_timestamp(${local}) AS DATE) END`;
+      if (type === "timestamp_ntz") return `CASE WHEN ${zone} = '' THEN make_timestamp(${local}) END`;
+      return `CASE WHEN ${zone} = '' THEN ${inZone(`make_timestamp(${local})`, spelling.timeZone)} ELSE make_timestamptz(${local} - ${offset}) END`;
+    });
+  });
+  if (type === "date" || !spelling.timestampFormat) return usual;
+  const given = `try_strptime(${sql}, ${text(spelling.timestampFormat)})`;
+  if (/%[zZ]/.test(spelling.timestampFormat)) return type === "timestamp" ? `coalesce(${given}, ${usual})` : usual;
+  return `coalesce(${type === "timestamp" ? inZone(given, spelling.timeZone) : given}, ${usual})`;
+}
+
+/** A wall-clock time as an instant. Like Spark it takes the first of a repeated hour. A skipped hour gives null. */
+export function inZone(local: string, timeZone = "UTC"): string {
+  if (timeZone === "UTC") return `make_timestamptz(epoch_us(${local}))`;
+  const zone = text(timeZone);
+  const readings = [3_600_000_000, 0].map(
+    (back) => `make_timestamptz(epoch_us(timezone(${zone}, ${local})) - ${back})`,
+  );
+  return `CASE ${readings.map((instant) => `WHEN timezone(${zone}, ${instant}) = ${local} THEN ${instant}`).join(" ")} END`;
+}

@@ -1,0 +1,165 @@
+import { randomBytes } from "node:crypto";
+import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { availableParallelism, tmpdir, totalmem } from "node:os";
+import { join, sep } from "node:path";
+import type { DuckDBConnection, DuckDBInstance, DuckDBType } from "@duckdb/node-api";
+import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
+import { RAISED, text } from "./sql-text.ts";
+
+export interface EngineOptions {
+  /** Bytes that the engine holds before it spills to disk. @default half of the machine's memory */
+  readonly memoryLimit?: number;
+  /** @default the number of cores */
+  readonly threads?: number;
+  /** Each operation makes its own folder here, and removes it. @default the system's temporary folder */
+  readonly scratchFolder?: string;
+  /** Bytes of scratch space that an operation plans for. @default 8 GiB */
+  readonly diskBudget?: number;
+}
+
+export interface EngineRequest {
+  readonly engine?: EngineOptions;
+  readonly signal?: AbortSignal;
+}
+
+const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
+
+/** A private DuckDB for one operation, which can reach only its scratch folder and the paths it was opened with. */
+export class Engine implements AsyncDisposable {
+  readonly #suffix = randomBytes(4).toString("hex");
+  #names = 0;
+
+  private constructor(
+    private readonly instance: DuckDBInstance,
+    private readonly connection: DuckDBConnection,
+    private readonly scratch: string,
+    private readonly readable: readonly string[],
+    readonly diskBudget: number,
+    readonly signal: AbortSignal | undefined,
+  ) {}
+
+  /** `paths` are the local files and folders that it may read. */
+  static async open({ engine: options = {}, signal }: EngineRequest, paths: readonly string[] = []): Promise<Engine> {
+    const { DuckDBInstance } = await import("@duckdb/node-api");
+    const parent = options.scratchFolder ?? tmpdir();
+    await mkdir(parent, { recursive: true });
+    const scratch = await realpath(await mkdtemp(join(parent, "alluvium-")));
+    const readable = [scratch, ...(await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat()];
+    const memory = options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2;
+    const instance = await DuckDBInstance.create(":memory:", {
+      memory_limit: `${Math.floor(memory)}B`,
+      threads: String(options.threads ?? availableParallelism()),
+      temp_directory: join(scratch, "spill"),
+      autoinstall_known_extensions: "false",
+      autoload_known_extensions: "false",
+    });
+    const connection = await instance.connect();
+    const engine = new Engine(
+      instance,
+      connection,
+      scratch,
+      readable,
+      options.diskBudget ?? DEFAULT_DISK_BUDGET,
+      signal,
+    );
+    await connection.run(`
+      SET home_directory = ${text(scratch)};
+      SET TimeZone = 'UTC';
+      SET Calendar = 'gregorian';
+      SET enable_external_file_cache = false;
+      SET enable_geoparquet_conversion = false;
+      SET allowed_directories = [${readable
+        .flatMap((path) => [path, escapeGlob(path)])
+        .map(text)
+        .join(", ")}];
+      SET allowed_paths = [${readable
+        .flatMap((path) => [path, escapeGlob(path)])
+        .map(text)
+        .join(", ")}];
+      SET enable_external_access = false;
+      SET lock_configuration = true`);
+    return engine;
+  }
+
+  /** A column name that no user's column has. The same `role` gives the same name. */
+  hidden(role: string): string {
+    return `_${role}_${this.#suffix}`;
+  }
+
+  newName(): string {
+    return this.hidden(`t${this.#names++}`);
+  }
+
+  /** An unused path in the scratch folder. */
+  newPath(): string {
+    return join(this.scratch, String(this.#names++));
+  }
+
+  /** Takes a path with no symbolic links. */
+  canRead(path: string): boolean {
+    return this.readable.some((root) => path === root || path.startsWith(root + sep));
+  }
+
+  async run(sql: string): Promise<void> {
+    await this.use((connection) => connection.run(sql));
+  }
+
+  /** For small results. 64-bit integers, decimals and times arrive as text. */
+  async rows<Row extends unknown[]>(sql: string): Promise<Row[]> {
+    return (await this.use((connection) => connection.runAndReadAll(sql))).getRowsJson() as Row[];
+  }
+
+  async describe(query: string): Promise<{ name: string; type: DuckDBType }[]> {
+    const result = await this.use((connection) => connection.run(`SELECT * FROM (${query}\n) LIMIT 0`));
+    return result.columnNames().map((name, at) => ({ name, type: result.columnType(at) }));
+  }
+
+  /** Runs work that the caller's signal can interrupt, and whose failures become `AlluviumError`s. */
+  async use<Result>(work: (connection: DuckDBConnection) => Promise<Result>): Promise<Result> {
+    const interrupt = (): void => this.connection.interrupt();
+    this.signal?.addEventListener("abort", interrupt);
+    try {
+      this.signal?.throwIfAborted();
+      return await work(this.connection);
+    } catch (cause) {
+      if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : explain(cause);
+      throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
+        cause,
+        retryable: true,
+      });
+    } finally {
+      this.signal?.removeEventListener("abort", interrupt);
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.connection.closeSync();
+    this.instance.closeSync();
+    await rm(this.scratch, { recursive: true, force: true });
+  }
+}
+
+/** The engine would otherwise expand these characters in a file's name. */
+function escapeGlob(path: string): string {
+  return path.replace(/[[*?]/g, "[$&]");
+}
+
+export function fileList(paths: readonly string[]): string {
+  return `[${paths.map((path) => text(escapeGlob(path))).join(", ")}]`;
+}
+
+function explain(cause: unknown): AlluviumError {
+  const full = messageOf(cause);
+  const [, code, raised] = new RegExp(`^[\\w ]+: ${RAISED}(\\w+):(.*)`, "s").exec(full) ?? [];
+  if (code) return new AlluviumError(code as ErrorCode, raised as string);
+  const message = full.split("\n")[0] as string;
+  if (/^Out of Memory|No space left/.test(message)) {
+    return new AlluviumError("ENGINE_FAILED", `${message}. Allow more memory or scratch space.`, {
+      cause,
+      retryable: true,
+    });
+  }
+  if (/^(Conversion|Out of Range|Divide by Zero) Error/.test(message))
+    return new AlluviumError("BAD_VALUE", message, { cause });
+  return new AlluviumError("ENGINE_FAILED", message, { cause, retryable: /^IO Error/.test(message) });
+}

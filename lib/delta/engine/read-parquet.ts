@@ -1,0 +1,141 @@
+import { AlluviumError } from "../../errors.ts";
+import { fieldId, type MappingMode, physicalName } from "../protocol/column-mapping.ts";
+import { type DataType, field, type StructField, sameName, typeName } from "../protocol/types.ts";
+import { type Engine, fileList } from "./engine.ts";
+import { deltaTypeOf, type FileField, type FileType, fileTypeOf } from "./engine-types.ts";
+import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "./nested.ts";
+import { nullOf, Relation, type SqlColumn } from "./relation.ts";
+import { engineType, raise, text } from "./sql-text.ts";
+
+/** Parquet files of one layout. Their columns are renamed by position, so none can hide the engine's own. */
+export interface ParquetGroup {
+  /** Positions in the list that was grouped. */
+  readonly members: readonly number[];
+  readonly fields: readonly FileField[];
+  readonly namesById: ReadonlyMap<number, string>;
+  /** A `FROM` item, with the columns `c0`, `c1` and so on, `file_index` and `file_row_number`. */
+  readonly source: string;
+}
+
+export async function groupParquetFiles(engine: Engine, paths: readonly string[]): Promise<ParquetGroup[]> {
+  const layouts = await engine.rows<[string[], [string, string][] | null]>(`
+    SELECT list(file_name), any_value(ids) FROM (
+      SELECT file_name,
+        list([name, duckdb_type, field_id::VARCHAR] ORDER BY column_id) FILTER (column_id > 0) AS layout,
+        list([field_id::VARCHAR, name]) FILTER (field_id IS NOT NULL) AS ids
+      FROM parquet_schema(${fileList([...new Set(paths)])}) GROUP BY file_name
+    ) GROUP BY layout`);
+  const layoutOf = new Map(layouts.flatMap(([names], at) => names.map((name) => [name, at] as const)));
+  const members = layouts.map((): number[] => []);
+  for (const [at, path] of paths.entries()) (members[layoutOf.get(path) as number] as number[]).push(at);
+  const groups: ParquetGroup[] = [];
+  for (const [at, [, ids]] of layouts.entries()) {
+    const files = (members[at] as number[]).map((position) => paths[position] as string);
+    const read = (list: readonly string[]): string =>
+      `read_parquet(${fileList(list)}, hive_partitioning = false, can_have_nan = true)`;
+    const columns = await engine.describe(`SELECT * FROM ${read(files.slice(0, 1))}`);
+    groups.push({
+      members: members[at] as number[],
+      fields: columns.map(({ name, type }) => ({ name, type: fileTypeOf(type) })),
+      namesById: new Map(ids?.map(([id, name]) => [Number(id), name])),
+      source: `${read(files)} AS files(${columns.map((_, column) => `c${column}`).join(", ")})`,
+    });
+  }
+  return groups.sort((left, right) => (left.members[0] as number) - (right.members[0] as number));
+}
+
+/** A table's column as the group's files hold it, or null if they lack it. */
+export function storedColumn(group: ParquetGroup, wanted: StructField, mapping: MappingMode): string {
+  const find = (fields: readonly FileField[], column: StructField): number => {
+    const id = mapping === "id" ? fieldId(column, mapping) : undefined;
+    if (id !== undefined && group.namesById.size === 0) {
+      throw new AlluviumError(
+        "CORRUPT_TABLE",
+        "The table maps columns by id, but a data file has no ids. Rewrite that file.",
+      );
+    }
+    const name = id === undefined ? physicalName(column, mapping) : group.namesById.get(id);
+    const exact = fields.findIndex((each) => each.name === name);
+    return exact >= 0 || name === undefined ? exact : fields.findIndex((each) => sameName(each.name, name));
+  };
+  const at = find(group.fields, wanted);
+  return at < 0
+    ? nullOf(wanted.type)
+    : convert(`c${at}`, (group.fields[at] as FileField).type, wanted.type, { find, name: wanted.name }, 0);
+}
+
+/** The rows of files from outside a table, under the Delta types nearest to their own. */
+export function foreignRows(engine: Engine, group: ParquetGroup, extra: readonly SqlColumn[] = []): Relation {
+  const find = (fields: readonly FileField[], column: StructField): number =>
+    fields.findIndex(({ name }) => name === column.name);
+  const columns = group.fields.map(({ name, type }, at) => {
+    const wanted = deltaTypeOf(type, name);
+    return { field: field(name, wanted), sql: convert(`c${at}`, type, wanted, { find, name, checked: true }, 0) };
+  });
+  return Relation.from(engine, [...columns, ...extra], group.source);
+}
+
+interface Context {
+  readonly find: (fields: readonly FileField[], column: StructField) => number;
+  readonly name: string;
+  /** Fail on nanoseconds rather than cut them off. */
+  readonly checked?: boolean;
+}
+
+function convert(sql: string, stored: FileType, type: DataType, context: Context, depth: number): string {
+  const inner = (part: string, from: FileType, to: DataType): string => convert(part, from, to, context, depth + 1);
+  if (type === "void") return nullOf(type);
+  if (type === "variant" && stored.kind === "struct") {
+    return `variant_bytes_to_variant(${member(sql, "metadata")} || ${member(sql, "value")})`;
+  }
+  if (typeof type === "string") {
+    if (stored.kind === "leaf") return convertLeaf(sql, stored.name, type, context);
+  } else if (type.type === "array" && stored.kind === "array") {
+    return mapList(sql, depth, inner(elementName(depth), stored.element, type.elementType));
+  } else if (type.type === "map" && stored.kind === "map") {
+    const [key, value] = entryParts(depth);
+    return mapEntries(sql, depth, inner(key, stored.key, type.keyType), inner(value, stored.value, type.valueType));
+  } else if (type.type === "struct" && stored.kind === "struct") {
+    const members = type.fields.map((each): [string, string] => {
+      const found = stored.fields[context.find(stored.fields, each)];
+      return [each.name, found ? inner(member(sql, found.name), found.type, each.type) : nullOf(each.type)];
+    });
+    const same = stored.fields.every(
+      ({ name }, at) => members[at]?.[0] === name && members[at][1] === member(sql, name),
+    );
+    return same && members.length === stored.fields.length ? sql : packStruct(sql, members);
+  }
+  throw new AlluviumError(
+    "CORRUPT_TABLE",
+    `A data file holds column ${context.name} in a shape that is not ${typeName(type)}. Restore an earlier version.`,
+  );
+}
+
+function convertLeaf(sql: string, stored: string, type: DataType, { name, checked }: Context): string {
+  if (stored === engineType(type)) return sql;
+  if (stored === "BLOB" && type === "string") return `decode(${sql})`;
+  if (stored === "VARCHAR" && type === "binary") return `encode(${sql})`;
+  if (/^TIMESTAMP(TZ)?_NS$/.test(stored)) {
+    const nanos = `epoch_ns(${sql})`;
+    const cut = `(${nanos} - ((${nanos} % 1000) + 1000) % 1000) // 1000`;
+    const refusal = `${text(`Column ${name} holds `)} || ${sql} || ', and Delta keeps only microseconds. Round it first.'`;
+    const micros = checked ? `CASE WHEN ${nanos} % 1000 <> 0 THEN ${raise("BAD_VALUE", refusal)} ELSE ${cut} END` : cut;
+    return `${type === "timestamp" ? "make_timestamptz" : "make_timestamp"}(${micros})`;
+  }
+  // INT96 has no zone flag, and a cast would go through the calendar.
+  if (stored === "TIMESTAMP" && type === "timestamp") return `make_timestamptz(epoch_us(${sql}))`;
+  return `CAST(${sql} AS ${engineType(type)})`;
+}
+
+/** The byte ranges of a file's column chunks that belong to none of the top-level columns named. */
+export async function unwantedChunks(
+  engine: Engine,
+  path: string,
+  names: readonly string[],
+): Promise<[number, number][]> {
+  const wanted = names.map((name) => `starts_with(lower(path_in_schema) || ', ', lower(${text(`${name}, `)}))`);
+  const chunks = await engine.rows(`
+    SELECT least(data_page_offset, nullif(dictionary_page_offset, 0)) AS start, total_compressed_size
+    FROM parquet_metadata(${fileList([path])}) WHERE NOT (${wanted.join(" OR ") || "false"}) ORDER BY start`);
+  return chunks.map(([start, length]) => [Number(start), Number(start) + Number(length)]);
+}

@@ -1,0 +1,200 @@
+import type { Expression } from "../expression/ast.ts";
+import { type DataType, field, type StructField, type StructType, struct } from "../protocol/types.ts";
+import type { Engine } from "./engine.ts";
+import { assign, translate, translatePredicate } from "./spark/translate.ts";
+import { engineType, identifier } from "./sql-text.ts";
+
+export interface NamedExpression {
+  readonly name: string;
+  readonly expression: Expression;
+  /** Stores the value as this type, by Spark's rules for assignment. */
+  readonly type?: DataType;
+}
+
+/** A column and its SQL. For this folder alone. */
+export interface SqlColumn {
+  readonly field: StructField;
+  readonly sql: string;
+}
+
+export function columnSql(columns: readonly SqlColumn[]): string {
+  return columns.map(({ field, sql }) => `${sql} AS ${identifier(field.name)}`).join(", ") || "NULL AS nothing";
+}
+
+export function nullOf(type: DataType): string {
+  return `CAST(NULL AS ${engineType(type)})`;
+}
+
+/** Rows that the engine has not yet computed. Its verbs keep SQL text out of the operations. */
+export class Relation {
+  constructor(
+    readonly engine: Engine,
+    readonly schema: StructType,
+    readonly sql: string,
+    /** The table that holds the rows, if they are stored. */
+    private readonly table?: string,
+  ) {}
+
+  static from(engine: Engine, columns: readonly SqlColumn[], source: string): Relation {
+    return new Relation(
+      engine,
+      struct(columns.map(({ field }) => field)),
+      `SELECT ${columnSql(columns)} FROM ${source}`,
+    );
+  }
+
+  static empty(engine: Engine, schema: StructType): Relation {
+    const columns = schema.fields.map((field) => ({ field, sql: nullOf(field.type) }));
+    return Relation.from(engine, columns, "(SELECT 1) WHERE false");
+  }
+
+  /** One row with no columns, to select constants from. */
+  static unit(engine: Engine): Relation {
+    return Relation.from(engine, [], "(SELECT 1)");
+  }
+
+  /** Matches columns by name. One that a relation lacks is null there. */
+  static union(relations: readonly Relation[]): Relation {
+    const [first] = relations as [Relation];
+    if (relations.length === 1) return first;
+    const fields = [
+      ...new Map(relations.flatMap(({ schema }) => schema.fields).map((each) => [each.name, each])).values(),
+    ];
+    const aligned = relations.map((relation) => {
+      const has = new Set(relation.names);
+      return relation.project(
+        fields.map((field) => ({ field, sql: has.has(field.name) ? identifier(field.name) : nullOf(field.type) })),
+      );
+    });
+    return new Relation(first.engine, struct(fields), balancedUnion(aligned.map(({ sql }) => sql)));
+  }
+
+  get names(): string[] {
+    return this.schema.fields.map(({ name }) => name);
+  }
+
+  get columns(): SqlColumn[] {
+    return this.schema.fields.map((field) => ({ field, sql: identifier(field.name) }));
+  }
+
+  project(columns: readonly SqlColumn[]): Relation {
+    return Relation.from(this.engine, columns, `(${this.sql})`);
+  }
+
+  /** Adds SQL clauses, such as a `WHERE`. For this folder alone. */
+  having(clauses: string): Relation {
+    return new Relation(this.engine, this.schema, `SELECT * FROM (${this.sql}) ${clauses}`);
+  }
+
+  select(items: readonly NamedExpression[]): Relation {
+    return this.project(items.map((item) => this.#evaluate(item)));
+  }
+
+  /** Adds columns, or replaces those of the same name. */
+  with(items: readonly NamedExpression[]): Relation {
+    return this.withSql(items.map((item) => this.#evaluate(item)));
+  }
+
+  withSql(added: readonly SqlColumn[]): Relation {
+    if (added.length === 0) return this;
+    return this.project([...new Map([...this.columns, ...added].map((each) => [each.field.name, each])).values()]);
+  }
+
+  pick(names: readonly string[]): Relation {
+    const byName = new Map(this.columns.map((each) => [each.field.name, each]));
+    return this.project(names.map((name) => byName.get(name) as SqlColumn));
+  }
+
+  without(...names: readonly string[]): Relation {
+    return this.project(this.columns.filter(({ field }) => !names.includes(field.name)));
+  }
+
+  rename(newName: (name: string, at: number) => string): Relation {
+    return this.project(
+      this.columns.map(({ field, sql }, at) => ({ field: { ...field, name: newName(field.name, at) }, sql })),
+    );
+  }
+
+  where(predicate: Expression | undefined): Relation {
+    return predicate ? this.having(`WHERE ${translatePredicate(predicate, [{ schema: this.schema }])}`) : this;
+  }
+
+  /** Keeps rows in which some pair of columns, of one type, differs. */
+  whereDifferent(pairs: readonly (readonly [string, string])[]): Relation {
+    const tests = pairs.map(([left, right]) => `${identifier(left)} IS DISTINCT FROM ${identifier(right)}`);
+    return this.having(`WHERE ${tests.join(" OR ") || "false"}`);
+  }
+
+  /** The two sides must share no column name. */
+  join(other: Relation, on: Expression, kind: "inner" | "left" | "semi" | "anti" = "inner"): Relation {
+    const both = struct([...this.schema.fields, ...other.schema.fields]);
+    const sql = `SELECT * FROM (${this.sql}) ${kind} JOIN (${other.sql}) ON ${translatePredicate(on, [{ schema: both }])}`;
+    return new Relation(this.engine, kind === "inner" || kind === "left" ? both : this.schema, sql);
+  }
+
+  /** Joins on the columns named, which both sides have. They must share no other, unless `other` only filters. */
+  joinUsing(other: Relation, names: readonly string[], kind: "inner" | "left" | "semi" | "anti" = "inner"): Relation {
+    const filters = kind === "semi" || kind === "anti";
+    const added = filters ? [] : other.schema.fields.filter(({ name }) => !names.includes(name));
+    const using = names.map(identifier).join(", ");
+    const sql = `SELECT * FROM (${this.sql}) ${kind} JOIN (${filters ? other.pick(names).sql : other.sql}) USING (${using})`;
+    return new Relation(this.engine, struct([...this.schema.fields, ...added]), sql);
+  }
+
+  /** Adds a column that counts rows from 1. Store the result before using it twice. */
+  numbered(name: string): Relation {
+    return this.withSql([{ field: field(name, "long"), sql: "row_number() OVER ()" }]);
+  }
+
+  /** Computes the rows once. They spill to disk past the memory limit. */
+  async store(): Promise<Relation> {
+    if (this.table) return this;
+    const table = identifier(this.engine.newName());
+    await this.engine.run(`CREATE TABLE ${table} AS ${this.sql}`);
+    return new Relation(this.engine, this.schema, `SELECT * FROM ${table}`, table);
+  }
+
+  /** Frees stored rows. */
+  async drop(): Promise<void> {
+    if (this.table) await this.engine.run(`DROP TABLE ${this.table}`);
+  }
+
+  async count(): Promise<number> {
+    return Number((await this.engine.rows(`SELECT count(*) FROM (${this.sql})`))[0]?.[0]);
+  }
+
+  /** The number of rows for each value of an integer column. */
+  async countBy(name: string): Promise<Map<number, number>> {
+    const query = `SELECT ${identifier(name)}, count(*) FROM (${this.sql}) WHERE ${identifier(name)} IS NOT NULL GROUP BY 1 ORDER BY 1`;
+    return new Map((await this.engine.rows(query)).map(([value, count]) => [Number(value), Number(count)]));
+  }
+
+  /** Rows whose values in these columns another row has too. */
+  repeated(names: readonly string[]): Relation {
+    const keys = names.map(identifier).join(", ");
+    const twice = `SELECT ${keys} FROM (${this.sql}) GROUP BY ALL HAVING count(*) > 1`;
+    return this.joinUsing(new Relation(this.engine, this.pick(names).schema, twice), names, "semi");
+  }
+
+  distinct(): Relation {
+    return new Relation(this.engine, this.schema, `SELECT DISTINCT * FROM (${this.sql})`);
+  }
+
+  /** The first rows, with every value as text. */
+  async texts(limit: number): Promise<(string | null)[][]> {
+    const values = this.columns.map(({ sql }) => `CAST(${sql} AS VARCHAR)`).join(", ");
+    return this.engine.rows(`SELECT ${values || "NULL"} FROM (${this.sql}) LIMIT ${limit}`);
+  }
+
+  #evaluate({ name, expression, type }: NamedExpression): SqlColumn {
+    const value = translate(expression, [{ schema: this.schema }]);
+    return { field: field(name, type ?? value.type), sql: type ? assign(value, type, name) : value.sql };
+  }
+}
+
+/** A chain of unions would pass the engine's limit on depth. */
+function balancedUnion(queries: readonly string[]): string {
+  if (queries.length === 1) return queries[0] as string;
+  const half = queries.length >> 1;
+  return `(${balancedUnion(queries.slice(0, half))}) UNION ALL (${balancedUnion(queries.slice(half))})`;
+}

@@ -1,0 +1,201 @@
+import { AlluviumError } from "../../errors.ts";
+import { fieldId, type MappingMode, physicalName } from "../protocol/column-mapping.ts";
+import type { ColumnSummary } from "../protocol/statistics.ts";
+import { type DataType, isFloating, type StructField } from "../protocol/types.ts";
+import { rebuild } from "./nested.ts";
+import type { Relation } from "./relation.ts";
+import { identifier, text } from "./sql-text.ts";
+
+export const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
+
+export interface WriterOptions {
+  /** @default "snappy" */
+  readonly compression?: (typeof CODECS)[number];
+  /** A file is closed once it passes this many bytes. @default the table's `delta.targetFileSize`, or 256 MB */
+  readonly targetFileSize?: number | string;
+  /** Rows in a row group. @default 122880 */
+  readonly rowGroupSize?: number;
+  /** Adds a Bloom filter to each dictionary-encoded column chunk. @default false */
+  readonly bloomFilters?: boolean;
+}
+
+export interface FileLayout {
+  readonly mapping: MappingMode;
+  /** Columns that go into the files. */
+  readonly stored: readonly StructField[];
+  readonly partitions: readonly StructField[];
+  /** The leaves to summarise, by physical path. */
+  readonly summarised: readonly Pick<ColumnSummary, "path" | "type">[];
+  readonly targetBytes: number;
+  readonly ordered: boolean;
+}
+
+export interface WrittenFile {
+  readonly path: string;
+  readonly size: number;
+  readonly rows: number;
+  /** One for each partition column, spelt as the log wants it. */
+  readonly partitionValues: readonly (string | null)[];
+  readonly columns: readonly ColumnSummary[];
+}
+
+type Entries<Value> = { key: string; value: Value }[];
+type CopyResult = [string, string, string, string, Entries<Entries<string>>, Entries<string | null> | null];
+
+/** The engine makes a folder of each partition value, so a longer one stands in by its hash. */
+const MAX_KEY_BYTES = 64;
+const NULL_KEY = "__HIVE_DEFAULT_PARTITION__";
+
+/** The one writer of data files. It writes them to the scratch folder. */
+export async function writeParquetFiles(
+  rows: Relation,
+  layout: FileLayout,
+  options: WriterOptions,
+): Promise<WrittenFile[]> {
+  const { engine } = rows;
+  const { mapping } = layout;
+  const name = (field: StructField): string | undefined =>
+    field.type === "void" ? undefined : physicalName(field, mapping);
+  const stored = layout.stored.filter(name);
+  const keys = layout.partitions.map((_, at) => engine.hidden(`key${at}`));
+  const columns = [
+    ...stored.map(
+      (field) =>
+        `${rebuild(identifier(field.name), field.type, { leaf: storedLeaf, name })} AS ${identifier(name(field) as string)}`,
+    ),
+    ...layout.partitions.map((field, at) => `${partitionKey(field)} AS ${identifier(keys[at] as string)}`),
+  ];
+  const ids = fieldIds(stored, mapping);
+  const settings = [
+    "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
+    `FILE_SIZE_BYTES ${Math.ceil(layout.targetBytes)}, PRESERVE_ORDER ${layout.ordered}`,
+    ...writerSettings(options),
+    ...(ids.length > 0 ? [`FIELD_IDS {${ids.join(", ")}}`] : []),
+    ...(keys.length > 0 ? [`PARTITION_BY (${keys.map(identifier).join(", ")})`] : []),
+  ];
+  const copy = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(engine.newPath())} (${settings.join(", ")})`;
+  const written = (await engine.rows<CopyResult>(copy)).filter(([, count]) => count !== "0");
+  const keysOf = ([, , , , , entries]: CopyResult): (string | null)[] =>
+    keys.map((key) => entries?.find((entry) => entry.key === key)?.value ?? null);
+  const hashed = await hashedValues(rows, layout.partitions, written.map(keysOf));
+  return written.map((result) => ({
+    path: result[0],
+    rows: Number(result[1]),
+    size: Number(result[2]),
+    columns: summaries(result[4], layout.summarised),
+    partitionValues: keysOf(result).map((key, at) =>
+      partitionValue(key, (layout.partitions[at] as StructField).type, hashed),
+    ),
+  }));
+}
+
+function writerSettings({ compression = "snappy", rowGroupSize, bloomFilters = false }: WriterOptions): string[] {
+  if (!CODECS.includes(compression)) {
+    throw new AlluviumError("INVALID_ARGUMENT", `There is no codec "${compression}". Use one of ${CODECS.join(", ")}.`);
+  }
+  if (rowGroupSize !== undefined && !(Number.isSafeInteger(rowGroupSize) && rowGroupSize > 0)) {
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `The row group size ${rowGroupSize} is not a count. Use a whole number from 1.`,
+    );
+  }
+  return [
+    `COMPRESSION ${compression}`,
+    `WRITE_BLOOM_FILTER ${bloomFilters === true}`,
+    `ROW_GROUP_SIZE ${rowGroupSize ?? 122_880}`,
+  ];
+}
+
+/** The engine would shred a variant, which a table must first allow. */
+function storedLeaf(sql: string, type: DataType): string {
+  if (type !== "variant") return sql;
+  const parts = `CAST(variant_to_parquet_variant(${sql}) AS STRUCT(metadata BLOB, value BLOB))`;
+  return `CASE WHEN ${sql} IS NOT NULL THEN ${parts} END`;
+}
+
+function fieldIds(fields: readonly StructField[], mapping: MappingMode): string[] {
+  const inside = (type: DataType): string[] => {
+    if (typeof type === "string") return [];
+    if (type.type === "struct") return fieldIds(type.fields, mapping);
+    const parts = type.type === "array" ? { element: type.elementType } : { key: type.keyType, value: type.valueType };
+    return Object.entries(parts).flatMap(([part, each]) =>
+      inside(each).length > 0 ? [`${part}: {${inside(each).join(", ")}}`] : [],
+    );
+  };
+  return fields
+    .filter((field) => field.type !== "void" && fieldId(field, mapping) !== undefined)
+    .map((field) => {
+      const entries = [`__duckdb_field_id: ${Number(fieldId(field, mapping))}`, ...inside(field.type)];
+      return `${identifier(physicalName(field, mapping))}: {${entries.join(", ")}}`;
+    });
+}
+
+function isKeyedByText(type: DataType): boolean {
+  return type === "string" || type === "binary" || isFloating(type);
+}
+
+function partitionText({ name, type }: StructField): string {
+  return type === "binary" ? `decode(${identifier(name)})` : `CAST(${identifier(name)} AS VARCHAR)`;
+}
+
+/** A prefix keeps text apart from the engine's own word for null. In Delta, an empty partition value is null. */
+function partitionKey(field: StructField): string {
+  if (!isKeyedByText(field.type)) return identifier(field.name);
+  const value = partitionText(field);
+  return `CASE WHEN strlen(${value}) > ${MAX_KEY_BYTES} THEN 'h' || sha256(${value}) WHEN ${value} <> '' THEN 'v' || ${value} END`;
+}
+
+async function hashedValues(
+  rows: Relation,
+  fields: readonly StructField[],
+  keys: (string | null)[][],
+): Promise<Map<string, string>> {
+  const long = fields.filter(
+    (field, at) => isKeyedByText(field.type) && keys.some((each) => each[at]?.startsWith("h")),
+  );
+  const queries = long.map(
+    (field) =>
+      `SELECT DISTINCT ${partitionKey(field)}, ${partitionText(field)} FROM (${rows.sql}) WHERE strlen(${partitionText(field)}) > ${MAX_KEY_BYTES}`,
+  );
+  return new Map(long.length > 0 ? await rows.engine.rows<[string, string]>(queries.join(" UNION ")) : []);
+}
+
+/** § Partition Value Serialization. */
+function partitionValue(key: string | null, type: DataType, hashed: ReadonlyMap<string, string>): string | null {
+  if (key === null || key === NULL_KEY) return null;
+  if (isFloating(type)) return key.slice(1).replace("inf", "Infinity").replace(/-?nan/, "NaN");
+  if (isKeyedByText(type)) {
+    const value = key.startsWith("v") ? key.slice(1) : hashed.get(key);
+    if (value !== undefined) return value;
+    throw new AlluviumError(
+      "UNSUPPORTED",
+      `A partition value over ${MAX_KEY_BYTES} bytes cannot be random. Shorten it.`,
+    );
+  }
+  if (type !== "date" && type !== "timestamp" && type !== "timestamp_ntz") return key.replace(/^(-?)\./, "$10.");
+  const [, day, time, fraction = ""] = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(?:\.(\d+))?(?:\+00)?)?$/.exec(key) ?? [];
+  if (!day)
+    throw new AlluviumError("BAD_VALUE", `The partition value ${key} is outside the years 1 to 9999. Correct it.`);
+  if (type === "date") return day;
+  return type === "timestamp"
+    ? `${day}T${time}.${fraction.padEnd(6, "0")}Z`
+    : `${day} ${time}.${fraction.padEnd(6, "0")}`;
+}
+
+function summaries(reported: Entries<Entries<string>>, leaves: FileLayout["summarised"]): ColumnSummary[] {
+  const byPath = new Map(reported.map(({ key, value }) => [key, value]));
+  return leaves.map(({ path, type }) => {
+    const facts = Object.fromEntries(
+      byPath.get(path.map(identifier).join("."))?.map(({ key, value }) => [key, value]) ?? [],
+    );
+    const nullCount = facts.null_count === undefined || typeof type !== "string" ? undefined : Number(facts.null_count);
+    return {
+      path,
+      type,
+      min: facts.min,
+      max: facts.max,
+      nullCount,
+      hasNaN: isFloating(type) && facts.has_nan !== "false",
+    };
+  });
+}

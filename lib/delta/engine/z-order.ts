@@ -1,0 +1,43 @@
+import { AlluviumError } from "../../errors.ts";
+import { column } from "../expression/ast.ts";
+import { Relation } from "./relation.ts";
+import { translate } from "./spark/translate.ts";
+
+const SAMPLE_ROWS = 16_384;
+/** The ranks of all columns together fill this many bits, which is finer than any file or row group. */
+const CURVE_BITS = 16;
+export const MAX_Z_ORDER_COLUMNS = 8;
+
+/** Sorts rows along a curve that keeps neighbours in every column together. One column is a plain sort. */
+export async function zOrder(rows: Relation, paths: readonly (readonly string[])[]): Promise<Relation> {
+  const keys = paths.map((path) => {
+    const { sql, type } = translate(column(...path), [{ schema: rows.schema }]);
+    if (typeof type === "string" && type !== "variant") return sql;
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `Column ${path.join(".")} is nested, so it has no order. Name a field inside it.`,
+    );
+  });
+  if (keys.length === 1) return rows.having(`ORDER BY ${keys[0]} NULLS FIRST`);
+
+  // Ranks, unlike values, spread evenly whatever the type and the skew.
+  const bits = Math.min(6, Math.floor(CURVE_BITS / keys.length));
+  const cuts = Array.from({ length: 2 ** bits - 1 }, (_, at) => (at + 1) / 2 ** bits);
+  const sample = `SELECT ${keys.map((key, at) => `${key} AS k${at}`).join(", ")} FROM (${rows.sql}) USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`;
+  const quantiles = keys.map((_, at) => `quantile_disc(k${at}, [${cuts.join(", ")}])`);
+  const variable = rows.engine.newName();
+  await rows.engine.run(`SET VARIABLE ${variable} = (SELECT row(${quantiles.join(", ")}) FROM (${sample}))`);
+
+  // A binary search whose leaves hold each rank with its bits already spread to their places on the curve.
+  const search = (at: number, low: number, high: number): string => {
+    if (high - low === 1)
+      return String(
+        Number.parseInt([...low.toString(2)].join("0".repeat(keys.length - 1)), 2) << (keys.length - 1 - at),
+      );
+    const middle = (low + high) / 2;
+    const cut = `getvariable('${variable}')[${at + 1}][${middle}]`;
+    return `CASE WHEN ${keys[at]} >= ${cut} THEN ${search(at, middle, high)} ELSE ${search(at, low, middle)} END`;
+  };
+  const curve = keys.map((_, at) => search(at, 0, 2 ** bits)).join(" + ");
+  return new Relation(rows.engine, rows.schema, `SELECT * FROM (${rows.sql}) ORDER BY ${curve}`);
+}

@@ -1,0 +1,119 @@
+import type { Data, Field, RecordBatch, Schema } from "apache-arrow";
+import { stringify } from "lossless-json";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
+import { decodeColumns } from "../arrow/parquet.ts";
+import { valueReader } from "../arrow/read-values.ts";
+import { type Action, membersOf, parseActions } from "../protocol/actions.ts";
+import { locationOf } from "../protocol/paths.ts";
+import { readLogFile } from "./commit.ts";
+import { type CheckpointFiles, LOG_FOLDER } from "./listing.ts";
+
+export const SIDECAR_FOLDER = `${LOG_FOLDER}_sidecars/`;
+
+const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata", "sidecar"] as const;
+
+type Kind = keyof Action;
+type Actions = Iterable<Action>;
+
+/** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in Arrow columns until iterated. */
+export class Checkpoint {
+  #head?: Action[];
+  #adds?: Actions[];
+  readonly #bytes = new Map<string, Uint8Array>();
+
+  constructor(
+    private readonly store: ObjectStore,
+    readonly files: CheckpointFiles,
+  ) {}
+
+  get version(): number {
+    return this.files.version;
+  }
+
+  /** Everything but file actions. */
+  async head(): Promise<Action[]> {
+    this.#head ??= (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions]);
+    return this.#head;
+  }
+
+  async sidecarKeys(): Promise<string[]> {
+    const names = membersOf(await this.head(), "sidecar").map(({ path }) => locationOf(path).key.split("/").at(-1));
+    return names.map((name) => SIDECAR_FOLDER + name);
+  }
+
+  async adds(): Promise<Actions[]> {
+    this.#adds ??= await this.#read([...this.#partKeys(), ...(await this.sidecarKeys())], ["add"]);
+    return this.#adds;
+  }
+
+  async removes(): Promise<Actions[]> {
+    return this.#read([...this.#partKeys(), ...(await this.sidecarKeys())], ["remove"]);
+  }
+
+  #partKeys(): string[] {
+    return this.files.parts.map((part) => part.key);
+  }
+
+  /** One file at a time, which bounds the decoder's memory. */
+  async #read(keys: readonly string[], kinds: readonly Kind[]): Promise<Actions[]> {
+    const found: Actions[] = [];
+    for (const key of keys) {
+      const bytes = this.#bytes.get(key) ?? (await readLogFile(this.store, key));
+      this.#bytes.set(key, bytes);
+      if (key.endsWith(".json")) {
+        const actions = parseActions(new TextDecoder().decode(bytes), key);
+        found.push(actions.filter((action) => kinds.some((kind) => action[kind])));
+        continue;
+      }
+      const batches = await decodeColumns(bytes, (schema) => columnsFor(schema, kinds)).catch((cause: unknown) => {
+        const message = `The checkpoint ${key} is damaged (${messageOf(cause)}). Delete it if the commits before it remain.`;
+        throw new AlluviumError("CORRUPT_TABLE", message, { cause });
+      });
+      found.push({ [Symbol.iterator]: () => actionsIn(batches) });
+    }
+    return found;
+  }
+}
+
+function columnsFor(schema: Schema, kinds: readonly Kind[]): string[] {
+  return schema.fields
+    .filter(({ name }) => kinds.includes(name as Kind))
+    .flatMap(({ name, type }) =>
+      (type.children as Field[])
+        .filter((child) => child.name !== "partitionValues_parsed")
+        .map((child) => `${name}.${child.name}`),
+    );
+}
+
+function* actionsIn(batches: readonly RecordBatch[]): Generator<Action> {
+  for (const { schema, data } of batches) {
+    for (const [at, { name }] of schema.fields.entries()) {
+      const column = data.children[at] as Data;
+      if (column.nullCount === column.length) continue;
+      const read = valueReader(column);
+      for (let row = 0; row < column.length; row++) {
+        const body = read(row) as Record<string, unknown> | undefined;
+        if (body && isPresent(name, body)) yield { [name]: normalize(name, body) };
+      }
+    }
+  }
+}
+
+/** Some writers store an absent action as a struct of nulls or of empty strings. */
+function isPresent(kind: string, body: Record<string, unknown>): boolean {
+  return (
+    Boolean(body.path ?? body.schemaString ?? body.minReaderVersion ?? body.domain) ||
+    (kind === "txn" && "appId" in body)
+  );
+}
+
+function normalize(kind: string, body: Record<string, unknown>): Record<string, unknown> {
+  if (kind === "txn") return { ...body, version: BigInt(body.version as number) };
+  if (kind === "add") body.partitionValues ??= {};
+  const vector = body.deletionVector as { storageType?: string } | undefined;
+  if (vector && !vector.storageType) delete body.deletionVector;
+  if (!body.stats_parsed) return body;
+  const { stats_parsed: parsed, ...rest } = body;
+  return { ...rest, stats: rest.stats ?? stringify(parsed) };
+}

@@ -1,0 +1,41 @@
+import { mapConcurrently } from "../../concurrently.ts";
+import { AlluviumError } from "../../errors.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
+import { type Action, type CommitInfo, membersOf, type ParseOptions, parseActions } from "../protocol/actions.ts";
+import { commitKey } from "./listing.ts";
+
+export const PARALLEL_READS = 32;
+
+/** A commit's text, parsed on demand, since most callers need none of its file actions. */
+export class Commit {
+  constructor(
+    readonly version: number,
+    private readonly text: string,
+  ) {}
+
+  actions(options?: ParseOptions): Action[] {
+    return parseActions(this.text, commitKey(this.version), options);
+  }
+
+  get info(): CommitInfo | undefined {
+    return membersOf(this.actions({ skipFiles: true }), "commitInfo")[0];
+  }
+}
+
+export async function readLogFile(store: ObjectStore, key: string): Promise<Uint8Array> {
+  const bytes = await store.get(key);
+  if (bytes) return bytes;
+  throw new AlluviumError(
+    "VERSION_UNREADABLE",
+    `The log file ${key} of ${store.location} is gone. Read a later version.`,
+  );
+}
+
+export async function readCommit(store: ObjectStore, version: number, key = commitKey(version)): Promise<Commit> {
+  return new Commit(version, new TextDecoder().decode(await readLogFile(store, key)));
+}
+
+export function readCommits(store: ObjectStore, from: number, to: number): Promise<Commit[]> {
+  const versions = Array.from({ length: to - from + 1 }, (_, at) => from + at);
+  return mapConcurrently(versions, PARALLEL_READS, (version) => readCommit(store, version));
+}

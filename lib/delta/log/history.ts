@@ -1,0 +1,81 @@
+import { AlluviumError } from "../../errors.ts";
+import { type CommitInfo, membersOf } from "../protocol/actions.ts";
+import { readCommits } from "./commit.ts";
+import type { DeltaLog } from "./delta-log.ts";
+import { listLog } from "./listing.ts";
+import { readableVersions } from "./readability.ts";
+import { Timeline } from "./timeline.ts";
+
+export interface HistoryOptions {
+  /** @default every commit that the log holds */
+  readonly limit?: number;
+  /** Only versions below this one. */
+  readonly before?: number;
+}
+
+/** A commit's `commitInfo`, under the time that time travel uses. */
+export interface HistoryEntry {
+  readonly version: number;
+  /** ISO 8601, in UTC. */
+  readonly timestamp: string;
+  /** False once vacuum or log cleanup has removed something that the version needs. */
+  readonly readable: boolean;
+  readonly operation?: string;
+  readonly operationParameters?: Readonly<Record<string, unknown>>;
+  readonly operationMetrics?: Readonly<Record<string, unknown>>;
+  readonly userMetadata?: string;
+  readonly [other: string]: unknown;
+}
+
+/** Newest first. */
+export async function history(
+  log: DeltaLog,
+  { limit = Infinity, before = Infinity }: HistoryOptions,
+): Promise<HistoryEntry[]> {
+  if (!(limit >= 1)) throw new AlluviumError("INVALID_ARGUMENT", `The limit ${limit} is too low. Ask for at least 1.`);
+  const timeline = await Timeline.of(log);
+  const versions = unbroken(timeline.versions.filter((version) => version < before)).slice(-limit);
+  const [first, last] = [versions[0], versions.at(-1)];
+  if (first === undefined || last === undefined) return [];
+  const readable =
+    last < timeline.oldest ? new Set() : await readableVersions(log, Math.max(first, timeline.oldest), last);
+  const entries: HistoryEntry[] = [];
+  for (const { version, info } of await readCommits(log.store, first, last)) {
+    const timestamp = new Date(info?.inCommitTimestamp ?? (await timeline.timeOf(version))).toISOString();
+    entries.push(Object.assign({ version, timestamp }, info, { version, timestamp, readable: readable.has(version) }));
+  }
+  return entries.reverse();
+}
+
+/** The run of consecutive versions that ends the list. */
+function unbroken(versions: readonly number[]): number[] {
+  return versions.slice(
+    Math.max(
+      0,
+      versions.findLastIndex((version, at) => versions[at - 1] !== version - 1),
+    ),
+  );
+}
+
+export interface FoundCommit {
+  readonly version: number;
+  readonly commitInfo: CommitInfo;
+}
+
+/** The commit that carried an application's transaction, while the log still holds it. */
+export async function findCommitOf(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
+  const latest = await log.latest();
+  if (!latest || (latest.transactionVersion(appId) ?? -1n) < txnVersion) return undefined;
+  let commits = latest.lastCommit ? [latest.lastCommit] : [];
+  let oldest: number | undefined;
+  for (let next = latest.version - commits.length, step = 4; ; next -= step, step = Math.min(step * 2, 256)) {
+    for (const commit of commits.reverse()) {
+      const txn = membersOf(commit.actions({ skipFiles: true }), "txn").find((each) => each.appId === appId);
+      if (txn && txn.version === txnVersion) return { version: commit.version, commitInfo: commit.info ?? {} };
+      if (txn && txn.version < txnVersion) return undefined;
+    }
+    oldest ??= unbroken((await listLog(log.store)).commits.map((commit) => commit.version))[0] ?? Infinity;
+    if (next < oldest) return undefined;
+    commits = await readCommits(log.store, Math.max(oldest, next - step + 1), next);
+  }
+}

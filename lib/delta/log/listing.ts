@@ -1,0 +1,84 @@
+import type { ObjectInfo, ObjectStore } from "../../storage/object-store.ts";
+
+export const LOG_FOLDER = "_delta_log/";
+export const LAST_CHECKPOINT = `${LOG_FOLDER}_last_checkpoint`;
+
+export function versionName(version: number): string {
+  return String(version).padStart(20, "0");
+}
+
+export function commitKey(version: number): string {
+  return `${LOG_FOLDER}${versionName(version)}.json`;
+}
+
+/** A file that holds the commits from `version` to `through`: one commit, or a compaction of several. */
+export interface CommitFile extends ObjectInfo {
+  readonly version: number;
+  readonly through: number;
+}
+
+export interface CheckpointFiles {
+  readonly version: number;
+  readonly parts: readonly ObjectInfo[];
+}
+
+/** Each list ascends by version. */
+export interface LogListing {
+  readonly commits: readonly CommitFile[];
+  readonly compactions: readonly CommitFile[];
+  /** Only those with every part present. */
+  readonly checkpoints: readonly CheckpointFiles[];
+  /** Every file named for a version, whatever its kind. */
+  readonly files: readonly (ObjectInfo & { readonly version: number })[];
+}
+
+export async function listLog(store: ObjectStore, from = 0): Promise<LogListing> {
+  const commits: CommitFile[] = [];
+  const compactions: CommitFile[] = [];
+  const checkpoints: CheckpointFiles[] = [];
+  const files: LogListing["files"][number][] = [];
+  const partial = new Map<string, ObjectInfo[]>();
+  for await (const object of store.list(LOG_FOLDER, { startAfter: LOG_FOLDER + versionName(from), shallow: true })) {
+    const [, digits, kind = ""] = /^(\d{20})\.(.+)$/.exec(object.key.slice(LOG_FOLDER.length)) ?? [];
+    if (!digits) continue;
+    const version = Number(digits);
+    const through = /^(\d{20})\.compacted\.json$/.exec(kind)?.[1];
+    const checkpoint = /^checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[^.]+\.(?:json|parquet))$/.exec(kind);
+    files.push({ ...object, version });
+    if (kind === "json") commits.push({ ...object, version, through: version });
+    else if (through) compactions.push({ ...object, version, through: Number(through) });
+    else if (checkpoint && object.size > 0) {
+      const set = checkpoint[1] ? `${version}/${checkpoint[1]}` : object.key;
+      const parts = [...(partial.get(set) ?? []), object];
+      partial.set(set, parts);
+      if (parts.length === Number(checkpoint[1] ?? 1)) checkpoints.push({ version, parts });
+    }
+  }
+  return { commits, compactions, checkpoints, files };
+}
+
+/** -1 for an empty log. */
+export function newestVersion({ commits, checkpoints }: LogListing): number {
+  return Math.max(commits.at(-1)?.version ?? -1, checkpoints.at(-1)?.version ?? -1);
+}
+
+/** The oldest version from which every later one can be rebuilt. Takes a listing of the whole log. */
+export function oldestVersion(listing: LogListing): number {
+  const present = new Set(listing.commits.map((commit) => commit.version));
+  let first = newestVersion(listing);
+  while (present.has(first)) first--;
+  return first < 0
+    ? 0
+    : (listing.checkpoints.find(({ version }) => version >= first)?.version ?? newestVersion(listing));
+}
+
+/** `_last_checkpoint` is only a hint, so one that cannot be read counts as absent. */
+export async function hintedCheckpoint(store: ObjectStore): Promise<number | undefined> {
+  const bytes = await store.get(LAST_CHECKPOINT);
+  try {
+    const { version } = JSON.parse(new TextDecoder().decode(bytes)) as { version: number };
+    return Number.isSafeInteger(version) && version >= 0 ? version : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,125 @@
+import { AlluviumError } from "../../errors.ts";
+import { parseDuration, parseSize } from "../../units.ts";
+import type { MappingMode } from "./column-mapping.ts";
+
+export type Configuration = Readonly<Record<string, string>>;
+
+export const CONSTRAINT_PREFIX = "delta.constraints.";
+export const FEATURE_PREFIX = "delta.feature.";
+
+interface Property<Value> {
+  readonly fallback: Value;
+  readonly read: (text: string) => Value;
+}
+
+function choice<const Value extends string>(...values: Value[]): Property<Value> {
+  return {
+    fallback: values[0] as Value,
+    read: (text) =>
+      values.find((value) => value.toLowerCase() === text.toLowerCase()) ?? refuse(`one of ${values.join(", ")}`),
+  };
+}
+
+function flag(fallback = false): Property<boolean> {
+  return { fallback, read: (text) => choice("true", "false").read(text) === "true" };
+}
+
+function whole<Fallback extends number | undefined>(fallback: Fallback, least: number): Property<number | Fallback> {
+  return {
+    fallback,
+    read: (text) =>
+      /^-?\d+$/.test(text) && Number(text) >= least ? Number(text) : refuse(`a whole number from ${least}`),
+  };
+}
+
+const words: Property<string | undefined> = { fallback: undefined, read: String };
+
+function refuse(expected: string): never {
+  throw new Error(`Use ${expected}.`);
+}
+
+const DAY = 86_400_000;
+
+/** § Table Properties, without their `delta.` prefix. Durations are milliseconds and sizes bytes. */
+const PROPERTIES = {
+  appendOnly: flag(),
+  checkpointInterval: whole(100, 1),
+  checkpointPolicy: choice("classic", "v2"),
+  "checkpoint.writeStatsAsJson": flag(true),
+  "checkpoint.writeStatsAsStruct": flag(),
+  "columnMapping.maxColumnId": whole(0, 0),
+  "columnMapping.mode": choice<MappingMode>("none", "name", "id"),
+  dataSkippingNumIndexedCols: whole(32, -1),
+  dataSkippingStatsColumns: words,
+  deletedFileRetentionDuration: { fallback: 7 * DAY, read: parseDuration },
+  enableChangeDataFeed: flag(),
+  enableDeletionVectors: flag(),
+  enableExpiredLogCleanup: flag(true),
+  enableInCommitTimestamps: flag(),
+  enableRowTracking: flag(),
+  enableTypeWidening: flag(),
+  inCommitTimestampEnablementTimestamp: whole(undefined, 0),
+  inCommitTimestampEnablementVersion: whole(undefined, 0),
+  isolationLevel: choice("WriteSerializable", "Serializable"),
+  logRetentionDuration: { fallback: 30 * DAY, read: parseDuration },
+  minReaderVersion: whole(1, 1),
+  minWriterVersion: whole(2, 1),
+  "rowTracking.materializedRowCommitVersionColumnName": words,
+  "rowTracking.materializedRowIdColumnName": words,
+  rowTrackingSuspended: flag(),
+  setTransactionRetentionDuration: { fallback: undefined as number | undefined, read: parseDuration },
+  targetFileSize: { fallback: 256 * 2 ** 20, read: parseSize },
+  // Hints to other engines, which ask nothing of a writer.
+  "autoOptimize.autoCompact": words,
+  "autoOptimize.optimizeWrite": words,
+  randomizeFilePrefixes: flag(),
+  randomPrefixLength: whole(2, 1),
+  tuneFileSizesForRewrites: flag(),
+} satisfies Record<string, Property<unknown>>;
+
+type Name = keyof typeof PROPERTIES;
+type ValueOf<Key extends Name> = (typeof PROPERTIES)[Key]["fallback"];
+
+export function property<Key extends Name>(configuration: Configuration, name: Key): ValueOf<Key> {
+  const text = configuration[`delta.${name}`];
+  if (text === undefined || text === null) return PROPERTIES[name].fallback;
+  try {
+    return PROPERTIES[name].read(text.trim()) as ValueOf<Key>;
+  } catch (cause) {
+    const message = `The property delta.${name} cannot be "${text}". ${(cause as Error).message}`;
+    throw new AlluviumError("INVALID_ARGUMENT", message, { cause });
+  }
+}
+
+/** The key as Delta spells it. */
+export function canonicalKey(key: string): string {
+  const name = Object.keys(PROPERTIES).find((each) => `delta.${each}`.toLowerCase() === key.toLowerCase());
+  return name ? `delta.${name}` : key;
+}
+
+/** Checks properties that a user sets, and spells them as every engine reads them. */
+export function normalizeProperties(properties: Configuration): Record<string, string> {
+  const entries = Object.entries(properties).map(([typed, text]) => {
+    const key = canonicalKey(typed);
+    const name = key.slice("delta.".length) as Name;
+    if (!/^delta\./i.test(key) || key.startsWith(FEATURE_PREFIX) || key.startsWith(CONSTRAINT_PREFIX))
+      return [key, text];
+    if (!Object.hasOwn(PROPERTIES, name)) {
+      const known = Object.keys(PROPERTIES).join(", ");
+      throw new AlluviumError(
+        "INVALID_ARGUMENT",
+        `The property ${key} is not supported. After "delta.", use: ${known}.`,
+      );
+    }
+    const value = property({ [key]: String(text) }, name);
+    return [key, name.endsWith("Duration") ? intervalOf(value as number) : String(value)];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Other engines read only `interval <count> <unit>`. */
+function intervalOf(milliseconds: number): string {
+  const units = { days: DAY, hours: 3_600_000, minutes: 60_000, seconds: 1000, milliseconds: 1 };
+  const [unit, length] = Object.entries(units).find(([, each]) => milliseconds % each === 0) as [string, number];
+  return `interval ${milliseconds / length} ${unit}`;
+}

@@ -1,0 +1,161 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { AlluviumError } from "../../errors.ts";
+import { readCommits } from "../log/commit.ts";
+import type { DeltaLog } from "../log/delta-log.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import { type Action, serializeActions } from "../protocol/actions.ts";
+import { checkWritable } from "../protocol/features.ts";
+import { assemble, definitionActions } from "./assemble.ts";
+import type { Change, Metrics } from "./change.ts";
+import { type Attempt, findConflict, isolationOf } from "./conflicts.ts";
+
+const DEFAULT_TIMEOUT_MS = 300_000;
+const DEFAULT_REPLANS = 20;
+const MAX_BACKOFF_MS = 1000;
+/** Log cleanup may have freed the version after a snapshot this old. */
+const STALE_AFTER_MS = 30_000;
+
+export interface AppTransaction {
+  readonly appId: string;
+  readonly version: number | bigint;
+}
+
+export interface CommitOptions {
+  /** Makes the write idempotent: it is skipped once the table has this version, or a later one, for `appId`. */
+  readonly transaction?: AppTransaction;
+  /** Shown in the table's history. */
+  readonly userMetadata?: string;
+  /** How often an operation that conflicts with another writer is planned again before it fails. @default 20 */
+  readonly maxReplans?: number;
+  /** How long one plan keeps trying for a version, in milliseconds. @default 300000 */
+  readonly commitTimeout?: number;
+  /** Stops the work, unless its commit has been sent. */
+  readonly signal?: AbortSignal;
+}
+
+export interface CommitResult<Counts extends Metrics = Metrics> {
+  /** The table's version afterwards, or -1 if there is still no table. */
+  readonly version: number;
+  /** False when there was nothing to change, or the table already had the transaction. */
+  readonly committed: boolean;
+  /** Empty when the operation was skipped. */
+  readonly metrics: Partial<Counts>;
+}
+
+export interface Transacted<Counts extends Metrics> extends CommitResult<Counts> {
+  readonly snapshot: Snapshot | undefined;
+}
+
+/** Undefined means that there is nothing to do. It runs again, on a newer snapshot, after each conflict. */
+export type Plan<Counts extends Metrics> = (snapshot: Snapshot | undefined) => Promise<Change<Counts> | undefined>;
+
+/** The only way to a commit. Data files of a failed attempt are left for vacuum. */
+export async function transact<Counts extends Metrics>(
+  log: DeltaLog,
+  options: CommitOptions,
+  plan: Plan<Counts>,
+): Promise<Transacted<Counts>> {
+  const txn = options.transaction && { appId: options.transaction.appId, version: wholeVersion(options.transaction) };
+  for (let replans = 0; ; replans++) {
+    checkSignal(options.signal);
+    const readAt = Date.now();
+    const planned = await log.latestForWriting();
+    const unchanged = { version: planned?.version ?? -1, committed: false, snapshot: planned };
+    const reached = txn && planned?.transactionVersion(txn.appId);
+    if (txn && reached !== undefined && reached >= txn.version) return { ...unchanged, metrics: {} };
+    if (planned) checkWritable(planned.protocol);
+
+    const change = await plan(planned);
+    if (!change) return { ...unchanged, metrics: {} };
+    const actions: Action[] = [
+      ...(change.definition ? definitionActions(planned?.definition, change.definition) : []),
+      ...(txn ? [{ txn: { ...txn, lastUpdated: Date.now() } }] : []),
+      ...change.actions,
+    ];
+    if (actions.length === 0 && !change.force) return { ...unchanged, metrics: change.metrics };
+    checkAppendOnly(planned, actions);
+
+    const attempt = { change, actions, isolation: isolationOf(change, planned?.definition) };
+    const outcome = await race(log, attempt, planned, readAt, options);
+    if (!(outcome instanceof AlluviumError)) {
+      await checkpointIfDue(log, outcome);
+      return { version: outcome.version, committed: true, metrics: change.metrics, snapshot: outcome };
+    }
+    // A duplicate of our own transaction is no failure: the next round finds it in the table.
+    if (replans >= (options.maxReplans ?? DEFAULT_REPLANS) + Number(outcome.code === "CONCURRENT_TRANSACTION"))
+      throw outcome;
+    await backOff(replans + 2);
+  }
+}
+
+/** Tries for one version after another, until it wins or a winner conflicts. */
+async function race(
+  log: DeltaLog,
+  attempt: Attempt,
+  planned: Snapshot | undefined,
+  readAt: number,
+  options: CommitOptions,
+): Promise<Snapshot | AlluviumError> {
+  const deadline = Date.now() + (options.commitTimeout ?? DEFAULT_TIMEOUT_MS);
+  let base = planned;
+  for (let losses = 0; ; losses++) {
+    if (losses > 0 || Date.now() - readAt > STALE_AFTER_MS) {
+      const latest = await log.latestForWriting();
+      if (base && (latest?.metadata.id !== base.metadata.id || latest.version < base.version)) {
+        return new AlluviumError("METADATA_CHANGED", "The table was replaced during this operation. Run it again.");
+      }
+      const from = (base?.version ?? -1) + 1;
+      const winners = latest?.commitsFrom(from) ?? (await readCommits(log.store, from, latest?.version ?? -1));
+      const conflict = findConflict(attempt, winners);
+      if (conflict) return conflict;
+      base = latest;
+    }
+    checkSignal(options.signal);
+    const actions = await assemble(attempt, { log, planned, base, userMetadata: options.userMetadata });
+    const committed = await log.commit(base, serializeActions(actions));
+    if (committed) return committed;
+    if (Date.now() > deadline) {
+      const message = `Other writers took ${losses + 1} versions in a row, and nothing was committed. Try again.`;
+      throw new AlluviumError("COMMIT_TIMED_OUT", message, { retryable: true });
+    }
+    await backOff(losses);
+  }
+}
+
+function backOff(losses: number): Promise<void> {
+  return sleep(Math.random() * Math.min(MAX_BACKOFF_MS, 4 * 2 ** losses));
+}
+
+function wholeVersion({ version }: AppTransaction): bigint {
+  if (
+    (typeof version === "bigint" || Number.isSafeInteger(version)) &&
+    BigInt.asIntN(64, BigInt(version)) === BigInt(version)
+  ) {
+    return BigInt(version);
+  }
+  throw new AlluviumError("INVALID_ARGUMENT", `The transaction version ${version} is not a 64-bit integer. Use one.`);
+}
+
+function checkSignal(signal: AbortSignal | undefined): void {
+  if (!signal?.aborted) return;
+  throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", { retryable: true });
+}
+
+function checkAppendOnly(snapshot: Snapshot | undefined, actions: readonly Action[]): void {
+  if (!snapshot?.definition.property("appendOnly") || !actions.some((action) => action.remove?.dataChange)) return;
+  throw new AlluviumError(
+    "APPEND_ONLY",
+    "The table is append-only. Set delta.appendOnly to false to change or delete rows.",
+  );
+}
+
+/** A checkpoint only speeds up readers, so its failure must not fail a commit that has been made. */
+async function checkpointIfDue(log: DeltaLog, snapshot: Snapshot): Promise<void> {
+  try {
+    if (snapshot.version === 0 || snapshot.version % snapshot.definition.property("checkpointInterval") !== 0) return;
+    const { writeCheckpoint } = await import("../log/write-checkpoint.ts");
+    await writeCheckpoint(log.store, snapshot);
+  } catch (error) {
+    process.emitWarning(`Version ${snapshot.version} was committed, but its checkpoint failed: ${error}`);
+  }
+}
