@@ -275,7 +275,7 @@ export class S3Store implements ObjectStore {
         : "";
     const detail = status === undefined ? messageOf(cause) || code : `${name} (${status}), ${message}`;
     return new AlluviumError("STORAGE_FAILED", `Could not ${verb} ${this.location}/${key}: ${detail}${remedy}`, {
-      retryable: isTransient || name === "RequestTimeout",
+      retryable: isTransient || name === "RequestTimeout" || name === "ExpiredToken",
       cause,
     });
   }

@@ -1,0 +1,24 @@
+import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2 } from "aws-lambda";
+import { dispatch } from "../lib/service/api/dispatch.ts";
+import { deadlineOf } from "../lib/service/deadline.ts";
+import type { InvocationContext } from "../lib/service/handlers.ts";
+import type { Service } from "../lib/service/service.ts";
+import { lambda } from "./runtime/lambda.ts";
+
+/** Answers a request that API Gateway has routed and authorised. */
+export function api(
+  service: Service,
+  event: APIGatewayProxyEventV2,
+  context: InvocationContext,
+): Promise<APIGatewayProxyStructuredResultV2> {
+  const request = {
+    routeKey: event.routeKey,
+    parameters: event.pathParameters ?? {},
+    query: event.queryStringParameters ?? {},
+    headers: event.headers,
+    body: Buffer.from(event.body ?? "", event.isBase64Encoded ? "base64" : "utf8"),
+  };
+  return dispatch(service, request, deadlineOf(context).signal);
+}
+
+export const handler = lambda(api);

@@ -1,0 +1,31 @@
+import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
+import { deadlineOf } from "../lib/service/deadline.ts";
+import type { InvocationContext } from "../lib/service/handlers.ts";
+import { repair } from "../lib/service/inbox/listing.ts";
+import { registerObjects } from "../lib/service/inbox/register.ts";
+import { sweep } from "../lib/service/inbox/sweep.ts";
+import type { LandedObject } from "../lib/service/landing/landing-bucket.ts";
+import { objectsInNotification } from "../lib/service/landing/notification.ts";
+import type { Service } from "../lib/service/service.ts";
+import { lambda } from "./runtime/lambda.ts";
+import { eachMessage } from "./runtime/messages.ts";
+
+/** Finds work: from the landing bucket's notifications, and on timers from the inbox and a listing. */
+export async function register(
+  service: Service,
+  event: SQSEvent | { task: "sweep" | "repair" },
+  context: InvocationContext,
+): Promise<SQSBatchResponse | undefined> {
+  if ("task" in event) {
+    await (event.task === "sweep" ? sweep(service) : repair(service, deadlineOf(context)));
+    return undefined;
+  }
+  const objects: LandedObject[] = [];
+  const unreadable = await eachMessage(service, "register", event, (body) =>
+    objects.push(...objectsInNotification(body)),
+  );
+  await registerObjects(service, objects);
+  return unreadable;
+}
+
+export const handler = lambda(register);

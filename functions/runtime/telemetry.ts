@@ -1,0 +1,51 @@
+import type { Logger } from "@aws-lambda-powertools/logger";
+import type { Metrics } from "@aws-lambda-powertools/metrics";
+import type { MetricName } from "../../lib/service/environment.ts";
+import type { ServiceEvent } from "../../lib/service/service.ts";
+
+/** Metrics have no table dimension, because each table would be billed apart. The log lines name the table. */
+export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): void {
+  const count = (name: MetricName, value = 1): unknown => metrics.addMetric(name, "Count", value);
+  const time = (name: MetricName, value: number): unknown => metrics.addMetric(name, "Milliseconds", value);
+  switch (event.kind) {
+    case "settled": {
+      const { files, ...batch } = event;
+      const rejected = files.filter(({ state }) => state === "rejected");
+      logger.info("Batch settled", { ...batch, files: files.length });
+      for (const { key, reason } of rejected) logger.warn("File rejected", { table: event.table, key, reason });
+      count("FilesLoaded", files.filter(({ state }) => state === "loaded").length);
+      count("FilesRejected", rejected.length);
+      count(
+        "RowsApplied",
+        files.reduce((sum, { rows }) => sum + rows.applied, 0),
+      );
+      count(
+        "RowsRejected",
+        files.reduce((sum, { rows }) => sum + rows.rejected, 0),
+      );
+      time("Lag", event.lagMs);
+      break;
+    }
+    case "unrouted":
+      logger.warn("File has no table", event);
+      count("FilesUnrouted");
+      break;
+    case "fenced":
+      logger.warn("Batch given up", event);
+      count("BatchesFenced");
+      break;
+    case "backlog":
+      time("BacklogAge", event.ageMs);
+      break;
+    case "maintained":
+      logger.info("Table maintained", event);
+      break;
+    case "job":
+      logger.info("Job ended", event);
+      count("JobsFailed", Number(event.state === "failed"));
+      break;
+    case "failed":
+      logger.error("Work failed", event);
+      count("Failures");
+  }
+}

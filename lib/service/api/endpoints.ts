@@ -1,0 +1,96 @@
+import type { z } from "zod";
+import { mapConcurrently } from "../../concurrently.ts";
+import { AlluviumError } from "../../errors.ts";
+import { landRows, type PostedRows } from "../inbox/post.ts";
+import { findFiles, reportOf } from "../inbox/reports.ts";
+import { retryRejected } from "../inbox/retry.ts";
+import { resumeTable } from "../ingest/resume.ts";
+import { submitExport } from "../jobs/export.ts";
+import { findJob } from "../jobs/job.ts";
+import { submitOperation } from "../jobs/operation.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { tableNames, withTable } from "../tables.ts";
+import { describeTable } from "./describe.ts";
+import { openApiDocument } from "./openapi.ts";
+import type { ResponseOf, ROUTES, RouteKey } from "./routes.ts";
+
+type Contract<K extends RouteKey> = (typeof ROUTES)[K];
+
+/** A request that has passed its route's schemas. */
+export interface Call<K extends RouteKey> {
+  readonly table: string;
+  readonly id: string;
+  readonly query: Contract<K> extends { query: infer Query } ? z.infer<Query> : undefined;
+  readonly body: Contract<K> extends { body: infer Body }
+    ? Body extends "rows"
+      ? PostedRows
+      : z.infer<Body>
+    : undefined;
+  readonly signal: AbortSignal;
+}
+
+/** A link dies with the role session that signed it, so links are short and each status call signs new ones. */
+const LINK_SECONDS = 900;
+
+export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => Promise<ResponseOf<K>> } = {
+  "GET /tables": async (service, { query: { limit, next = "" }, signal }) => {
+    const names = (await tableNames(service)).filter((name) => name > next);
+    const tables = await mapConcurrently(names.slice(0, limit), 4, (name) => describeTable(service, name, signal));
+    return { tables, next: names.length > limit ? names[limit - 1] : undefined };
+  },
+
+  "GET /tables/{table}": (service, { table, signal }) => describeTable(service, table, signal),
+
+  "GET /tables/{table}/history": async (service, { table, query: { limit, next }, signal }) => {
+    const before = next === undefined ? undefined : Number(next);
+    const commits = await withTable(service, table, { signal }, (opened) =>
+      opened.history({ limit: limit + 1, before }),
+    );
+    return { commits: commits.slice(0, limit), next: commits[limit] && String(commits[limit - 1]?.version) };
+  },
+
+  "GET /tables/{table}/files": async ({ records }, { table, query }) => {
+    const { files, next } = await findFiles(records, table, query);
+    return { files: files.map(reportOf), next };
+  },
+
+  "POST /tables/{table}/files/retry": async (service, { table, body }) => {
+    const { files, next } = await retryRejected(service, table, body);
+    return { files: files.map(reportOf), next };
+  },
+
+  "POST /tables/{table}/files/resume": async (service, { table }) => {
+    await resumeTable(service, table);
+    return {};
+  },
+
+  "POST /tables/{table}/rows": async (service, { table, body }) => reportOf(await landRows(service, table, body)),
+
+  "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, body),
+
+  "POST /tables/{table}/operations": async (service, { table, body }) => ({
+    id: (await submitOperation(service, table, body)).id,
+  }),
+
+  "GET /jobs/{id}": async (service, { id }) => {
+    const {
+      table,
+      request,
+      state,
+      version = null,
+      rows = null,
+      files = [],
+      metrics = {},
+      error = null,
+    } = await findJob(service, id);
+    const links = await mapConcurrently(files, PARALLEL_CALLS, async ({ key, bytes }) => {
+      const url = await service.work.signedUrl?.(key, LINK_SECONDS);
+      if (!url) throw new AlluviumError("UNSUPPORTED", `${service.work.location} cannot hand out links.`);
+      return { url, bytes };
+    });
+    return { id, table, type: request.type, state, version, rows, files: links, metrics, error };
+  },
+
+  "GET /openapi.json": async () => openApiDocument(),
+};

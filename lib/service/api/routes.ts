@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { FILE_STATES } from "../inbox/files.ts";
+import { fileReportSchema } from "../inbox/reports.ts";
+import { JOB_STATES } from "../jobs/job.ts";
+import { exportRequestSchema, operationRequestSchema } from "../jobs/requests.ts";
+
+/** Binary bodies grow by a third on their way into a Lambda, which takes 6 MB. */
+export const MAX_BODY_BYTES = 4 * 2 ** 20;
+
+/** The bodies that can be landed as rows, and the extension that each is landed under. */
+export const ROW_MEDIA_TYPES: ReadonlyMap<string, string> = new Map([
+  ["application/json", "json"],
+  ["application/jsonl", "jsonl"],
+  ["application/x-ndjson", "jsonl"],
+  ["text/csv", "csv"],
+  ["text/tab-separated-values", "tsv"],
+  ["application/vnd.apache.arrow.stream", "arrow"],
+  ["application/vnd.apache.arrow.file", "arrow"],
+  ["application/vnd.apache.parquet", "parquet"],
+]);
+
+export interface RouteContract {
+  readonly summary: string;
+  /** The grant that allows it. `all` needs read access to every table, and `any` comes with every grant. */
+  readonly access: "read" | "write" | "all" | "any" | "job";
+  readonly query?: z.ZodObject;
+  /** JSON of this shape, or rows in one of `ROW_MEDIA_TYPES`. */
+  readonly body?: z.ZodType | "rows";
+  readonly status: 200 | 202;
+  readonly response: z.ZodType;
+}
+
+const next = z.string().min(1).max(1000).optional();
+const key = z.string().min(1).max(1024).optional().describe("A landed key, with or without the table's folder.");
+const paging = (most: number) => ({
+  limit: z.coerce.number().int().min(1).max(most).default(Math.min(most, 100)),
+  next: next.describe("From the page before."),
+});
+const problemSchema = z.object({ code: z.string(), message: z.string() });
+const filesSchema = z.object({ files: z.array(fileReportSchema), next });
+
+const tableSchema = z.object({
+  name: z.string(),
+  version: z.int().nullable().describe("Null until the first load."),
+  location: z.string().optional(),
+  schema: z.unknown().optional().describe("In Delta's JSON form."),
+  partitionColumns: z.array(z.string()).readonly().optional(),
+  properties: z.record(z.string(), z.string()).optional(),
+  protocol: z.unknown().optional(),
+  files: z.int().optional(),
+  size: z.int().optional().describe("Bytes."),
+  error: problemSchema.optional().describe("Why the table cannot be described."),
+  backlog: z.object({
+    files: z.int().describe("Waiting to load, counted up to 1,000."),
+    oldest: z.iso.datetime().nullable(),
+    problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
+  }),
+});
+
+const jobSchema = z.object({
+  id: z.string(),
+  table: z.string(),
+  type: z.string(),
+  state: z.enum(JOB_STATES),
+  version: z.int().nullable(),
+  rows: z.int().nullable(),
+  files: z.array(z.object({ url: z.string().describe("Valid for 15 minutes."), bytes: z.int() })),
+  metrics: z.unknown(),
+  error: problemSchema.nullable(),
+});
+
+/** The HTTP API, by API Gateway route key. Validation, OpenAPI, the gateway's routes and its grants all read this. */
+export const ROUTES = {
+  "GET /tables": {
+    summary: "List the tables",
+    access: "all",
+    query: z.strictObject(paging(50)),
+    status: 200,
+    response: z.object({ tables: z.array(tableSchema), next }),
+  },
+  "GET /tables/{table}": { summary: "Describe a table", access: "read", status: 200, response: tableSchema },
+  "GET /tables/{table}/history": {
+    summary: "List commits, newest first",
+    access: "read",
+    query: z.strictObject({
+      ...paging(200),
+      next: z
+        .string()
+        .regex(/^\d{1,15}$/)
+        .optional(),
+    }),
+    status: 200,
+    response: z.object({ commits: z.array(z.object({ version: z.int(), readable: z.boolean() })), next }),
+  },
+  "GET /tables/{table}/files": {
+    summary: "List reports of landed files, newest first",
+    access: "read",
+    query: z.strictObject({ state: z.enum(FILE_STATES).optional(), key, ...paging(500) }),
+    status: 200,
+    response: filesSchema,
+  },
+  "POST /tables/{table}/files/retry": {
+    summary: "Load rejected files again",
+    access: "write",
+    body: z.strictObject({ key, next }),
+    status: 202,
+    response: filesSchema,
+  },
+  "POST /tables/{table}/files/resume": {
+    summary: "Go on loading into a table that was deleted or replaced",
+    access: "write",
+    status: 202,
+    response: z.object({}),
+  },
+  "POST /tables/{table}/rows": {
+    summary: "Land the body as a file",
+    access: "write",
+    body: "rows",
+    status: 202,
+    response: fileReportSchema,
+  },
+  "POST /tables/{table}/exports": {
+    summary: "Export a version, or a range of changes",
+    access: "read",
+    body: exportRequestSchema,
+    status: 202,
+    response: z.object({ id: z.string(), version: z.int() }),
+  },
+  "POST /tables/{table}/operations": {
+    summary: "Start an operation",
+    access: "write",
+    body: operationRequestSchema,
+    status: 202,
+    response: z.object({ id: z.string() }),
+  },
+  "GET /jobs/{id}": { summary: "Show an export or operation", access: "job", status: 200, response: jobSchema },
+  "GET /openapi.json": { summary: "Describe this API", access: "any", status: 200, response: z.unknown() },
+} as const satisfies Record<string, RouteContract>;
+
+export type RouteKey = keyof typeof ROUTES;
+export type ResponseOf<K extends RouteKey> = z.infer<(typeof ROUTES)[K]["response"]>;
+
+export const routeList: readonly (RouteContract & { key: RouteKey; method: string; path: string })[] = Object.entries(
+  ROUTES,
+).map(([key, contract]) => {
+  const [method = "", path = ""] = key.split(" ");
+  return { ...contract, key: key as RouteKey, method, path };
+});

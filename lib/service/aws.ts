@@ -1,0 +1,73 @@
+import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { SendMessageCommand, type SendMessageCommandInput, SQSClient } from "@aws-sdk/client-sqs";
+import { AlluviumError, messageOf } from "../errors.ts";
+import { awsClientConfig } from "../storage/aws-config.ts";
+import { connectS3, S3Store } from "../storage/s3.ts";
+import { type Environment, WAKE_SLOT_SECONDS } from "./environment.ts";
+import { Lake } from "./lake.ts";
+import { S3Landing } from "./landing/s3-landing.ts";
+import { RecordTable } from "./records/record-table.ts";
+import type { Resources } from "./scratch.ts";
+import type { Queues, Service } from "./service.ts";
+import { loadSettings } from "./settings/index.ts";
+
+const MEBIBYTE = 2 ** 20;
+const MEGABYTES_PER_CPU = 1769;
+
+/** The service on AWS. `variables` holds the SDK's own, such as its endpoints. */
+export function awsService(
+  environment: Environment,
+  variables: NodeJS.ProcessEnv,
+  observe: Service["observe"],
+): Service {
+  const s3 = connectS3({}, variables);
+  const dynamodb = new DynamoDBClient(awsClientConfig({}, "dynamodb", variables));
+  const lock = {
+    client: dynamodb,
+    tableName: environment.ALLUVIUM_LOCK_TABLE,
+    scheme: environment.ALLUVIUM_LOCK_SCHEME,
+  };
+  return {
+    settings: loadSettings(environment.ALLUVIUM_SETTINGS_FILE),
+    landing: new S3Landing(s3, environment.ALLUVIUM_LANDING_BUCKET),
+    lake: new Lake(new S3Store(s3, environment.ALLUVIUM_LAKE), lock),
+    work: new S3Store(s3, `s3://${environment.ALLUVIUM_WORK_BUCKET}`),
+    records: new RecordTable(dynamodb, environment.ALLUVIUM_INBOX_TABLE),
+    queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment),
+    resources: resourcesOf(environment),
+    now: Date.now,
+    observe,
+  };
+}
+
+function sqsQueues(client: SQSClient, environment: Environment): Queues {
+  const send = async (QueueUrl: string, body: object, fifo?: Partial<SendMessageCommandInput>): Promise<void> => {
+    await client
+      .send(new SendMessageCommand({ ...fifo, QueueUrl, MessageBody: JSON.stringify(body) }))
+      .catch((cause) => {
+        const message = `Could not send to the queue ${QueueUrl}: ${messageOf(cause)}`;
+        throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
+      });
+  };
+  // SQS drops a repeated id for five minutes, so the id names a short slot of time as well as the table.
+  const oncePerSlot = (table: string): Partial<SendMessageCommandInput> => ({
+    MessageGroupId: table,
+    MessageDeduplicationId: `${table}:${Math.floor(Date.now() / 1000 / WAKE_SLOT_SECONDS)}`,
+  });
+  return {
+    wake: (table) => send(environment.ALLUVIUM_WAKE_QUEUE, { table }, oncePerSlot(table)),
+    maintain: (table) => send(environment.ALLUVIUM_MAINTENANCE_QUEUE, { table }, oncePerSlot(table)),
+    runJob: (id) => send(environment.ALLUVIUM_JOB_QUEUE, { id }),
+  };
+}
+
+function resourcesOf(environment: Environment): Resources {
+  const megabytes = environment.AWS_LAMBDA_FUNCTION_MEMORY_SIZE;
+  return {
+    // The other half is for Node, the file list, uploads and what the engine does not count.
+    memoryLimit: (megabytes * MEBIBYTE) / 2,
+    threads: Math.ceil(megabytes / MEGABYTES_PER_CPU),
+    scratchFolder: environment.ALLUVIUM_SCRATCH_FOLDER,
+    diskBudget: Math.floor(environment.ALLUVIUM_DISK_MEGABYTES * MEBIBYTE * 0.9),
+  };
+}

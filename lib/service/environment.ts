@@ -1,0 +1,39 @@
+import { z } from "zod";
+
+const name = z.string().min(1);
+
+/** What the construct tells the functions. */
+export const environmentSchema = z.object({
+  ALLUVIUM_SETTINGS_FILE: name,
+  ALLUVIUM_LANDING_BUCKET: name,
+  ALLUVIUM_LAKE: name,
+  ALLUVIUM_WORK_BUCKET: name,
+  ALLUVIUM_INBOX_TABLE: name,
+  ALLUVIUM_LOCK_TABLE: name,
+  ALLUVIUM_LOCK_SCHEME: z.enum(["s3", "s3a"]),
+  ALLUVIUM_WAKE_QUEUE: name,
+  ALLUVIUM_MAINTENANCE_QUEUE: name,
+  ALLUVIUM_JOB_QUEUE: name,
+  ALLUVIUM_SCRATCH_FOLDER: name,
+  ALLUVIUM_DISK_MEGABYTES: z.coerce.number().positive(),
+  AWS_LAMBDA_FUNCTION_MEMORY_SIZE: z.coerce.number().positive(),
+});
+
+export type Environment = z.infer<typeof environmentSchema>;
+
+/** Wake-ups of one table within a slot become one. The queue delays each for longer, so none is lost to that. */
+export const WAKE_SLOT_SECONDS = 1;
+
+export const METRICS_NAMESPACE = "Alluvium";
+
+export type MetricName =
+  | "FilesLoaded"
+  | "FilesRejected"
+  | "FilesUnrouted"
+  | "RowsApplied"
+  | "RowsRejected"
+  | "BatchesFenced"
+  | "JobsFailed"
+  | "Failures"
+  | "Lag"
+  | "BacklogAge";

@@ -1,0 +1,89 @@
+import { createHash } from "node:crypto";
+import type { LandedObject } from "../landing/landing-bucket.ts";
+import type { Address, RecordTable } from "../records/record-table.ts";
+
+export const FILE_STATES = ["pending", "loaded", "rejected", "duplicate", "empty"] as const;
+export type FileState = (typeof FILE_STATES)[number];
+
+export interface RowCounts {
+  readonly read: number;
+  readonly applied: number;
+  readonly superseded: number;
+  readonly rejected: number;
+}
+
+/** The permanent record of one landed object version. */
+export interface FileRecord extends LandedObject {
+  readonly id: string;
+  readonly table: string;
+  /** Counts retries, so that a slow worker cannot settle a retry with the outcome of the try before it. */
+  readonly generation: number;
+  readonly state: FileState;
+  readonly version?: number;
+  readonly rows?: RowCounts;
+  readonly reason?: string;
+}
+
+/** Says that a record may be pending. Only the record is believed. */
+export type Marker = Pick<FileRecord, "id" | "table" | "key" | "landedAt" | "generation">;
+
+/** What was last loaded under one key. */
+export interface LastLoad {
+  readonly batch: number;
+  readonly digest: string;
+}
+
+export function shortHash(...parts: readonly string[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}
+
+export function fileIdOf({ key, versionId, etag }: Pick<LandedObject, "key" | "versionId" | "etag">): string {
+  return shortHash(key, versionId, versionId === "null" ? etag : "");
+}
+
+/** Sorts in landing order. Listings give whole seconds, so the key breaks ties; a sort key holds 1,024 bytes. */
+export function placeOf({ landedAt, key, id }: Marker): string {
+  return `${String(landedAt).padStart(15, "0")} ${Buffer.from(key).toString("hex", 0, 400)} ${id}`;
+}
+
+export const shelfOf = (table: string, state: FileState): string => `${table}#${state}`;
+const recordsOfKey = (key: string): string => `file#${shortHash(key)}`;
+const markersOf = (table: string): string => `pending#${table}`;
+
+export function recordAddress({ key, id }: Pick<Marker, "key" | "id">): Address<FileRecord> {
+  return {
+    pk: recordsOfKey(key),
+    sk: id,
+    attributes: (record) => ({ shelf: shelfOf(record.table, record.state), place: placeOf(record) }),
+  };
+}
+
+export function markerAddress(marker: Marker): Address<Marker> {
+  return { pk: markersOf(marker.table), sk: `${placeOf(marker)} ${marker.generation}` };
+}
+
+export function lastLoadAddress(key: string): Address<LastLoad> {
+  return { pk: `loaded#${shortHash(key)}`, sk: "last" };
+}
+
+export function putMarker(records: RecordTable, { id, table, key, landedAt, generation }: Marker): Promise<void> {
+  const marker = { id, table, key, landedAt, generation };
+  return records.put(markerAddress(marker), marker);
+}
+
+export function oldestMarkers(records: RecordTable, table: string, limit: number): Promise<Marker[]> {
+  return records.partition(markersOf(table), limit);
+}
+
+export function versionsOfKey(records: RecordTable, key: string): Promise<FileRecord[]> {
+  return records.partition(recordsOfKey(key));
+}
+
+/** The record behind a marker. A marker one generation ahead is a retry, which this carries out. */
+export function recordBehind(records: RecordTable, marker: Marker): Promise<FileRecord | undefined> {
+  return records.update(recordAddress(marker), (record) =>
+    record?.state === "rejected" && record.generation < marker.generation
+      ? { ...record, generation: marker.generation, state: "pending", rows: undefined, reason: undefined }
+      : undefined,
+  );
+}

@@ -1,0 +1,74 @@
+import type { Deadline } from "../deadline.ts";
+import type { ListedObject } from "../landing/landing-bucket.ts";
+import type { Address } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { registerObjects } from "./register.ts";
+
+export interface ListingProgress {
+  /** How many files were found waiting to load. */
+  readonly pending: number;
+  /** Present when time ran out: the key to go on after. */
+  readonly stoppedAfter?: string;
+}
+
+const OBJECTS_PER_STEP = 500;
+
+async function registerListed(
+  service: Service,
+  listing: AsyncIterable<ListedObject>,
+  wanted: (object: ListedObject) => boolean,
+  deadline: Deadline,
+): Promise<ListingProgress> {
+  let pending = 0;
+  const step: ListedObject[] = [];
+  const flush = async (): Promise<void> => {
+    const files = await registerObjects(service, step.splice(0).filter(wanted));
+    pending += files.filter(({ state }) => state === "pending").length;
+  };
+  for await (const object of listing) {
+    const lastKey = step.at(-1)?.key;
+    // A step ends between keys, since a listing can go on only after a whole key.
+    if (step.length >= OBJECTS_PER_STEP && object.key !== lastKey) {
+      await flush();
+      if (!deadline.allowsMore()) return { pending, stoppedAfter: lastKey };
+    }
+    step.push(object);
+  }
+  await flush();
+  return { pending };
+}
+
+/** Registers the current version of each file under a prefix. Files that are known already stay as they are. */
+export function backfill(
+  service: Service,
+  { prefix, startAfter }: { readonly prefix: string; readonly startAfter?: string },
+  deadline: Deadline,
+): Promise<ListingProgress> {
+  return registerListed(service, service.landing.versions(prefix, startAfter), ({ isLatest }) => isLatest, deadline);
+}
+
+interface RepairState {
+  /** Older files were either covered by an earlier pass or were there before the service, and need a backfill. */
+  readonly since: number;
+  readonly pass?: { readonly startedAt: number; readonly stoppedAfter: string };
+}
+
+const REPAIR: Address<RepairState> = { pk: "repair", sk: "state" };
+
+/** A multipart upload is dated by its start, so it can appear in the past. */
+const LONGEST_UPLOAD_MS = 12 * 3_600_000;
+
+/** Registers recent versions whose events were missed. A pass over a large bucket spans several calls. */
+export async function repair(service: Service, deadline: Deadline): Promise<void> {
+  const { since, pass } = await service.records.create<RepairState>(REPAIR, {
+    since: Math.floor(service.now() / 1000) * 1000,
+  });
+  const startedAt = pass?.startedAt ?? service.now();
+  const listing = service.landing.versions("", pass?.stoppedAfter);
+  const { stoppedAfter } = await registerListed(service, listing, ({ landedAt }) => landedAt >= since, deadline);
+  await service.records.update(REPAIR, () =>
+    stoppedAfter
+      ? { since, pass: { startedAt, stoppedAfter } }
+      : { since: Math.max(since, startedAt - LONGEST_UPLOAD_MS) },
+  );
+}

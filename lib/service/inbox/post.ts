@@ -1,0 +1,34 @@
+import { createHash, randomUUID } from "node:crypto";
+import { AlluviumError } from "../../errors.ts";
+import type { Address } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { type FileRecord, shortHash } from "./files.ts";
+import { registerObjects } from "./register.ts";
+
+const IDEMPOTENCY_KEPT_SECONDS = 7 * 86_400;
+
+export interface PostedRows {
+  readonly bytes: Uint8Array;
+  readonly extension: string;
+  readonly idempotencyKey?: string;
+}
+
+/** Lands a request's body as a file. A repeat under the same idempotency key finds the same file. */
+export async function landRows(service: Service, table: string, rows: PostedRows): Promise<FileRecord> {
+  const name = rows.idempotencyKey === undefined ? randomUUID() : await nameOfRequest(service, table, rows);
+  const object = await service.landing.create(`${table}/posted/${name}.${rows.extension}`, rows.bytes);
+  const [record] = await registerObjects(service, [object]);
+  return record as FileRecord;
+}
+
+async function nameOfRequest(service: Service, table: string, rows: PostedRows): Promise<string> {
+  const { bytes, extension, idempotencyKey = "" } = rows;
+  const name = shortHash(idempotencyKey, extension, createHash("sha256").update(bytes).digest("hex"));
+  const address: Address<{ name: string }> = {
+    pk: `request#${shortHash(table, idempotencyKey)}`,
+    sk: "request",
+    attributes: () => ({ expiresAt: Math.ceil(service.now() / 1000) + IDEMPOTENCY_KEPT_SECONDS }),
+  };
+  if ((await service.records.create(address, { name })).name === name) return name;
+  throw new AlluviumError("IDEMPOTENCY_KEY_REUSED", "This Idempotency-Key was used for other rows. Send a new one.");
+}

@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { mapConcurrently } from "../../concurrently.ts";
+import type { RecordTable } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import {
+  FILE_STATES,
+  type FileRecord,
+  type FileState,
+  placeOf,
+  type RowCounts,
+  shelfOf,
+  versionsOfKey,
+} from "./files.ts";
+
+export const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };
+
+export const fileReportSchema = z.object({
+  id: z.string().describe("One version of one key."),
+  key: z.string().describe("In the landing bucket."),
+  state: z.enum(FILE_STATES),
+  version: z.int().nullable().describe("The table version that holds its rows."),
+  rows: z.object({ read: z.int(), applied: z.int(), superseded: z.int(), rejected: z.int() }),
+  reason: z.string().nullable(),
+  bytes: z.int(),
+  landedAt: z.iso.datetime(),
+});
+
+export type FileReport = z.infer<typeof fileReportSchema>;
+
+export function reportOf({ id, key, state, version, rows, reason, size, landedAt }: FileRecord): FileReport {
+  return {
+    id,
+    key,
+    state,
+    version: version ?? null,
+    rows: rows ?? NO_ROWS,
+    reason: reason ?? null,
+    bytes: size,
+    landedAt: new Date(landedAt).toISOString(),
+  };
+}
+
+export interface FileQuery {
+  readonly state?: FileState;
+  /** With or without the table's folder. */
+  readonly key?: string;
+  readonly limit: number;
+  /** The `next` of the page before. */
+  readonly next?: string;
+}
+
+/** A table's landed files, newest first. Only a query by key is sure to show the last second's changes. */
+export async function findFiles(
+  records: RecordTable,
+  table: string,
+  { state, key, limit, next }: FileQuery,
+): Promise<{ files: FileRecord[]; next?: string }> {
+  const pages =
+    key === undefined
+      ? await mapConcurrently(state ? [state] : FILE_STATES, PARALLEL_CALLS, (one) =>
+          records.shelf<FileRecord>(shelfOf(table, one), limit + 1, next),
+        )
+      : await mapConcurrently([key, `${table}/${key}`], PARALLEL_CALLS, (one) => versionsOfKey(records, one));
+  // A file that is settled between two of the queries is on both shelves.
+  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), record]));
+  const found = [...byPlace]
+    .filter(([place, file]) => file.table === table && (!state || file.state === state) && (!next || place < next))
+    .sort(([a], [b]) => (a < b ? 1 : -1));
+  return {
+    files: found.slice(0, limit).map(([, record]) => record),
+    next: found.length > limit ? found[limit - 1]?.[0] : undefined,
+  };
+}

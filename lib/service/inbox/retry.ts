@@ -1,0 +1,30 @@
+import { mapConcurrently } from "../../concurrently.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { type FileRecord, putMarker, recordBehind } from "./files.ts";
+import { findFiles } from "./reports.ts";
+
+const RETRIED_PER_CALL = 500;
+
+/** Makes rejected files pending again: those under `key`, or all of a table's, a page at a time. */
+export async function retryRejected(
+  { records, queues }: Service,
+  table: string,
+  which: { readonly key?: string; readonly next?: string },
+): Promise<{ files: FileRecord[]; next?: string }> {
+  const page = await findFiles(records, table, { ...which, state: "rejected", limit: RETRIED_PER_CALL });
+  // An older version of a key would undo the correction that replaced it.
+  const current = await mapConcurrently(page.files, PARALLEL_CALLS, async (file) => {
+    const { files } = await findFiles(records, table, { key: file.key, limit: 1 });
+    return files.filter(({ id, state }) => id === file.id && state === "rejected");
+  });
+  const files: FileRecord[] = [];
+  for (const file of current.flat().toReversed()) {
+    // The marker goes first: should this die, the next seal finds it and finishes the retry.
+    const marker = { ...file, generation: file.generation + 1 };
+    await putMarker(records, marker);
+    files.push((await recordBehind(records, marker)) ?? file);
+  }
+  if (files.length > 0) await queues.wake(table);
+  return { files, next: page.next };
+}

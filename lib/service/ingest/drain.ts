@@ -1,0 +1,95 @@
+import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
+import type { Deadline } from "../deadline.ts";
+import { type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
+import { readDocument } from "../records/documents.ts";
+import type { Service } from "../service.ts";
+import { attemptBatch, giveUpBatch } from "./attempt.ts";
+import type { Manifest } from "./batch.ts";
+import { conclusionOf } from "./conclusion.ts";
+import { openBatch } from "./seal.ts";
+import { settleBatch } from "./settle.ts";
+
+/** Halving costs little, so it starts soon. A rejection needs an operator to undo it, so it takes more proof. */
+const ATTEMPTS_BEFORE_HALVING = 2;
+const ATTEMPTS_BEFORE_REJECTING = 5;
+
+const FILE_FAULTS: readonly ErrorCode[] = [
+  "ENGINE_FAILED",
+  "LIMIT_EXCEEDED",
+  "UNREADABLE_FILE",
+  "BAD_VALUE",
+  "SCHEMA_MISMATCH",
+  "CONSTRAINT_VIOLATED",
+  "AMBIGUOUS_MERGE",
+];
+
+/** Loads a table's pending files, batch by batch, until none is left or time is short. Any number may run at once. */
+export async function drainTable(service: Service, table: string, deadline: Deadline): Promise<void> {
+  while (deadline.allowsMore()) {
+    const cursor = await openBatch(service, table);
+    if (!cursor) return;
+    try {
+      await advance(service, cursor, deadline.signal);
+    } catch (error) {
+      const problem = problemOf(error, service.now());
+      const stillOpen = await updateOpenBatch(service.records, cursor, (current) => ({ ...current, problem }));
+      // Otherwise another worker has moved on, and this one compared the table with a stale cursor.
+      if (stillOpen || !hasCode(error, "INGEST_HALTED")) throw error;
+    }
+  }
+}
+
+async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<void> {
+  const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
+  let conclusion = await conclusionOf(service, cursor);
+  if (!conclusion) {
+    const allowed = manifest.files.length > 1 ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
+    if (cursor.open.attempts >= allowed) await giveUpBatch(service, cursor, manifest);
+    else await countedAttempt(service, cursor, manifest, signal);
+    // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.
+    const after = await updateOpenBatch(service.records, cursor, () => undefined);
+    conclusion = after && (await conclusionOf(service, after));
+  }
+  if (conclusion) await settleBatch(service, cursor, manifest, conclusion);
+}
+
+async function countedAttempt(
+  service: Service,
+  cursor: OpenCursor,
+  manifest: Manifest,
+  signal: AbortSignal,
+): Promise<void> {
+  const count = (change: number, problem?: Problem): Promise<OpenCursor | undefined> =>
+    updateOpenBatch(service.records, cursor, (current) => ({
+      ...current,
+      problem,
+      open: { ...current.open, attempts: Math.max(0, current.open.attempts + change) },
+    }));
+  if (!(await count(1))) return;
+  try {
+    await attemptBatch(service, cursor, manifest, signal);
+  } catch (error) {
+    if (!signal.aborted && !mayBeCausedByFile(error)) {
+      await count(-1);
+      throw error;
+    }
+    const cause = signal.aborted
+      ? new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error })
+      : error;
+    await count(0, { ...problemOf(cause, service.now()), isolating: true });
+    service.observe({ kind: "failed", during: "ingest", table: cursor.table, error: cause });
+  }
+}
+
+/** An outage, a lost race or a broken table says nothing about the files, and must never get one rejected. */
+function mayBeCausedByFile(error: unknown): boolean {
+  return !(error instanceof AlluviumError) || FILE_FAULTS.includes(error.code);
+}
+
+function problemOf(error: unknown, at: number): Problem {
+  return {
+    code: error instanceof AlluviumError ? error.code : "INTERNAL",
+    message: messageOf(error).slice(0, 2000),
+    at,
+  };
+}

@@ -1,0 +1,62 @@
+import { mapConcurrently } from "../../concurrently.ts";
+import { type Cursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import { type FileRecord, lastLoadAddress, markerAddress, recordAddress } from "../inbox/files.ts";
+import { reportOf } from "../inbox/reports.ts";
+import { readDocument } from "../records/documents.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import type { Manifest, Verdict } from "./batch.ts";
+import type { Conclusion } from "./conclusion.ts";
+
+const MAX_REASON_LENGTH = 4000;
+
+/** Copies the verdict to the records, then drops the markers, and closes the cursor last. Any step may be repeated. */
+export async function settleBatch(
+  service: Service,
+  cursor: OpenCursor,
+  { files }: Manifest,
+  { verdict, commit }: Conclusion,
+): Promise<void> {
+  const { records } = service;
+  const { table, batch } = cursor;
+  const { outcomes, fenced = false } = await readDocument<Verdict>(service.work, verdict);
+  const outcomeById = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
+
+  const results = await mapConcurrently(files, PARALLEL_CALLS, async (file): Promise<FileRecord[]> => {
+    const outcome = outcomeById.get(file.id);
+    if (!outcome || outcome.state === "deferred") return [];
+    const { state, rows, reason, digest } = outcome;
+    const version = state === "loaded" ? commit?.version : undefined;
+    const settled = { ...file, state, rows, version, reason: reason?.slice(0, MAX_REASON_LENGTH) };
+    if (state === "loaded" && digest) {
+      await records.update(lastLoadAddress(file.key), (last) =>
+        (last?.batch ?? 0) < batch ? { batch, digest } : undefined,
+      );
+    }
+    await records.update(recordAddress(file), (record) =>
+      record?.state === "pending" && record.generation === file.generation ? settled : undefined,
+    );
+    await records.delete(markerAddress(file));
+    return [settled];
+  });
+  const settled = results.flat();
+
+  await updateOpenBatch(records, cursor, (current) => ({
+    ...current,
+    ...(commit && { committed: batch, tableId: commit.tableId }),
+    search: fenced ? halved(files.length) : narrowed(current.search, settled.length),
+    open: undefined,
+    problem: undefined,
+  }));
+  if (fenced) service.observe({ kind: "fenced", table, batch, files: files.length });
+  const lagMs = service.now() - Math.min(...files.map(({ landedAt }) => landedAt));
+  service.observe({ kind: "settled", table, batch, version: commit?.version, files: settled.map(reportOf), lagMs });
+}
+
+function halved(suspects: number): Cursor["search"] {
+  return suspects > 1 ? { suspects, batchSize: Math.ceil(suspects / 2) } : undefined;
+}
+
+function narrowed(search: Cursor["search"], cleared: number): Cursor["search"] {
+  return search && search.suspects > cleared ? { ...search, suspects: search.suspects - cleared } : undefined;
+}

@@ -1,0 +1,61 @@
+import type { DeltaTable } from "../../delta/table.ts";
+import { AlluviumError } from "../../errors.ts";
+import type { Deadline } from "../deadline.ts";
+import { backfill } from "../inbox/listing.ts";
+import type { Service } from "../service.ts";
+import { settingsOf } from "../settings/index.ts";
+import { withTable } from "../tables.ts";
+import { type Job, type JobResult, submitJob } from "./job.ts";
+import type { OperationRequest } from "./requests.ts";
+
+export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
+  if (request.type !== "backfill" && !(await service.lake.log(name).latest())) {
+    throw new AlluviumError("TABLE_NOT_FOUND", `There is no table ${name}. Land a file under ${name}/ to create it.`);
+  }
+  return submitJob(service, name, request);
+}
+
+export async function runOperation(
+  service: Service,
+  { id, table: name }: Job,
+  request: OperationRequest,
+  deadline: Deadline,
+): Promise<JobResult> {
+  if (request.type === "backfill") {
+    const { prefix = "", startAfter } = request;
+    const within = (key?: string): string | undefined => key && `${name}/${key}`;
+    const range = { prefix: `${name}/${prefix}`, startAfter: within(startAfter) };
+    const { pending, stoppedAfter } = await backfill(service, range, deadline);
+    if (!stoppedAfter) return { metrics: { pending } };
+    throw new AlluviumError(
+      "LIMIT_EXCEEDED",
+      `The backfill ran out of time after ${pending} files. Start another with startAfter set to ` +
+        `${JSON.stringify(stoppedAfter.slice(name.length + 1))}.`,
+    );
+  }
+  const { maintenance = {} } = settingsOf(service.settings, name);
+  // A job can be delivered twice, and `amount = amount + 1` must not be.
+  const transaction = { appId: `alluvium-job:${id}`, version: 1n };
+  const run = (table: DeltaTable): Promise<JobResult> => {
+    switch (request.type) {
+      case "compact": {
+        const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
+        return table.compact({ where, zOrderBy, targetSize });
+      }
+      case "vacuum":
+        return table.vacuum({ retain: request.retain ?? maintenance.retention, dryRun: request.dryRun });
+      case "restore":
+        return table.restore(
+          request.timestamp
+            ? { timestamp: new Date(request.timestamp), transaction }
+            : { version: request.version, transaction },
+        );
+      case "delete":
+        return table.delete({ where: request.where, transaction });
+      case "update":
+        return table.update({ set: request.set, where: request.where, transaction });
+    }
+  };
+  const { version, metrics } = await withTable(service, name, { signal: deadline.signal }, run);
+  return { version, metrics };
+}

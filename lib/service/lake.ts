@@ -1,0 +1,51 @@
+import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { DeltaLog } from "../delta/log/delta-log.ts";
+import type { ObjectStore } from "../storage/object-store.ts";
+
+export interface LakeLock {
+  readonly client: DynamoDBClient;
+  readonly tableName: string;
+  readonly scheme?: "s3" | "s3a";
+}
+
+const WARM_LOGS = 32;
+
+/** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
+export class Lake {
+  readonly #store: ObjectStore;
+  readonly #lock: LakeLock | undefined;
+  readonly #logs = new Map<string, DeltaLog>();
+
+  constructor(store: ObjectStore, lock?: LakeLock) {
+    this.#store = store;
+    this.#lock = lock;
+  }
+
+  log(table: string): DeltaLog {
+    const log = this.#logs.get(table) ?? new DeltaLog(this.#store.child(table), { lock: this.#lock });
+    this.#logs.delete(table);
+    this.#logs.set(table, log);
+    const [coldest = ""] = this.#logs.keys();
+    if (this.#logs.size > WARM_LOGS) this.#logs.delete(coldest);
+    return log;
+  }
+
+  /** A hidden table that serves another. Readers and vacuum skip folders that start with an underscore. */
+  companion(table: string, name: string): DeltaLog {
+    return this.log(`${table}/_alluvium/${name}`);
+  }
+
+  /** The names of a table's companions. */
+  async companions(table: string): Promise<string[]> {
+    const store = this.#store.child(`${table}/_alluvium`);
+    const names: string[] = [];
+    for (let startAfter = ""; ; ) {
+      const first = await store.list("", { startAfter })[Symbol.asyncIterator]().next();
+      if (first.done) return names;
+      const [name = "", below] = first.value.key.split("/");
+      if (below) names.push(name);
+      // "0" is the character after "/", so this skips the rest of the folder.
+      startAfter = below ? `${name}0` : name;
+    }
+  }
+}

@@ -1,0 +1,24 @@
+/** One version of an object. Its bytes never change. */
+export interface LandedObject {
+  readonly key: string;
+  /** `null`, as S3 spells it, for an object written while versioning was off. */
+  readonly versionId: string;
+  /** Without quotes. It tells apart objects that have no version. */
+  readonly etag: string;
+  readonly size: number;
+  /** Epoch milliseconds. */
+  readonly landedAt: number;
+}
+
+export interface ListedObject extends LandedObject {
+  readonly isLatest: boolean;
+}
+
+export interface LandingBucket {
+  /** Every version under `prefix`, in order of key. */
+  versions(prefix: string, startAfter?: string): AsyncIterable<ListedObject>;
+  /** Fails with `NOT_FOUND` when that version is gone. */
+  download(object: LandedObject, file: string): Promise<void>;
+  /** Creates the object unless its key is taken, and returns the one that is there. */
+  create(key: string, bytes: Uint8Array): Promise<LandedObject>;
+}

@@ -1,0 +1,66 @@
+import { HeadObjectCommand, ListObjectVersionsCommand, type ListObjectVersionsCommandOutput } from "@aws-sdk/client-s3";
+import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { type S3Clients, S3Store } from "../../storage/s3.ts";
+import type { LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
+
+export class S3Landing implements LandingBucket {
+  readonly #clients: S3Clients;
+  readonly #bucket: string;
+  readonly #store: S3Store;
+
+  constructor(clients: S3Clients, bucket: string) {
+    this.#clients = clients;
+    this.#bucket = bucket;
+    this.#store = new S3Store(clients, `s3://${bucket}`);
+  }
+
+  async *versions(prefix: string, startAfter?: string): AsyncGenerator<ListedObject> {
+    let page: Partial<ListObjectVersionsCommandOutput> = { NextKeyMarker: startAfter };
+    do {
+      const markers = { KeyMarker: page.NextKeyMarker, VersionIdMarker: page.NextVersionIdMarker };
+      const command = new ListObjectVersionsCommand({ Bucket: this.#bucket, Prefix: prefix, ...markers });
+      page = await this.#call(this.#clients.retrying.send(command));
+      for (const { Key = "", Size, IsLatest = false, ...version } of page.Versions ?? []) {
+        yield { ...landed(Key, Size, version), isLatest: IsLatest };
+      }
+    } while (page.IsTruncated);
+  }
+
+  async download({ key, versionId, etag, size }: LandedObject, file: string): Promise<void> {
+    if (versionId !== "null") return this.#store.download(key, file, { versionId, size });
+    // Nothing pins an object without a version, so it is checked after it has been read.
+    await this.#store.download(key, file, { versionId });
+    if (unquoted((await this.#store.head(key, { versionId }))?.tag) !== etag) {
+      throw new AlluviumError("NOT_FOUND", `${key} was replaced. Turn on versioning for the bucket ${this.#bucket}.`);
+    }
+  }
+
+  async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
+    await this.#store.put(key, bytes, { ifAbsent: true }).catch((error: unknown) => {
+      if (!hasCode(error, "OBJECT_EXISTS")) throw error;
+    });
+    const head = await this.#call(
+      this.#clients.retrying.send(new HeadObjectCommand({ Bucket: this.#bucket, Key: key })),
+    );
+    return landed(key, head.ContentLength, head);
+  }
+
+  #call<T>(request: Promise<T>): Promise<T> {
+    return request.catch((cause: unknown) => {
+      const message = `Could not read the landing bucket ${this.#bucket}: ${messageOf(cause)}`;
+      throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
+    });
+  }
+}
+
+function landed(
+  key: string,
+  size: number | undefined,
+  { VersionId = "null", ETag, LastModified }: { VersionId?: string; ETag?: string; LastModified?: Date },
+): LandedObject {
+  return { key, versionId: VersionId, etag: unquoted(ETag), size: size ?? 0, landedAt: Number(LastModified) };
+}
+
+function unquoted(etag = ""): string {
+  return etag.replaceAll('"', "");
+}

@@ -1,0 +1,60 @@
+import { mapConcurrently } from "../../concurrently.ts";
+import { DeltaTable } from "../../delta/table.ts";
+import type { Deadline } from "../deadline.ts";
+import { cursorAddress } from "../inbox/cursor.ts";
+import { batchFolder } from "../ingest/batch.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { withScratch } from "../scratch.ts";
+import type { Service } from "../service.ts";
+import { settingsOf, type TableSettings } from "../settings/index.ts";
+import { tableNames } from "../tables.ts";
+import { scheduleOf } from "./schedules.ts";
+
+const BATCH_DOCUMENTS_KEPT_MS = 30 * 86_400_000;
+
+/** Queues each table on a schedule by itself, so that one table's failure or size holds up no other. */
+export async function queueMaintenance(service: Service, schedule: string): Promise<void> {
+  const due = (await tableNames(service)).filter((name) => scheduleOf(service.settings, name) === schedule);
+  await mapConcurrently(due, PARALLEL_CALLS, (name) => service.queues.maintain(name));
+}
+
+/** Compacts, checkpoints and vacuums a table and its companions. A step that fails does not stop the next. */
+export async function maintainTable(service: Service, name: string, { signal }: Deadline): Promise<void> {
+  const failures: unknown[] = [];
+  const maintain = async (path: string, settings: TableSettings["maintenance"] = {}): Promise<void> => {
+    const log = service.lake.log(path);
+    await log.finishClaims();
+    if (!(await log.latest())) return;
+    const steps: Record<string, (table: DeltaTable) => Promise<{ metrics: unknown }>> = {
+      compact: (table) => table.compact({ zOrderBy: settings.zOrderBy, targetSize: settings.targetFileSize }),
+      checkpoint: (table) => table.checkpoint(),
+      vacuum: (table) => table.vacuum({ retain: settings.retention }),
+      cleanLog: (table) => table.cleanLog(),
+    };
+    const metrics: Record<string, unknown> = {};
+    for (const [step, run] of Object.entries(steps)) {
+      signal.throwIfAborted();
+      await withScratch(service.resources, async (engine) => {
+        metrics[step] = (await run(await DeltaTable.fromLog(log, { engine, signal }))).metrics;
+      }).catch((error: unknown) => failures.push(error));
+    }
+    service.observe({ kind: "maintained", table: path, metrics });
+  };
+
+  await maintain(name, settingsOf(service.settings, name).maintenance);
+  for (const companion of await service.lake.companions(name)) await maintain(`${name}/_alluvium/${companion}`);
+  await pruneBatchDocuments(service, name);
+  if (failures.length > 0) throw failures[0];
+}
+
+/** A lifecycle rule could not spare the open batch of a table that has been halted for weeks. */
+async function pruneBatchDocuments({ records, work, now }: Service, table: string): Promise<void> {
+  const newest = (await records.get(cursorAddress(table)))?.batch ?? 0;
+  const folder = batchFolder(table);
+  const expired: string[] = [];
+  for await (const { key, modifiedAt } of work.list(folder)) {
+    if (Number.parseInt(key.slice(folder.length), 10) >= newest || modifiedAt > now() - BATCH_DOCUMENTS_KEPT_MS) break;
+    expired.push(key);
+  }
+  await work.delete(expired);
+}

@@ -1,0 +1,17 @@
+import { AlluviumError } from "../../errors.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
+import { checkFormat, FORMAT } from "./format.ts";
+
+/** For what is too large for a DynamoDB item. Give each document a new key: none is ever changed. */
+export async function writeDocument<T extends object>(store: ObjectStore, key: string, document: T): Promise<void> {
+  await store.put(key, Buffer.from(JSON.stringify({ format: FORMAT, ...document })));
+}
+
+export async function readDocument<T extends object>(store: ObjectStore, key: string): Promise<T> {
+  const subject = `${store.location}/${key}`;
+  const bytes = await store.get(key);
+  if (!bytes) throw new AlluviumError("NOT_FOUND", `${subject} is missing. Restore it from a backup.`);
+  const document = JSON.parse(new TextDecoder().decode(bytes));
+  checkFormat(document, subject);
+  return document;
+}

@@ -1,0 +1,39 @@
+import type { ObjectStore } from "../storage/object-store.ts";
+import type { FileReport } from "./inbox/reports.ts";
+import type { Lake } from "./lake.ts";
+import type { LandingBucket } from "./landing/landing-bucket.ts";
+import type { RecordTable } from "./records/record-table.ts";
+import type { Resources } from "./scratch.ts";
+import type { Settings } from "./settings/index.ts";
+
+/** Messages only say where to look. Losing, repeating or reordering one changes no result. */
+export interface Queues {
+  wake(table: string): Promise<void>;
+  maintain(table: string): Promise<void>;
+  runJob(id: string): Promise<void>;
+}
+
+/** What is worth a log line or a metric. */
+export type ServiceEvent =
+  | { kind: "unrouted"; key: string; reason: string }
+  | { kind: "settled"; table: string; batch: number; version?: number; files: readonly FileReport[]; lagMs: number }
+  | { kind: "fenced"; table: string; batch: number; files: number }
+  | { kind: "backlog"; table: string; ageMs: number }
+  | { kind: "maintained"; table: string; metrics: Readonly<Record<string, unknown>> }
+  | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
+  | { kind: "failed"; during: "register" | "ingest" | "maintain" | "job" | "api"; table?: string; error: unknown };
+
+/** Everything outside the process that the service touches, so that AWS, a folder or a test can supply it. */
+export interface Service {
+  readonly settings: Settings;
+  readonly landing: LandingBucket;
+  readonly lake: Lake;
+  /** Batch manifests and exports: nothing that a table needs. */
+  readonly work: ObjectStore;
+  readonly records: RecordTable;
+  readonly queues: Queues;
+  readonly resources: Resources;
+  /** Epoch milliseconds. */
+  now(): number;
+  observe(event: ServiceEvent): void;
+}

@@ -1,0 +1,28 @@
+import { DeltaTable } from "../delta/table.ts";
+import { allCursors } from "./inbox/cursor.ts";
+import { withScratch } from "./scratch.ts";
+import type { Service } from "./service.ts";
+
+/** The tables that have settings or have received a file. Other folders in the lake are not the service's. */
+export async function tableNames({ settings, records }: Service): Promise<string[]> {
+  const landed = (await allCursors(records)).map(({ table }) => table);
+  return [...new Set([...Object.keys(settings.tables), ...landed])].sort();
+}
+
+export interface TableAccess {
+  readonly version?: number;
+  readonly timestamp?: Date;
+  readonly signal?: AbortSignal;
+}
+
+/** Opens a table with a scratch folder that lasts as long as `use`. */
+export function withTable<T>(
+  { lake, resources }: Service,
+  name: string,
+  access: TableAccess,
+  use: (table: DeltaTable, scratchFolder: string) => Promise<T>,
+): Promise<T> {
+  return withScratch(resources, async (engine) =>
+    use(await DeltaTable.fromLog(lake.log(name), { ...access, engine }), engine.scratchFolder),
+  );
+}
