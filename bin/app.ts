@@ -1,0 +1,12 @@
+import { App, CfnOutput, Stack } from "aws-cdk-lib";
+import { Lakehouse, loadSettings } from "../lib/cdk/index.ts";
+
+const app = new App();
+const stack = new Stack(app, "Alluvium", { description: "Alluvium: Delta Lake with no cluster" });
+const lakehouse = new Lakehouse(stack, "Lakehouse", loadSettings(app.node.tryGetContext("config") ?? "alluvium.yaml"));
+
+new CfnOutput(stack, "ApiUrl", { value: lakehouse.apiUrl });
+new CfnOutput(stack, "LandingBucket", { value: lakehouse.landingBucket.bucketName });
+new CfnOutput(stack, "LakeBucket", { value: lakehouse.lakeBucket.bucketName });
+new CfnOutput(stack, "LockTable", { value: lakehouse.lockTable.tableName });
+new CfnOutput(stack, "AlarmTopic", { value: lakehouse.alarmTopic.topicArn });

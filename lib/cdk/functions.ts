@@ -1,0 +1,81 @@
+import { Duration, RemovalPolicy, Size } from "aws-cdk-lib";
+import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { Architecture, Function as LambdaFunction, Runtime } from "aws-cdk-lib/aws-lambda";
+import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
+import { Construct } from "constructs";
+import type { Environment } from "../service/environment.ts";
+import { type HandlerName, TIMEOUT_SECONDS } from "../service/handlers.ts";
+import type { Settings } from "../service/settings/index.ts";
+import { functionCode, SETTINGS_FILE } from "./code.ts";
+import type { LakehouseProps } from "./props.ts";
+import type { Queues } from "./queues.ts";
+import type { Storage } from "./storage.ts";
+
+export interface FunctionsProps extends LakehouseProps {
+  readonly settings: Settings;
+  readonly storage: Storage;
+  readonly queues: Queues;
+  /** The `service` dimension of the metrics, which keeps two lakehouses in an account apart. */
+  readonly serviceName: string;
+}
+
+export class Functions extends Construct {
+  readonly byName: Readonly<Record<HandlerName, LambdaFunction>>;
+
+  constructor(scope: Construct, id: string, props: FunctionsProps) {
+    super(scope, id);
+    const { storage, queues, architecture = Architecture.X86_64 } = props;
+    const code = functionCode(props.settings, architecture);
+
+    const create = (name: HandlerName, memorySize: number, disk: Size): LambdaFunction => {
+      const group = new Construct(
+        this,
+        name.replace(/^./, (first) => first.toUpperCase()),
+      );
+      const logGroup = new LogGroup(group, "Logs", {
+        retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
+        removalPolicy: RemovalPolicy.DESTROY,
+      });
+      // The default role may write to every log group in the account.
+      const role = new Role(group, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
+      logGroup.grantWrite(role);
+      const environment: Record<Exclude<keyof Environment, `AWS_${string}`>, string> = {
+        ALLUVIUM_SETTINGS_FILE: SETTINGS_FILE,
+        ALLUVIUM_LANDING_BUCKET: storage.landingBucket.bucketName,
+        ALLUVIUM_LAKE: `s3://${storage.lakeBucket.bucketName}/${storage.lakePrefix}`,
+        ALLUVIUM_WORK_BUCKET: storage.workBucket.bucketName,
+        ALLUVIUM_INBOX_TABLE: storage.inboxTable.tableName,
+        ALLUVIUM_LOCK_TABLE: storage.lockTable.tableName,
+        ALLUVIUM_LOCK_SCHEME: props.lockScheme ?? "s3",
+        ALLUVIUM_WAKE_QUEUE: queues.wake.queueUrl,
+        ALLUVIUM_MAINTENANCE_QUEUE: queues.maintenance.queueUrl,
+        ALLUVIUM_JOB_QUEUE: queues.jobs.queueUrl,
+        ALLUVIUM_SCRATCH_FOLDER: "/tmp/alluvium",
+        ALLUVIUM_DISK_MEGABYTES: String(disk.toMebibytes()),
+      };
+      return new LambdaFunction(group, "Function", {
+        description: `Alluvium: ${name}`,
+        runtime: Runtime.NODEJS_24_X,
+        architecture,
+        code,
+        handler: `${name}.handler`,
+        role,
+        logGroup,
+        memorySize,
+        ephemeralStorageSize: disk,
+        timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
+        environment: { ...environment, POWERTOOLS_SERVICE_NAME: props.serviceName },
+      });
+    };
+
+    const { memorySize = 3008, ephemeralStorageSize = Size.gibibytes(10) } = props;
+    this.byName = {
+      register: create("register", 512, Size.mebibytes(512)),
+      ingest: create("ingest", memorySize, ephemeralStorageSize),
+      maintain: create("maintain", memorySize, ephemeralStorageSize),
+      // It reads no rows, but it holds a table's whole list of files.
+      api: create("api", memorySize, Size.mebibytes(512)),
+      job: create("job", memorySize, ephemeralStorageSize),
+    };
+  }
+}

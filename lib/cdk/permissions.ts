@@ -1,0 +1,71 @@
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import type { HandlerName } from "../service/handlers.ts";
+import { EXPORTS_FOLDER } from "../service/jobs/job.ts";
+import { INBOX_LAYOUT } from "../service/records/layout.ts";
+import type { Queues } from "./queues.ts";
+import type { Storage } from "./storage.ts";
+
+const WRITE = ["PutObject", "AbortMultipartUpload"];
+
+function allow(grantee: IGrantable, service: string, actions: readonly string[], ...resourceArns: string[]): void {
+  Grant.addToPrincipal({ grantee, actions: actions.map((action) => `${service}:${action}`), resourceArns });
+}
+
+function allowObjects(grantee: IGrantable, bucket: IBucket, pattern: string, actions: readonly string[]): void {
+  allow(grantee, "s3", actions, bucket.arnForObjects(pattern));
+  // Without this, S3 answers a read of a missing key with 403 instead of 404.
+  allow(grantee, "s3", ["ListBucket"], bucket.bucketArn);
+  bucket.encryptionKey?.grant(
+    grantee,
+    "kms:Decrypt",
+    ...(actions.includes("PutObject") ? ["kms:GenerateDataKey"] : []),
+  );
+}
+
+function allowItems(grantee: IGrantable, table: ITable, actions: readonly string[]): void {
+  allow(grantee, "dynamodb", ["GetItem", "Query", ...actions], table.tableArn);
+  table.encryptionKey?.grantDecrypt(grantee);
+}
+
+function allowCommits(grantee: IGrantable, { lakeBucket, lakePrefix, lockTable }: Storage): void {
+  allowObjects(grantee, lakeBucket, `${lakePrefix}*`, ["GetObject", "DeleteObject", ...WRITE]);
+  allowItems(grantee, lockTable, ["PutItem"]);
+}
+
+/** Gives each function the calls that it makes and no others. Its trigger grants the receiving of messages. */
+export function grantFunctions(functions: Record<HandlerName, IGrantable>, storage: Storage, queues: Queues): void {
+  const { register, ingest, maintain, api, job } = functions;
+  const { landingBucket, lakeBucket, lakePrefix, workBucket, inboxTable, lockTable } = storage;
+
+  allow(register, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
+  allowItems(register, inboxTable, ["PutItem"]);
+  queues.wake.grantSendMessages(register);
+
+  allowObjects(ingest, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
+  allowObjects(ingest, workBucket, "batches/*", ["GetObject", "PutObject"]);
+  allowItems(ingest, inboxTable, ["PutItem", "DeleteItem"]);
+  allowCommits(ingest, storage);
+
+  allowObjects(maintain, workBucket, "batches/*", ["DeleteObject"]);
+  allowItems(maintain, inboxTable, []);
+  allowCommits(maintain, storage);
+  queues.maintenance.grantSendMessages(maintain);
+
+  allowObjects(api, landingBucket, "*/posted/*", ["GetObject", "PutObject"]);
+  allowObjects(api, lakeBucket, `${lakePrefix}*`, ["GetObject"]);
+  allowObjects(api, workBucket, `${EXPORTS_FOLDER}*`, ["GetObject"]);
+  allowItems(api, inboxTable, ["PutItem"]);
+  allow(api, "dynamodb", ["Query"], `${inboxTable.tableArn}/index/${INBOX_LAYOUT.index.name}`);
+  // Resuming a table that was deleted clears the claims that it left.
+  allowItems(api, lockTable, ["DeleteItem"]);
+  queues.wake.grantSendMessages(api);
+  queues.jobs.grantSendMessages(api);
+
+  allow(job, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
+  allowObjects(job, workBucket, `${EXPORTS_FOLDER}*`, WRITE);
+  allowItems(job, inboxTable, ["PutItem"]);
+  allowCommits(job, storage);
+  queues.wake.grantSendMessages(job);
+}

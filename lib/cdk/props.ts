@@ -1,0 +1,75 @@
+import type { RemovalPolicy, Size } from "aws-cdk-lib";
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import type { IKey } from "aws-cdk-lib/aws-kms";
+import type { Architecture } from "aws-cdk-lib/aws-lambda";
+import type { RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
+import type { ITopic } from "aws-cdk-lib/aws-sns";
+import type { TableSettings } from "../service/settings/index.ts";
+
+export interface LakehouseProps {
+  /**
+   * Settings by table, as in alluvium.yaml. They must be known at synthesis, so they hold no tokens.
+   * @default every landing folder becomes an append table
+   */
+  readonly tables?: Readonly<Record<string, TableSettings>>;
+  /**
+   * Where files land. It should be versioned, and have no other notification for created objects.
+   * @default a new versioned bucket
+   */
+  readonly landingBucket?: IBucket;
+  /**
+   * Where the tables are kept.
+   * @default a new versioned bucket
+   */
+  readonly lakeBucket?: IBucket;
+  /**
+   * The folder of the lake bucket that holds the tables.
+   * @default the bucket's root
+   */
+  readonly lakePrefix?: string;
+  /**
+   * The DynamoDB table that Spark's S3DynamoDBLogStore uses, if Spark writes to the same tables.
+   * @default a new table with that layout
+   */
+  readonly lockTable?: ITable;
+  /**
+   * How other writers spell the tables' URLs, since each spelling is a lock of its own.
+   * @default "s3"
+   */
+  readonly lockScheme?: "s3" | "s3a";
+  /**
+   * Encrypts the buckets, DynamoDB tables and queues that the construct creates.
+   * @default keys that AWS owns
+   */
+  readonly encryptionKey?: IKey;
+  /**
+   * Megabytes of memory for the functions that process rows.
+   * @default 3008, the most that a new account allows
+   */
+  readonly memorySize?: number;
+  /**
+   * Scratch disk for the functions that process rows. A landed file can be 30% of it.
+   * @default Size.gibibytes(10)
+   */
+  readonly ephemeralStorageSize?: Size;
+  /** @default Architecture.X86_64 */
+  readonly architecture?: Architecture;
+  /**
+   * How many tables load at once, from 2 to 1,000.
+   * @default 3, which fits a new account's ten concurrent executions
+   */
+  readonly maxConcurrency?: number;
+  /**
+   * What happens to the buckets and DynamoDB tables when the stack is destroyed. Buckets are never emptied.
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+   */
+  readonly removalPolicy?: RemovalPolicy;
+  /** @default RetentionDays.THREE_MONTHS */
+  readonly logRetention?: RetentionDays;
+  /**
+   * Where alarms are sent.
+   * @default a new topic
+   */
+  readonly alarmTopic?: ITopic;
+}

@@ -1,0 +1,37 @@
+import { createHash } from "node:crypto";
+import { Duration } from "aws-cdk-lib";
+import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
+import { Schedule, ScheduleExpression, ScheduleTargetInput } from "aws-cdk-lib/aws-scheduler";
+import { LambdaInvoke } from "aws-cdk-lib/aws-scheduler-targets";
+import { Construct } from "constructs";
+import { timersOf } from "../service/maintenance/schedules.ts";
+import type { Settings } from "../service/settings/index.ts";
+import type { Functions } from "./functions.ts";
+import type { Queues } from "./queues.ts";
+
+export function connectQueues({ byName }: Functions, queues: Queues, maxConcurrency: number): void {
+  const least = { reportBatchItemFailures: true, maxConcurrency: 2 };
+  byName.register.addEventSource(
+    new SqsEventSource(queues.landed, { ...least, batchSize: 200, maxBatchingWindow: Duration.seconds(1) }),
+  );
+  // One message at a time, so that a table whose work kills the function takes no other with it.
+  byName.ingest.addEventSource(new SqsEventSource(queues.wake, { ...least, batchSize: 1, maxConcurrency }));
+  byName.maintain.addEventSource(new SqsEventSource(queues.maintenance, { ...least, batchSize: 1 }));
+  byName.job.addEventSource(new SqsEventSource(queues.jobs, { ...least, batchSize: 1 }));
+}
+
+export class Schedules extends Construct {
+  constructor(scope: Construct, id: string, { byName }: Functions, settings: Settings) {
+    super(scope, id);
+    for (const { schedule, handler, input } of timersOf(settings)) {
+      const suffix =
+        input.task === "maintain" ? `-${createHash("sha256").update(schedule).digest("hex").slice(0, 8)}` : "";
+      new Schedule(this, input.task + suffix, {
+        description: `Alluvium: ${input.task}`,
+        schedule: ScheduleExpression.expression(schedule),
+        // The default of 185 retries would pile up behind an outage, though the next run does the same work.
+        target: new LambdaInvoke(byName[handler], { input: ScheduleTargetInput.fromObject(input), retryAttempts: 2 }),
+      });
+    }
+  }
+}
