@@ -1,0 +1,38 @@
+// Bundles the command, the library, the constructs and the Lambda handlers into dist/.
+import { rm, writeFile } from "node:fs/promises";
+import { type BuildOptions, build } from "esbuild";
+import { HANDLER_NAMES } from "../lib/service/handlers.ts";
+
+// Splitting keeps each import() lazy: a command loads only the code that it runs.
+const common: BuildOptions = { bundle: true, splitting: true, format: "esm", platform: "node", logLevel: "warning" };
+
+await Promise.all(
+  ["bin", "lib", "chunks", "functions"].map((folder) => rm(`dist/${folder}`, { recursive: true, force: true })),
+);
+
+await build({
+  ...common,
+  entryPoints: ["bin/alluvium.ts", "lib/index.ts", "lib/cdk/index.ts"],
+  outdir: "dist",
+  outbase: ".",
+  chunkNames: "chunks/[name]-[hash]",
+  target: "node20",
+  packages: "external",
+});
+
+await build({
+  ...common,
+  entryPoints: HANDLER_NAMES.map((name) => `functions/${name}.ts`),
+  outdir: "dist/functions",
+  chunkNames: "chunks/[name]-[hash]",
+  // Lambda runs Node 24. The tests run these same files on the oldest Node that is supported.
+  target: "node20",
+  minifyWhitespace: true,
+  // The construct adds these, with the engine for the architecture that it deploys.
+  external: ["@duckdb/node-bindings-*", "parquet-wasm", "roaring-wasm"],
+  // Bundled CommonJS still calls require for Node's own modules and for the engine.
+  banner: {
+    js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
+  },
+});
+await writeFile("dist/functions/package.json", JSON.stringify({ type: "module" }));

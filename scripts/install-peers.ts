@@ -1,0 +1,37 @@
+// Installs into .peers/ the other programs that the interop tests run. It needs micromamba and Python 3.10 or later.
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { messageOf } from "../lib/errors.ts";
+
+const REQUIREMENTS = "test/interop/peers/requirements.txt";
+
+function run(command: string, ...args: string[]): void {
+  execFileSync(command, args, { stdio: ["ignore", "inherit", "inherit"] });
+}
+
+/** Skips a peer that was installed from the same `recipe`. The stamp is written last, so a broken install is redone. */
+function install(name: string, recipe: string, steps: (folder: string) => void): void {
+  const folder = resolve(".peers", name);
+  const stamp = `${folder}/installed-from.txt`;
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === recipe) return;
+  console.error(`Installing ${name} in .peers/`);
+  try {
+    steps(folder);
+  } catch (error) {
+    console.error(
+      `Could not install ${name}: ${messageOf(error)}\nThe interop tests need micromamba and python3 on the PATH.`,
+    );
+    process.exit(1);
+  }
+  writeFileSync(stamp, recipe);
+}
+
+install("minio", "minio-server", (folder) =>
+  run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", "minio-server"),
+);
+
+install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {
+  run("python3", "-m", "venv", folder);
+  run(`${folder}/bin/python`, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", REQUIREMENTS);
+});
