@@ -27,6 +27,7 @@ export default defineConfig({
         test: {
           name: "interop",
           include: ["test/interop/**/*.test.ts"],
+          globalSetup: ["test/interop/peers/spark-setup.ts"],
           env,
           fileParallelism: false,
           testTimeout: 600_000,

@@ -33,6 +33,8 @@ interface Column {
   readonly field: StructField;
 }
 
+const MOST_PARTITIONS_REMEMBERED = 4096;
+
 const KEEP: FileTest = () => true;
 const SKIP: FileTest = () => false;
 
@@ -130,21 +132,30 @@ function nullTest(outcome: boolean, column: Column | undefined): FileTest {
 /** Whether a value between these bounds could pass. A bound is undefined when it is not known. */
 type BoundsTest = (low: Key | undefined, high: Key | undefined) => boolean;
 
-/** `nanPasses`: NaN is above every number in Spark, but many writers leave it out of the maximum. */
-function valueTest(column: Column, ordering: Ordering, passes: BoundsTest, nanPasses: boolean): FileTest {
-  const boundsHide = nanPasses && isFloating(column.field.type);
+type Operator = Exclude<ComparisonOperator, "<=>">;
+
+/** `operator` is the comparison that `passes` stands for, which tells the bounds it needs. */
+function valueTest(column: Column, ordering: Ordering, operator: Operator, passes: BoundsTest): FileTest {
+  const [above, below] = [operator.startsWith(">"), operator.startsWith("<")];
+  // NaN is above every number in Spark, but many writers leave it out of the maximum.
+  const nanMayPass = (above || operator === "!=") && isFloating(column.field.type);
+  const byPartition = new Map<string, boolean>();
   return (file) => {
     const facts = file.column(column.path);
     if (isAllNull(facts, file)) return false;
     if (typeof facts.exact !== "string") {
-      return boundsHide || passes(ordering.minimum(facts.min), ordering.maximum(facts.max));
+      if (nanMayPass) return true;
+      return passes(above ? undefined : ordering.minimum(facts.min), below ? undefined : ordering.maximum(facts.max));
     }
-    const value = ordering.partitionValue(facts.exact);
-    return passes(value?.low, value?.high);
+    let verdict = byPartition.get(facts.exact);
+    if (verdict === undefined) {
+      const value = ordering.partitionValue(facts.exact);
+      verdict = passes(value?.low, value?.high);
+      if (byPartition.size < MOST_PARTITIONS_REMEMBERED) byPartition.set(facts.exact, verdict);
+    }
+    return verdict;
   };
 }
-
-type Operator = Exclude<ComparisonOperator, "<=>">;
 
 const MIRRORED = { "=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<=", "<=>": "<=>" } as const;
 const NEGATED = { "=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<" } as const;
@@ -207,7 +218,7 @@ function comparisonTest(outcome: boolean, node: ExpressionOf<"compare">, schema:
   const value = ordering?.constant(constant);
   if (!ordering || !value) return nullTest(false, column);
   const operator = outcome ? written : NEGATED[written];
-  return valueTest(column, ordering, boundsTest(operator, value), [">", ">=", "!="].includes(operator));
+  return valueTest(column, ordering, operator, boundsTest(operator, value));
 }
 
 function listTest(outcome: boolean, node: ExpressionOf<"in">, schema: StructType): FileTest {
@@ -223,7 +234,7 @@ function listTest(outcome: boolean, node: ExpressionOf<"in">, schema: StructType
   );
   const values = listed.flatMap((constant) => (constant ? [ordering?.constant(constant)] : []));
   if (!ordering || !values.every((value) => value !== undefined)) return nullTest(false, column);
-  return valueTest(column, ordering, (outcome ? overlapsAny : escapesAll)(values), !outcome);
+  return valueTest(column, ordering, outcome ? "=" : "!=", (outcome ? overlapsAny : escapesAll)(values));
 }
 
 function prefixTest({ name, args }: ExpressionOf<"call">, schema: StructType): FileTest {
@@ -232,5 +243,5 @@ function prefixTest({ name, args }: ExpressionOf<"call">, schema: StructType): F
   const [column, pattern] = [columnOf(subject, schema), constantOf(other)];
   if (column?.field.type !== "string" || pattern?.type !== "string") return KEEP;
   const prefix = name === "like" ? pattern.text.replace(/[%_\\].*/s, "") : pattern.text;
-  return valueTest(column, orderingOf(column.field, ["string"]) as Ordering, overlapsAny([prefixSpan(prefix)]), false);
+  return valueTest(column, orderingOf(column.field, ["string"]) as Ordering, "=", overlapsAny([prefixSpan(prefix)]));
 }

@@ -56,9 +56,14 @@ export function multiplyDecimals(left: DecimalOperand, right: DecimalOperand): T
   // Only the product of the two fractions needs the full scale. Digits past the one that decides the rounding are cut.
   const kept = Math.max(left.scale, right.scale, type.scale + 1);
   const product = bind([wideLeft, wideRight], (a, b) => {
-    const terms = [`${a} * trunc(${b})`, `trunc(${a}) * (${b} - trunc(${b}))`];
-    terms.push(`trunc((${a} - trunc(${a})) * (${b} - trunc(${b})), ${kept})`);
-    return terms.map((term) => as(term, MAX, kept)).join(" + ");
+    const [fractionA, fractionB] = [`(${a} - trunc(${a}))`, `(${b} - trunc(${b}))`];
+    const terms = [
+      `${fractionA} * trunc(${b})`,
+      `trunc(${a}) * ${fractionB}`,
+      `trunc(${fractionA} * ${fractionB}, ${kept})`,
+    ];
+    const rest = terms.map((term) => as(term, MAX, kept)).join(" + ");
+    return `${as(`trunc(${a}) * trunc(${b})`, MAX, type.scale)} + ${as(rest, MAX, type.scale)}`;
   });
   return result(product, type);
 }

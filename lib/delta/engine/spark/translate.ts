@@ -93,16 +93,25 @@ function logical(value: Typed, operator: string): string {
   return value.type === "string" ? castTo(value, "boolean") : condition(value, operator);
 }
 
+const LONGEST_CHAIN = 24;
+
 /**
  * Spark stops at the first operand that settles the answer, so `n != 0 AND 1 / n > 2` never fails. The engine
- * evaluates operands in any order, and only CASE holds it back. Halving keeps the depth small for long lists.
+ * evaluates operands in any order, and only CASE holds it back. A long list is grouped, to keep the query shallow.
  */
 function inOrder(operator: "AND" | "OR", operands: readonly string[]): string {
   if (!operands.some((sql, at) => at > 0 && sql.includes(RAISED))) return `(${operands.join(` ${operator} `)})`;
-  const half = operands.length >> 1;
-  const [first, second] = [inOrder(operator, operands.slice(0, half)), inOrder(operator, operands.slice(half))];
+  if (operands.length > LONGEST_CHAIN) {
+    const groups = Array.from({ length: Math.ceil(operands.length / LONGEST_CHAIN) }, (_, at) =>
+      inOrder(operator, operands.slice(at * LONGEST_CHAIN, (at + 1) * LONGEST_CHAIN)),
+    );
+    return inOrder(operator, groups);
+  }
   const settled = operator === "AND" ? "FALSE" : "TRUE";
-  return bind([first], (a) => `CASE WHEN ${a} = ${settled} THEN ${settled} ELSE ${a} ${operator} ${second} END`);
+  return operands.reduce((before, next) => {
+    if (!next.includes(RAISED)) return `(${before} ${operator} ${next})`;
+    return bind([before], (a) => `CASE WHEN ${a} = ${settled} THEN ${settled} ELSE ${a} ${operator} ${next} END`);
+  });
 }
 
 function columnValue(written: readonly string[], scopes: readonly Scope[]): Typed {

@@ -1,9 +1,10 @@
+import { typeName } from "../../../protocol/types.ts";
 import { bind } from "../binding.ts";
 import { castTo } from "../cast.ts";
 import { requireCommonType } from "../coercion.ts";
 import { comparableType, comparison, condition } from "../comparison.ts";
 import type { Typed } from "../typed.ts";
-import { type FunctionFamily, generic, type SqlFunction } from "./definition.ts";
+import { type FunctionFamily, generic, type SqlFunction, wrongType } from "./definition.ts";
 
 function coalesce(...args: Typed[]): Typed {
   const type = requireCommonType(
@@ -25,6 +26,8 @@ function extreme(name: "greatest" | "least"): SqlFunction {
       "It",
       true,
     );
+    const text = args.find((arg) => arg.type === "string");
+    if (text && type !== "string") throw wrongType(text, `a ${typeName(type)}`);
     return { sql: `${name}(${args.map((arg) => castTo(arg, type)).join(", ")})`, type };
   });
 }

@@ -120,7 +120,8 @@ function parse(value: Typed, written: Typed, lenient: boolean): Typed {
   if (!strptime.includes("%Y"))
     throw invalidSql(`The pattern '${pattern}' cannot be read without a full year. Use yyyy.`);
   const sql = bind([argument(value, "string")], (input) => {
-    const parsed = `make_timestamptz(epoch_us(try_strptime(${input}, ${text(strptime)})))`;
+    const zoned = strptime.endsWith("%z") ? `regexp_replace(${input}, 'Z$', '+00')` : input;
+    const parsed = `make_timestamptz(epoch_us(try_strptime(${zoned}, ${text(strptime)})))`;
     const attempt = `CASE WHEN regexp_full_match(${input}, ${text(toShape(pattern))}) THEN ${parsed} END`;
     const message = `concat('The text ''', left(${input}, 200), ${text(`' is not a time written as ${pattern}. Use try_to_timestamp to get null instead.`)})`;
     return lenient
@@ -150,7 +151,9 @@ function sinceEpoch(unit: number): SqlFunction {
 }
 
 function unixTimestamp(value: Typed = { sql: "now()", type: "timestamp" }, pattern: Typed = DEFAULT_PATTERN): Typed {
-  return sinceEpoch(1_000_000).emit(isDatetime(value.type) ? value : parse(value, pattern, false));
+  const time = isDatetime(value.type) ? value : parse(value, pattern, false);
+  // Unlike unix_seconds, it rounds towards 1970.
+  return typed(`epoch_us(${wall(time)}) // 1000000`, "long");
 }
 
 /** A wall-clock time that a zone shows twice means the earlier instant in Java, and the later in the engine. */

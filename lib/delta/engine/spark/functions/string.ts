@@ -51,7 +51,7 @@ function trim(name: "trim" | "ltrim" | "rtrim"): SqlFunction {
   return fixed(["string", "string"], "string", body, 1);
 }
 
-/** Java maps these two letters to more than one. */
+// Java maps ß and İ to two characters each, and the engine to one.
 const upper = (value: string): string => `upper(replace(${value}, 'ß', 'SS'))`;
 const lower = (value: string): string => `lower(replace(${value}, 'İ', 'i\u0307'))`;
 
