@@ -147,13 +147,13 @@ function mismatch(path: string, from: DataType, to: DataType): AlluviumError {
 /** Adds or replaces each field, as the exact conversion of the column named beside it. */
 export function withExactly(
   rows: Relation,
-  fields: readonly (readonly [field: StructField, source: string])[],
+  fields: readonly (readonly [field: StructField, source: string, label?: string])[],
 ): Relation {
   const types = new Map(rows.schema.fields.map(({ name, type }) => [name, type]));
   return rows.withSql(
-    fields.map(([field, source]) => ({
+    fields.map(([field, source, label = field.name]) => ({
       field,
-      sql: convertExactly(identifier(source), types.get(source) as DataType, field.type, field.name).strict,
+      sql: convertExactly(identifier(source), types.get(source) as DataType, field.type, label).strict,
     })),
   );
 }

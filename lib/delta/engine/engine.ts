@@ -3,6 +3,7 @@ import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { availableParallelism, tmpdir, totalmem } from "node:os";
 import { join, sep } from "node:path";
 import type { DuckDBConnection, DuckDBInstance, DuckDBType } from "@duckdb/node-api";
+import pLimit from "p-limit";
 import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
 import { RAISED, text } from "./sql-text.ts";
 
@@ -27,6 +28,7 @@ const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 /** A private DuckDB for one operation, which can reach only its scratch folder and the paths it was opened with. */
 export class Engine implements AsyncDisposable {
   readonly #suffix = randomBytes(4).toString("hex");
+  readonly #oneAtATime = pLimit(1);
   #names = 0;
 
   private constructor(
@@ -120,7 +122,7 @@ export class Engine implements AsyncDisposable {
     this.signal?.addEventListener("abort", interrupt);
     try {
       this.signal?.throwIfAborted();
-      return await work(this.connection);
+      return await this.#oneAtATime(() => work(this.connection));
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : explain(cause);
       throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {

@@ -14,6 +14,8 @@ export interface Exported {
 const FORMULA = String.raw`^[=+\-@\t\r]`;
 const SIGNED_NUMBER = String.raw`^[+-]\d+(\.\d+)?$`;
 
+const PARQUET = "FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false";
+
 async function copy(rows: Relation, columns: readonly string[], path: string, options: string): Promise<number> {
   const sql = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(path)} (${options})`;
   return Number((await rows.engine.rows(sql))[0]?.[0]);
@@ -26,9 +28,15 @@ export function withVariantsAsText(rows: Relation): Relation {
   return rows.project(rows.columns.map(({ field, sql }) => ({ field, sql: rebuild(sql, field.type, { leaf }) })));
 }
 
-export async function exportParquet(rows: Relation, path: string, compression = "snappy"): Promise<Exported> {
-  const options = `FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false, COMPRESSION ${compression}`;
-  return { rows: await copy(withVariantsAsText(rows), ["*"], path, options), guardedCells: 0 };
+export async function exportParquet(rows: Relation, path: string): Promise<Exported> {
+  return { rows: await copy(withVariantsAsText(rows), ["*"], path, PARQUET), guardedCells: 0 };
+}
+
+/** Uncompressed scratch files of about `bytes` each, in the rows' order. */
+export async function exportParquetPieces(rows: Relation, bytes: number): Promise<string[]> {
+  const options = `${PARQUET}, COMPRESSION uncompressed, FILE_SIZE_BYTES ${bytes}, PRESERVE_ORDER true, RETURN_FILES`;
+  const sql = `COPY (${withVariantsAsText(rows).sql}) TO ${text(rows.engine.newPath())} (${options})`;
+  return (await rows.engine.rows<[string, string[]]>(sql))[0]?.[1] ?? [];
 }
 
 /** Joins files that `exportParquet` wrote for `like`'s schema. */
@@ -38,7 +46,7 @@ export async function concatenateParquet(like: Relation, parts: readonly string[
     like.schema,
     `SELECT * FROM read_parquet(${fileList(parts)}, hive_partitioning = false)`,
   );
-  await copy(all, ["*"], path, "FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false");
+  await copy(all, ["*"], path, PARQUET);
 }
 
 function textLeaf(sql: string, type: DataType): string {

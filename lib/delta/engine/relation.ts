@@ -9,6 +9,8 @@ export interface NamedExpression {
   readonly expression: Expression;
   /** Stores the value as this type, by Spark's rules for assignment. */
   readonly type?: DataType;
+  /** What errors call the column. @default `name` */
+  readonly label?: string;
 }
 
 /** A column and its SQL. For this folder alone. */
@@ -51,6 +53,15 @@ export class Relation {
   /** One row with no columns, to select constants from. */
   static unit(engine: Engine): Relation {
     return Relation.from(engine, [], "(SELECT 1)");
+  }
+
+  /** Rows of constants, each stored into its field by Spark's rules. */
+  static values(engine: Engine, fields: readonly StructField[], rows: readonly (readonly Expression[])[]): Relation {
+    const cell = (row: readonly Expression[], { name, type }: StructField, at: number): string =>
+      assign(translate(row[at] as Expression, []), type, name);
+    const tuples = rows.map((row) => `(${["NULL", ...fields.map((each, at) => cell(row, each, at))].join(", ")})`);
+    const columns = fields.map((field, at) => ({ field, sql: `CAST(col${at + 1} AS ${engineType(field.type)})` }));
+    return Relation.from(engine, columns, `(VALUES ${tuples.join(", ")})`);
   }
 
   /** Matches columns by name. One that a relation lacks is null there. */
@@ -128,7 +139,7 @@ export class Relation {
   /** The two sides must share no column name. */
   join(other: Relation, on: Expression, kind: "inner" | "left" | "semi" | "anti" = "inner"): Relation {
     const both = struct([...this.schema.fields, ...other.schema.fields]);
-    const sql = `SELECT * FROM (${this.sql}) ${kind} JOIN (${other.sql}) ON ${translatePredicate(on, [{ schema: both }])}`;
+    const sql = `SELECT * FROM (${this.sql}) ${kind} JOIN (${other.sql}) ON ${translatePredicate(on, [{ schema: this.schema }, { schema: other.schema }])}`;
     return new Relation(this.engine, kind === "inner" || kind === "left" ? both : this.schema, sql);
   }
 
@@ -186,9 +197,9 @@ export class Relation {
     return this.engine.rows(`SELECT ${values || "NULL"} FROM (${this.sql}) LIMIT ${limit}`);
   }
 
-  #evaluate({ name, expression, type }: NamedExpression): SqlColumn {
+  #evaluate({ name, expression, type, label = name }: NamedExpression): SqlColumn {
     const value = translate(expression, [{ schema: this.schema }]);
-    return { field: field(name, type ?? value.type), sql: type ? assign(value, type, name) : value.sql };
+    return { field: field(name, type ?? value.type), sql: type ? assign(value, type, label) : value.sql };
   }
 }
 

@@ -79,6 +79,24 @@ export async function scanFiles(engine: Engine, files: readonly LocalDataFile[],
   return rows;
 }
 
+/** A row for each list of partition values, with its position in the column `index`. */
+export function partitionRows(
+  engine: Engine,
+  fields: readonly StructField[],
+  values: readonly (readonly (string | null)[])[],
+  index: string,
+): Relation {
+  const columns = fields.map((field, at) => ({
+    field,
+    sql: constantPerFile(
+      field.type,
+      values.map((each) => each[at]),
+    ),
+  }));
+  const position = { field: field(index, "long"), sql: "file_index" };
+  return Relation.from(engine, [...columns, position], `range(${values.length}) AS partitions(file_index)`);
+}
+
 function constantPerFile(type: DataType, values: readonly (string | number | null | undefined)[]): string {
   const spelt = values.map((value) => {
     if (value === null || value === undefined || value === "" || type === "void") return nullOf(type);

@@ -66,3 +66,8 @@ function unexpected(text: string, offset: number): string {
   if (token.toLowerCase() === "select") return "subqueries are not supported";
   return `${JSON.stringify(token)} is not expected here. Check the syntax, and put a name with unusual characters in backticks`;
 }
+
+/** Column paths with commas between them. */
+export function parseColumnList(text: string): string[][] {
+  return (text.match(/(?:`[^`]*`|[^,`])+/g) ?? []).map((each) => parseColumnPath(each.trim()));
+}

@@ -60,7 +60,7 @@ const PROPERTIES = {
   enableTypeWidening: flag(),
   inCommitTimestampEnablementTimestamp: whole(undefined, 0),
   inCommitTimestampEnablementVersion: whole(undefined, 0),
-  isolationLevel: choice("WriteSerializable", "Serializable"),
+  isolationLevel: choice("Serializable", "WriteSerializable"),
   logRetentionDuration: { fallback: 30 * DAY, read: parseDuration },
   minReaderVersion: whole(1, 1),
   minWriterVersion: whole(2, 1),

@@ -147,3 +147,12 @@ function validateNames(type: StructType, where: string, columnMapping: boolean):
 function invalid(message: string): AlluviumError {
   return new AlluviumError("INVALID_SCHEMA", message);
 }
+
+/** Changes every primitive type, at any depth. */
+export function mapLeaves(type: DataType, change: (leaf: DataType) => DataType): DataType {
+  if (typeof type === "string") return change(type);
+  if (type.type === "array") return { ...type, elementType: mapLeaves(type.elementType, change) };
+  if (type.type === "map")
+    return { ...type, keyType: mapLeaves(type.keyType, change), valueType: mapLeaves(type.valueType, change) };
+  return struct(type.fields.map((field) => ({ ...field, type: mapLeaves(field.type, change) })));
+}

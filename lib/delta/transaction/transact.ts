@@ -46,6 +46,14 @@ export interface Transacted<Counts extends Metrics> extends CommitResult<Counts>
   readonly snapshot: Snapshot | undefined;
 }
 
+export function resultOf<Counts extends Metrics>({
+  version,
+  committed,
+  metrics,
+}: CommitResult<Counts>): CommitResult<Counts> {
+  return { version, committed, metrics };
+}
+
 /** Undefined means that there is nothing to do. It runs again, on a newer snapshot, after each conflict. */
 export type Plan<Counts extends Metrics> = (snapshot: Snapshot | undefined) => Promise<Change<Counts> | undefined>;
 

@@ -1,0 +1,132 @@
+import { readFile, rm, writeFile } from "node:fs/promises";
+import { RecordBatch, Table } from "apache-arrow";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { decodeParquet, encodeParquet } from "../arrow/parquet.ts";
+import { arrowSchema } from "../arrow/types.ts";
+import type { Engine } from "../engine/engine.ts";
+import { exportParquetPieces } from "../engine/export.ts";
+import { foreignRows, groupParquetFiles } from "../engine/read-parquet.ts";
+import type { Relation } from "../engine/relation.ts";
+import type { OpenRows } from "./row-plan.ts";
+
+/** The engine has no Arrow interface, so batches cross as uncompressed Parquet, this many bytes at a time. */
+const PIECE_BYTES = 16 * 2 ** 20;
+
+export type ArrowData = Table | RecordBatch | Iterable<RecordBatch> | AsyncIterable<RecordBatch>;
+
+/** Reads as much of `data` as the disk budget allows. Only data that fits can be read a second time. */
+export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRows> {
+  const pieces = piecesOf(data);
+  const spool = async (): Promise<{ paths: string[]; done: boolean }> => {
+    const paths: string[] = [];
+    for (let bytes = 0; bytes < engine.diskBudget / 3; ) {
+      engine.signal?.throwIfAborted();
+      const { value, done } = await pieces.next();
+      if (done) return { paths, done };
+      paths.push(engine.newPath());
+      await writeFile(paths.at(-1) as string, value);
+      bytes += value.length;
+    }
+    return { paths, done: false };
+  };
+  const read = async (paths: readonly string[]): Promise<Relation> => {
+    const [group, other] = await groupParquetFiles(engine, paths);
+    if (group && !other) return foreignRows(engine, group);
+    throw differentSchemas();
+  };
+  let held = await spool();
+  if (held.paths.length === 0) {
+    throw new AlluviumError("INVALID_ARGUMENT", "The data has no batches, so it has no schema. Give an Arrow table.");
+  }
+  const first = await read(held.paths);
+  let consumed = false;
+  return {
+    schema: first.schema,
+    foreign: true,
+    async *parts() {
+      if (consumed) {
+        const message =
+          "The table changed, and a stream larger than the disk budget cannot be read again. Run the write again.";
+        throw new AlluviumError("METADATA_CHANGED", message, { retryable: true });
+      }
+      yield first;
+      while (!held.done) {
+        consumed = true;
+        for (const path of held.paths) await rm(path);
+        held = await spool();
+        if (held.paths.length > 0) yield await read(held.paths);
+      }
+    },
+  };
+}
+
+function differentSchemas(): AlluviumError {
+  return new AlluviumError(
+    "SCHEMA_MISMATCH",
+    "The batches have different schemas. Give them one, or write them apart.",
+  );
+}
+
+async function* piecesOf(data: ArrowData): AsyncGenerator<Uint8Array> {
+  let pending: RecordBatch[] = [];
+  let bytes = 0;
+  for await (const batch of batchesOf(data)) {
+    if (!(batch instanceof RecordBatch)) {
+      throw new AlluviumError(
+        "INVALID_ARGUMENT",
+        "The data is not Arrow. Build it with tableFromJSON or tableFromArrays.",
+      );
+    }
+    const rowsPerPiece = Math.ceil((batch.numRows * PIECE_BYTES) / Math.max(batch.data.byteLength, 1));
+    for (let row = 0; row === 0 || row < batch.numRows; row += Math.max(rowsPerPiece, 1)) {
+      pending.push(rowsPerPiece < batch.numRows ? batch.slice(row, row + rowsPerPiece) : batch);
+      bytes += Math.min(batch.data.byteLength, PIECE_BYTES);
+      if (bytes < PIECE_BYTES) continue;
+      yield encode(pending);
+      [pending, bytes] = [[], 0];
+    }
+  }
+  if (pending.length > 0) yield encode(pending);
+}
+
+function batchesOf(data: ArrowData): Iterable<unknown> | AsyncIterable<unknown> {
+  if (data instanceof Table) return data.batches.length > 0 ? data.batches : [new RecordBatch(data.schema, undefined)];
+  const iterable =
+    !(data instanceof RecordBatch) && (Symbol.iterator in Object(data) || Symbol.asyncIterator in Object(data));
+  return iterable ? data : [data];
+}
+
+function encode(batches: readonly RecordBatch[]): Uint8Array {
+  const names = batches[0]?.schema.names.map((name) => String(name).toLowerCase()) ?? [];
+  if (names.length === 0 || new Set(names).size < names.length) {
+    throw new AlluviumError(
+      "INVALID_SCHEMA",
+      "The data needs at least one column, and no two named alike, ignoring case.",
+    );
+  }
+  try {
+    return encodeParquet(batches, { compress: false });
+  } catch (cause) {
+    if (/schemas must be equivalent/.test(messageOf(cause))) throw differentSchemas();
+    throw new AlluviumError(
+      "UNSUPPORTED",
+      `The Arrow data cannot be stored (${messageOf(cause)}). Cast its columns to plain types.`,
+      { cause },
+    );
+  }
+}
+
+/** At least one batch, so that the schema always arrives. */
+export async function* toBatches(rows: OpenRows): AsyncGenerator<RecordBatch> {
+  const schema = arrowSchema(rows.schema);
+  let any = false;
+  for await (const part of rows.parts()) {
+    for (const path of await exportParquetPieces(part, PIECE_BYTES)) {
+      const batches = decodeParquet(await readFile(path)).filter((batch) => batch.numRows > 0);
+      await rm(path);
+      any ||= batches.length > 0;
+      yield* batches;
+    }
+  }
+  if (!any) yield new RecordBatch(schema, undefined);
+}

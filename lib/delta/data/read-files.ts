@@ -1,0 +1,137 @@
+import { mapConcurrently } from "../../concurrently.ts";
+import { AlluviumError } from "../../errors.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
+import { Relation } from "../engine/relation.ts";
+import { type LocalDataFile, positionColumns, scanFiles } from "../engine/scan-files.ts";
+import { PARALLEL_READS } from "../log/commit.ts";
+import { objectAt } from "../log/readability.ts";
+import type { AddFile, DeletionVector } from "../protocol/actions.ts";
+import { decodeVector, type Positions, vectorPath, vectorRange } from "../protocol/deletion-vector.ts";
+import type { TableDefinition } from "../protocol/table-definition.ts";
+import { field, type StructField, struct } from "../protocol/types.ts";
+import { partitionValues } from "./select-files.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** Bounds the size of one query's text, and the vectors held at once. */
+const MAX_FILES_PER_PART = 5000;
+
+export interface ReadableFile
+  extends Pick<
+    AddFile,
+    "path" | "size" | "partitionValues" | "deletionVector" | "baseRowId" | "defaultRowCommitVersion"
+  > {
+  /** Read only the rows that this other vector marks. */
+  readonly within?: DeletionVector;
+  /** A value for each of the read's `constant` columns. */
+  readonly constants?: readonly string[];
+}
+
+export interface ReadOptions {
+  /** Positions in the list of files. @default all */
+  readonly ids?: Iterable<number>;
+  /** The table's columns to read. @default all */
+  readonly columns?: readonly string[];
+  /** Adds the row tracking columns, where the table has them. */
+  readonly rowTracking?: boolean;
+  /** Columns that the files hold beside the table's. */
+  readonly stored?: readonly StructField[];
+  readonly constant?: readonly StructField[];
+}
+
+/**
+ * The live rows of files, in at least one part. Each row has its position, in which a file's id is its place in
+ * `files`. A part must be used up before the next is asked for, since they share the disk.
+ */
+export async function* readFiles(
+  work: Workspace,
+  definition: TableDefinition,
+  files: readonly ReadableFile[],
+  options: ReadOptions = {},
+): AsyncGenerator<Relation> {
+  const chosen = options.columns && new Set(options.columns);
+  const wanted = definition.schema.fields.filter(({ name }) => chosen?.has(name) ?? true);
+  const rowTracking = options.rowTracking ? definition.rowTracking : undefined;
+  const stored = [...wanted.filter((each) => !definition.partitionFields.includes(each)), ...(options.stored ?? [])];
+  const scan = {
+    mapping: definition.mapping,
+    stored,
+    constant: [...definition.partitionFields, ...(options.constant ?? [])],
+    rowTracking,
+  };
+  const [file, row] = positionColumns(work.engine);
+  const tracking = rowTracking ? [rowTracking.id, rowTracking.version] : [];
+  const schema = struct([
+    ...wanted,
+    ...(options.stored ?? []),
+    ...(options.constant ?? []),
+    ...tracking,
+    field(file, "integer"),
+    field(row, "long"),
+  ]);
+  // Under mapping by id, a file may call its columns anything.
+  const whole = wanted.length === definition.schema.fields.length || definition.mapping === "id";
+  const physical = whole ? undefined : [...stored, ...tracking].map((each) => definition.physicalName(each));
+
+  const parts = splitBySize(
+    [...(options.ids ?? files.keys())],
+    (id) => (files[id] as ReadableFile).size,
+    work.copies.budget,
+  );
+  if (parts.length === 0) yield Relation.empty(work.engine, schema);
+  for (const ids of parts) {
+    const members = ids.map((id) => files[id] as ReadableFile);
+    const paths = await work.copies.fetch(members, physical);
+    const local = await mapConcurrently(
+      members,
+      PARALLEL_READS,
+      async (each, at): Promise<LocalDataFile> => ({
+        id: ids[at] as number,
+        path: paths[at] as string,
+        constants: [...partitionValues(definition, each), ...(each.constants ?? [])],
+        skip: each.deletionVector && (await readVector(work.store, each.deletionVector)),
+        only: each.within && (await readVector(work.store, each.within)),
+        baseRowId: each.baseRowId,
+        commitVersion: each.defaultRowCommitVersion,
+      }),
+    );
+    yield (await scanFiles(work.engine, local, scan)).pick(schema.fields.map(({ name }) => name));
+  }
+}
+
+/** Runs of items, in order, each within `bytes` unless one item alone is larger. */
+export function splitBySize<Item>(items: readonly Item[], sizeOf: (item: Item) => number, bytes: number): Item[][] {
+  const runs: Item[][] = [];
+  let held = 0;
+  for (const item of items) {
+    const last = runs.at(-1);
+    if (last && held + sizeOf(item) <= bytes && last.length < MAX_FILES_PER_PART) last.push(item);
+    else {
+      runs.push([item]);
+      held = 0;
+    }
+    held += sizeOf(item);
+  }
+  return runs;
+}
+
+export async function readVector(table: ObjectStore, vector: DeletionVector): Promise<Positions> {
+  const path = vectorPath(vector);
+  if (path === undefined) return decodeVector(vector, undefined);
+  const { store, key } = objectAt(table, path);
+  const bytes = await store.get(key, { range: vectorRange(vector) });
+  if (bytes) return decodeVector(vector, bytes);
+  throw new AlluviumError(
+    "VERSION_UNREADABLE",
+    `The deletion vector ${path} is gone, most likely vacuumed. Read a later version.`,
+  );
+}
+
+/** Stores what `shape` makes of each part, so that the result outlives the parts. */
+export async function gather(
+  parts: AsyncIterable<Relation> | Iterable<Relation>,
+  shape: (part: Relation) => Relation | Promise<Relation> = (part) => part,
+): Promise<Relation> {
+  const stored: Relation[] = [];
+  for await (const part of parts) stored.push(await (await shape(part)).store());
+  return Relation.union(stored);
+}

@@ -1,0 +1,26 @@
+import type { Engine } from "../engine/engine.ts";
+import type { Relation } from "../engine/relation.ts";
+import type { StructType } from "../protocol/types.ts";
+
+export interface OpenRows {
+  readonly schema: StructType;
+  /** Set for rows from outside Delta, where a time with no zone seldom means that it has none. */
+  readonly foreign?: boolean;
+  /** At least one part. Each must be used up before the next is asked for. */
+  parts(): AsyncIterable<Relation> | Iterable<Relation>;
+  /** All the rows at once, where the disk allows it. */
+  whole?(): Promise<Relation | undefined>;
+}
+
+/** Rows that nothing has read yet. Given to an operation, they pass from file to file inside its engine. */
+export interface RowPlan {
+  /** The local files and folders that the engine must be able to read. */
+  readonly paths: readonly string[];
+  /** Fails if the rows cannot be read, without reading them. */
+  check?(): Promise<void>;
+  open(engine: Engine): Promise<OpenRows>;
+}
+
+export function openRelation(rows: Relation): OpenRows {
+  return { schema: rows.schema, parts: () => [rows] };
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from "node:crypto";
+import { mapConcurrently } from "../../concurrently.ts";
+import { parseSize } from "../../units.ts";
+import type { Relation } from "../engine/relation.ts";
+import { type FileLayout, type WrittenFile, writeParquetFiles } from "../engine/write-parquet.ts";
+import { parseColumnList } from "../expression/parse.ts";
+import type { AddFile, DataFile } from "../protocol/actions.ts";
+import { physicalPath } from "../protocol/column-mapping.ts";
+import { CHANGE_FOLDER, encodePath, partitionFolder } from "../protocol/paths.ts";
+import { CHANGE_COLUMNS } from "../protocol/redefine.ts";
+import { allFields } from "../protocol/schema.ts";
+import { serializeStatistics } from "../protocol/statistics.ts";
+import type { TableDefinition } from "../protocol/table-definition.ts";
+import { field, isStruct, type StructField, struct } from "../protocol/types.ts";
+import type { Workspace } from "./workspace.ts";
+
+const PARALLEL_UPLOADS = 8;
+
+export const CHANGE_TYPE = field(CHANGE_COLUMNS.type, "string");
+
+export interface WriteFilesOptions {
+  /** False for rows that only move. @default true */
+  readonly dataChange?: boolean;
+  /** Keep the rows' order. */
+  readonly ordered?: boolean;
+  readonly targetBytes?: number;
+}
+
+/** Writes rows that have every column of the table, and puts the files in its store. It checks no constraint. */
+export async function writeDataFiles(
+  work: Workspace,
+  definition: TableDefinition,
+  rows: Relation,
+  options: WriteFilesOptions = {},
+): Promise<AddFile[]> {
+  const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
+  const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
+  return mapConcurrently(await writeParquetFiles(rows, layout, work.writer), PARALLEL_UPLOADS, async (written) => ({
+    ...(await place(work, definition, written, "", "part")),
+    modificationTime: Date.now(),
+    dataChange: options.dataChange ?? true,
+    stats: serializeStatistics(written.rows, written.columns),
+  }));
+}
+
+/** The rows also have `CHANGE_TYPE`. */
+export async function writeChangeFiles(
+  work: Workspace,
+  definition: TableDefinition,
+  rows: Relation,
+): Promise<DataFile[]> {
+  const written = await writeParquetFiles(rows, layoutOf(work, definition, [CHANGE_TYPE]), work.writer);
+  return mapConcurrently(written, PARALLEL_UPLOADS, async (file) => ({
+    ...(await place(work, definition, file, `${CHANGE_FOLDER}/`, "cdc")),
+    dataChange: false,
+  }));
+}
+
+export function targetFileBytes(work: Pick<Workspace, "writer">, definition: TableDefinition): number {
+  return parseSize(work.writer.targetFileSize ?? definition.property("targetFileSize"));
+}
+
+function dataColumns(definition: TableDefinition): StructField[] {
+  return definition.schema.fields.filter((each) => !definition.partitionFields.includes(each));
+}
+
+function layoutOf(work: Workspace, definition: TableDefinition, extra: readonly StructField[]): FileLayout {
+  const repeated = definition.supports("materializePartitionColumns") ? definition.partitionFields : [];
+  return {
+    mapping: definition.mapping,
+    stored: [...dataColumns(definition), ...repeated, ...extra],
+    partitions: definition.partitionFields,
+    summarised: [],
+    targetBytes: targetFileBytes(work, definition),
+    ordered: false,
+  };
+}
+
+export interface SummarisedLeaf extends Pick<StructField, "type"> {
+  /** Physical. */
+  readonly path: readonly string[];
+  readonly logicalPath: readonly string[];
+}
+
+/** The leaves that the table's properties want statistics for, and its clustering columns. */
+export function summarisedLeaves(definition: TableDefinition): SummarisedLeaf[] {
+  const leaves = [...allFields(struct(dataColumns(definition)))].filter(
+    (each) => !each.inCollection && !isStruct(each.field.type),
+  );
+  const listed = definition.property("dataSkippingStatsColumns");
+  const named = [...parseColumnList(listed ?? ""), ...definition.clusteringColumns];
+  const first = listed ? 0 : definition.property("dataSkippingNumIndexedCols");
+  const isNamed = (path: readonly string[]): boolean =>
+    named.some((prefix) => prefix.every((name, at) => name.toLowerCase() === path[at]?.toLowerCase()));
+  return leaves
+    .filter(({ path }, at) => first < 0 || at < first || isNamed(path))
+    .map(({ field, path }) => ({
+      type: field.type,
+      logicalPath: path,
+      path: physicalPath(definition.schema, path, definition.mapping) as string[],
+    }));
+}
+
+async function place(
+  work: Workspace,
+  definition: TableDefinition,
+  file: WrittenFile,
+  folder: string,
+  prefix: string,
+): Promise<Omit<DataFile, "dataChange">> {
+  const values = definition.partitionFields.map(
+    (each, at) => [definition.physicalName(each), file.partitionValues[at] ?? null] as const,
+  );
+  const key = `${folder}${partitionFolder(values)}${prefix}-${randomUUID()}.parquet`;
+  await work.store.upload(file.path, key);
+  return { path: encodePath(key), partitionValues: Object.fromEntries(values), size: file.size };
+}

@@ -1,0 +1,76 @@
+import type { DeltaLog } from "../log/delta-log.ts";
+import { commitKey } from "../log/listing.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import { featuresOf } from "../protocol/features.ts";
+import { liveRows } from "../protocol/statistics.ts";
+import { typeName } from "../protocol/types.ts";
+
+export interface ColumnDetail {
+  readonly name: string;
+  /** As Spark SQL spells it. */
+  readonly type: string;
+  readonly nullable: boolean;
+}
+
+/** What Spark's DESCRIBE DETAIL gives, with the version, columns and row count. */
+export interface TableDetail {
+  readonly id: string;
+  readonly name?: string;
+  readonly description?: string;
+  readonly location: string;
+  readonly version: number;
+  /** ISO 8601. */
+  readonly createdAt?: string;
+  readonly lastModified?: string;
+  readonly columns: readonly ColumnDetail[];
+  readonly partitionColumns: readonly string[];
+  readonly clusteringColumns: readonly string[];
+  readonly numFiles: number;
+  readonly sizeInBytes: number;
+  /** Absent when a file's statistics have no count. */
+  readonly numRows?: number;
+  /** How many files have each size. The bins end at 64 KB, 1 MB, 16 MB, 64 MB, 256 MB and 1 GB, and the last is open. */
+  readonly fileSizeHistogram: readonly { readonly fromBytes: number; readonly files: number }[];
+  readonly properties: Readonly<Record<string, string>>;
+  readonly minReaderVersion: number;
+  readonly minWriterVersion: number;
+  readonly tableFeatures: readonly string[];
+}
+
+const SIZE_BINS = [0, 2 ** 16, 2 ** 20, 2 ** 24, 2 ** 26, 2 ** 28, 2 ** 30];
+
+export async function detail(log: DeltaLog, snapshot: Snapshot): Promise<TableDetail> {
+  const { definition, metadata, protocol, version } = snapshot;
+  const fileSizeHistogram = SIZE_BINS.map((fromBytes) => ({ fromBytes, files: 0 }));
+  let [numFiles, sizeInBytes, numRows] = [0, 0, 0];
+  for (const file of await snapshot.files()) {
+    numFiles++;
+    sizeInBytes += file.size;
+    numRows += liveRows(file) ?? Number.NaN;
+    (fileSizeHistogram.findLast(({ fromBytes }) => fromBytes <= file.size) as { files: number }).files++;
+  }
+  const iso = (time: number | undefined): string | undefined =>
+    time === undefined ? undefined : new Date(time).toISOString();
+  return {
+    id: metadata.id,
+    name: metadata.name,
+    description: metadata.description,
+    location: log.store.location,
+    version,
+    createdAt: iso(metadata.createdTime),
+    lastModified: iso(
+      snapshot.lastCommit?.info?.inCommitTimestamp ?? (await log.store.head(commitKey(version)))?.modifiedAt,
+    ),
+    columns: definition.schema.fields.map(({ name, type, nullable }) => ({ name, type: typeName(type), nullable })),
+    partitionColumns: metadata.partitionColumns,
+    clusteringColumns: definition.clusteringColumns.map((path) => path.join(".")),
+    numFiles,
+    sizeInBytes,
+    numRows: Number.isNaN(numRows) ? undefined : numRows,
+    fileSizeHistogram,
+    properties: metadata.configuration,
+    minReaderVersion: protocol.minReaderVersion,
+    minWriterVersion: protocol.minWriterVersion,
+    tableFeatures: featuresOf(protocol),
+  };
+}

@@ -1,0 +1,70 @@
+import type { CommitResult } from "../../transaction/transact.ts";
+import { parseAssignments, type SetClause, sqlOf } from "../update.ts";
+import type { Clause } from "./bind.ts";
+import type { MergeMetrics } from "./merge.ts";
+
+export interface ClauseOptions {
+  /** A Spark SQL condition. Of the clauses of one kind, the first whose condition holds acts. */
+  readonly where?: string;
+}
+
+export interface SetClauseOptions extends ClauseOptions {
+  readonly set: SetClause;
+}
+
+export interface AllClauseOptions extends ClauseOptions {
+  /** Source columns to leave out. */
+  readonly except?: readonly string[];
+}
+
+/** Collects a merge's clauses. Each method returns a new builder, and nothing runs until `execute`. */
+export class MergeBuilder {
+  /** @internal */
+  constructor(
+    private readonly run: (clauses: readonly Clause[]) => Promise<CommitResult<MergeMetrics>>,
+    private readonly clauses: readonly Clause[] = [],
+  ) {}
+
+  whenMatchedUpdate(options: SetClauseOptions): MergeBuilder {
+    return this.#with({ when: "matched", action: "update", assignments: parseAssignments(options.set) }, options);
+  }
+
+  /** Copies the columns that the source shares with the table. A row that would not change is not rewritten. */
+  whenMatchedUpdateAll(options: AllClauseOptions = {}): MergeBuilder {
+    return this.#with({ when: "matched", action: "update", assignments: "all", except: options.except }, options);
+  }
+
+  whenMatchedDelete(options: ClauseOptions = {}): MergeBuilder {
+    return this.#with({ when: "matched", action: "delete" }, options);
+  }
+
+  whenNotMatchedInsert(options: SetClauseOptions): MergeBuilder {
+    return this.#with({ when: "notMatched", action: "insert", assignments: parseAssignments(options.set) }, options);
+  }
+
+  whenNotMatchedInsertAll(options: AllClauseOptions = {}): MergeBuilder {
+    return this.#with({ when: "notMatched", action: "insert", assignments: "all", except: options.except }, options);
+  }
+
+  whenNotMatchedBySourceUpdate(options: SetClauseOptions): MergeBuilder {
+    return this.#with(
+      { when: "notMatchedBySource", action: "update", assignments: parseAssignments(options.set) },
+      options,
+    );
+  }
+
+  whenNotMatchedBySourceDelete(options: ClauseOptions = {}): MergeBuilder {
+    return this.#with({ when: "notMatchedBySource", action: "delete" }, options);
+  }
+
+  execute(): Promise<CommitResult<MergeMetrics>> {
+    return this.run(this.clauses);
+  }
+
+  #with(clause: Clause, { where }: ClauseOptions): MergeBuilder {
+    return new MergeBuilder(this.run, [
+      ...this.clauses,
+      { ...clause, condition: where === undefined ? undefined : sqlOf(where) },
+    ]);
+  }
+}

@@ -1,0 +1,114 @@
+import { AlluviumError } from "../../../errors.ts";
+import { gather, readFiles } from "../../data/read-files.ts";
+import { type Selection, selectFiles } from "../../data/select-files.ts";
+import type { Workspace } from "../../data/workspace.ts";
+import { boundsOf } from "../../engine/bounds.ts";
+import type { Relation } from "../../engine/relation.ts";
+import { positionColumns } from "../../engine/scan-files.ts";
+import { translate } from "../../engine/spark/translate.ts";
+import {
+  and,
+  column,
+  columnsOf,
+  conjuncts,
+  type Expression,
+  isDeterministic,
+  isNull,
+  junction,
+  literal,
+  not,
+  or,
+} from "../../expression/ast.ts";
+import type { Snapshot } from "../../log/snapshot.ts";
+import type { AddFile } from "../../protocol/actions.ts";
+import { type DataType, isFloating, isNumeric } from "../../protocol/types.ts";
+import type { BoundClause, BoundMerge } from "./bind.ts";
+
+/** A merge's source, stored, under hidden names and with a number for each row. */
+export interface MergeSource {
+  readonly rows: Relation;
+  readonly id: string;
+  /** The user's name for each hidden one. */
+  readonly names: ReadonlyMap<string, string>;
+}
+
+/** The position in `clauses` of the first clause of a kind whose condition holds, or null. */
+export function clauseFor(clauses: readonly BoundClause[], when: BoundClause["when"]): Expression {
+  const branches = clauses.flatMap((clause, at) =>
+    clause.when === when ? [{ when: clause.condition ?? literal(true), result: literal(at) }] : [],
+  );
+  return branches.length > 0 ? { kind: "case", branches } : literal(null);
+}
+
+/** The files that may hold a row that the merge acts on, judged by the join's condition and the source's keys. */
+export async function selectTargets(snapshot: Snapshot, merge: BoundMerge, source: MergeSource): Promise<Selection> {
+  const sideOf = (expression: Expression): "source" | "target" | "both" => {
+    const sides = new Set(
+      columnsOf(expression).map(([name]) => (source.names.has(name as string) ? "source" : "target")),
+    );
+    return sides.size > 1 || !isDeterministic(expression) ? "both" : ([...sides][0] ?? "target");
+  };
+  const scopes = [{ schema: merge.definition.schema }, { schema: source.rows.schema }];
+  const terms: Expression[] = [];
+  for (const term of conjuncts(merge.on)) {
+    if (sideOf(term) === "target") terms.push(term);
+    if (term.kind !== "compare" || term.operator !== "=") continue;
+    const [target, value] = sideOf(term.left) === "target" ? [term.left, term.right] : [term.right, term.left];
+    const comparable = target.kind === "column" && sideOf(target) === "target" && sideOf(value) === "source";
+    if (comparable && orderAlike(translate(target, scopes).type, translate(value, scopes).type)) {
+      terms.push(await boundsOf(source.rows, value, target));
+    }
+  }
+  const unmatched = merge.clauses
+    .filter(({ when }) => when === "notMatchedBySource")
+    .map(({ condition }) => condition ?? literal(true));
+  return selectFiles(snapshot, or(junction("and", terms), ...unmatched), merge.definition);
+}
+
+/** Text compared with a number is not ordered as text. */
+function orderAlike(left: DataType, right: DataType): boolean {
+  return left === right || (isNumeric(left) && isNumeric(right) && !isFloating(left));
+}
+
+/** For each target row that matches or that a clause acts on: its position, its source row's id, and its `clause`. */
+export async function findMatches(
+  work: Workspace,
+  merge: BoundMerge,
+  source: MergeSource,
+  files: readonly AddFile[],
+  clause: string,
+): Promise<Relation> {
+  const { definition, clauses } = merge;
+  const position = positionColumns(work.engine);
+  const conditions = [
+    merge.on,
+    ...clauses.flatMap(({ when, condition }) => (condition && when !== "notMatched" ? [condition] : [])),
+  ];
+  const columns = columnsOf(and(...conditions)).map(([name]) => name as string);
+  const unmatched = isNull(column(source.id));
+  const expression: Expression = {
+    kind: "case",
+    branches: [{ when: unmatched, result: clauseFor(clauses, "notMatchedBySource") }],
+    otherwise: clauseFor(clauses, "matched"),
+  };
+  const kind = clauses.some(({ when }) => when === "notMatchedBySource") ? "left" : "inner";
+  const matches = await gather(readFiles(work, definition, files, { columns }), (part) =>
+    part
+      .join(source.rows, merge.on, kind)
+      .with([{ name: clause, expression, type: "integer" }])
+      .where(or(not(unmatched), not(isNull(column(clause)))))
+      .pick([...position, source.id, clause]),
+  );
+  const matched = clauses.filter(({ when }) => when === "matched");
+  // Like Spark, allow a row to be deleted twice over.
+  if (matched.length === 0 || (matched.length === 1 && matched[0]?.action === "delete" && !matched[0].condition))
+    return matches;
+  const keys = columnsOf(merge.on).flatMap(([name]) => (source.names.has(name as string) ? [name as string] : []));
+  const [twice] = await source.rows.joinUsing(matches.repeated(position), [source.id], "semi").pick(keys).texts(1);
+  if (!twice) return matches;
+  const key = keys.map((name, at) => `${source.names.get(name)} = ${twice[at]}`).join(", ") || "any key";
+  throw new AlluviumError(
+    "AMBIGUOUS_MERGE",
+    `Several source rows match one target row, for ${key}. Keep one row for each key.`,
+  );
+}

@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from "node:util";
+import { AlluviumError } from "../../errors.ts";
+import { IDENTITY } from "../data/new-rows.ts";
+import type { DeltaLog } from "../log/delta-log.ts";
+import { checkFilesExist } from "../log/readability.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import { type AsOf, snapshotAsOf } from "../log/time-travel.ts";
+import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
+import { fileIdentity } from "../protocol/paths.ts";
+import { serializeSchema, withMetadata } from "../protocol/schema.ts";
+import { CLUSTERING_DOMAIN, TableDefinition } from "../protocol/table-definition.ts";
+import { struct } from "../protocol/types.ts";
+import { type Change, READS_EVERYTHING } from "../transaction/change.ts";
+
+export type RestoreMetrics = Readonly<
+  Record<
+    | "numRestoredFiles"
+    | "numRemovedFiles"
+    | "restoredFilesSize"
+    | "removedFilesSize"
+    | "numOfFilesAfterRestore"
+    | "tableSizeAfterRestore",
+    number
+  >
+>;
+
+/** Properties that count, or date, what has happened. Going back would reuse ids or misread commit times. */
+const NEVER_REWOUND = /^delta\.(columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestamp|rowTracking\.)/;
+
+export async function planRestore(log: DeltaLog, snapshot: Snapshot, to: AsOf): Promise<Change<RestoreMetrics>> {
+  if (to.version === undefined && to.timestamp === undefined) {
+    throw new AlluviumError("INVALID_ARGUMENT", "Give the version or the timestamp to restore.");
+  }
+  const old = await snapshotAsOf(log, to);
+  const byIdentity = async (each: Snapshot): Promise<Map<string, AddFile>> =>
+    new Map([...(await each.files())].map((file) => [fileIdentity(file), file]));
+  const [now, then] = [await byIdentity(snapshot), await byIdentity(old)];
+  const restored = [...then].flatMap(([identity, file]) => (now.has(identity) ? [] : [file]));
+  const removed = [...now].flatMap(([identity, file]) => (then.has(identity) ? [] : [file]));
+  await checkFilesExist(log, old.version, restored);
+  return {
+    operation: "RESTORE",
+    parameters: { version: old.version, timestamp: to.timestamp },
+    metrics: {
+      numRestoredFiles: restored.length,
+      numRemovedFiles: removed.length,
+      restoredFilesSize: totalSize(restored),
+      removedFilesSize: totalSize(removed),
+      numOfFilesAfterRestore: then.size,
+      tableSizeAfterRestore: totalSize([...then.values()]),
+    },
+    actions: [
+      ...removed.map((file) => ({ remove: removeOf(file, true) })),
+      ...restored.map((file) => ({ add: { ...file, dataChange: true } })),
+    ],
+    definition: restoredDefinition(snapshot.definition, old.definition),
+    read: { files: [...now.values()], covers: READS_EVERYTHING },
+    force: true,
+  };
+}
+
+/** The old schema and properties, under today's protocol and watermarks. */
+function restoredDefinition(now: TableDefinition, then: TableDefinition): TableDefinition {
+  const fields = then.schema.fields.map((field) => {
+    const mark = now.schema.fields.find((each) => now.physicalName(each) === then.physicalName(field))?.metadata[
+      IDENTITY.highWaterMark
+    ];
+    return mark === undefined || !(IDENTITY.start in field.metadata)
+      ? field
+      : withMetadata(field, { [IDENTITY.highWaterMark]: mark });
+  });
+  const configuration = Object.fromEntries([
+    ...Object.entries(then.configuration).filter(([key]) => !NEVER_REWOUND.test(key)),
+    ...Object.entries(now.configuration).filter(([key]) => NEVER_REWOUND.test(key)),
+  ]);
+  const schemaString = isDeepStrictEqual(fields, then.schema.fields)
+    ? then.metadata.schemaString
+    : serializeSchema(struct(fields));
+  const metadata = { ...then.metadata, id: now.metadata.id, schemaString, configuration };
+  const domains = new Map(now.domains);
+  const clustering = now.domains.get(CLUSTERING_DOMAIN);
+  const wanted = then.domains.get(CLUSTERING_DOMAIN)?.configuration ?? JSON.stringify({ clusteringColumns: [] });
+  if (clustering && clustering.configuration !== wanted)
+    domains.set(CLUSTERING_DOMAIN, { ...clustering, configuration: wanted });
+  return new TableDefinition(
+    now.protocol,
+    isDeepStrictEqual(metadata, now.metadata) ? now.metadata : metadata,
+    domains,
+  );
+}

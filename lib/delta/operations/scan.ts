@@ -1,0 +1,75 @@
+import { AlluviumError } from "../../errors.ts";
+import { readFiles, splitBySize } from "../data/read-files.ts";
+import type { RowPlan } from "../data/row-plan.ts";
+import { columnsUsed, selectFiles } from "../data/select-files.ts";
+import { localPathsOf, workspace } from "../data/workspace.ts";
+import { Relation } from "../engine/relation.ts";
+import { column, type Expression } from "../expression/ast.ts";
+import { parseColumnPath, parseExpression } from "../expression/parse.ts";
+import type { DeltaLog } from "../log/delta-log.ts";
+import { checkFilesExist } from "../log/readability.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import type { AddFile } from "../protocol/actions.ts";
+import { findField, type StructType } from "../protocol/types.ts";
+
+export interface ScanOptions {
+  /** Names, or paths such as `address.city`. @default all */
+  readonly columns?: readonly string[];
+  /** A Spark SQL condition. */
+  readonly where?: string;
+}
+
+export interface Projection {
+  readonly predicate?: Expression;
+  /** The top-level columns that it reads. */
+  readonly needs: readonly string[];
+  readonly apply: (rows: Relation) => Relation;
+}
+
+export function projectionOf(schema: StructType, { columns, where }: ScanOptions): Projection {
+  const predicate = where === undefined ? undefined : parseExpression(where);
+  const items = (columns ?? schema.fields.map(({ name }) => name)).map((text) => {
+    const path = findField(schema, text) ? [findField(schema, text)?.name as string] : parseColumnPath(text);
+    return { name: path.join("."), expression: column(...path) };
+  });
+  if (new Set(items.map(({ name }) => name.toLowerCase())).size < Math.max(items.length, 1)) {
+    throw new AlluviumError("INVALID_ARGUMENT", "Name at least one column, and none twice.");
+  }
+  const needs = columnsUsed(schema, predicate, ...items.map(({ expression }) => expression));
+  return { predicate, needs, apply: (rows) => rows.where(predicate).select(items) };
+}
+
+/** The files that a scan reads. It fails if vacuum has taken one. */
+export async function filesToScan(
+  log: DeltaLog,
+  snapshot: Snapshot,
+  options: ScanOptions,
+): Promise<readonly AddFile[]> {
+  const { files } = await selectFiles(snapshot, projectionOf(snapshot.definition.schema, options).predicate);
+  if (snapshot !== (await log.latest())) await checkFilesExist(log, snapshot.version, files);
+  return files;
+}
+
+/** `only` narrows the scan to some of the snapshot's files. */
+export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, only?: readonly AddFile[]): RowPlan {
+  const { definition } = snapshot;
+  return {
+    paths: localPathsOf(log.store),
+    check: async () => void (await filesToScan(log, snapshot, options)),
+    async open(engine) {
+      const files = only ?? (await filesToScan(log, snapshot, options));
+      const { needs, apply } = projectionOf(definition.schema, options);
+      const work = workspace(engine, log.store);
+      return {
+        schema: apply(Relation.empty(engine, definition.schema)).schema,
+        async whole() {
+          if (splitBySize(files, ({ size }) => size, work.copies.budget).length > 1) return undefined;
+          return apply((await readFiles(work, definition, files, { columns: needs }).next()).value);
+        },
+        async *parts() {
+          for await (const part of readFiles(work, definition, files, { columns: needs })) yield apply(part);
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,108 @@
+import { posix } from "node:path";
+import { AlluviumError } from "../../errors.ts";
+import type { ObjectInfo } from "../../storage/object-store.ts";
+import { parseDuration } from "../../units.ts";
+import { readCommit } from "../log/commit.ts";
+import type { DeltaLog } from "../log/delta-log.ts";
+import { LOG_FOLDER, listLog } from "../log/listing.ts";
+import { pathsOf } from "../log/readability.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import { membersOf, type RemoveFile, totalSize } from "../protocol/actions.ts";
+import { checkWritable } from "../protocol/features.ts";
+import { CHANGE_FOLDER, decodePath, locationOf } from "../protocol/paths.ts";
+import type { TableDefinition } from "../protocol/table-definition.ts";
+import { type CommitOptions, type Transacted, transact } from "../transaction/transact.ts";
+
+export interface VacuumOptions extends CommitOptions {
+  /** How long removed files are kept, as in `7d`. @default the table's `delta.deletedFileRetentionDuration`, or 7 days */
+  readonly retain?: string;
+  /** Allows less than the table's retention, which can break running readers and writers. @default false */
+  readonly force?: boolean;
+  /** Only lists what would go. @default false */
+  readonly dryRun?: boolean;
+}
+
+export type VacuumMetrics = Readonly<Record<"numDeletedFiles" | "sizeOfDataToDelete", number>>;
+
+export interface Vacuumed extends Transacted<VacuumMetrics> {
+  /** Relative to the table. */
+  readonly files: readonly string[];
+}
+
+export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vacuumed> {
+  const first = await log.snapshot();
+  checkWritable(first.protocol);
+  const least = first.definition.property("deletedFileRetentionDuration");
+  const retain = options.retain === undefined ? least : parseDuration(options.retain);
+  if (retain < least && !options.force) {
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `A retention of ${options.retain} is below the table's ${least / 3_600_000} hours, and could delete files that a ` +
+        "reader or writer still needs. Force it if none is running, or lower delta.deletedFileRetentionDuration.",
+    );
+  }
+  const cutoff = Date.now() - retain;
+  const old = await oldObjects(log, first.definition, cutoff);
+  // The log is read after the listing, so that it knows every file that was committed by then.
+  const snapshot = options.dryRun ? await log.snapshot() : ((await log.latestForWriting()) ?? log.notFound());
+  const isNeeded = await neededFiles(log, snapshot, cutoff, retain > least);
+  const doomed = old.filter(({ key }) => !isNeeded(key));
+  const files = doomed.map(({ key }) => key);
+  const metrics = { numDeletedFiles: files.length, sizeOfDataToDelete: totalSize(doomed) };
+  if (options.dryRun || files.length === 0)
+    return { version: snapshot.version, committed: false, metrics, snapshot, files };
+
+  await log.store.delete(files);
+  const parameters = { status: "COMPLETED", specifiedRetentionMillis: retain };
+  return {
+    ...(await transact(log, options, async () => ({
+      operation: "VACUUM END",
+      parameters,
+      metrics,
+      actions: [],
+      force: true,
+    }))),
+    files,
+  };
+}
+
+/** Leaves out hidden folders, and other tables kept inside this one's folder. */
+async function oldObjects(log: DeltaLog, definition: TableDefinition, cutoff: number): Promise<ObjectInfo[]> {
+  const partitions = definition.partitionFields.map((field) => `${definition.physicalName(field)}=`);
+  const isHidden = (name: string): boolean =>
+    /^[._]/.test(name) && name !== CHANGE_FOLDER && !partitions.some((prefix) => decodePath(name).startsWith(prefix));
+  const old: ObjectInfo[] = [];
+  const innerTables = new Set<string>();
+  for await (const object of log.store.list("")) {
+    const inner = object.key.indexOf(`/${LOG_FOLDER}`);
+    if (inner > 0) innerTables.add(object.key.slice(0, inner + 1));
+    if (object.modifiedAt <= cutoff && !object.key.endsWith("/") && !object.key.split("/").some(isHidden))
+      old.push(object);
+  }
+  const roots = [...innerTables];
+  return old.filter(({ key }) => !roots.some((root) => key.startsWith(root)));
+}
+
+async function neededFiles(
+  log: DeltaLog,
+  snapshot: Snapshot,
+  cutoff: number,
+  pastTombstones: boolean,
+): Promise<(key: string) => boolean> {
+  const [keys, names] = [new Set<string>(), new Set<string>()];
+  const keep = (file: Pick<RemoveFile, "path" | "deletionVector">): void => {
+    // An absolute path may lead back into this table under another spelling, so its name alone protects it.
+    for (const { root, key } of pathsOf(file).map(locationOf)) {
+      if (root === undefined) keys.add(posix.normalize(key));
+      else names.add(key);
+    }
+  };
+  for (const file of await snapshot.files()) keep(file);
+  for (const file of await snapshot.tombstones()) if ((file.deletionTimestamp ?? 0) > cutoff) keep(file);
+  // Checkpoints forget tombstones after the table's own retention, but the commits still have them.
+  const commits = pastTombstones ? (await listLog(log.store)).commits : [];
+  for (const { version } of commits.filter(({ modifiedAt }) => modifiedAt > cutoff)) {
+    membersOf((await readCommit(log.store, version)).actions(), "remove").forEach(keep);
+  }
+  return (key) => keys.has(key) || names.has(posix.basename(key));
+}

@@ -1,0 +1,382 @@
+import { AlluviumError } from "../errors.ts";
+import { gather } from "./data/read-files.ts";
+import { PlannedRows, planOf, type RowSource, type Rows } from "./data/rows.ts";
+import type { Workspace } from "./data/workspace.ts";
+import type { EngineRequest } from "./engine/engine.ts";
+import type { Relation } from "./engine/relation.ts";
+import { parseColumnPath, parseType } from "./expression/parse.ts";
+import type { Alteration, Sql } from "./expression/statement.ts";
+import type { DeltaLog } from "./log/delta-log.ts";
+import { type HistoryEntry, type HistoryOptions, history } from "./log/history.ts";
+import type { Snapshot } from "./log/snapshot.ts";
+import { type AsOf, snapshotAsOf } from "./log/time-travel.ts";
+import type { CheckpointMetrics } from "./log/write-checkpoint.ts";
+import { type ConnectionOptions, openLog } from "./open-log.ts";
+import { planAlter } from "./operations/alter/alter.ts";
+import { type ColumnDeclarations, parseColumn } from "./operations/alter/columns.ts";
+import { planDomain } from "./operations/alter/domains.ts";
+import { type ChangesOptions, changes } from "./operations/changes.ts";
+import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
+import { type CompactMetrics, planCompact } from "./operations/compact.ts";
+import { type ConvertRequest, planConvert } from "./operations/convert.ts";
+import { create } from "./operations/create.ts";
+import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
+import { detail, type TableDetail } from "./operations/detail.ts";
+import { MergeBuilder } from "./operations/merge/builder.ts";
+import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
+import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
+import { planRestore, type RestoreMetrics } from "./operations/restore.ts";
+import { type ScanOptions, scan } from "./operations/scan.ts";
+import { parseAssignments, planUpdate, type SetClause, sqlOf, type UpdateMetrics } from "./operations/update.ts";
+import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
+import { tableExists, type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
+import { type SchemaOptions, storedSchema } from "./operations/write-definition.ts";
+import type { StructType } from "./protocol/types.ts";
+import type { Change, Metrics } from "./transaction/change.ts";
+import { type CommitOptions, type CommitResult, resultOf, type Transacted, transact } from "./transaction/transact.ts";
+
+export interface OpenOptions extends AsOf, ConnectionOptions, EngineRequest {}
+
+export interface CreateOptions extends Omit<SchemaOptions, "schemaMode">, ConnectionOptions, OperationOptions {
+  readonly columns: ColumnDeclarations;
+  /** @default "error" */
+  readonly ifExists?: "error" | "ignore" | "replace";
+}
+
+export interface ConvertOptions extends ConvertRequest, ConnectionOptions, OperationOptions {}
+
+export interface DeleteOptions extends OperationOptions {
+  /** A Spark SQL condition. A row for which it is null stays. @default every row */
+  readonly where?: string;
+}
+
+export interface UpdateOptions extends DeleteOptions {
+  readonly set: SetClause;
+}
+
+export interface MergeOptions extends OperationOptions {
+  /** A Spark SQL condition, as in `target.id = source.id`. */
+  readonly on: string;
+  /** @default "target" */
+  readonly targetAlias?: string;
+  /** @default "source" */
+  readonly sourceAlias?: string;
+  /** `merge` adds the columns that the clauses set and the table lacks. @default "strict" */
+  readonly schemaMode?: "strict" | "merge";
+}
+
+export interface CompactOptions extends OperationOptions {
+  readonly zOrderBy?: readonly string[];
+  /** A condition on partition columns. */
+  readonly where?: string;
+  /** Bytes, or text such as `256MB`. @default the table's `delta.targetFileSize`, or 256 MB */
+  readonly targetSize?: number | string;
+  /** Sorts again the files that are already sorted. @default false */
+  readonly full?: boolean;
+}
+
+export interface VacuumResult extends CommitResult<VacuumMetrics> {
+  /** What was deleted, or would be, relative to the table. */
+  readonly files: readonly string[];
+}
+
+/** Compaction gives way: after this many conflicts it leaves the work for its next run. */
+const COMPACTION_REPLANS = 3;
+
+/**
+ * A Delta table. Reads see the version it was opened at, or last wrote or refreshed. Writes always start from the
+ * newest version, and each is one atomic commit.
+ */
+export class DeltaTable {
+  readonly #log: DeltaLog;
+  readonly #options: AsOf & EngineRequest;
+  #snapshot: Snapshot;
+
+  private constructor(log: DeltaLog, snapshot: Snapshot, { version, timestamp, engine, signal }: AsOf & EngineRequest) {
+    this.#log = log;
+    this.#snapshot = snapshot;
+    this.#options = { version, timestamp, engine, signal };
+  }
+
+  /** `location` is a folder or a URL. A table opened at a version or a time can only be read. */
+  static async open(location: string, options: OpenOptions = {}): Promise<DeltaTable> {
+    return DeltaTable.fromLog(await openLog(location, options), options);
+  }
+
+  /** @internal */
+  static async fromLog(log: DeltaLog, options: AsOf & EngineRequest = {}): Promise<DeltaTable> {
+    return new DeltaTable(log, await snapshotAsOf(log, options), options);
+  }
+
+  static async exists(location: string, options: ConnectionOptions = {}): Promise<boolean> {
+    return (await (await openLog(location, options)).latest()) !== undefined;
+  }
+
+  static async create(location: string, options: CreateOptions): Promise<DeltaTable> {
+    const log = await openLog(location, options);
+    const { ifExists = "error", partitionBy = [], clusterBy = [], properties = {}, name, description } = options;
+    const columns = Object.entries(options.columns ?? {}).map(([each, declaration]) => parseColumn(each, declaration));
+    const request = {
+      ifExists,
+      columns,
+      partitionBy,
+      clusterBy: clusterBy.map(parseColumnPath),
+      properties,
+      name,
+      description,
+    };
+    return new DeltaTable(log, (await create(log, request, options)).snapshot as Snapshot, options);
+  }
+
+  /** Makes a table of a folder of Parquet files, without moving them. */
+  static async convert(location: string, options: ConvertOptions = {}): Promise<DeltaTable> {
+    const log = await openLog(location, options);
+    const done = await operate(log, options, (work, snapshot) =>
+      snapshot ? Promise.reject(tableExists(log)) : planConvert(work, options),
+    );
+    return new DeltaTable(log, done.snapshot as Snapshot, options);
+  }
+
+  get location(): string {
+    return this.#log.store.location;
+  }
+
+  get version(): number {
+    return this.#snapshot.version;
+  }
+
+  get schema(): StructType {
+    return this.#snapshot.definition.schema;
+  }
+
+  /** Moves to the newest version. */
+  async refresh(): Promise<void> {
+    this.#checkCurrent();
+    this.#snapshot = await this.#log.snapshot();
+  }
+
+  detail(): Promise<TableDetail> {
+    return detail(this.#log, this.#snapshot);
+  }
+
+  /** Newest first. */
+  history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
+    return history(this.#log, options);
+  }
+
+  /** The last version that an application committed with the `transaction` option. */
+  transactionVersion(appId: string): bigint | undefined {
+    return this.#snapshot.transactionVersion(appId);
+  }
+
+  domainMetadata(domain: string): string | undefined {
+    return this.#snapshot.definition.domains.get(domain)?.configuration;
+  }
+
+  scan(options: ScanOptions = {}): Rows {
+    return new PlannedRows(scan(this.#log, this.#snapshot, options), this.#options);
+  }
+
+  /** Changed rows, with `_change_type`, `_commit_version` and `_commit_timestamp`. */
+  changes(options: ChangesOptions): Rows {
+    return new PlannedRows(changes(this.#log, options), this.#options);
+  }
+
+  append(data: RowSource, options: Omit<WriteOptions, "mode" | "where"> = {}): Promise<CommitResult<WriteMetrics>> {
+    return this.write(data, { ...options, mode: "append" });
+  }
+
+  write(
+    data: RowSource,
+    options: WriteOptions & Required<Pick<WriteOptions, "mode">>,
+  ): Promise<CommitResult<WriteMetrics>> {
+    return this.#commit(options, (all) => write(this.#log, planOf(data), all));
+  }
+
+  merge(source: RowSource, options: MergeOptions): MergeBuilder {
+    const { targetAlias = "target", sourceAlias = "source" } = options;
+    const request = {
+      on: sqlOf(options.on),
+      targetAlias,
+      sourceAlias,
+      schemaEvolution: options.schemaMode === "merge",
+    };
+    return new MergeBuilder((clauses) => {
+      let rows: Relation | undefined;
+      const plan: DataPlan<MergeMetrics> = async (work, snapshot, open) => {
+        const { definition } = snapshot ?? this.#log.notFound();
+        const opened = await open();
+        rows ??= await gather(opened.parts());
+        return planMerge(
+          work,
+          snapshot,
+          definition,
+          { rows, storedAs: storedSchema(opened, definition) },
+          { ...request, clauses },
+        );
+      };
+      return this.#commit(options, (all) => operate(this.#log, all, plan, planOf(source)));
+    });
+  }
+
+  update(options: UpdateOptions): Promise<CommitResult<UpdateMetrics>> {
+    return this.#change(options, (work, snapshot) =>
+      planUpdate(work, snapshot, { assignments: parseAssignments(options.set), where: conditionOf(options) }),
+    );
+  }
+
+  delete(options: DeleteOptions = {}): Promise<CommitResult<DeleteMetrics>> {
+    return this.#change(options, (work, snapshot) => planDelete(work, snapshot, conditionOf(options)));
+  }
+
+  /** Joins small files and drops deleted rows from them. It sorts by `zOrderBy`, or by the table's clustering columns. */
+  compact(options: CompactOptions = {}): Promise<CommitResult<CompactMetrics>> {
+    const writer = { ...options.writer, targetFileSize: options.targetSize ?? options.writer?.targetFileSize };
+    return this.#change({ maxReplans: COMPACTION_REPLANS, ...options, writer }, (work, snapshot) =>
+      planCompact(work, snapshot, {
+        zOrderBy: options.zOrderBy?.map(parseColumnPath),
+        where: conditionOf(options),
+        full: options.full,
+      }),
+    );
+  }
+
+  /** Deletes the files that no version within the retention needs. */
+  async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
+    this.#checkCurrent();
+    const done = await vacuum(this.#log, { signal: this.#options.signal, ...options });
+    return { ...this.#settle(done), files: done.files };
+  }
+
+  /** Commits a new version that equals an old one. */
+  restore(options: AsOf & CommitOptions): Promise<CommitResult<RestoreMetrics>> {
+    return this.#commit(options, (all) =>
+      transact(this.#log, all, (snapshot) => planRestore(this.#log, snapshot ?? this.#log.notFound(), options)),
+    );
+  }
+
+  async checkpoint(): Promise<CheckpointMetrics & { readonly version: number }> {
+    await this.refresh();
+    const { writeCheckpoint } = await import("./log/write-checkpoint.ts");
+    return { version: this.version, ...(await writeCheckpoint(this.#log.store, this.#snapshot)) };
+  }
+
+  /** Deletes log files older than `delta.logRetentionDuration`. */
+  cleanLog(): Promise<CleanLogMetrics> {
+    return cleanLog(this.#log);
+  }
+
+  /** Each name may be a path into a struct, as in `address.floor`. */
+  async addColumns(columns: ColumnDeclarations, options?: OperationOptions): Promise<CommitResult> {
+    const parsed = Object.entries(columns).map(([name, declaration]) => {
+      const path = parseColumnPath(name);
+      return { ...parseColumn(path.at(-1) as string, declaration), parent: path.slice(0, -1) };
+    });
+    return this.#alter({ kind: "addColumns", columns: parsed }, options);
+  }
+
+  async renameColumn(column: string, to: string, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "renameColumn", column: parseColumnPath(column), to }, options);
+  }
+
+  async dropColumns(columns: readonly string[], options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "dropColumns", columns: columns.map(parseColumnPath), ifExists: false }, options);
+  }
+
+  /** `type` must be wider than the column's, and no file is rewritten. */
+  async widenColumn(column: string, type: string, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "setType", column: parseColumnPath(column), type: parseType(type) }, options);
+  }
+
+  async setNullable(column: string, nullable: boolean, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "setNullable", column: parseColumnPath(column), nullable }, options);
+  }
+
+  /** `value` is a Spark SQL expression, or null to drop the default. */
+  async setDefault(column: string, value: string | null, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter(
+      { kind: "setDefault", column: parseColumnPath(column), default: value === null ? undefined : sqlOf(value) },
+      options,
+    );
+  }
+
+  /** Fails unless every row in the table satisfies `check`. */
+  async addConstraint(name: string, check: string, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "addConstraint", name, check: sqlOf(check) }, options);
+  }
+
+  dropConstraint(name: string, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "dropConstraint", name, ifExists: false }, options);
+  }
+
+  setProperties(properties: Readonly<Record<string, string>>, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "setProperties", properties }, options);
+  }
+
+  unsetProperties(keys: readonly string[], options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "unsetProperties", keys, ifExists: true }, options);
+  }
+
+  /** Takes effect at the next `compact`. */
+  async clusterBy(columns: readonly string[], options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "clusterBy", columns: columns.map(parseColumnPath) }, options);
+  }
+
+  /** Stores an application's own text with the table, or removes it given null. */
+  setDomainMetadata(domain: string, configuration: string | null, options: CommitOptions = {}): Promise<CommitResult> {
+    return this.#commit(options, (all) =>
+      transact(this.#log, all, async (snapshot) =>
+        planDomain(snapshot ?? this.#log.notFound(), domain, configuration ?? undefined),
+      ),
+    );
+  }
+
+  #alter(alteration: Alteration, options: OperationOptions = {}): Promise<CommitResult> {
+    return this.#change(options, (work, snapshot) => planAlter(work, snapshot, alteration));
+  }
+
+  #change<Counts extends Metrics>(
+    options: OperationOptions,
+    plan: (work: Workspace, snapshot: Snapshot) => Promise<Change<Counts>>,
+  ): Promise<CommitResult<Counts>> {
+    return this.#commit(options, (all) =>
+      operate(this.#log, all, (work, snapshot) => plan(work, snapshot ?? this.#log.notFound())),
+    );
+  }
+
+  async #commit<Options extends OperationOptions, Counts extends Metrics>(
+    options: Options,
+    run: (options: Options) => Promise<Transacted<Counts>>,
+  ): Promise<CommitResult<Counts>> {
+    this.#checkCurrent();
+    if (typeof options !== "object")
+      throw new AlluviumError("INVALID_ARGUMENT", 'Options are an object, as in { where: "id = 1" }.');
+    return this.#settle(
+      await run({
+        ...options,
+        engine: options.engine ?? this.#options.engine,
+        signal: options.signal ?? this.#options.signal,
+      }),
+    );
+  }
+
+  #settle<Counts extends Metrics>(done: Transacted<Counts>): CommitResult<Counts> {
+    this.#snapshot = done.snapshot ?? this.#snapshot;
+    return resultOf(done);
+  }
+
+  #checkCurrent(): void {
+    if (this.#options.version === undefined && this.#options.timestamp === undefined) return;
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `This table was opened at version ${this.version}. Open it with no version or time to change it.`,
+    );
+  }
+}
+
+/** A misspelt `where` would otherwise mean every row. */
+function conditionOf(options: DeleteOptions): Sql | undefined {
+  const misspelt = ["predicate", "filter", "condition"].find((name) => name in options);
+  if (misspelt) throw new AlluviumError("INVALID_ARGUMENT", `There is no option "${misspelt}". Call it "where".`);
+  return options.where === undefined ? undefined : sqlOf(options.where);
+}

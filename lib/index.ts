@@ -1,0 +1,35 @@
+export type { ArrowData } from "./delta/data/arrow-rows.ts";
+export type { ExportFormat, ExportOptions, ExportResult } from "./delta/data/export-file.ts";
+export type { RowSource, Rows } from "./delta/data/rows.ts";
+export type { EngineOptions } from "./delta/engine/engine.ts";
+export type { WriterOptions } from "./delta/engine/write-parquet.ts";
+export { executeSql, queryTables, type SqlOptions, type WriteDeltaOptions, writeDelta } from "./delta/functions.ts";
+export type { HistoryEntry, HistoryOptions } from "./delta/log/history.ts";
+export type { ConnectionOptions } from "./delta/open-log.ts";
+export type { ChangesOptions } from "./delta/operations/changes.ts";
+export type { CompactMetrics } from "./delta/operations/compact.ts";
+export type { DeleteMetrics } from "./delta/operations/delete.ts";
+export type { TableDetail } from "./delta/operations/detail.ts";
+export type { MergeBuilder } from "./delta/operations/merge/builder.ts";
+export type { MergeMetrics } from "./delta/operations/merge/merge.ts";
+export type { OperationOptions } from "./delta/operations/operate.ts";
+export type { RestoreMetrics } from "./delta/operations/restore.ts";
+export type { ScanOptions } from "./delta/operations/scan.ts";
+export type { UpdateMetrics } from "./delta/operations/update.ts";
+export type { VacuumOptions } from "./delta/operations/vacuum.ts";
+export type { WriteMetrics, WriteMode, WriteOptions } from "./delta/operations/write.ts";
+export type { DataType, StructField, StructType } from "./delta/protocol/types.ts";
+export type { StatementResult } from "./delta/statements/execute.ts";
+export {
+  type CompactOptions,
+  type ConvertOptions,
+  type CreateOptions,
+  type DeleteOptions,
+  DeltaTable,
+  type MergeOptions,
+  type OpenOptions,
+  type UpdateOptions,
+  type VacuumResult,
+} from "./delta/table.ts";
+export type { CommitOptions, CommitResult } from "./delta/transaction/transact.ts";
+export { AlluviumError, type ErrorCode } from "./errors.ts";
