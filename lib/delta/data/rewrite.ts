@@ -158,8 +158,11 @@ export async function copyFiles(
 ): Promise<AddFile[]> {
   const added: AddFile[] = [];
   for await (const part of readFiles(work, definition, files, { rowTracking: true })) {
-    const rows = await arrange(part.without(...positionColumns(work.engine)));
+    const arranged = await arrange(part.without(...positionColumns(work.engine)));
+    // An ordered write has one thread, so the sort runs first, on all of them.
+    const rows = options.ordered ? await arranged.store() : arranged;
     added.push(...(await writeDataFiles(work, definition, rows, options)));
+    await rows.drop();
   }
   return added;
 }

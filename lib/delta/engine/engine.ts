@@ -78,6 +78,7 @@ export class Engine implements AsyncDisposable {
         .flatMap((path) => [path, escapeGlob(path)])
         .map(text)
         .join(", ")}];
+      SET allowed_configs = ['threads'];
       SET enable_external_access = false;
       SET lock_configuration = true`);
     return engine;
@@ -109,6 +110,16 @@ export class Engine implements AsyncDisposable {
   /** For small results. 64-bit integers, decimals and times arrive as text. */
   async rows<Row extends unknown[]>(sql: string): Promise<Row[]> {
     return (await this.use((connection) => connection.runAndReadAll(sql))).getRowsJson() as Row[];
+  }
+
+  /** For a COPY that fills several files and must keep its rows' order, which only one thread does. */
+  async rowsOnOneThread<Row extends unknown[]>(sql: string): Promise<Row[]> {
+    const result = await this.use(async (connection) => {
+      const threads = (await connection.runAndReadAll("SELECT current_setting('threads')")).value(0, 0);
+      await connection.run("SET threads = 1");
+      return connection.runAndReadAll(sql).finally(() => connection.run(`SET threads = ${threads}`));
+    });
+    return result.getRowsJson() as Row[];
   }
 
   async describe(query: string): Promise<{ name: string; type: DuckDBType }[]> {

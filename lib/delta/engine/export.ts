@@ -34,9 +34,9 @@ export async function exportParquet(rows: Relation, path: string): Promise<Expor
 
 /** Uncompressed scratch files of about `bytes` each, in the rows' order. */
 export async function exportParquetPieces(rows: Relation, bytes: number): Promise<string[]> {
-  const options = `${PARQUET}, COMPRESSION uncompressed, FILE_SIZE_BYTES ${bytes}, PRESERVE_ORDER true, RETURN_FILES`;
+  const options = `${PARQUET}, COMPRESSION uncompressed, FILE_SIZE_BYTES ${bytes}, RETURN_FILES`;
   const sql = `COPY (${withVariantsAsText(rows).sql}) TO ${text(rows.engine.newPath())} (${options})`;
-  return (await rows.engine.rows<[string, string[]]>(sql))[0]?.[1] ?? [];
+  return (await rows.engine.rowsOnOneThread<[string, string[]]>(sql))[0]?.[1] ?? [];
 }
 
 /** Joins files that `exportParquet` wrote for `like`'s schema. */

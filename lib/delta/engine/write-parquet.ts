@@ -68,13 +68,14 @@ export async function writeParquetFiles(
   const ids = fieldIds(stored, mapping);
   const settings = [
     "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
-    `FILE_SIZE_BYTES ${Math.ceil(layout.targetBytes)}, PRESERVE_ORDER ${layout.ordered}`,
+    `FILE_SIZE_BYTES ${Math.ceil(layout.targetBytes)}`,
     ...writerSettings(options),
     ...(ids.length > 0 ? [`FIELD_IDS {${ids.join(", ")}}`] : []),
     ...(keys.length > 0 ? [`PARTITION_BY (${keys.map(identifier).join(", ")})`] : []),
   ];
   const copy = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(engine.newPath())} (${settings.join(", ")})`;
-  const written = (await engine.rows<CopyResult>(copy)).filter(([, count]) => count !== "0");
+  const results = await (layout.ordered ? engine.rowsOnOneThread<CopyResult>(copy) : engine.rows<CopyResult>(copy));
+  const written = results.filter(([, count]) => count !== "0");
   const keysOf = ([, , , , , entries]: CopyResult): (string | null)[] =>
     keys.map((key) => entries?.find((entry) => entry.key === key)?.value ?? null);
   const hashed = await hashedValues(rows, layout.partitions, written.map(keysOf));
