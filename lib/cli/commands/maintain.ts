@@ -1,0 +1,100 @@
+import type { Command } from "commander";
+import type { CompactOptions, VacuumOptions, VacuumResult } from "../../index.ts";
+import { printable, printCommit, printJson } from "../output.ts";
+import {
+  type AsOfOptions,
+  connectionOf,
+  list,
+  openTable,
+  pair,
+  type TableOptions,
+  tableCommand,
+  withAsOf,
+  withExamples,
+} from "../table-options.ts";
+
+export function register(program: Command): void {
+  withExamples(
+    tableCommand(program, "compact", "join small files, and drop deleted rows from them"),
+    "compact ./orders --z-order-by customer_id,day",
+  )
+    .option("--z-order-by <columns>", "sort, so that filters on these skip more files", list)
+    .option("--where <condition>", "only these partitions")
+    .option("--target-size <size>", "such as 256MB")
+    .option("--full", "sort again the files that are already sorted")
+    .action(async (location: string, options: TableOptions & CompactOptions) =>
+      printCommit(await (await openTable(location, options)).compact(options), options.json),
+    );
+
+  withExamples(
+    tableCommand(program, "vacuum", "delete the files that no retained version needs"),
+    "vacuum ./orders --retain 30d --dry-run",
+  )
+    .option("--retain <duration>", "such as 7d (default: the table's retention, or 7d)")
+    .option("--force", "allow less than the table's retention")
+    .option("--dry-run", "only list the files")
+    .action(async (location: string, options: TableOptions & VacuumOptions) =>
+      printVacuum(await (await openTable(location, options)).vacuum(options), options.json),
+    );
+
+  withExamples(
+    withAsOf(tableCommand(program, "restore", "commit a new version that equals an old one")),
+    "restore ./orders --version 12",
+  ).action(async (location: string, options: TableOptions & AsOfOptions, command: Command) => {
+    if (options.version === undefined && options.timestamp === undefined)
+      command.error("error: give --version or --timestamp");
+    printCommit(await (await openTable(location, options)).restore(options), options.json);
+  });
+
+  withExamples(
+    tableCommand(program, "checkpoint", "write a checkpoint, so that the table opens faster"),
+    "checkpoint ./orders --clean-log",
+  )
+    .option("--clean-log", "then delete log files older than delta.logRetentionDuration")
+    .action(async (location: string, options: TableOptions & { cleanLog?: boolean }) => {
+      const table = await openTable(location, options);
+      const result = { ...(await table.checkpoint()), ...(options.cleanLog ? await table.cleanLog() : {}) };
+      if (options.json) printJson(result);
+      else
+        console.log(
+          `Wrote a checkpoint of version ${result.version}.${options.cleanLog ? ` Deleted ${result.numDeletedFiles} log files.` : ""}`,
+        );
+    });
+
+  withExamples(
+    tableCommand(program, "convert", "make a table of a folder of Parquet files, in place"),
+    "convert ./events --partition-type day=date",
+  )
+    .option("--partition-type <name=type>", "for name=value folders (default: inferred); may be repeated", pair)
+    .option("--property <key=value>", "a table property; may be repeated", pair)
+    .action(
+      async (
+        location: string,
+        options: TableOptions & Partial<Record<"partitionType" | "property", Record<string, string>>>,
+      ) => {
+        const { DeltaTable } = await import("../../index.ts");
+        const table = await DeltaTable.convert(location, {
+          ...connectionOf(options),
+          partitionTypes: options.partitionType,
+          properties: options.property,
+        });
+        printCommit(
+          { version: table.version, committed: true, metrics: { numConvertedFiles: (await table.detail()).numFiles } },
+          options.json,
+        );
+      },
+    );
+}
+
+export function printVacuum(result: VacuumResult, json: boolean | undefined): void {
+  if (json) {
+    printJson(result);
+    return;
+  }
+  const { files, committed, metrics } = result;
+  if (!committed) for (const file of files) console.log(printable(file));
+  const verb = committed ? "Deleted" : "Would delete";
+  console.log(
+    files.length === 0 ? "Nothing to delete." : `${verb} ${files.length} files, ${metrics.sizeOfDataToDelete} bytes.`,
+  );
+}

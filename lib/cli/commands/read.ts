@@ -1,0 +1,71 @@
+import type { Command } from "commander";
+import type { ScanOptions } from "../../index.ts";
+import { outputRows, type RowsOptions, withRowsOutput } from "../rows-output.ts";
+import {
+  type AsOfOptions,
+  connectionOf,
+  list,
+  openTable,
+  pair,
+  type TableOptions,
+  tableCommand,
+  withAsOf,
+  withExamples,
+  withTableOptions,
+} from "../table-options.ts";
+
+type ReadOptions = TableOptions & RowsOptions & ScanOptions;
+
+function withScan(command: Command): Command {
+  return withRowsOutput(command)
+    .option("--columns <names>", "only these, with commas between", list)
+    .option("--where <condition>", "in Spark SQL");
+}
+
+function versionOrTime(text: string): number | string {
+  return /^\d+$/.test(text) ? Number(text) : text;
+}
+
+export function register(program: Command): void {
+  const exporting = withAsOf(
+    withScan(tableCommand(program, "export", "write a table's rows, as of any version or time")),
+  );
+  withExamples(
+    exporting,
+    "export ./orders --output orders.parquet",
+    `export s3://lake/orders --timestamp 2026-03-01 --where "status = 'paid'"`,
+  ).action(async (location: string, options: ReadOptions & AsOfOptions) => {
+    const table = await openTable(location, options, options);
+    await outputRows(table.scan(options), options, { version: table.version });
+  });
+
+  const changes = withScan(tableCommand(program, "changes", "write the change data feed for a range of commits"))
+    .requiredOption("--from <version>", "the first version, or a time", versionOrTime)
+    .option("--to <version>", "the last version, or a time (default: the newest)", versionOrTime);
+  withExamples(changes, "changes ./orders --from 3 --format jsonl").action(
+    async (location: string, options: ReadOptions & { from: number | string; to?: number | string }) =>
+      outputRows((await openTable(location, options)).changes(options), options),
+  );
+
+  const query = withRowsOutput(withTableOptions(program.command("query")))
+    .description("run a SELECT in DuckDB's dialect, across tables and versions")
+    .argument("<select>")
+    .option("--table <name=table>", "add @v12 or @2026-03-01 for an old version; may be repeated", pair);
+  withExamples(
+    query,
+    `query "SELECT * FROM now EXCEPT SELECT * FROM old" --table now=./orders --table old=./orders@v3`,
+  ).action(async (select: string, options: TableOptions & RowsOptions & { table?: Record<string, string> }) => {
+    const { queryTables } = await import("../../index.ts");
+    const opened = Object.entries(options.table ?? {}).map(async ([name, given]) => {
+      const [, location = given, version, timestamp] = /^(.+)@(?:v(\d+)|(\d{4}-\d\d-\d\d[^/]*))$/.exec(given) ?? [];
+      return [
+        name,
+        await openTable(location, options, { version: version ? Number(version) : undefined, timestamp }),
+      ] as const;
+    });
+    await outputRows(
+      queryTables(select, Object.fromEntries(await Promise.all(opened)), connectionOf(options)),
+      options,
+    );
+  });
+}

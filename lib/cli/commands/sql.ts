@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { printCommit } from "../output.ts";
+import { connectionOf, pair, type TableOptions, withExamples, withTableOptions } from "../table-options.ts";
+import { printDetail, printHistory } from "./inspect.ts";
+import { printVacuum } from "./maintain.ts";
+
+export function register(program: Command): void {
+  const command = withTableOptions(program.command("sql"))
+    .description("run a Delta statement in Spark's dialect: CREATE, INSERT, MERGE, UPDATE, DELETE, ALTER and others")
+    .argument("<statement>")
+    .option("--table <name=table>", "where a table that it names is; may be repeated", pair)
+    .option("--force", "let VACUUM retain less than the table's retention");
+  withExamples(command, `sql "DELETE FROM t WHERE day < DATE '2025-01-01'" --table t=./orders`).action(
+    async (statement: string, options: TableOptions & { table?: Record<string, string>; force?: boolean }) => {
+      const { executeSql } = await import("../../index.ts");
+      const result = await executeSql(statement, {
+        ...connectionOf(options),
+        tables: options.table,
+        force: options.force,
+      });
+      if (result.kind === "history") return printHistory(result.history, options.json);
+      if (result.kind === "detail") return printDetail(result.detail, options.json);
+      const { kind: _, files, ...commit } = result;
+      return files ? printVacuum({ ...commit, files }, options.json) : printCommit(commit, options.json);
+    },
+  );
+}

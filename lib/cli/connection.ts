@@ -1,0 +1,77 @@
+import { mapConcurrently } from "../concurrently.ts";
+import { AlluviumError, type ErrorCode } from "../errors.ts";
+import { type Attachment, attach } from "../local/attach.ts";
+import { fileIdOf } from "../service/inbox/files.ts";
+import type { FileReport } from "../service/inbox/reports.ts";
+import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
+import { type ApiClient, apiClient } from "./api-client.ts";
+import { configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
+
+/** One command's use of one table in the local service. */
+export interface Connection extends Omit<Attachment, "close">, AsyncDisposable {
+  readonly api: ApiClient;
+  /** Waits until none of `files` is pending. Fails if loading cannot go on. */
+  settled(files: readonly Pick<FileReport, "id" | "key">[]): Promise<FileReport[]>;
+}
+
+export async function connect(table: string, options: ServiceOptions, loadHandlers: LoadHandlers): Promise<Connection> {
+  if (!isTableName(table))
+    throw new AlluviumError("INVALID_ARGUMENT", `"${table}" is not a table's name. ${TABLE_NAME_RULE}.`);
+  const startedAt = Date.now();
+  let failure: unknown;
+  const { close, ...attachment } = await attach(
+    {
+      handlers: await loadHandlers(),
+      data: options.data,
+      config: configOf(options),
+      observe: (event) => {
+        if (event.kind === "failed") failure = event.error;
+      },
+    },
+    () => console.error(`Waiting for another alluvium command to finish with ${options.data}.`),
+  );
+  if (attachment.isShared && options.config)
+    console.error("alluvium dev is running on this folder, so its settings apply.");
+  const api = apiClient(attachment.url);
+
+  const checkProgress = async (): Promise<void> => {
+    const { problem } = (await api("GET /tables/{table}", { table }).catch(() => undefined))?.backlog ?? {};
+    const rest = "The files have landed and stay pending.";
+    if (problem && Date.parse(problem.at) >= startedAt)
+      throw new AlluviumError(problem.code as ErrorCode, `${problem.message} ${rest}`);
+    // A service of our own has nothing left to run, so waiting longer would not help.
+    if (!attachment.isShared) throw failure ?? new AlluviumError("CANCELLED", `Loading ran out of time. ${rest}`);
+  };
+  const settled: Connection["settled"] = async (files) => {
+    const reports = new Map<string, FileReport>();
+    for (;;) {
+      await attachment.pause();
+      const waiting = files.filter(({ id }) => !reports.has(id));
+      const pages = await mapConcurrently(waiting, 8, ({ key }) =>
+        api("GET /tables/{table}/files", { table, query: { key } }),
+      );
+      const found = new Map(pages.flatMap((page) => page.files).map((report) => [report.id, report]));
+      for (const report of found.values()) if (report.state !== "pending") reports.set(report.id, report);
+      const known = files.flatMap(({ id }) => reports.get(id) ?? []);
+      if (known.length === files.length) return known;
+      checkStillThere(
+        attachment,
+        waiting.filter(({ id }) => !found.has(id)),
+      );
+      await checkProgress();
+    }
+  };
+  return { ...attachment, api, settled, [Symbol.asyncDispose]: close };
+}
+
+/** The watcher never reports a version that was replaced before it had lain still, so nobody should wait for it. */
+function checkStillThere(
+  { landing }: Pick<Attachment, "landing">,
+  unregistered: readonly Pick<FileReport, "id" | "key">[],
+): void {
+  for (const { id, key } of unregistered) {
+    const current = landing.current(key);
+    if (!current || fileIdOf(current) !== id)
+      throw new AlluviumError("NOT_FOUND", `${key} was replaced before it was loaded. Land it again.`);
+  }
+}

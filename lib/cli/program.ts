@@ -1,0 +1,45 @@
+import { Command, CommanderError } from "commander";
+import { messageOf } from "../errors.ts";
+import * as dev from "./commands/dev.ts";
+import * as files from "./commands/files.ts";
+import * as ingest from "./commands/ingest.ts";
+import * as inspect from "./commands/inspect.ts";
+import * as maintain from "./commands/maintain.ts";
+import * as read from "./commands/read.ts";
+import * as sql from "./commands/sql.ts";
+import * as write from "./commands/write.ts";
+import { printable, printJson } from "./output.ts";
+import type { LoadHandlers } from "./service-options.ts";
+
+const REFUSED = 1;
+const MISUSED = 2;
+
+export async function runCommand(argv: readonly string[], version: string, loadHandlers: LoadHandlers): Promise<void> {
+  const program = new Command("alluvium")
+    .description("Delta Lake with no cluster")
+    .version(version, "-V, --version")
+    // Lets a command have a --version of its own.
+    .enablePositionalOptions()
+    .showHelpAfterError("Add --help for the options and examples.")
+    .exitOverride();
+  program.commandsGroup("The service:");
+  for (const command of [dev, ingest, files]) command.register(program, loadHandlers);
+  program.commandsGroup("Any Delta table:");
+  for (const command of [write, read, sql, inspect, maintain]) command.register(program);
+
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : MISUSED;
+    else refuse(error, argv.includes("--json"));
+  }
+}
+
+function refuse(error: unknown, json: boolean): void {
+  const { code } = error as { code?: string };
+  // The reader of our output has all it wanted.
+  if (code === "EPIPE") return;
+  process.exitCode = REFUSED;
+  console.error(printable(messageOf(error)));
+  if (json) printJson({ error: { code, message: messageOf(error) } });
+}

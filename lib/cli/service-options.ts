@@ -1,0 +1,25 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import type { Handlers } from "../service/handlers.ts";
+
+/** The Lambda handlers, which take long to load and which most commands never need. */
+export type LoadHandlers = () => Promise<Handlers>;
+
+export interface ServiceOptions {
+  readonly config?: string;
+  readonly data: string;
+  readonly json?: boolean;
+}
+
+const DEFAULT_CONFIG = "alluvium.yaml";
+
+export function withServiceOptions(command: Command): Command {
+  return command
+    .option("--config <file>", `table settings (default: ${DEFAULT_CONFIG}, if there is one)`)
+    .option("--data <folder>", "holds landing/, lake/ and the service's state", ".alluvium")
+    .option("--json", "print results as JSON");
+}
+
+export function configOf({ config }: ServiceOptions): string | undefined {
+  return config ?? (existsSync(DEFAULT_CONFIG) ? DEFAULT_CONFIG : undefined);
+}

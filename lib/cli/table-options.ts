@@ -1,0 +1,75 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { ConnectionOptions, DeltaTable, OpenOptions } from "../index.ts";
+import { interruption } from "./interruption.ts";
+
+export interface TableOptions {
+  readonly lockTable?: string;
+  readonly lockScheme?: "s3" | "s3a";
+  readonly storageOption?: Record<string, string>;
+  readonly json?: boolean;
+}
+
+export interface AsOfOptions {
+  readonly version?: number;
+  readonly timestamp?: string;
+}
+
+export function count(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+/** Takes `a,b`, and adds to what an earlier use of the flag gave. Commas inside backticks stay. */
+export function list(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...(text.match(/(?:`[^`]*`|[^,`])+/g) ?? []).map((each) => each.trim())];
+}
+
+export function pair(text: string, earlier: Readonly<Record<string, string>> = {}): Record<string, string> {
+  const at = text.indexOf("=");
+  if (at < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
+  return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) };
+}
+
+export function withTableOptions(command: Command): Command {
+  return command
+    .optionsGroup("Connection:")
+    .option("--lock-table <name>", "commit through this DynamoDB table, as Spark does")
+    .addOption(new Option("--lock-scheme <scheme>", "how Spark spells the table's URL").choices(["s3", "s3a"]))
+    .option("--storage-option <name=value>", "as delta-rs names them; may be repeated", pair)
+    .optionsGroup("Options:")
+    .option("--json", "print results as JSON");
+}
+
+/** A command whose first argument is a table. */
+export function tableCommand(program: Command, name: string, description: string): Command {
+  return withTableOptions(
+    program.command(name).description(description).argument("<table>", "a folder, or a URL such as s3://bucket/path"),
+  );
+}
+
+export function withAsOf(command: Command): Command {
+  return command
+    .addOption(new Option("--version <number>", "as of this version").argParser(count).conflicts("timestamp"))
+    .option("--timestamp <time>", "as of this ISO time, or of midnight UTC on this date");
+}
+
+export function withExamples(command: Command, ...examples: readonly string[]): Command {
+  return command.addHelpText("after", `\nExamples:\n${examples.map((each) => `  alluvium ${each}`).join("\n")}`);
+}
+
+export function connectionOf({
+  lockTable,
+  lockScheme,
+  storageOption,
+}: TableOptions): ConnectionOptions & Pick<OpenOptions, "signal"> {
+  return { lockTable, lockScheme, storageOptions: storageOption, signal: interruption() };
+}
+
+export async function openTable(
+  location: string,
+  options: TableOptions,
+  { version, timestamp }: AsOfOptions = {},
+): Promise<DeltaTable> {
+  const { DeltaTable } = await import("../index.ts");
+  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp });
+}

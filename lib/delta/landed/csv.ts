@@ -1,0 +1,184 @@
+import { createReadStream } from "node:fs";
+import { pipeline } from "node:stream";
+import { CsvError, parse } from "csv-parse";
+import { AlluviumError } from "../../errors.ts";
+import type { Engine } from "../engine/engine.ts";
+import { readCsv, someValues } from "../engine/landed/read-text.ts";
+import { MAX_COLUMNS } from "../protocol/schema.ts";
+import { field, type StructType, struct } from "../protocol/types.ts";
+import { type Dialect, findDialect, isBlank, parseHead, parserOptions } from "./csv-dialect.ts";
+import { profileMaker } from "./infer.ts";
+import { type PlainText, surveyText, tooLong } from "./plain-text.ts";
+import { type ColumnProfile, looksLikeValue } from "./profile.ts";
+import { type CsvOptions, fieldFor, type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
+import { type SpooledRow, spool } from "./spool.ts";
+
+const SAMPLE_ROWS = 1000;
+
+export async function openCsv(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
+  const csv: CsvOptions = { ...(options.format === "tsv" ? { delimiter: "\t" } : {}), ...options.csv };
+  // The engine drops spaces around a quoted cell, which we keep.
+  const text = await surveyText(
+    path,
+    (lines) => lines.includes('"') && /[,;|\t\n] +"|" +[,;|\t\r\n]/.test(lines.toString("latin1")),
+  );
+  return async (wanted, thorough) => {
+    const dialect = findDialect(text.head, csv, wanted);
+    const sampled =
+      !thorough &&
+      text.regular &&
+      dialect.skip === 0 &&
+      !dialect.spaced &&
+      (await fromSample(engine, text, dialect, csv, wanted));
+    return sampled || fromEveryRow(engine, path, dialect, { ...options, csv }, wanted);
+  };
+}
+
+function namesOf(first: readonly string[], csv: CsvOptions, wanted: StructType): string[] {
+  if (first.length > MAX_COLUMNS) {
+    throw new AlluviumError(
+      "LIMIT_EXCEEDED",
+      `The file has ${first.length} columns, and the limit is ${MAX_COLUMNS}. Split it.`,
+    );
+  }
+  if (csv.header === false) return first.map((_, at) => wanted.fields[at]?.name ?? `_c${at}`);
+  if (csv.header || !looksLikeValue(first[0] as string) || first.some((cell) => fieldFor(wanted, cell)))
+    return [...first];
+  throw unreadable(
+    `The file seems to have no header: its first row starts with "${first[0]}". ` +
+      "Add one, or set csv.header to false and list the columns in order; set it to true if that row is the header.",
+  );
+}
+
+/** The engine reads the file itself. Undefined where only a thorough look will do. */
+async function fromSample(
+  engine: Engine,
+  text: PlainText,
+  dialect: Dialect,
+  csv: CsvOptions,
+  wanted: StructType,
+): Promise<RawFile | undefined> {
+  const rows = parseHead(text.head, dialect, SAMPLE_ROWS);
+  const header = csv.header !== false;
+  const data = rows.slice(Number(header)).filter((row) => !isBlank(row));
+  if (data.length === 0 || Buffer.byteLength(dialect.delimiter + dialect.quote) > 2) return undefined;
+  const names = namesOf(rows[0] as string[], csv, wanted);
+  if (names.some((name) => name.trim() === "") || data.some((row) => row.length !== names.length)) return undefined;
+
+  const { nullValues = [] } = csv;
+  const newProfile = profileMaker(csv);
+  const columns = names.map((name, at) => {
+    const profile = newProfile();
+    if (fieldFor(wanted, name)?.type !== "string") {
+      for (const row of data) if (row[at] && !nullValues.includes(row[at])) profile.add(row[at], 0);
+    }
+    return [field(name, "string"), profile] as const;
+  });
+  const layout = { ...dialect, header, nullValues, width: names.length };
+  const read: RawFile["read"] = async (paths) => readCsv(engine, paths, layout);
+  const unseen = [...columns.entries()].filter(([, [{ name }, { count }]]) => count === 0 && !fieldFor(wanted, name));
+  if (unseen.length > 0 && (!text.complete || rows.length === SAMPLE_ROWS)) {
+    const found = await someValues(
+      await read([text.path]),
+      unseen.map(([at]) => at),
+    );
+    for (const [at, [, [, profile]]] of unseen.entries()) for (const value of found[at] ?? []) profile.add(value, 0);
+  }
+  const schema = struct(columns.map(([each]) => each));
+  return {
+    schema,
+    profiles: new Map(columns),
+    thorough: false,
+    empty: false,
+    unit: "line",
+    delimiter: dialect.delimiter,
+    layout: JSON.stringify(layout),
+    path: text.path,
+    read,
+  };
+}
+
+async function fromEveryRow(
+  engine: Engine,
+  path: string,
+  dialect: Dialect,
+  options: ReadOptions,
+  wanted: StructType,
+): Promise<RawFile> {
+  const { csv = {}, keepText } = options;
+  const nulls = new Set(["", ...(csv.nullValues ?? [])]);
+  const newProfile = profileMaker(csv);
+  let names: string[] | undefined;
+  let profiles: (ColumnProfile | undefined)[] = [];
+  const used = new Set<number>();
+
+  async function* rows(): AsyncGenerator<SpooledRow> {
+    for await (const { cells, line, text } of recordsOf(path, dialect)) {
+      if (!names) {
+        names = namesOf(cells, csv, wanted);
+        profiles = names.map((name) => (fieldFor(wanted, name)?.type === "string" ? undefined : newProfile()));
+        if (csv.header !== false) continue;
+      }
+      const fault = raggedness(cells, names);
+      const values = fault ? [] : cells.slice(0, names.length).map((cell) => (nulls.has(cell) ? null : cell));
+      for (const [at, value] of values.entries()) {
+        if (value === null) continue;
+        profiles[at]?.add(value, line);
+        used.add(at);
+      }
+      yield { line, fault, cells: values, text: keepText ? text.replace(/^\n|[\r\n]+$/g, "") : undefined };
+    }
+  }
+  const spooled = await spool(engine, rows());
+  // A delimiter at the end of every line makes a column with no name and no values.
+  const kept = [...((names ?? []) as string[]).entries()].filter(([at, name]) => name.trim() !== "" || used.has(at));
+  const columns = kept.map(([at, name]) => [field(name, "string"), profiles[at] ?? newProfile()] as const);
+  const schema = struct(columns.map(([each]) => each));
+  return {
+    ...spooled.as(
+      schema,
+      kept.map(([at]) => at),
+    ),
+    schema,
+    profiles: new Map(columns),
+    delimiter: dialect.delimiter,
+  };
+}
+
+function raggedness(cells: readonly string[], names: readonly string[]): string | undefined {
+  const fits =
+    cells.length >= names.length
+      ? cells.slice(names.length).every((cell) => cell === "")
+      : names.slice(cells.length).every((name) => name === "");
+  if (fits) return undefined;
+  const remedy = "Correct the row, quote a cell that holds the delimiter, or set csv.delimiter or csv.skipRows.";
+  return `there are ${cells.length} cells, but the header has ${names.length}. ${remedy}`;
+}
+
+/** From the header on, without blank rows. */
+async function* recordsOf(
+  path: string,
+  dialect: Dialect,
+): AsyncGenerator<{ cells: string[]; line: number; text: string }> {
+  // Counted as the parser goes, since a failure drops the rows that it has parsed and we have not yet taken.
+  let [next, index] = [1, 0];
+  const numbered = ({ record: cells, raw: text }: { record: string[]; raw: string }): object | undefined => {
+    const line = next;
+    next += 1 + cells.reduce((breaks, cell) => breaks + (cell.match(/\r\n?|\n/g)?.length ?? 0), 0);
+    return index++ < dialect.skip || isBlank(cells) ? undefined : { cells, line, text };
+  };
+  try {
+    yield* pipeline(
+      createReadStream(path),
+      parse({ ...parserOptions(dialect), raw: true, on_record: numbered as never }),
+      () => {},
+    );
+  } catch (cause) {
+    if (!(cause instanceof CsvError)) throw cause;
+    if (cause.code === "CSV_MAX_RECORD_SIZE") throw tooLong(next);
+    throw unreadable(
+      `In line ${next}, a quote is never closed. Close it, or set csv.quote to "" if quotes are plain text.`,
+      cause,
+    );
+  }
+}

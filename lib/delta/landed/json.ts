@@ -1,0 +1,124 @@
+import { parse } from "lossless-json";
+import { messageOf } from "../../errors.ts";
+import type { Engine } from "../engine/engine.ts";
+import { readJsonLines } from "../engine/landed/read-text.ts";
+import { allFields } from "../protocol/schema.ts";
+import type { StructField, StructType } from "../protocol/types.ts";
+import { profileMaker } from "./infer.ts";
+import { type JsonRecord, jsonLines, jsonValues } from "./json-records.ts";
+import { BadRow, JsonShape, kindOf } from "./json-shape.ts";
+import { surveyText } from "./plain-text.ts";
+import type { ColumnProfile } from "./profile.ts";
+import { nameKey, type OpenRaw, type RawFile, type ReadOptions } from "./raw-file.ts";
+import { type SpooledRow, spool } from "./spool.ts";
+
+const SAMPLE_ROWS = 1000;
+
+/** The engine passes a JSON fraction through a double, which is harmless only if that gives the same digits back. */
+function losesDigits(lines: Buffer): boolean {
+  for (const [number] of lines.toString("latin1").matchAll(/[\d.]{17,}(?:[eE][+-]?\d+)?|\d[eE]-?\d{3}[,}\]\s]/g)) {
+    if (/[.eE]/.test(number) && String(Number(number)) !== number.replace(/\.0$/, "")) return true;
+  }
+  return false;
+}
+
+export async function openJson(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
+  const text = await surveyText(path, losesDigits);
+  const lines = text.head.split(/\r\n?|\n/).filter((line) => line.trim() !== "");
+  const onePerLine = /^\s*\[/.test(text.head)
+    ? false
+    : options.format === "jsonl"
+      ? !/^\s*\{\s*$/.test(lines[0] ?? "")
+      : lines.slice(0, 2).some((line) => /^\{.*\}\s*$/.test(line));
+  const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path) : jsonValues(path));
+  const nulls = new Set(options.csv?.nullValues);
+
+  return async (wanted, thorough) => {
+    const start = (): { shape: JsonShape; shared: { irregular: boolean } } => {
+      const shared = { newProfile: profileMaker(options.csv), nulls, members: 0, irregular: false };
+      return { shape: new JsonShape(wanted, shared), shared };
+    };
+    if (!thorough && onePerLine && text.regular && !options.unwrap && nulls.size === 0) {
+      const { shape, shared } = start();
+      const sample = lines.slice(0, SAMPLE_ROWS).map((line) => rowOf(line, options));
+      for (const row of sample) if (!(row instanceof BadRow)) shape.add(row, 0);
+      const found = described(shape);
+      const whole = text.complete && lines.length <= SAMPLE_ROWS;
+      const unseen = !whole && hasUnseen(found, wanted);
+      if (
+        !shared.irregular &&
+        !unseen &&
+        found.schema.fields.length > 0 &&
+        !sample.some((row) => row instanceof BadRow || !row)
+      ) {
+        const read: RawFile["read"] = (paths) => readJsonLines(engine, paths, found.schema);
+        return {
+          ...found,
+          thorough: false,
+          empty: false,
+          unit: "line",
+          layout: JSON.stringify(found.schema),
+          path,
+          read,
+        };
+      }
+    }
+    const { shape } = start();
+    for await (const { line, text } of records()) {
+      engine.signal?.throwIfAborted();
+      const row = rowOf(text, options);
+      if (row && !(row instanceof BadRow)) shape.add(row, line);
+    }
+    const found = described(shape);
+    return { ...found, ...(await spool(engine, spooledRows(records(), shape, options))).as(found.schema) };
+  };
+}
+
+function described(shape: JsonShape): Pick<RawFile, "schema" | "profiles"> {
+  const profiles = new Map<StructField, ColumnProfile>();
+  return { schema: shape.rawType(profiles).type as StructType, profiles };
+}
+
+/** Whether a new field has had no value yet, so that the sample cannot give its type. */
+function hasUnseen({ schema, profiles }: Pick<RawFile, "schema" | "profiles">, wanted: StructType): boolean {
+  const known = new Set([...allFields(wanted)].map(({ path }) => path.map(nameKey).join("\0")));
+  return [...allFields(schema)].some(
+    ({ field, path }) => profiles.get(field)?.count === 0 && !known.has(path.map(nameKey).join("\0")),
+  );
+}
+
+/** Undefined for a record that is no row. */
+function rowOf(text: string, { unwrap }: ReadOptions): object | BadRow | undefined {
+  try {
+    // The parser would take this key for the object's prototype, and lose it.
+    if (text.includes('"__proto__"')) throw new BadRow("the key __proto__ cannot be a column. Rename it.");
+    const record = parse(text);
+    const row = unwrap ? unwrap(record) : record;
+    if (row === undefined || kindOf(row) === "object") return row as object | undefined;
+    return new BadRow(`${text.trim().slice(0, 80)} is not a JSON object. Give one object for each row.`);
+  } catch (error) {
+    if (error instanceof BadRow) return error;
+    return new BadRow(
+      `the JSON cannot be read (${error instanceof RangeError ? "it nests too deep" : messageOf(error)}). Correct it.`,
+    );
+  }
+}
+
+async function* spooledRows(
+  records: AsyncIterable<JsonRecord>,
+  shape: JsonShape,
+  options: ReadOptions,
+): AsyncGenerator<SpooledRow> {
+  for await (const record of records) {
+    const { line } = record;
+    const text = options.keepText ? record.text : undefined;
+    try {
+      const row = rowOf(record.text, options);
+      if (row instanceof BadRow) throw row;
+      if (row) yield { line, text, cells: shape.normalize(row) as SpooledRow["cells"] };
+    } catch (error) {
+      if (!(error instanceof BadRow)) throw error;
+      yield { line, text, fault: error.message };
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { open, realpath } from "node:fs/promises";
+import type { Engine } from "../engine/engine.ts";
+import { openArrowFile, openParquet } from "./columnar.ts";
+import { openCsv } from "./csv.ts";
+import { openJson } from "./json.ts";
+import { decompress, transcode } from "./plain-text.ts";
+import { type OpenRaw, type ReadOptions, unreadable } from "./raw-file.ts";
+
+type Format = NonNullable<ReadOptions["format"]>;
+
+const EXTENSIONS: Readonly<Record<string, Format>> = {
+  csv: "csv",
+  json: "json",
+  jsonl: "jsonl",
+  ndjson: "jsonl",
+  parquet: "parquet",
+  arrow: "arrow",
+  arrows: "arrow",
+  feather: "arrow",
+};
+
+/** Files that people land by mistake, by how they start. */
+const FOREIGN: readonly (readonly [string, string])[] = [
+  ["PK\x03\x04", "a zip archive or a workbook"],
+  ["\xd0\xcf\x11\xe0", "an old Excel workbook"],
+  ["%PDF", "a PDF"],
+  ["Obj\x01", "Avro"],
+  ["BZh9", "bzip2"],
+  ["<?xml", "XML"],
+  ["<!DOCTYPE", "a web page"],
+];
+
+async function startOf(path: string): Promise<string> {
+  await using file = await open(path);
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(256));
+  return buffer.toString("latin1", 0, bytesRead);
+}
+
+/** Unpacks and checks a file, and finds its format from the settings, its first bytes, or its name. */
+export async function openLanded(engine: Engine, name: string, landed: string, options: ReadOptions): Promise<OpenRaw> {
+  let path = await realpath(landed);
+  let start = await startOf(path);
+  const codec = start.startsWith("\x1f\x8b") ? "gzip" : start.startsWith("\x28\xb5\x2f\xfd") ? "zstd" : undefined;
+  if (codec) {
+    path = await decompress(engine, path, codec);
+    start = await startOf(path);
+  }
+  const [, foreign] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
+  if (foreign) throw unreadable(`The file is ${foreign}. Save it as CSV, JSON, Parquet or Arrow.`);
+
+  const extension = /\.(\w+?)(?:\.(?:gz|gzip|zst|zstd))?$/.exec(name.toLowerCase())?.[1] ?? "";
+  const byBytes = start.startsWith("PAR1") ? "parquet" : /^(ARROW1|\xff{4})/.test(start) ? "arrow" : undefined;
+  const byName = Object.hasOwn(EXTENSIONS, extension) ? EXTENSIONS[extension] : undefined;
+  const format =
+    start === ""
+      ? "csv"
+      : (options.format ?? byBytes ?? byName ?? (/^(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])/.test(start) ? "json" : "csv"));
+  if (format === "parquet") return openParquet(engine, path, options);
+  if (format === "arrow") return openArrowFile(engine, path, options);
+  const text = await transcode(engine, path, options.csv?.encoding);
+  return (format === "json" || format === "jsonl" ? openJson : openCsv)(engine, text, { ...options, format });
+}

@@ -1,0 +1,152 @@
+import { isUtf8 } from "node:buffer";
+import { createReadStream, createWriteStream } from "node:fs";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import type { Engine } from "../engine/engine.ts";
+import { unreadable } from "./raw-file.ts";
+
+export const MAX_LINE_BYTES = 16 * 2 ** 20;
+/** How much of a file's start is looked at to find its columns. */
+const HEAD_BYTES = 128 * 2 ** 10;
+const CHUNK_BYTES = 2 ** 20;
+const [LF, CR] = [10, 13];
+const ENCODING_REMEDY = "Save it as UTF-8, or name its encoding in csv.encoding, such as windows-1252 or utf-16.";
+
+type Step = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
+
+/** Copies a file to the scratch folder through `step`, and refuses it as soon as it outgrows the disk. */
+async function expand(engine: Engine, path: string, step: Step, failure: string): Promise<string> {
+  const [copy, limit] = [engine.newPath(), engine.diskBudget / 2];
+  async function* limited(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    let bytes = 0;
+    try {
+      for await (const chunk of step(chunks)) {
+        bytes += chunk.length;
+        if (bytes > limit) break;
+        yield chunk;
+      }
+    } catch (cause) {
+      engine.signal?.throwIfAborted();
+      throw unreadable(failure.replace("{}", messageOf(cause)), cause);
+    }
+    if (bytes <= limit) return;
+    const message = `The file unpacks to more than ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;
+    throw new AlluviumError("LIMIT_EXCEEDED", message);
+  }
+  await pipeline(limited(createReadStream(path, { highWaterMark: 2 ** 14 })), createWriteStream(copy), {
+    signal: engine.signal,
+  });
+  return copy;
+}
+
+export function decompress(engine: Engine, path: string, codec: "gzip" | "zstd"): Promise<string> {
+  const step: Step =
+    codec === "gzip" ? (chunks) => Readable.from(chunks).compose(createGunzip({ chunkSize: CHUNK_BYTES })) : unzstd;
+  return expand(engine, path, step, `The ${codec} file is cut short or damaged ({}). Land it again.`);
+}
+
+async function* unzstd(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const { Decompress } = await import("fzstd");
+  const ready: Uint8Array[] = [];
+  const stream = new Decompress((chunk) => ready.push(chunk));
+  // A few bytes can stand for a block of 128 KB, so small bites bound what one push makes.
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += 2048) {
+      stream.push(chunk.subarray(at, at + 2048));
+      yield* ready.splice(0);
+    }
+  }
+  stream.push(new Uint8Array(), true);
+  yield* ready;
+}
+
+/** The file as UTF-8. */
+export async function transcode(engine: Engine, path: string, encoding = "utf-8"): Promise<string> {
+  const decoder = decoderFor(encoding);
+  if (decoder.encoding === "utf-8") return path;
+  async function* step(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
+    yield Buffer.from(decoder.decode());
+  }
+  return expand(engine, path, step, `The file is not in the encoding ${encoding}. Correct csv.encoding.`);
+}
+
+function decoderFor(encoding: string): TextDecoder {
+  try {
+    return new TextDecoder(encoding.replace(/^latin-/i, "latin").replace(/-sig$/i, ""), { fatal: true });
+  } catch (cause) {
+    throw new AlluviumError(
+      "INVALID_SETTINGS",
+      `csv.encoding: "${encoding}" is not an encoding. Try windows-1252 or utf-16.`,
+      { cause },
+    );
+  }
+}
+
+export interface PlainText {
+  readonly path: string;
+  /** The first whole lines, without a byte-order mark. */
+  readonly head: string;
+  /** Whether `head` is the whole file. */
+  readonly complete: boolean;
+  /** Whether the engine's own reader can be trusted with it: short lines that all end alike, and nothing `suspect`. */
+  readonly regular: boolean;
+}
+
+/** Reads the file once, without parsing it. It refuses text that is not UTF-8, and lines past the limit. */
+export async function surveyText(path: string, suspect: (lines: Buffer, head: string) => boolean): Promise<PlainText> {
+  let [head, regular, chunks, offset] = ["", true, 0, 0];
+  let [sawReturn, sawBareFeed, complete] = [false, false, true];
+  for await (const lines of wholeLines(path)) {
+    if (!isUtf8(lines) || lines.includes(0))
+      throw unreadable(`Line ${await firstBadLine(path, offset)} is not UTF-8 text. ${ENCODING_REMEDY}`);
+    if (chunks++ === 0)
+      head = new TextDecoder().decode(lines.subarray(0, lines.indexOf(LF, HEAD_BYTES) + 1 || undefined));
+    complete &&=
+      chunks === 1 && !(lines.indexOf(LF, HEAD_BYTES) + 1 && lines.indexOf(LF, HEAD_BYTES) + 1 < lines.length);
+    const hasReturn = lines.includes(CR);
+    sawReturn ||= hasReturn;
+    sawBareFeed ||= hasReturn ? /\r(?!\n)|(?<!\r)\n/.test(lines.toString("latin1")) : lines.includes(LF);
+    regular &&= lines.length < 2 * CHUNK_BYTES && !(sawReturn && sawBareFeed) && !suspect(lines, head);
+    offset += lines.length;
+  }
+  return { path, head, complete, regular };
+}
+
+/** Chunks that end where a line does. A longer stretch with no line end is cut, between characters. */
+async function* wholeLines(path: string): AsyncGenerator<Buffer> {
+  let rest: Buffer = Buffer.alloc(0);
+  let held: Buffer | undefined;
+  for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES }) as AsyncIterable<Buffer>) {
+    if (held) {
+      let end = held.lastIndexOf(LF) + 1;
+      if (end === 0 && held.length >= 2 * CHUNK_BYTES)
+        end = held.findLastIndex((byte) => (byte & 0xc0) !== 0x80 && byte !== CR);
+      if (end !== 0) yield held.subarray(0, end);
+      rest = held.subarray(end);
+    }
+    held = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
+  }
+  if (held) yield held;
+}
+
+async function firstBadLine(path: string, from: number): Promise<number> {
+  let [line, offset] = [1, 0];
+  for await (const lines of wholeLines(path)) {
+    for (let start = 0; start < lines.length; line++) {
+      const end = lines.indexOf(LF, start) + 1 || lines.length;
+      const text = lines.subarray(start, end);
+      if (offset >= from && (!isUtf8(text) || text.includes(0))) return line;
+      start = end;
+    }
+    offset += lines.length;
+  }
+  return line;
+}
+
+export function tooLong(line: number): AlluviumError {
+  const message = `The row at line ${line} is longer than ${MAX_LINE_BYTES / 2 ** 20} MB. Look for a quote or bracket that is never closed.`;
+  return new AlluviumError("LIMIT_EXCEEDED", message);
+}

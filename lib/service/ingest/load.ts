@@ -1,0 +1,105 @@
+import { realpath } from "node:fs/promises";
+import { dirname } from "node:path";
+import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
+import { Engine, type EngineOptions } from "../../delta/engine/engine.ts";
+import type { WriterOptions } from "../../delta/engine/write-parquet.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import type { DomainMetadata, Metadata, Protocol } from "../../delta/protocol/actions.ts";
+import { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { type AppTransaction, type CommitResult, resultOf, transact } from "../../delta/transaction/transact.ts";
+import type { Companion } from "./load/companions.ts";
+import { batchPlanner, type FileOutcome, rejection } from "./load/plan.ts";
+import { needsRetype, planRetype } from "./load/retype.ts";
+import { type LoadSettings, policyOf } from "./load/settings.ts";
+import { isRejection, type LandedFile } from "./load/stage.ts";
+
+export type { FileOutcome } from "./load/plan.ts";
+
+type CommitInfo = Readonly<Record<string, unknown>>;
+
+/** A new table's definition, as plain JSON. */
+interface StoredDefinition {
+  readonly protocol: Protocol;
+  readonly metadata: Metadata;
+  readonly domains: readonly DomainMetadata[];
+}
+
+export interface BatchLoad {
+  readonly log: DeltaLog;
+  readonly companion: Companion;
+  readonly settings: LoadSettings;
+  /** In landing order. */
+  readonly files: readonly LandedFile[];
+  readonly transaction?: AppTransaction;
+  readonly userMetadata?: string;
+  readonly engine?: EngineOptions;
+  readonly writer?: WriterOptions;
+  readonly signal?: AbortSignal;
+  /**
+   * Called before each attempt to commit. It returns what to add to the commit's `commitInfo`, or nothing to commit
+   * nothing. `definition` is present when the commit would create the table, and `fenceBatch` needs it.
+   */
+  decide(proposal: { outcomes: readonly FileOutcome[]; definition?: unknown }): Promise<CommitInfo | undefined>;
+}
+
+/** Loads files in one commit, unless the table has the transaction already. A bad file is rejected alone. */
+export async function loadBatch(batch: BatchLoad): Promise<CommitResult> {
+  const { log, files, settings, signal, decide } = batch;
+  const folders = new Set(await Promise.all(files.map(async ({ path }) => dirname(await realpath(path)))));
+  await using engine = await Engine.open(batch, [...localPathsOf(log.store), ...folders]);
+  const work = workspace(engine, log.store, { targetFileSize: settings.maintenance?.targetFileSize, ...batch.writer });
+  let plan: ReturnType<typeof batchPlanner> | undefined;
+
+  for (;;) {
+    let retyped = false;
+    const done = await transact(log, batch, async (snapshot) => {
+      try {
+        const policy = policyOf(settings);
+        plan ??= batchPlanner(work, files, policy, batch.companion);
+        if (snapshot && policy.schemaMode !== "overwrite" && needsRetype(snapshot, policy.declared)) {
+          await transact(log, { signal }, async (newest) => newest && planRetype(work, newest, policy.declared));
+          retyped = true;
+          return undefined;
+        }
+      } catch (error) {
+        if (!isRejection(error)) throw error;
+        await decide({ outcomes: files.map((file) => rejection(file, error)) });
+        return undefined;
+      }
+      const { outcomes, change, beforeCommit } = await plan(snapshot);
+      const commitInfo = await decide({
+        outcomes,
+        definition: snapshot || !change?.definition ? undefined : stored(change.definition),
+      });
+      if (!change || !commitInfo) return undefined;
+      await beforeCommit();
+      return { ...change, commitInfo };
+    });
+    if (!retyped) return resultOf(done);
+  }
+}
+
+function stored({ protocol, metadata, domains }: TableDefinition): StoredDefinition {
+  return { protocol, metadata, domains: [...domains.values()] };
+}
+
+export interface Fence {
+  readonly log: DeltaLog;
+  readonly transaction: AppTransaction;
+  /** As `decide` was given it. */
+  readonly definition?: unknown;
+  readonly commitInfo: CommitInfo;
+}
+
+/** Commits a batch's transaction with no rows, so that no worker still running can commit the batch. */
+export async function fenceBatch({ log, transaction, definition, commitInfo }: Fence): Promise<void> {
+  await transact(log, { transaction }, async (snapshot) => {
+    const change = { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [], commitInfo };
+    if (snapshot) return change;
+    const { protocol, metadata, domains } = (definition as StoredDefinition | undefined) ?? log.notFound();
+    return {
+      ...change,
+      definition: new TableDefinition(protocol, metadata, new Map(domains.map((each) => [each.domain, each]))),
+    };
+  });
+}

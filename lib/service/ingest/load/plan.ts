@@ -1,0 +1,145 @@
+import type { Workspace } from "../../../delta/data/workspace.ts";
+import { landedColumns } from "../../../delta/engine/landed/columns.ts";
+import type { Relation } from "../../../delta/engine/relation.ts";
+import type { Snapshot } from "../../../delta/log/snapshot.ts";
+import { holdForOldRows } from "../../../delta/operations/alter/alter.ts";
+import { redefine } from "../../../delta/protocol/redefine.ts";
+import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
+import { type Change, READS_EVERYTHING } from "../../../delta/transaction/change.ts";
+import type { AlluviumError } from "../../../errors.ts";
+import { type Applied, apply } from "./apply.ts";
+import { type Companion, quarantine } from "./companions.ts";
+import type { Policy } from "./settings.ts";
+import { isRejection, isSuspect, type LandedFile, type Staged, Stager } from "./stage.ts";
+
+export interface RowCounts {
+  readonly read: number;
+  readonly applied: number;
+  readonly superseded: number;
+  readonly rejected: number;
+}
+
+export interface FileOutcome {
+  readonly id: string;
+  /** A deferred file stays pending, for the next batch. */
+  readonly state: "loaded" | "rejected" | "empty" | "deferred";
+  readonly rows: RowCounts;
+  readonly reason?: string;
+}
+
+export interface PlannedLoad {
+  readonly outcomes: readonly FileOutcome[];
+  /** Absent when no file has rows to load. */
+  readonly change?: Change;
+  /** Writes the hidden tables. It must succeed before the change is committed. */
+  beforeCommit(): Promise<void>;
+}
+
+const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };
+
+export function rejection({ id }: LandedFile, error: AlluviumError, read = 0): FileOutcome {
+  return { id, state: "rejected", reason: error.message, rows: { ...NO_ROWS, read, rejected: read } };
+}
+
+/** Plans one batch, as often as conflicts ask for it. */
+export function batchPlanner(
+  work: Workspace,
+  files: readonly LandedFile[],
+  policy: Policy,
+  companion: Companion,
+): (snapshot: Snapshot | undefined) => Promise<PlannedLoad> {
+  const stager = new Stager(work.engine, files, policy);
+  let careful = false;
+  let limit = files.length;
+
+  const attempt = async (snapshot: Snapshot | undefined, staged: Staged): Promise<PlannedLoad> => {
+    if (!staged.definition) return { outcomes: await outcomesOf(files, staged), beforeCommit: async () => {} };
+    const definition =
+      policy.schemaMode === "overwrite" && snapshot
+        ? replacing(snapshot.definition, staged.definition)
+        : staged.definition;
+    const keepsRows =
+      snapshot && definition !== snapshot.definition && (policy.mode !== "overwrite" || policy.replaceWhere);
+    const held = keepsRows ? await holdForOldRows(work, snapshot, definition) : undefined;
+    const applied = await apply({ work, snapshot, definition, policy, companion, groups: staged.groups });
+    return {
+      outcomes: await outcomesOf(files, staged, applied),
+      change: withOldRows(applied.change, held),
+      beforeCommit: async () => {
+        await applied.beforeCommit?.();
+        await quarantine(work, companion, staged.bad, files);
+      },
+    };
+  };
+
+  return async (snapshot) => {
+    for (;;) {
+      let staged: Staged | undefined;
+      try {
+        staged = await stager.stage(
+          policy.schemaMode === "overwrite" ? undefined : snapshot?.definition,
+          careful,
+          limit,
+        );
+        return await attempt(snapshot, staged);
+      } catch (error) {
+        if (!careful && isSuspect(error)) careful = true;
+        else if (!staged || !isRejection(error)) throw error;
+        else {
+          // Every file is sound by itself, so the fault lies between one of them and the table's rows.
+          const accepted = [...staged.verdicts].filter(([, { state }]) => state === "accepted").map(([index]) => index);
+          limit = Math.ceil(accepted.length / 2);
+          if (accepted.length > 1) continue;
+          const verdicts = new Map(staged.verdicts).set(accepted[0] as number, { state: "rejected", error, read: 0 });
+          return attempt(snapshot, { verdicts, groups: [], bad: [] });
+        }
+      }
+    }
+  };
+}
+
+function replacing(current: TableDefinition, fresh: TableDefinition): TableDefinition {
+  const configuration = { ...current.configuration, ...fresh.configuration };
+  return redefine(current, {
+    schema: fresh.schema,
+    partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,
+    configuration,
+  });
+}
+
+function withOldRows(change: Change, held: Pick<Change, "actions" | "read"> | undefined): Change {
+  if (!held?.read) return change;
+  const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
+  const actions = [...held.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
+  return { ...change, actions, read: { files: held.read.files, covers: READS_EVERYTHING } };
+}
+
+async function outcomesOf(
+  files: readonly LandedFile[],
+  { verdicts, groups }: Staged,
+  applied?: Applied,
+): Promise<FileOutcome[]> {
+  const accepted = [...verdicts].filter(([, { state }]) => state === "accepted").map(([index]) => index);
+  // A lone file went straight from its text to the table, and counting it would read it again.
+  const streamed = accepted.length === 1 && applied && !applied.effective;
+  const sound = streamed ? new Map([[accepted[0], applied.change.metrics.numOutputRows]]) : await countByFile(groups);
+  const effective = applied?.effective ? await countByFile(applied.effective) : sound;
+  return files.map((file, index): FileOutcome => {
+    const verdict = verdicts.get(index);
+    if (verdict?.state === "rejected") return rejection(file, verdict.error, verdict.read);
+    if (verdict?.state !== "accepted") return { id: file.id, state: verdict?.state ?? "deferred", rows: NO_ROWS };
+    const [good, used] = [sound.get(index) ?? 0, effective.get(index) ?? 0];
+    return {
+      id: file.id,
+      state: "loaded",
+      rows: { read: good + verdict.badRows, applied: used, superseded: good - used, rejected: verdict.badRows },
+    };
+  });
+}
+
+async function countByFile(groups: readonly Relation[]): Promise<Map<number, number>> {
+  const counts = new Map<number, number>();
+  for (const rows of groups)
+    for (const [file, count] of await rows.countBy(landedColumns(rows.engine).file)) counts.set(file, count);
+  return counts;
+}
