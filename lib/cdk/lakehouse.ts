@@ -15,6 +15,7 @@ import { parseSettings } from "../service/settings/index.ts";
 import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 import { Alarms } from "./alarms.ts";
 import { Api } from "./api.ts";
+import { createDashboard } from "./dashboard.ts";
 import { Functions } from "./functions.ts";
 import { grantFunctions } from "./permissions.ts";
 import type { LakehouseProps } from "./props.ts";
@@ -51,6 +52,7 @@ export class Lakehouse extends Construct {
     new Schedules(this, "Schedules", functions, settings);
     this.#api = new Api(this, "Api", functions.byName.api, props.logRetention);
     const alarms = new Alarms(this, "Alarms", { topic: props.alarmTopic, queues, metric: (name) => this.metric(name) });
+    createDashboard(this, "Dashboard", functions, (name) => this.metric(name));
 
     this.landingBucket = storage.landingBucket;
     this.lakeBucket = storage.lakeBucket;

@@ -1,6 +1,7 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { DeltaLog } from "../delta/log/delta-log.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
+import { DELETES, REJECTS } from "./ingest/load/companions.ts";
 
 export interface LakeLock {
   readonly client: DynamoDBClient;
@@ -35,17 +36,8 @@ export class Lake {
     return this.log(`${table}/_alluvium/${name}`);
   }
 
-  /** The names of a table's companions. */
-  async companions(table: string): Promise<string[]> {
-    const store = this.#store.child(`${table}/_alluvium`);
-    const names: string[] = [];
-    for (let startAfter = ""; ; ) {
-      const first = await store.list("", { startAfter })[Symbol.asyncIterator]().next();
-      if (first.done) return names;
-      const [name = "", below] = first.value.key.split("/");
-      if (below) names.push(name);
-      // "0" is the character after "/", so this skips the rest of the folder.
-      startAfter = below ? `${name}0` : name;
-    }
+  /** Every companion that a table may have. */
+  companions(table: string): DeltaLog[] {
+    return [DELETES, REJECTS].map((name) => this.companion(table, name));
   }
 }

@@ -19,7 +19,7 @@ export type ServiceEvent =
   | { kind: "settled"; table: string; batch: number; version?: number; files: readonly FileReport[]; lagMs: number }
   | { kind: "fenced"; table: string; batch: number; files: number }
   | { kind: "backlog"; table: string; ageMs: number }
-  | { kind: "maintained"; table: string; metrics: Readonly<Record<string, unknown>> }
+  | { kind: "maintained"; table: string; location: string; metrics: Readonly<Record<string, unknown>> }
   | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
   | { kind: "failed"; during: "register" | "ingest" | "maintain" | "job" | "api"; table?: string; error: unknown };
 

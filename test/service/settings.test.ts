@@ -28,6 +28,7 @@ test.each([
   ["tables: { t: { timeZone: Mars } }", '"Mars" is not a time zone'],
   ["tables: { t: { maintenance: { retention: soon } } }", 'retention: "soon" is not a duration'],
   ["tables: { t: { maintenance: { schedule: cron(0 3 * * *) } } }", "is not a schedule"],
+  ["tables: { t: { maintenance: { retention: 5m } } }", "at least 1h"],
   ["tables: { t: { properties: { a: true } } }", "Put quotes around it"],
   ["tables: { ../t: {} }", "A table's name is"],
   ["tables: { a: { from: b }, b: { query: 'select * from x, A' } }", "a reads b reads a"],

@@ -20,22 +20,26 @@ export async function describeTable(service: Service, name: string, signal: Abor
     problem: problem ? { code: problem.code, message: problem.message, at: new Date(problem.at).toISOString() } : null,
   };
   try {
-    return await withTable(service, name, { signal }, async (table) => {
-      const { location, partitionColumns, properties, protocol, numFiles, sizeInBytes } = await table.detail();
-      const { version, schema } = table;
-      return {
-        name,
-        version,
-        location,
-        schema,
-        partitionColumns,
-        properties,
-        protocol,
-        files: numFiles,
-        size: sizeInBytes,
-        backlog,
-      };
-    });
+    const detail = await withTable(service, name, { signal }, (table) => table.detail());
+    const { id, location, version, lastModified, partitionColumns, clusteringColumns, properties } = detail;
+    const { minReaderVersion, minWriterVersion, tableFeatures } = detail;
+    return {
+      name,
+      id,
+      location,
+      version,
+      lastModified,
+      schema: detail.columns,
+      partitionColumns,
+      clusteringColumns,
+      properties,
+      protocol: { minReaderVersion, minWriterVersion, tableFeatures },
+      rows: detail.numRows,
+      files: detail.numFiles,
+      size: detail.sizeInBytes,
+      fileSizes: detail.fileSizeHistogram,
+      backlog,
+    };
   } catch (error) {
     if (!(error instanceof AlluviumError) || error.retryable) throw error;
     const { code, message } = error;

@@ -32,23 +32,36 @@ export interface RouteContract {
 
 const next = z.string().min(1).max(1000).optional();
 const key = z.string().min(1).max(1024).optional().describe("A landed key, with or without the table's folder.");
-const paging = (most: number) => ({
+const paging = (most: number): { limit: z.ZodDefault<z.ZodCoercedNumber>; next: typeof next } => ({
   limit: z.coerce.number().int().min(1).max(most).default(Math.min(most, 100)),
   next: next.describe("From the page before."),
 });
+const names = z.array(z.string()).readonly();
 const problemSchema = z.object({ code: z.string(), message: z.string() });
 const filesSchema = z.object({ files: z.array(fileReportSchema), next });
 
 const tableSchema = z.object({
   name: z.string(),
   version: z.int().nullable().describe("Null until the first load."),
+  id: z.string().optional(),
   location: z.string().optional(),
-  schema: z.unknown().optional().describe("In Delta's JSON form."),
-  partitionColumns: z.array(z.string()).readonly().optional(),
+  lastModified: z.iso.datetime().optional(),
+  schema: z
+    .array(z.object({ name: z.string(), type: z.string(), nullable: z.boolean() }))
+    .readonly()
+    .optional(),
+  partitionColumns: names.optional(),
+  clusteringColumns: names.optional(),
   properties: z.record(z.string(), z.string()).optional(),
-  protocol: z.unknown().optional(),
+  protocol: z.object({ minReaderVersion: z.int(), minWriterVersion: z.int(), tableFeatures: names }).optional(),
+  rows: z.int().optional(),
   files: z.int().optional(),
   size: z.int().optional().describe("Bytes."),
+  fileSizes: z
+    .array(z.object({ fromBytes: z.int(), files: z.int() }))
+    .readonly()
+    .optional()
+    .describe("A histogram."),
   error: problemSchema.optional().describe("Why the table cannot be described."),
   backlog: z.object({
     files: z.int().describe("Waiting to load, counted up to 1,000."),
@@ -90,7 +103,17 @@ export const ROUTES = {
         .optional(),
     }),
     status: 200,
-    response: z.object({ commits: z.array(z.object({ version: z.int(), readable: z.boolean() })), next }),
+    response: z.object({
+      commits: z.array(
+        z.looseObject({
+          version: z.int(),
+          timestamp: z.string(),
+          operation: z.string().optional(),
+          readable: z.boolean(),
+        }),
+      ),
+      next,
+    }),
   },
   "GET /tables/{table}/files": {
     summary: "List reports of landed files, newest first",

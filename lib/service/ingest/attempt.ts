@@ -34,11 +34,10 @@ export function attemptBatch(
       log: service.lake.log(table),
       companion: (name) => service.lake.companion(table, name),
       settings: settingsOf(service.settings, table),
-      files: fetched.map(({ file: { id, key, landedAt }, path }) => ({
+      files: fetched.map(({ file: { id, key }, path }) => ({
         id,
         key: key.slice(table.length + 1),
         path,
-        landedAt,
       })),
       transaction: transactionOf(cursor),
       engine: {

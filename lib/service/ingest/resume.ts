@@ -2,7 +2,6 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { cursorAddress, INGEST_APP_ID, updateOpenBatch } from "../inbox/cursor.ts";
-import { COMPANIONS } from "../lake.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { conclusionOf } from "./conclusion.ts";
@@ -20,7 +19,7 @@ export async function resumeTable(service: Service, table: string): Promise<void
     throw new AlluviumError("INVALID_ARGUMENT", `Loading into ${table} is not halted, so there is nothing to resume.`);
   }
   const snapshot = await service.lake.log(table).latest();
-  for (const log of [service.lake.log(table), ...COMPANIONS.map((name) => service.lake.companion(table, name))]) {
+  for (const log of [service.lake.log(table), ...service.lake.companions(table)]) {
     await dropOrphanedClaims(log);
   }
   const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);

@@ -36,14 +36,18 @@ export async function runOperation(
   const { maintenance = {} } = settingsOf(service.settings, name);
   // A job can be delivered twice, and `amount = amount + 1` must not be.
   const transaction = { appId: `alluvium-job:${id}`, version: 1n };
-  const run = (table: DeltaTable): Promise<JobResult> => {
+  const run = (table: DeltaTable): Promise<Pick<JobResult, "version" | "metrics">> => {
     switch (request.type) {
       case "compact": {
         const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
         return table.compact({ where, zOrderBy, targetSize });
       }
       case "vacuum":
-        return table.vacuum({ retain: request.retain ?? maintenance.retention, dryRun: request.dryRun });
+        return table.vacuum({
+          retain: request.retain ?? maintenance.retention,
+          force: !request.retain,
+          dryRun: request.dryRun,
+        });
       case "restore":
         return table.restore(
           request.timestamp

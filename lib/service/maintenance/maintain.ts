@@ -1,4 +1,5 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
@@ -21,28 +22,29 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
 /** Compacts, checkpoints and vacuums a table and its companions. A step that fails does not stop the next. */
 export async function maintainTable(service: Service, name: string, { signal }: Deadline): Promise<void> {
   const failures: unknown[] = [];
-  const maintain = async (path: string, settings: TableSettings["maintenance"] = {}): Promise<void> => {
-    const log = service.lake.log(path);
+  const maintain = async (log: DeltaLog, settings: TableSettings["maintenance"] = {}): Promise<void> => {
     await log.finishClaims();
     if (!(await log.latest())) return;
-    const steps: Record<string, (table: DeltaTable) => Promise<{ metrics: unknown }>> = {
-      compact: (table) => table.compact({ zOrderBy: settings.zOrderBy, targetSize: settings.targetFileSize }),
+    const steps: Record<string, (table: DeltaTable) => Promise<unknown>> = {
+      compact: async (table) =>
+        (await table.compact({ zOrderBy: settings.zOrderBy, targetSize: settings.targetFileSize })).metrics,
       checkpoint: (table) => table.checkpoint(),
-      vacuum: (table) => table.vacuum({ retain: settings.retention }),
+      // A retention in the settings is the owner's policy, even below the table's property.
+      vacuum: async (table) => (await table.vacuum({ retain: settings.retention, force: true })).metrics,
       cleanLog: (table) => table.cleanLog(),
     };
     const metrics: Record<string, unknown> = {};
     for (const [step, run] of Object.entries(steps)) {
       signal.throwIfAborted();
       await withScratch(service.resources, async (engine) => {
-        metrics[step] = (await run(await DeltaTable.fromLog(log, { engine, signal }))).metrics;
+        metrics[step] = await run(await DeltaTable.fromLog(log, { engine, signal }));
       }).catch((error: unknown) => failures.push(error));
     }
-    service.observe({ kind: "maintained", table: path, metrics });
+    service.observe({ kind: "maintained", table: name, location: log.store.location, metrics });
   };
 
-  await maintain(name, settingsOf(service.settings, name).maintenance);
-  for (const companion of await service.lake.companions(name)) await maintain(`${name}/_alluvium/${companion}`);
+  await maintain(service.lake.log(name), settingsOf(service.settings, name).maintenance);
+  for (const companion of service.lake.companions(name)) await maintain(companion);
   await pruneBatchDocuments(service, name);
   if (failures.length > 0) throw failures[0];
 }

@@ -51,7 +51,11 @@ const maintenanceSchema = z.strictObject({
     .describe("When to compact, checkpoint and vacuum, in UTC. rate(1 hour) by default."),
   zOrderBy: columnNames.optional().describe("Columns to order by when compacting."),
   targetFileSize: sizeSchema.optional().describe("Such as 256MB."),
-  retention: durationSchema.optional().describe("How long replaced files are kept for time travel, such as 7d."),
+  retention: durationSchema
+    // Vacuum cannot tell an abandoned file from one that a running load has yet to commit.
+    .pipe(z.string().refine((text) => parseDuration(text) >= parseDuration("1h"), "Keep files for at least 1h."))
+    .optional()
+    .describe("How long replaced files are kept for time travel, such as 7d."),
 });
 
 const tableShape = z.strictObject({

@@ -1,0 +1,120 @@
+import { statfs } from "node:fs/promises";
+import { availableParallelism, totalmem } from "node:os";
+import type { ApiResponse } from "../service/api/problem.ts";
+import { type Handlers, TIMEOUT_SECONDS } from "../service/handlers.ts";
+import { Lake } from "../service/lake.ts";
+import type { LandedObject } from "../service/landing/landing-bucket.ts";
+import { RecordTable } from "../service/records/record-table.ts";
+import type { Resources } from "../service/scratch.ts";
+import type { Service } from "../service/service.ts";
+import { LocalStore } from "../storage/local.ts";
+import { type DataFolder, lockDataFolder, openDataFolder, publishAddress } from "./data-folder.ts";
+import { INBOX_TABLE, LOCK_TABLE, startDynamoDb } from "./dynamodb.ts";
+import { FolderBucket } from "./folder-bucket.ts";
+import { createGateway } from "./gateway.ts";
+import { liveSettings } from "./live-settings.ts";
+import { listen, stopListening } from "./loopback.ts";
+import { type Invoke, LocalQueues } from "./queues.ts";
+import { runTimers } from "./timers.ts";
+import { watchBucket } from "./watcher.ts";
+import { WorkBucket } from "./work-bucket.ts";
+
+export interface EmbeddedOptions {
+  readonly handlers: Handlers;
+  readonly data: string;
+  /** A settings file. Without one, every table is an append table. */
+  readonly config?: string;
+  /** @default any free port */
+  readonly port?: number;
+  /** Whether to watch the landing folder, run the timers and serve other commands. Otherwise it does only as asked. */
+  readonly resident?: boolean;
+  readonly observe: Service["observe"];
+}
+
+export interface Embedded {
+  readonly url: string;
+  readonly folder: DataFolder;
+  readonly invoke: Invoke;
+  /** Delivers the notifications that S3 would. */
+  announce(objects: readonly LandedObject[]): void;
+  idle(): Promise<void>;
+  /** Lets the work in hand end. What is left is done after the next start. */
+  close(): Promise<void>;
+}
+
+/** Runs the whole service in this process, on one folder. Fails with `DATA_FOLDER_BUSY` if another has that folder. */
+export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded> {
+  const { handlers, observe } = options;
+  const onError = (error: unknown): void => observe({ kind: "failed", during: "register", error });
+  const settings = liveSettings(options.config, onError);
+  const folder = await openDataFolder(options.data);
+  const stopping = new AbortController();
+  const cleanups = [await lockDataFolder(folder)];
+  const close = async (): Promise<void> => {
+    stopping.abort();
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  };
+
+  try {
+    const dynamodb = await startDynamoDb(folder.dynamodb);
+    cleanups.push(dynamodb.close);
+    const invoke: Invoke = (name, event) => {
+      const endsAt = Date.now() + TIMEOUT_SECONDS[name] * 1000;
+      let isStarted = false;
+      // A handler that is told it has no time left begins no further batch.
+      const getRemainingTimeInMillis = (): number => (isStarted && stopping.signal.aborted ? 0 : endsAt - Date.now());
+      const reply = handlers[name](service, event as never, { getRemainingTimeInMillis });
+      isStarted = true;
+      reply.catch((error: unknown) => observe({ kind: "failed", during: name, error }));
+      return reply;
+    };
+    const landing = new FolderBucket(folder.landing);
+    const work = new WorkBucket(folder.work);
+    const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal);
+    const service: Service = {
+      get settings() {
+        return settings();
+      },
+      landing,
+      lake: new Lake(new LocalStore(folder.lake), { client: dynamodb.client, tableName: LOCK_TABLE }),
+      work,
+      records: new RecordTable(dynamodb.client, INBOX_TABLE),
+      queues,
+      resources: await resourcesOf(folder),
+      now: Date.now,
+      observe,
+    };
+    cleanups.push(() => queues.idle());
+
+    const gateway = createGateway((event) => invoke("api", event) as Promise<ApiResponse>, work);
+    const url = await listen(gateway, options.port ?? 0);
+    work.gatewayUrl = url;
+    cleanups.push(() => stopListening(gateway));
+
+    const announce = (objects: readonly LandedObject[]): void => queues.announce(objects);
+    if (options.resident) {
+      const watching = watchBucket(landing, announce, onError, stopping.signal);
+      const timing = runTimers(settings, invoke, stopping.signal);
+      cleanups.push(
+        () => watching,
+        () => timing,
+      );
+      await Promise.all([queues.resumeJobs(), work.expireExports(), publishAddress(folder, url)]);
+    }
+    return { url, folder, invoke, announce, idle: () => queues.idle(), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function resourcesOf({ lake, scratch }: DataFolder): Promise<Resources> {
+  const { bavail, bsize } = await statfs(lake);
+  return {
+    // Several invocations share this process, and the engine spills to disk beyond its limit.
+    memoryLimit: Math.floor(Math.min(totalmem(), process.constrainedMemory() || totalmem()) / 4),
+    threads: availableParallelism(),
+    scratchFolder: scratch,
+    diskBudget: Math.floor(bavail * bsize * 0.9),
+  };
+}

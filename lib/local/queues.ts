@@ -1,0 +1,68 @@
+import type { SQSBatchResponse } from "aws-lambda";
+import type { HandlerName } from "../service/handlers.ts";
+import type { LandedObject } from "../service/landing/landing-bucket.ts";
+import type { Queues } from "../service/service.ts";
+import type { ObjectStore } from "../storage/object-store.ts";
+import { objectCreated, queueEvent } from "./events.ts";
+import { LocalQueue } from "./queue.ts";
+
+export type Invoke = (handler: HandlerName, event: object) => Promise<unknown>;
+
+const NOTIFICATIONS_PER_EVENT = 200;
+
+/** The four queues. Only jobs are kept on disk: the sweep and the watcher find all other work again. */
+export class LocalQueues implements Queues {
+  readonly #jobStore: ObjectStore;
+  readonly #landed: LocalQueue<readonly LandedObject[]>;
+  readonly #wake: LocalQueue<string>;
+  readonly #maintenance: LocalQueue<string>;
+  readonly #jobs: LocalQueue<string>;
+
+  constructor(invoke: Invoke, jobStore: ObjectStore, signal: AbortSignal) {
+    const deliver = (handler: HandlerName, messages: readonly object[]): Promise<boolean> =>
+      invoke(handler, queueEvent(messages)).then(
+        (reply) => (reply as SQSBatchResponse).batchItemFailures.length === 0,
+        () => false,
+      );
+    const deliverJob = async (id: string): Promise<boolean> =>
+      (await deliver("job", [{ id }])) &&
+      jobStore.delete([id]).then(
+        () => true,
+        () => false,
+      );
+    this.#jobStore = jobStore;
+    this.#landed = new LocalQueue((objects) => deliver("register", objects.map(objectCreated)), 1, signal);
+    this.#wake = new LocalQueue((table) => deliver("ingest", [{ table }]), 2, signal);
+    this.#maintenance = new LocalQueue((table) => deliver("maintain", [{ table }]), 1, signal);
+    this.#jobs = new LocalQueue(deliverJob, 2, signal);
+  }
+
+  announce(objects: readonly LandedObject[]): void {
+    for (let start = 0; start < objects.length; start += NOTIFICATIONS_PER_EVENT) {
+      this.#landed.send("landed", objects.slice(start, start + NOTIFICATIONS_PER_EVENT));
+    }
+  }
+
+  async wake(table: string): Promise<void> {
+    this.#wake.send(table, table);
+  }
+
+  async maintain(table: string): Promise<void> {
+    this.#maintenance.send(table, table);
+  }
+
+  async runJob(id: string): Promise<void> {
+    await this.#jobStore.put(id, new Uint8Array());
+    this.#jobs.send(id, id);
+  }
+
+  async resumeJobs(): Promise<void> {
+    for await (const { key } of this.#jobStore.list("")) this.#jobs.send(key, key);
+  }
+
+  /** Resolves when no queue has work, including the work that one sends to another. */
+  async idle(): Promise<void> {
+    const queues = [this.#landed, this.#wake, this.#maintenance, this.#jobs];
+    while ((await Promise.all(queues.map((queue) => queue.drained()))).includes(true));
+  }
+}
