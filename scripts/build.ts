@@ -20,8 +20,10 @@ await build({
   packages: "external",
 });
 
-await build({
+const { metafile } = await build({
   ...common,
+  metafile: true,
+  mainFields: ["module", "main"],
   entryPoints: HANDLER_NAMES.map((name) => `functions/${name}.ts`),
   outdir: "dist/functions",
   chunkNames: "chunks/[name]-[hash]",
@@ -29,10 +31,20 @@ await build({
   target: "node20",
   minifyWhitespace: true,
   // The construct adds these, with the engine for the architecture that it deploys.
-  external: ["@duckdb/node-bindings-*", "parquet-wasm", "roaring-wasm"],
-  // Bundled CommonJS still calls require for Node's own modules and for the engine.
+  external: ["@duckdb/*", "parquet-wasm", "roaring-wasm"],
+  // Bundled CommonJS still calls require for Node's own modules.
   banner: {
     js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
   },
 });
 await writeFile("dist/functions/package.json", JSON.stringify({ type: "module" }));
+
+// esbuild turns an import() of CommonJS into a chunk with a default export alone, so its named exports are undefined.
+const USED_BY_DEFAULT_EXPORT = /\/lz4js\//;
+for (const { entryPoint = "" } of Object.values(metafile.outputs)) {
+  if (metafile.inputs[entryPoint]?.format === "cjs" && !USED_BY_DEFAULT_EXPORT.test(entryPoint)) {
+    throw new Error(
+      `${entryPoint} is CommonJS and is loaded with import(). Use only its default export, and list it here.`,
+    );
+  }
+}

@@ -12,8 +12,11 @@ import type { Settings } from "../service/settings/index.ts";
 /** In the functions' folder. An environment variable holds 4 KB, and settings can be any size. */
 export const SETTINGS_FILE = "settings.json";
 
-/** Packages that load files from beside themselves and so cannot be bundled, with the files that Node needs. */
-const WASM_PACKAGES = {
+/** Packages that cannot be bundled, because they load native code or WebAssembly, with the files that Node needs. */
+const UNBUNDLED = {
+  "@duckdb/node-api": ["package.json", "lib"],
+  "@duckdb/node-bindings": ["package.json", "duckdb.js"],
+  "detect-libc": ["package.json", "lib"],
   "parquet-wasm": ["package.json", "node"],
   "roaring-wasm": ["package.json", "index.js", "index.wasm"],
 };
@@ -31,7 +34,7 @@ export function functionCode(settings: Settings, architecture: Architecture): Co
   const tryBundle = (output: string): boolean => {
     cpSync(bundles, output, { recursive: true });
     writeFileSync(join(output, SETTINGS_FILE), JSON.stringify(settings));
-    for (const [name, files] of Object.entries(WASM_PACKAGES)) {
+    for (const [name, files] of Object.entries(UNBUNDLED)) {
       for (const file of files)
         copy(join(installedFolder(name) ?? name, file), join(output, "node_modules", name, file));
     }

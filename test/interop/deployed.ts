@@ -75,7 +75,7 @@ export async function deploy(tables) {
     const child = fork(resolve("test/interop/peers/lambda.mjs"), [Properties.Handler, Properties.Timeout], {
       cwd: join(folder, `asset.${Properties.Code.S3Key.replace(".zip", "")}`),
       execArgv: [],
-      stdio: ["ignore", "pipe", "inherit", "ipc"],
+      stdio: ["ignore", "pipe", "pipe", "ipc"],
       env: {
         ...Object.fromEntries(
           Object.entries(Properties.Environment.Variables).map(([key, value]) => [key, resolved(value)]),
@@ -89,7 +89,7 @@ export async function deploy(tables) {
         AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
       },
     });
-    child.stdout.on("data", (chunk) => output.push(chunk));
+    for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => output.push(chunk));
     processes.set(name, { child, exited: once(child, "exit"), statements: statementsOf(Properties.Role) });
   }
 

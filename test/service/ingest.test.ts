@@ -78,7 +78,9 @@ test("files that are gone, too large or meant for a computed table are rejected 
   rmSync(join(bench.folder, "landing/t/gone.csv"));
   await Promise.all([bench.drain(), bench.drain("view")]);
   const reasons = [...(await bench.files()), ...(await bench.files("view"))].map(({ reason }) => reason);
-  expect(reasons).toEqual([/Land it again/, /limit is 1000. Split it/, /takes no files/].map(expect.stringMatching));
+  expect(reasons).toEqual(
+    [/Land it again/, /limit is 1000. Split it/, /takes no files/].map((words) => expect.stringMatching(words)),
+  );
 });
 
 test("workers that race load each file once", async () => {

@@ -11,4 +11,7 @@ export async function sweep(service: Service): Promise<void> {
     if (oldest) service.observe({ kind: "backlog", table, ageMs: service.now() - oldest.landedAt });
     if (oldest || open) await service.queues.wake(table);
   });
+  // Anyone may commit to a source, and no event tells of it.
+  const derived = Object.entries(service.settings.tables).filter(([, { from, query }]) => from ?? query);
+  await mapConcurrently(derived, PARALLEL_CALLS, ([table]) => service.queues.wake(table));
 }

@@ -62,7 +62,7 @@ export function attemptBatch(
 export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Manifest): Promise<void> {
   const reason =
     `Loading this file failed ${cursor.open.attempts} times. ` +
-    `${cursor.problem?.message ?? "Its worker died, most likely for lack of memory."} ` +
+    `${cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory."} ` +
     "Split the file, or give the ingest function more memory, and retry it.";
   const outcomes = files.map(
     ({ id }): Outcome => ({

@@ -1,8 +1,10 @@
 import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
+import { refreshDerived } from "../derive/refresh.ts";
 import { type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
+import { followersOf } from "../settings/dependencies.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./conclusion.ts";
@@ -27,7 +29,7 @@ const FILE_FAULTS: readonly ErrorCode[] = [
 export async function drainTable(service: Service, table: string, deadline: Deadline): Promise<void> {
   while (deadline.allowsMore()) {
     const cursor = await openBatch(service, table);
-    if (!cursor) return;
+    if (!cursor) break;
     try {
       await advance(service, cursor, deadline.signal);
     } catch (error) {
@@ -37,6 +39,8 @@ export async function drainTable(service: Service, table: string, deadline: Dead
       if (stillOpen || !hasCode(error, "INGEST_HALTED")) throw error;
     }
   }
+  if (deadline.allowsMore()) await refreshDerived(service, table, deadline.signal);
+  for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
 }
 
 async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<void> {
