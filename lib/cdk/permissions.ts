@@ -47,6 +47,8 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(ingest, workBucket, "batches/*", ["GetObject", "PutObject"]);
   allowItems(ingest, inboxTable, ["PutItem", "DeleteItem"]);
   allowCommits(ingest, storage);
+  // For the tables that are computed from the one it has loaded.
+  queues.wake.grantSendMessages(ingest);
 
   allowObjects(maintain, workBucket, "batches/*", ["DeleteObject"]);
   allowItems(maintain, inboxTable, []);

@@ -1,10 +1,11 @@
 import { mapConcurrently } from "../concurrently.ts";
-import { AlluviumError, type ErrorCode } from "../errors.ts";
+import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
 import { type Attachment, attach } from "../local/attach.ts";
 import { fileIdOf } from "../service/inbox/files.ts";
 import type { FileReport } from "../service/inbox/reports.ts";
 import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 import { type ApiClient, apiClient } from "./api-client.ts";
+import { printable } from "./output.ts";
 import { configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
 
 /** One command's use of one table in the local service. */
@@ -25,7 +26,9 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
       data: options.data,
       config: configOf(options),
       observe: (event) => {
-        if (event.kind === "failed") failure = event.error;
+        if (event.kind !== "failed") return;
+        if ((event.table ?? table) === table) failure = event.error;
+        else console.error(printable(`${event.table}: ${messageOf(event.error)}`));
       },
     },
     () => console.error(`Waiting for another alluvium command to finish with ${options.data}.`),

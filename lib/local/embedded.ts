@@ -93,7 +93,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
 
     const announce = (objects: readonly LandedObject[]): void => queues.announce(objects);
     if (options.resident) {
-      const watching = watchBucket(landing, announce, onError, stopping.signal);
+      const { ended: watching } = await watchBucket(landing, announce, onError, stopping.signal);
       const timing = runTimers(settings, invoke, stopping.signal);
       cleanups.push(
         () => watching,

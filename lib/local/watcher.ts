@@ -6,16 +6,20 @@ import { routeOf } from "../service/landing/routing.ts";
 import { type FolderBucket, QUIET_MS } from "./folder-bucket.ts";
 
 const TICK_MS = 100;
-/** Change events can be dropped, and some file systems send none. */
-const RESCAN_MS = 10_000;
+/** Change events can be dropped, and some file systems send none. Rescans take at most this share of the time. */
+const RESCAN_SHARE = 0.03;
+const LEAST_RESCAN_MS = 500;
 
-/** Announces each complete version of each file in the bucket, oldest first, until `signal` aborts. */
+/**
+ * Announces each complete version of each file in the bucket, oldest first, until `signal` aborts.
+ * It resolves once it is watching, to a promise of its end.
+ */
 export async function watchBucket(
   bucket: FolderBucket,
   announce: (objects: LandedObject[]) => void,
   onError: (error: unknown) => void,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<{ readonly ended: Promise<void> }> {
   const root = bucket.store.location;
   const announced = new Map<string, string>();
   const changing = new Map<string, { readonly object: LandedObject; readonly since: number }>();
@@ -42,12 +46,16 @@ export async function watchBucket(
     .on("all", (_, path) => notice(relative(root, path).replaceAll(sep, "/")))
     .on("error", onError);
   await new Promise<void>((resolve) => watcher.once("ready", resolve));
-  for (let rescanAt = 0; !signal.aborted; await sleep(TICK_MS)) {
-    if (Date.now() >= rescanAt) {
-      await rescan().catch(onError);
-      rescanAt = Date.now() + RESCAN_MS;
+  const run = async (): Promise<void> => {
+    for (let rescanAt = 0; !signal.aborted; await sleep(TICK_MS)) {
+      const startedAt = Date.now();
+      if (startedAt >= rescanAt) {
+        await rescan().catch(onError);
+        rescanAt = Date.now() + Math.max(LEAST_RESCAN_MS, (Date.now() - startedAt) / RESCAN_SHARE);
+      }
+      await announceComplete().catch(onError);
     }
-    await announceComplete().catch(onError);
-  }
-  await watcher.close();
+    await watcher.close();
+  };
+  return { ended: run() };
 }

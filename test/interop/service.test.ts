@@ -8,7 +8,11 @@ import { readWithDeltalake } from "./peers/python.ts";
 
 let stack: Awaited<ReturnType<typeof deploy>>;
 beforeAll(async () => {
-  stack = await deploy({ ...loadSettings("alluvium.yaml").tables, visits: { partitionBy: ["city"] } });
+  stack = await deploy({
+    ...loadSettings("alluvium.yaml").tables,
+    visits: { partitionBy: ["city"] },
+    recent: { from: "visits", where: "id > 1" },
+  });
   await stack.invoke("register", { task: "repair" });
 });
 afterAll(() => stack?.destroy());
@@ -47,6 +51,7 @@ test("each version of a key loads once, from a late event, a repair listing or t
   expect(await stack.call(`GET /jobs/${id}`)).toMatchObject({ state: "succeeded", metrics: { pending: 0 } });
   expect(await read("visits")).toEqual(["1 São Paulo", "2 a/b=c", "3 São Paulo"]);
   expect(await read("visits", { filters: [["city", "=", "a/b=c"]] })).toEqual(["2 a/b=c"]);
+  expect(await read("recent")).toEqual(["2 a/b=c", "3 São Paulo"]);
   expect(await read("visits", { version: 0 })).toEqual(["1 São Paulo"]);
 });
 
@@ -54,6 +59,7 @@ test("the schedule compacts, and an earlier version is still exported", async ()
   await stack.invoke("maintain", { task: "maintain", schedule: "rate(1 hour)" });
   expect((await stack.call("GET /tables")).tables).toMatchObject([
     { name: "orders", version: 3, files: 1 },
+    { name: "recent", rows: 2 },
     { name: "visits", version: 3, files: 2 },
   ]);
   const { id } = await stack.call("POST /tables/orders/exports", {

@@ -238,6 +238,18 @@ test("repair finds files whose events were lost, and leaves older files to a bac
   expect(await ids(bench)).toEqual([1, 2]);
 });
 
+test("a computed table that cannot be refreshed shows why, until it can", async () => {
+  const bench = await serviceBench({ view: { from: "t", where: "nope > 1" } });
+  await bench.land({ "t/a.csv": csv(1, 2) });
+  await bench.drain();
+  expect(bench.sent.wake.at(-1)).toBe("view");
+  await expect(bench.drain("view")).rejects.toThrow("nope");
+  expect((await bench.cursor("view")).problem.code).toBe("COLUMN_NOT_FOUND");
+  bench.service.settings = { tables: { view: { from: "t", where: "id > 1" } } };
+  await bench.drain("view");
+  expect([await bench.rows("view"), (await bench.cursor("view")).problem]).toEqual([[{ id: 2 }], undefined]);
+});
+
 test("a record from a later release is refused", async () => {
   const bench = await serviceBench();
   await bench.land({ "t/a.csv": csv(1) });

@@ -1,10 +1,11 @@
 import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
 import { refreshDerived } from "../derive/refresh.ts";
-import { type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
+import { cursorAddress, ensureCursor, type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
+import { settingsOf } from "../settings/index.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./conclusion.ts";
@@ -39,8 +40,26 @@ export async function drainTable(service: Service, table: string, deadline: Dead
       if (stillOpen || !hasCode(error, "INGEST_HALTED")) throw error;
     }
   }
-  if (deadline.allowsMore()) await refreshDerived(service, table, deadline.signal);
+  const { from, query } = settingsOf(service.settings, table);
+  if ((from || query) && deadline.allowsMore()) await refresh(service, table, deadline.signal);
   for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
+}
+
+/** No file's report can tell why a computed table is behind, so its cursor does. */
+async function refresh(service: Service, table: string, signal: AbortSignal): Promise<void> {
+  const note = (problem?: Problem): Promise<unknown> =>
+    service.records.update(
+      cursorAddress(table),
+      (cursor) => cursor && (problem ?? cursor.problem) && { ...cursor, problem },
+    );
+  try {
+    await refreshDerived(service, table, signal);
+  } catch (error) {
+    await ensureCursor(service.records, table);
+    await note(problemOf(error, service.now()));
+    throw error;
+  }
+  await note(undefined);
 }
 
 async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<void> {
