@@ -5,5 +5,5 @@ import { statSync } from "node:fs";
 const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
-  execSync("npm ci --no-audit --no-fund --include=dev", { stdio: "inherit" });
+  execSync("npm ci --ignore-scripts --no-audit --no-fund --include=dev", { stdio: "inherit" });
 }
