@@ -22,6 +22,8 @@ export interface Spelling {
 const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`;
 const ISO_DATE = String.raw`\d{4}-\d\d-\d\d`;
 const ISO_TIME = String.raw`${ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?`;
+/** A minus sign, and the brackets and the trailing minus of accounts. */
+export const OTHER_NEGATIVE = String.raw`^\((\d.*)\)$|^(\d.*)-$|^${"\u2212"}(.*)$`;
 /** A time of day, as it follows a date. */
 export const TIME_PART = String.raw`(?i)(?:T|,? +)(\d\d?):([0-5]\d)(?::([0-5]\d)(?:[.,](\d{1,6})0*)?)? *(am|pm)? *(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$`;
 
@@ -91,7 +93,8 @@ function generalForm(sql: string, type: DataType, spelling: Spelling): string {
 }
 
 /** The same number with a decimal point and no grouping, or null. */
-export function plainNumber(sql: string, { decimalComma, thousands, leadingZeros }: Spelling): string {
+function plainNumber(written: string, { decimalComma, thousands, leadingZeros }: Spelling): string {
+  const sql = `regexp_replace(${written}, ${text(OTHER_NEGATIVE)}, '-\\1\\2\\3')`;
   const point = decimalComma ? "," : String.raw`\.`;
   const grouped = String.raw`[+-]?[1-9]\d{0,2}([${thousands}]\d{3})+(${point}\d*)?`;
   const ungrouped = thousands

@@ -14,6 +14,7 @@ import { type CsvOptions, fieldFor, type OpenRaw, type RawFile, type ReadOptions
 import { type SpooledRow, spool } from "./spool.ts";
 
 const SAMPLE_ROWS = 1000;
+const TOTAL = /^\s*(grand |sub)?totals?:?\s*$/i;
 
 export async function openCsv(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
   const csv: CsvOptions = { ...(options.format === "tsv" ? { delimiter: "\t" } : {}), ...options.csv };
@@ -63,7 +64,11 @@ async function fromSample(
   const data = rows.slice(Number(header)).filter((row) => !isBlank(row));
   if (data.length === 0 || Buffer.byteLength(dialect.delimiter + dialect.quote) > 2) return undefined;
   const names = namesOf(rows[0] as string[], csv, wanted);
-  if (names.some((name) => name.trim() === "") || data.some((row) => row.length !== names.length)) return undefined;
+  if (
+    names.some((name) => name.trim() === "") ||
+    data.some((row) => row.length !== names.length || TOTAL.test(row[0] as string))
+  )
+    return undefined;
 
   const { nullValues = [] } = csv;
   const newProfile = profileMaker(csv);
@@ -119,7 +124,7 @@ async function fromEveryRow(
         profiles = names.map((name) => (fieldFor(wanted, name)?.type === "string" ? undefined : newProfile()));
         if (csv.header !== false) continue;
       }
-      const fault = raggedness(cells, names);
+      const fault = raggedness(cells, names) ?? totalRow(cells, profiles[0]);
       const values = fault ? [] : cells.slice(0, names.length).map((cell) => (nulls.has(cell) ? null : cell));
       for (const [at, value] of values.entries()) {
         if (value === null) continue;
@@ -153,6 +158,12 @@ function raggedness(cells: readonly string[], names: readonly string[]): string 
   if (fits) return undefined;
   const remedy = "Correct the row, quote a cell that holds the delimiter, or set csv.delimiter or csv.skipRows.";
   return `there are ${cells.length} cells, but the header has ${names.length}. ${remedy}`;
+}
+
+/** A spreadsheet's sum would count every row twice. It shows as a word under a column of numbers or dates. */
+function totalRow([first = ""]: readonly string[], above: ColumnProfile | undefined): string | undefined {
+  if (!TOTAL.test(first) || !above?.count || Math.max(above.point.fits, above.dates) < above.count) return undefined;
+  return `"${first}" starts what seems to be a total, not data. Remove the row, or declare its first column as a string.`;
 }
 
 /** From the header on, without blank rows. */

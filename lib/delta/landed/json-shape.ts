@@ -58,7 +58,7 @@ export class JsonShape {
     this.shared.irregular ||= this.#kinds.size > 1;
     if (this.wanted === "string" || this.wanted === "variant") return;
     if (kind === "scalar") {
-      this.#profile.quoted ||= typeof value === "string" && value !== "";
+      this.#profile.quoted ||= typeof value === "string" && !/^(|NaN|-?Infinity)$/.test(value);
       this.#profile.add(String(value), line, typeof value !== "string");
     } else if (kind === "array" || this.#isMap()) {
       for (const each of Object.values(value as object)) this.#innerShape().add(each, line);

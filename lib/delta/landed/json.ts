@@ -1,7 +1,7 @@
 import { parse } from "lossless-json";
 import { messageOf } from "../../errors.ts";
 import type { Engine } from "../engine/engine.ts";
-import { readJsonLines } from "../engine/landed/read-text.ts";
+import { readJsonLines, readJsonLinesStrictly } from "../engine/landed/read-text.ts";
 import { allFields } from "../protocol/schema.ts";
 import type { StructField, StructType } from "../protocol/types.ts";
 import { profileMaker } from "./infer.ts";
@@ -9,7 +9,7 @@ import { type JsonRecord, jsonLines, jsonValues } from "./json-records.ts";
 import { BadRow, JsonShape, kindOf } from "./json-shape.ts";
 import { surveyText } from "./plain-text.ts";
 import type { ColumnProfile } from "./profile.ts";
-import { nameKey, type OpenRaw, type RawFile, type ReadOptions } from "./raw-file.ts";
+import { nameKey, type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
 import { type SpooledRow, spool } from "./spool.ts";
 
 const SAMPLE_ROWS = 1000;
@@ -51,24 +51,30 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
         found.schema.fields.length > 0 &&
         !sample.some((row) => row instanceof BadRow || !row)
       ) {
-        const read: RawFile["read"] = (paths) => readJsonLines(engine, paths, found.schema);
+        const read: RawFile["read"] = async (paths) =>
+          whole ? readJsonLines(engine, paths, found.schema) : readJsonLinesStrictly(engine, path, found.schema);
         return {
           ...found,
           thorough: false,
           empty: false,
           unit: "line",
-          layout: JSON.stringify(found.schema),
+          layout: whole ? JSON.stringify(found.schema) : path,
           path,
           read,
         };
       }
     }
     const { shape } = start();
+    let firstFault: string | undefined;
+    let sound = false;
     for await (const { line, text } of records()) {
       engine.signal?.throwIfAborted();
       const row = rowOf(text, options);
-      if (row && !(row instanceof BadRow)) shape.add(row, line);
+      if (row instanceof BadRow) firstFault ??= `In line ${line}, ${row.message}`;
+      else if (row) shape.add(row, line);
+      sound ||= row !== undefined && !(row instanceof BadRow);
     }
+    if (firstFault && !sound) throw unreadable(firstFault);
     const found = described(shape);
     return { ...found, ...(await spool(engine, spooledRows(records(), shape, options))).as(found.schema) };
   };
@@ -92,7 +98,12 @@ function rowOf(text: string, { unwrap }: ReadOptions): object | BadRow | undefin
   try {
     // The parser would take this key for the object's prototype, and lose it.
     if (text.includes('"__proto__"')) throw new BadRow("the key __proto__ cannot be a column. Rename it.");
-    const record = parse(text);
+    // Python writes these bare, though JSON has no such numbers.
+    const record = parse(
+      /NaN|Infinity/.test(text)
+        ? text.replace(/"(?:[^"\\]|\\.)*"|(NaN|-?Infinity)/g, (all, bare) => (bare ? `"${bare}"` : all))
+        : text,
+    );
     const row = unwrap ? unwrap(record) : record;
     if (row === undefined || kindOf(row) === "object") return row as object | undefined;
     return new BadRow(`${text.trim().slice(0, 80)} is not a JSON object. Give one object for each row.`);

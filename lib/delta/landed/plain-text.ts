@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream, createWriteStream } from "node:fs";
-import { Readable } from "node:stream";
+import { pipeline as chain } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { AlluviumError, messageOf } from "../../errors.ts";
@@ -43,7 +43,7 @@ async function expand(engine: Engine, path: string, step: Step, failure: string)
 
 export function decompress(engine: Engine, path: string, codec: "gzip" | "zstd"): Promise<string> {
   const step: Step =
-    codec === "gzip" ? (chunks) => Readable.from(chunks).compose(createGunzip({ chunkSize: CHUNK_BYTES })) : unzstd;
+    codec === "gzip" ? (chunks) => chain(chunks, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : unzstd;
   return expand(engine, path, step, `The ${codec} file is cut short or damaged ({}). Land it again.`);
 }
 
@@ -101,7 +101,9 @@ export async function surveyText(path: string, suspect: (lines: Buffer, head: st
   let [sawReturn, sawBareFeed, complete] = [false, false, true];
   for await (const lines of wholeLines(path)) {
     if (!isUtf8(lines) || lines.includes(0))
-      throw unreadable(`Line ${await firstBadLine(path, offset)} is not UTF-8 text. ${ENCODING_REMEDY}`);
+      throw unreadable(
+        `Line ${await firstBadLine(path, offset)} is not UTF-8 text${isUtf8(lines) ? ": it holds a NUL byte" : ""}. ${ENCODING_REMEDY}`,
+      );
     if (chunks++ === 0)
       head = new TextDecoder().decode(lines.subarray(0, lines.indexOf(LF, HEAD_BYTES) + 1 || undefined));
     complete &&=

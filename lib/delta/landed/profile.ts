@@ -1,4 +1,4 @@
-import { TIME_PART } from "../engine/convert-text.ts";
+import { OTHER_NEGATIVE, TIME_PART } from "../engine/convert-text.ts";
 import { parseDatetime } from "../expression/datetime-text.ts";
 
 /** Marks that group thousands under either decimal separator. */
@@ -10,6 +10,7 @@ function numberPattern(point: string, group: string): RegExp {
 }
 
 const NUMBERS = { point: numberPattern(".", ","), comma: numberPattern(",", ".") };
+const NEGATIVE = new RegExp(OTHER_NEGATIVE);
 const PLAIN_WHOLE = /^(?:0|-?[1-9]\d{0,14})$/;
 const PLAIN =
   /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d(?::\d\d)?)?)?)$/;
@@ -115,7 +116,8 @@ export class ColumnProfile {
   }
 
   #addNumber(seen: Sighting, unquoted: boolean): void {
-    const [point, comma] = [NUMBERS.point.exec(seen.text), unquoted ? null : NUMBERS.comma.exec(seen.text)];
+    const text = seen.text.replace(NEGATIVE, "-$1$2$3");
+    const [point, comma] = [NUMBERS.point.exec(text), unquoted ? null : NUMBERS.comma.exec(text)];
     if (point) this.point.add(point, !comma);
     if (comma) this.comma.add(comma, !point);
     if (point && comma && /[.,]/.test(seen.text)) this.twoWayNumber ??= seen;

@@ -1,4 +1,6 @@
+import { createReadStream, createWriteStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
 import { type DataType, field, type StructType, struct } from "../../protocol/types.ts";
 import { type Engine, fileList } from "../engine.ts";
 import { Relation } from "../relation.ts";
@@ -36,24 +38,45 @@ export function readCsv(engine: Engine, paths: readonly string[], layout: CsvLay
   return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
 }
 
-/** Fails on a key that `schema` lacks. */
-export async function readJsonLines(engine: Engine, paths: readonly string[], schema: StructType): Promise<Relation> {
-  // The engine refuses unknown keys only in a schema that it has detected, so it is shown one row to detect ours from.
-  const example = (type: DataType): unknown => {
-    if (typeof type === "string" || type.type === "map") return "text";
-    return type.type === "array"
-      ? [example(type.elementType)]
-      : Object.fromEntries(type.fields.map((each) => [each.name, example(each.type)]));
-  };
-  const template = engine.newPath();
-  await writeFile(
-    template,
-    `{${schema.fields.map(({ name, type }) => `${JSON.stringify(name)}:${JSON.stringify(example(type))}`).join(",")}}\n`,
-  );
-  const options = `format = 'newline_delimited', records = true, maximum_sample_files = 1, map_inference_threshold = -1, field_appearance_threshold = 0, maximum_object_size = 4194304, ${AS_THEY_ARE}`;
+const JSON_LINES = `format = 'newline_delimited', records = true, ${AS_THEY_ARE}`;
+
+function jsonRows(engine: Engine, schema: StructType, read: string, clauses = ""): Relation {
   const columns = schema.fields.map(({ type }, at) => ({ field: field(`c${at}`, type), sql: `c${at}` }));
-  const source = `read_json(${fileList([template, ...paths])}, ${options}) AS lines(${columns.map(({ sql }) => sql).join(", ")}) WHERE file_index > 0`;
-  return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index - 1" })], source);
+  const source = `${read} AS lines(${columns.map(({ sql }) => sql).join(", ")}) ${clauses}`;
+  return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
+}
+
+/** For files whose every key is known to be in `schema`, since any other would be dropped. */
+export function readJsonLines(engine: Engine, paths: readonly string[], schema: StructType): Relation {
+  const types = schema.fields.map(({ name, type }) => `${text(name)}: ${text(engineType(type))}`).join(", ");
+  return jsonRows(engine, schema, `read_json(${fileList(paths)}, ${JSON_LINES}, columns = {${types}})`);
+}
+
+/**
+ * Fails on a key that `schema` lacks. The engine does so only for a lone file whose schema it has detected, so it gets
+ * a copy that starts with a row to detect ours from.
+ */
+export async function readJsonLinesStrictly(engine: Engine, path: string, schema: StructType): Promise<Relation> {
+  const mark = engine.hidden("example");
+  const example = (type: DataType): string => {
+    if (typeof type === "string" || type.type === "map") return '"text"';
+    return type.type === "array"
+      ? `[${example(type.elementType)}]`
+      : `{${type.fields.map((each) => `${JSON.stringify(each.name)}:${example(each.type)}`).join(",")}}`;
+  };
+  const copy = engine.newPath();
+  await writeFile(copy, `${example(struct([...schema.fields, field(mark, "string")]))}\n`);
+  await pipeline(createReadStream(path, { highWaterMark: 2 ** 20 }), createWriteStream(copy, { flags: "a" }));
+  const detection =
+    "sample_size = 1, map_inference_threshold = -1, field_appearance_threshold = 0, maximum_object_size = 4194304";
+  // It looks for unknown keys only when every column is read.
+  const everyColumn = schema.fields.map((_, at) => `c${at} IS NULL`).join(" AND ");
+  return jsonRows(
+    engine,
+    schema,
+    `read_json(${fileList([copy])}, ${JSON_LINES}, ${detection})`,
+    `WHERE ${identifier(mark)} IS NULL OR (${everyColumn})`,
+  );
 }
 
 /** `positions` are where the schema's columns are in the spooled rows. */
@@ -73,7 +96,7 @@ export function readSpool(
   const own = schema.fields.map(({ type }, at) => field(String(positions[at]), byPosition(type)));
   const all = [...own, field("line", "long"), field("text", "string"), field("fault", "string")];
   const types = all.map(({ name, type }) => `${text(name)}: ${text(engineType(type))}`).join(", ");
-  const options = `format = 'newline_delimited', records = true, columns = {${types}}, maximum_object_size = ${Math.max(longestLine, 2 ** 24)}, ${AS_THEY_ARE}`;
+  const options = `${JSON_LINES}, columns = {${types}}, maximum_object_size = ${Math.max(longestLine, 2 ** 24)}`;
   const columns = own.map((each) => ({ field: each, sql: identifier(each.name) }));
   return Relation.from(
     engine,

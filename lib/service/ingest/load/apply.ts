@@ -41,7 +41,8 @@ export function apply(load: Load): Promise<Applied> {
   return load.policy.history ? mergeHistory(load) : mergeLatest(load);
 }
 
-function ownColumns(rows: Relation, ...keep: readonly string[]): Relation {
+/** Without the hidden columns of a load. */
+export function ownColumns(rows: Relation, ...keep: readonly string[]): Relation {
   const hidden = [...Object.values(landedColumns(rows.engine)), deleteColumn(rows.engine)];
   return rows.without(...hidden.filter((name) => !keep.includes(name)));
 }
@@ -117,7 +118,7 @@ async function mergeLatest({ work, snapshot, definition, policy, companion, grou
   const isDelete = sqlOf(`source.${quoted(mark)}`);
   const all = { assignments: "all", except: [mark] } as const;
   const clauses: Clause[] = [
-    ...(policy.deleteWhen ? [{ when: "matched", action: "delete", condition: isDelete } as const] : []),
+    ...(policy.deleteWhen || policy.from ? [{ when: "matched", action: "delete", condition: isDelete } as const] : []),
     { when: "matched", action: "update", ...all },
     { when: "notMatched", action: "insert", ...all, condition: sqlOf(`NOT ${isDelete.text}`) },
   ];

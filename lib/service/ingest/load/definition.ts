@@ -110,3 +110,13 @@ export function checkSharesColumn(table: TableDefinition | undefined, file: Stru
       "Add the header, or set csv.header to false.",
   );
 }
+
+/** The table with the columns of `fresh`, a definition made as if there were no table. */
+export function replacing(current: TableDefinition, fresh: TableDefinition): TableDefinition {
+  const configuration = { ...current.configuration, ...fresh.configuration };
+  return redefine(current, {
+    schema: fresh.schema,
+    partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,
+    configuration,
+  });
+}

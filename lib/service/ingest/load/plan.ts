@@ -3,12 +3,11 @@ import { landedColumns } from "../../../delta/engine/landed/columns.ts";
 import type { Relation } from "../../../delta/engine/relation.ts";
 import type { Snapshot } from "../../../delta/log/snapshot.ts";
 import { holdForOldRows } from "../../../delta/operations/alter/alter.ts";
-import { redefine } from "../../../delta/protocol/redefine.ts";
-import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
 import { type Change, READS_EVERYTHING } from "../../../delta/transaction/change.ts";
 import type { AlluviumError } from "../../../errors.ts";
 import { type Applied, apply } from "./apply.ts";
 import { type Companion, quarantine } from "./companions.ts";
+import { replacing } from "./definition.ts";
 import type { Policy } from "./settings.ts";
 import { isRejection, isSuspect, type LandedFile, type Staged, Stager } from "./stage.ts";
 
@@ -96,15 +95,6 @@ export function batchPlanner(
       }
     }
   };
-}
-
-function replacing(current: TableDefinition, fresh: TableDefinition): TableDefinition {
-  const configuration = { ...current.configuration, ...fresh.configuration };
-  return redefine(current, {
-    schema: fresh.schema,
-    partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,
-    configuration,
-  });
 }
 
 function withOldRows(change: Change, held: Pick<Change, "actions" | "read"> | undefined): Change {

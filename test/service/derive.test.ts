@@ -1,0 +1,98 @@
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { DeltaTable } from "../../lib/index.ts";
+import { serviceBench } from "./bench.ts";
+
+async function pipeline(tables) {
+  const bench = await serviceBench(tables);
+  let files = 0;
+  return {
+    ...bench,
+    feed: async (text) => {
+      await bench.land({ [`src/${files++}.csv`]: text });
+      await bench.drain("src");
+    },
+    open: (name) => DeltaTable.open(join(bench.folder, "lake", name)),
+    lastWrite: async () =>
+      (await bench.service.lake.log("t").commitInfo(await bench.version())).operationParameters.mode,
+  };
+}
+
+describe("a table that follows another", () => {
+  const follower = { from: "src", select: ["id", "n * 2 AS twice"], where: "n > 0" };
+
+  it("is woken by its source, and takes each commit's rows once, however many workers run", async () => {
+    const lake = await pipeline({ t: follower });
+    await lake.feed("id,n\n1,1\n2,-1\n");
+    expect(lake.sent.wake).toContain("t");
+    await lake.drain();
+    await lake.feed("id,n\n3,3\n");
+    await Promise.all([lake.drain(), lake.drain(), lake.drain()]);
+    await (await lake.open("src")).compact();
+    await lake.drain();
+    expect(await lake.rows()).toEqual([
+      { id: 1, twice: 2 },
+      { id: 3, twice: 6 },
+    ]);
+    expect([await lake.version(), await lake.lastWrite()]).toEqual([2, "Append"]);
+  });
+
+  it("is computed afresh when its source loses rows, or its own settings change", async () => {
+    const lake = await pipeline({ t: follower });
+    await lake.feed("id,n\n1,1\n2,2\n");
+    await lake.drain();
+    await (await lake.open("src")).delete({ where: "id = 1" });
+    await lake.drain();
+    expect(await lake.rows()).toEqual([{ id: 2, twice: 4 }]);
+    lake.service.settings.tables.t = { from: "src", select: ["n"] };
+    await lake.drain();
+    expect(await lake.rows()).toEqual([{ n: 2 }]);
+  });
+
+  it.each([true, false])("mirrors updates and deletes by key, with the change feed %s", async (feed) => {
+    const src = { mode: "merge", keys: ["id"], properties: { "delta.enableChangeDataFeed": String(feed) } };
+    const lake = await pipeline({ src, t: { ...follower, mode: "merge", keys: ["id"] } });
+    await lake.feed("id,n\n1,1\n2,2\n3,3\n4,4\n");
+    await lake.drain();
+    await lake.feed("id,n\n1,5\n2,-1\n");
+    await lake.feed("id,n\n1,6\n5,5\n");
+    await (await lake.open("src")).delete({ where: "id = 3" });
+    await lake.drain();
+    expect(await lake.rows()).toEqual([
+      { id: 1, twice: 12 },
+      { id: 4, twice: 8 },
+      { id: 5, twice: 10 },
+    ]);
+    expect((await lake.service.lake.log("t").commitInfo(1)).operation).toBe("MERGE");
+  });
+
+  it("stops at a row that breaks its constraint, and takes no files", async () => {
+    const lake = await pipeline({ t: { from: "src", constraints: { small: "n < 5" } } });
+    await lake.feed("id,n\n1,9\n");
+    await lake.land({ "t/a.csv": "id,n\n1,1\n" });
+    await expect(lake.drain()).rejects.toThrow(/constraint small/);
+    expect(await lake.files()).toMatchObject([
+      { state: "rejected", reason: expect.stringContaining("computed from other tables") },
+    ]);
+  });
+});
+
+describe("a table that is a query", () => {
+  it("waits for its sources, and is computed again only when they change", async () => {
+    const lake = await pipeline({ src: {}, t: { query: "SELECT count(*) AS files, sum(n) AS total FROM src" } });
+    await lake.drain();
+    expect(await lake.version()).toBeUndefined();
+    await lake.feed("n\n1\n");
+    await lake.drain();
+    await lake.feed("n\n2\n");
+    await lake.drain();
+    await lake.drain();
+    expect([await lake.version(), await lake.rows()]).toEqual([1, [{ files: 2, total: 3 }]]);
+  });
+
+  it("cannot read a file", async () => {
+    const lake = await pipeline({ t: { query: "SELECT * FROM src, read_text('secret.txt')" } });
+    await lake.feed("n\n1\n");
+    await expect(lake.drain()).rejects.toThrow(/cannot use read_text/);
+  });
+});

@@ -1,0 +1,201 @@
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { landingTable } from "./lake.ts";
+
+const MERGE = { mode: "merge", keys: ["id"] };
+const STREAM = { ...MERGE, sequenceBy: "seq", deleteWhen: "op = 'D'", exclude: ["op"], columns: { v: "string" } };
+const events = (...lines) => `id,v,seq,op\n${lines.join("\n")}\n`;
+
+describe("a merge with no sequence", () => {
+  it("collapses identical rows, and refuses rows that differ", async () => {
+    const table = landingTable(MERGE);
+    expect((await table.land("id,v\n5,a\n5,a\n")).rows).toEqual({ read: 2, applied: 1, superseded: 1, rejected: 0 });
+    expect((await table.land("id,v\n6,a\n6,b\n")).reason).toMatch(/id = 6.*sequenceBy/);
+    expect(await table.rows()).toEqual([["5", "a"]]);
+  });
+
+  it("refuses a row with no key, and a file with no key column", async () => {
+    const table = landingTable(MERGE);
+    await table.land("id,v\n1,a\n");
+    expect((await table.land("id,v\n2,b\n,c\n")).reason).toMatch(/line 3.*id = null/);
+    expect((await table.land("v\nd\n")).reason).toContain("needs column id");
+  });
+
+  it("moves a key between partitions", async () => {
+    const table = landingTable({ ...MERGE, partitionBy: ["town"] });
+    await table.land("id,town\n1,San José\n2,San José\n");
+    await table.land("id,town\n1,a/b 9%\n");
+    expect(await table.rows()).toEqual([
+      ["1", "a/b 9%"],
+      ["2", "San José"],
+    ]);
+  });
+
+  it("applies files in landing order, keeping the columns that a file lacks, in one batch or in many", async () => {
+    const settings = { ...MERGE, deleteWhen: "op = 'D'", exclude: ["op"] };
+    const files = { a: "id,v\n1,a\n2,b\n3,c\n", b: "id,v\n1,z\n", c: "id,w,op\n2,x,U\n3,,D\n", d: "id,w,op\n3,y,I\n" };
+    const [together, apart] = [landingTable(settings), landingTable(settings)];
+    await together.batch(files);
+    for (const body of Object.values(files)) await apart.land(body);
+    const rows = [
+      ["1", "z", null],
+      ["2", "b", "x"],
+      ["3", null, "y"],
+    ];
+    expect([await together.rows(), await apart.rows()]).toEqual([rows, rows]);
+  });
+
+  it("rejects only the file that the table's own rows refuse", async () => {
+    const table = landingTable({ ...MERGE, columns: { v: "string not null" } });
+    await table.land("id,v,w\n1,a,0\n");
+    const outcomes = await table.batch({ a: "id,w\n1,1\n", b: "id,w\n2,2\n", c: "id,w\n1,3\n" });
+    expect(outcomes.map(({ state }) => state)).toEqual(["loaded", "rejected", "loaded"]);
+    expect(await table.rows()).toEqual([["1", "a", "3"]]);
+  });
+});
+
+describe("a merge with a sequence", () => {
+  it("counts a late event as superseded, and does not revive a deleted key", async () => {
+    const table = landingTable(STREAM);
+    await table.land(events("1,a,10,I", "2,b,9,I", "2,c,10,U"));
+    await table.land(events("1,,20,D", "3,,20,D"));
+    expect((await table.land(events("1,late,19,U", "2,old,2,U", "3,tie,20,I", "4,d,1,I"))).rows).toMatchObject({
+      applied: 1,
+      superseded: 3,
+    });
+    await table.land(events("3,back,21,I"));
+    expect(await table.rows()).toEqual([
+      ["2", "c", "10"],
+      ["3", "back", "21"],
+      ["4", "d", "1"],
+    ]);
+  });
+
+  it("still deletes after a commit that failed once the delete was remembered", async () => {
+    const table = landingTable(STREAM);
+    await table.land(events("1,a,1,I"));
+    await expect(table.batch({ a: events("1,,2,D") }, { commit: false })).rejects.toThrow();
+    await table.land(events("1,,2,D"));
+    expect(await table.rows()).toEqual([]);
+  });
+
+  it("forgets a delete after deleteRetention", async () => {
+    const table = landingTable({ ...STREAM, deleteRetention: "0s" });
+    await table.land(events("1,,5,D"));
+    await table.land(events("2,,5,D"));
+    expect((await table.hidden("deletes")).map(([id]) => id)).toEqual(["2"]);
+  });
+
+  it("remembers deletes through a change of the key's type", async () => {
+    const table = landingTable(STREAM);
+    await table.land(events("1,,5,D", "2,b,1,I"));
+    table.settings = { ...STREAM, columns: { id: "string", v: "string" } };
+    await table.land(events("1,late,4,U", "x,,1,D"));
+    expect(await table.rows()).toEqual([["2", "b", "1"]]);
+  });
+
+  const stream = fc.array(
+    fc.record({
+      id: fc.integer({ min: 1, max: 300 }),
+      deletes: fc.nat(4),
+      copies: fc.array(fc.nat(23), { minLength: 1, maxLength: 3 }),
+    }),
+    { minLength: 2000, maxLength: 2000 },
+  );
+  const delivery = fc.tuple(stream, fc.array(fc.boolean(), { minLength: 24, maxLength: 24 }));
+
+  /** Each event goes to the files that `copies` names, and `cuts` says where a new batch starts. */
+  async function deliver(settings, [all, cuts]) {
+    const table = landingTable(settings);
+    const files = cuts.map(() => []);
+    for (const [seq, { id, deletes, copies }] of all.entries()) {
+      for (const file of copies)
+        files[file][seq % 2 ? "push" : "unshift"](`${id},v${seq},${seq},${deletes === 0 ? "D" : "U"}`);
+    }
+    const batches = [{}];
+    for (const [at, lines] of files.entries()) {
+      if (cuts[at] && at > 0) batches.push({});
+      batches.at(-1)[`${at}.csv`] = events(...lines);
+    }
+    for (const batch of batches) {
+      for (const { state, rows } of await table.batch(batch)) {
+        expect(state).not.toBe("rejected");
+        expect(rows.applied + rows.superseded).toBe(rows.read);
+      }
+    }
+    return table.rows();
+  }
+
+  it("ends in the model's rows for any order, repetition and grouping of 2,000 events", () =>
+    fc.assert(
+      fc.asyncProperty(delivery, async (given) => {
+        const last = new Map(
+          given[0].map(({ id, deletes }, seq) => [id, deletes === 0 ? [] : [[`${id}`, `v${seq}`, `${seq}`]]]),
+        );
+        expect((await deliver(STREAM, given)).sort()).toEqual([...last.values()].flat().sort());
+      }),
+      { seed: 5, numRuns: 4, endOnFailure: true },
+    ));
+
+  it("keeps the model's history for any order, repetition and grouping", () =>
+    fc.assert(
+      fc.asyncProperty(delivery, async (given) => {
+        const [all] = given;
+        const states = all.flatMap(({ id, deletes }, seq) => {
+          const next = all.findIndex((each, at) => at > seq && each.id === id);
+          return deletes === 0 ? [] : [[`${id}`, `v${seq}`, `${seq}`, `${seq}`, next < 0 ? null : `${next}`]];
+        });
+        expect((await deliver({ ...STREAM, history: true }, given)).sort()).toEqual(states.sort());
+      }),
+      { seed: 6, numRuns: 2, endOnFailure: true },
+    ));
+});
+
+describe("presets", () => {
+  it("dms takes a full load with no Op, and changes of one commit time in the order of their lines", async () => {
+    const table = landingTable({ preset: "dms", keys: ["id"], sequenceBy: "at" });
+    await table.land("at,id,v\n2027-01-01 00:00:00.000000,1,a\n2027-01-01 00:00:00.000000,2,b\n");
+    const at = "2027-01-02 00:00:00.000000";
+    await table.land(`Op,at,id,v\nD,${at},1,\nI,${at},1,again\nU,${at},2,x\nD,${at},2,\n`);
+    expect((await table.rows()).map((row) => row.slice(1))).toEqual([["1", "again"]]);
+  });
+
+  const event = (op, row, source) =>
+    JSON.stringify({ op, before: op === "d" ? row : null, after: op === "d" ? null : row, source, ts_ms: 0 });
+
+  it.each([
+    ["Postgres", (n) => ({ lsn: 10 ** n, ts_ms: 9 - n })],
+    ["MySQL", (n) => ({ file: `bin.${999_997 + n}`, pos: 9 - n, row: 0 })],
+    [
+      "SQL Server",
+      (n) => ({ commit_lsn: "00000027:00000758:0005", change_lsn: `00000027:00000758:000${n}`, event_serial_no: 1 }),
+    ],
+  ])("debezium orders events by their place in the log of %s", async (_, place) => {
+    const table = landingTable({ preset: "debezium", keys: ["id"] });
+    await table.land(
+      [
+        `{"schema":{},"payload":${event("u", { id: 1, v: "new" }, place(3))}}`,
+        event("d", { id: 2, v: null }, place(4)),
+        "null",
+      ].join("\n"),
+      "a.jsonl",
+    );
+    await table.land(
+      [event("c", { id: 1, v: "old" }, place(1)), event("r", { id: 2, v: "gone" }, place(2))].join("\n"),
+      "b.jsonl",
+    );
+    expect((await table.rows()).map((row) => row.slice(0, 2))).toEqual([["1", "new"]]);
+  });
+
+  it("debezium refuses a truncate and a withheld value", async () => {
+    const table = landingTable({ preset: "debezium", keys: ["id"] });
+    const outcomes = await table.batch({
+      "a.jsonl": '{"op":"t"}',
+      "b.jsonl": event("u", { id: 1, v: "__debezium_unavailable_value" }, { lsn: 1 }),
+    });
+    expect(outcomes.map(({ reason }) => reason)).toEqual([
+      expect.stringContaining("truncated"),
+      expect.stringContaining("REPLICA IDENTITY FULL"),
+    ]);
+  });
+});
