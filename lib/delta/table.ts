@@ -5,7 +5,7 @@ import type { Workspace } from "./data/workspace.ts";
 import type { EngineRequest } from "./engine/engine.ts";
 import type { Relation } from "./engine/relation.ts";
 import { parseColumnPath, parseType } from "./expression/parse.ts";
-import type { Alteration, Sql } from "./expression/statement.ts";
+import type { Alteration } from "./expression/statement.ts";
 import type { DeltaLog } from "./log/delta-log.ts";
 import { type HistoryEntry, type HistoryOptions, history } from "./log/history.ts";
 import type { Snapshot } from "./log/snapshot.ts";
@@ -18,6 +18,7 @@ import { planDomain } from "./operations/alter/domains.ts";
 import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
+import { conditionOf, sqlOf } from "./operations/condition.ts";
 import { type ConvertRequest, planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
@@ -27,7 +28,7 @@ import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
 import { planRestore, type RestoreMetrics } from "./operations/restore.ts";
 import { type ScanOptions, scan } from "./operations/scan.ts";
-import { parseAssignments, planUpdate, type SetClause, sqlOf, type UpdateMetrics } from "./operations/update.ts";
+import { parseAssignments, planUpdate, type SetClause, type UpdateMetrics } from "./operations/update.ts";
 import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
 import { tableExists, type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
 import { type SchemaOptions, storedSchema } from "./operations/write-definition.ts";
@@ -372,11 +373,4 @@ export class DeltaTable {
       `This table was opened at version ${this.version}. Open it with no version or time to change it.`,
     );
   }
-}
-
-/** A misspelt `where` would otherwise mean every row. */
-function conditionOf(options: DeleteOptions): Sql | undefined {
-  const misspelt = ["predicate", "filter", "condition"].find((name) => name in options);
-  if (misspelt) throw new AlluviumError("INVALID_ARGUMENT", `There is no option "${misspelt}". Call it "where".`);
-  return options.where === undefined ? undefined : sqlOf(options.where);
 }

@@ -16,7 +16,7 @@ const PRIMITIVES: Readonly<Record<string, () => arrow.DataType>> = {
   timestamp_ntz: () => new arrow.TimestampMicrosecond(),
   // A variant leaves a table as JSON text.
   variant: () => new arrow.Utf8(),
-  void: () => new arrow.Int32(),
+  void: () => new arrow.Null(),
 };
 
 export function arrowType(type: DataType): arrow.DataType {
@@ -31,6 +31,15 @@ export function arrowType(type: DataType): arrow.DataType {
     new arrow.Field("value", arrowType(type.valueType), true),
   ]);
   return new arrow.Map_(new arrow.Field("key_value", entry, false));
+}
+
+/** Arrow's own empty batch lacks the children of nested columns, and cannot be serialised. */
+export function emptyBatch(schema: arrow.Schema): arrow.RecordBatch {
+  const empty = (type: arrow.DataType): arrow.Data => {
+    const children = (type.children ?? []).map((child) => empty(child.type));
+    return arrow.makeData({ type, length: 0, valueOffsets: Int32Array.of(0), children, child: children[0] } as never);
+  };
+  return new arrow.RecordBatch(schema, empty(new arrow.Struct(schema.fields)) as arrow.Data<arrow.Struct>);
 }
 
 export function arrowSchema(schema: StructType): arrow.Schema {

@@ -1,12 +1,15 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
-import { RecordBatch, Table } from "apache-arrow";
+import { RecordBatch, Table, util } from "apache-arrow";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { decodeParquet, encodeParquet } from "../arrow/parquet.ts";
-import { arrowSchema } from "../arrow/types.ts";
+import { relabel } from "../arrow/relabel.ts";
+import { storable } from "../arrow/storable.ts";
+import { arrowSchema, emptyBatch } from "../arrow/types.ts";
 import type { Engine } from "../engine/engine.ts";
 import { exportParquetPieces } from "../engine/export.ts";
 import { foreignRows, groupParquetFiles } from "../engine/read-parquet.ts";
-import type { Relation } from "../engine/relation.ts";
+import { Relation } from "../engine/relation.ts";
+import { findField, type StructType, sameType } from "../protocol/types.ts";
 import type { OpenRows } from "./row-plan.ts";
 
 /** The engine has no Arrow interface, so batches cross as uncompressed Parquet, this many bytes at a time. */
@@ -29,10 +32,12 @@ export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRo
     }
     return { paths, done: false };
   };
+  let schema: StructType | undefined;
   const read = async (paths: readonly string[]): Promise<Relation> => {
-    const [group, other] = await groupParquetFiles(engine, paths);
-    if (group && !other) return foreignRows(engine, group);
-    throw differentSchemas();
+    const layouts = (await groupParquetFiles(engine, paths)).map((group) => foreignRows(engine, group));
+    const first = schema ?? (layouts[0] as Relation).schema;
+    schema = first;
+    return Relation.union(layouts.map((rows) => under(first, rows)));
   };
   let held = await spool();
   if (held.paths.length === 0) {
@@ -60,11 +65,16 @@ export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRo
   };
 }
 
-function differentSchemas(): AlluviumError {
-  return new AlluviumError(
-    "SCHEMA_MISMATCH",
-    "The batches have different schemas. Give them one, or write them apart.",
-  );
+/** A later batch may lack columns of the first, since `tableFromJSON` drops a column that is all null. */
+function under(schema: StructType, rows: Relation): Relation {
+  if (rows.schema === schema) return rows;
+  const odd = rows.schema.fields.find(({ name, type }) => {
+    const known = findField(schema, name);
+    return known?.name !== name || !sameType(known.type, type);
+  });
+  if (!odd) return Relation.union([Relation.empty(rows.engine, schema), rows]);
+  const message = `Column ${odd.name} differs from the first batch's. Give the batches one schema, or write them apart.`;
+  throw new AlluviumError("SCHEMA_MISMATCH", message);
 }
 
 async function* piecesOf(data: ArrowData): AsyncGenerator<Uint8Array> {
@@ -76,6 +86,11 @@ async function* piecesOf(data: ArrowData): AsyncGenerator<Uint8Array> {
         "INVALID_ARGUMENT",
         "The data is not Arrow. Build it with tableFromJSON or tableFromArrays.",
       );
+    }
+    // Batches that differ only in dictionary ids or nullability cannot share a piece, but their pieces read alike.
+    if (pending[0] && !util.compareSchemas(pending[0].schema, batch.schema)) {
+      yield encode(pending);
+      [pending, bytes] = [[], 0];
     }
     const rowsPerPiece = Math.ceil((batch.numRows * PIECE_BYTES) / Math.max(batch.data.byteLength, 1));
     for (let row = 0; row === 0 || row < batch.numRows; row += Math.max(rowsPerPiece, 1)) {
@@ -90,7 +105,7 @@ async function* piecesOf(data: ArrowData): AsyncGenerator<Uint8Array> {
 }
 
 function batchesOf(data: ArrowData): Iterable<unknown> | AsyncIterable<unknown> {
-  if (data instanceof Table) return data.batches.length > 0 ? data.batches : [new RecordBatch(data.schema, undefined)];
+  if (data instanceof Table) return data.numRows > 0 ? data.batches : [emptyBatch(data.schema)];
   const iterable =
     !(data instanceof RecordBatch) && (Symbol.iterator in Object(data) || Symbol.asyncIterator in Object(data));
   return iterable ? data : [data];
@@ -104,10 +119,10 @@ function encode(batches: readonly RecordBatch[]): Uint8Array {
       "The data needs at least one column, and no two named alike, ignoring case.",
     );
   }
+  const converted = batches.map(storable);
   try {
-    return encodeParquet(batches, { compress: false });
+    return encodeParquet(converted, { compress: false });
   } catch (cause) {
-    if (/schemas must be equivalent/.test(messageOf(cause))) throw differentSchemas();
     throw new AlluviumError(
       "UNSUPPORTED",
       `The Arrow data cannot be stored (${messageOf(cause)}). Cast its columns to plain types.`,
@@ -125,8 +140,8 @@ export async function* toBatches(rows: OpenRows): AsyncGenerator<RecordBatch> {
       const batches = decodeParquet(await readFile(path)).filter((batch) => batch.numRows > 0);
       await rm(path);
       any ||= batches.length > 0;
-      yield* batches;
+      yield* batches.map((batch) => relabel(batch, schema));
     }
   }
-  if (!any) yield new RecordBatch(schema, undefined);
+  if (!any) yield emptyBatch(schema);
 }

@@ -1,5 +1,5 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { Relation } from "../engine/relation.ts";
 import { type LocalDataFile, positionColumns, scanFiles } from "../engine/scan-files.ts";
@@ -36,6 +36,8 @@ export interface ReadOptions {
   /** Columns that the files hold beside the table's. */
   readonly stored?: readonly StructField[];
   readonly constant?: readonly StructField[];
+  /** The most bytes of files in one part. @default as many as can be fetched at once */
+  readonly partBytes?: number;
 }
 
 /**
@@ -75,7 +77,7 @@ export async function* readFiles(
   const parts = splitBySize(
     [...(options.ids ?? files.keys())],
     (id) => (files[id] as ReadableFile).size,
-    work.copies.budget,
+    options.partBytes ?? work.copies.budget,
   );
   if (parts.length === 0) yield Relation.empty(work.engine, schema);
   for (const ids of parts) {
@@ -94,8 +96,18 @@ export async function* readFiles(
         commitVersion: each.defaultRowCommitVersion,
       }),
     );
-    yield (await scanFiles(work.engine, local, scan)).pick(schema.fields.map(({ name }) => name));
+    const rows = await scanFiles(work.engine, local, scan).catch((cause: unknown) => blame(cause, members, paths));
+    yield rows.pick(schema.fields.map(({ name }) => name));
   }
+}
+
+/** The engine knows a file only by its local path, which may be a scratch copy's. */
+function blame(cause: unknown, files: readonly ReadableFile[], paths: readonly string[]): never {
+  if (!hasCode(cause, "ENGINE_FAILED") || cause.retryable) throw cause;
+  const at = paths.findIndex((path) => [`'${path}'`, `"${path}"`].some((quoted) => cause.message.includes(quoted)));
+  if (at < 0) throw cause;
+  const message = `The data file ${files[at]?.path} is not readable Parquet. Restore it from a backup.`;
+  throw new AlluviumError("CORRUPT_TABLE", message, { cause });
 }
 
 /** Runs of items, in order, each within `bytes` unless one item alone is larger. */

@@ -1,4 +1,4 @@
-import { type DataType, isFloating } from "../protocol/types.ts";
+import { type DataType, decimalOf, isFloating, MAX_DECIMAL_PRECISION } from "../protocol/types.ts";
 import { fileList } from "./engine.ts";
 import { rebuild } from "./nested.ts";
 import { Relation } from "./relation.ts";
@@ -62,11 +62,11 @@ function textLeaf(sql: string, type: DataType): string {
 /** JSON has no number for NaN or infinity, so those are strings. */
 function jsonLeaf(sql: string, type: DataType): string {
   const spelt = textLeaf(sql, type);
-  return isFloating(type)
-    ? `CASE WHEN isfinite(${sql}) THEN to_json(CAST(${spelt} AS DOUBLE)) ELSE to_json(${spelt}) END`
-    : /^decimal/.test(String(type))
-      ? sql
-      : spelt;
+  const scale = decimalOf(type)?.scale;
+  // The engine prints only a wide decimal digit for digit, and one with no whole digit without the zero that JSON needs.
+  if (scale !== undefined && scale < MAX_DECIMAL_PRECISION) return `CAST(${sql} AS DECIMAL(38, ${scale}))`;
+  if (!isFloating(type)) return spelt;
+  return `CASE WHEN isfinite(${sql}) THEN to_json(CAST(${spelt} AS DOUBLE)) ELSE to_json(${spelt}) END`;
 }
 
 export async function exportJsonLines(rows: Relation, path: string): Promise<Exported> {
@@ -84,8 +84,9 @@ export interface CsvExport {
 
 /** Null is an empty cell and the empty string is `""`. Nested values are JSON. */
 export async function exportCsv(rows: Relation, path: string, { header, guardFormulas }: CsvExport): Promise<Exported> {
-  const counter = text(rows.engine.newName());
-  await rows.engine.run(`CREATE SEQUENCE ${identifier(counter.slice(1, -1))}`);
+  const sequence = rows.engine.newName();
+  const counter = text(sequence);
+  await rows.engine.run(`CREATE SEQUENCE ${identifier(sequence)}`);
   const runs = (name: string): boolean =>
     guardFormulas && new RegExp(FORMULA).test(name) && !new RegExp(SIGNED_NUMBER).test(name);
   const columns = rows.columns.map(({ field: { name, type }, sql }) => {

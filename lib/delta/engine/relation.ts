@@ -1,8 +1,8 @@
-import type { Expression } from "../expression/ast.ts";
+import { childrenOf, conjuncts, type Expression, junction } from "../expression/ast.ts";
 import { type DataType, field, type StructField, type StructType, struct } from "../protocol/types.ts";
 import type { Engine } from "./engine.ts";
 import { assign, translate, translatePredicate } from "./spark/translate.ts";
-import { engineType, identifier } from "./sql-text.ts";
+import { engineType, identifier, RAISED } from "./sql-text.ts";
 
 export interface NamedExpression {
   readonly name: string;
@@ -127,7 +127,25 @@ export class Relation {
   }
 
   where(predicate: Expression | undefined): Relation {
-    return predicate ? this.having(`WHERE ${translatePredicate(predicate, [{ schema: this.schema }])}`) : this;
+    if (!predicate) return this;
+    const sqlOf = (terms: readonly Expression[]): string =>
+      translatePredicate(junction("and", terms), [{ schema: this.schema }]);
+    const terms = conjuncts(predicate);
+    const plain = terms.filter((term) => onlyCompares(term) && !sqlOf([term]).includes(RAISED));
+    const narrowed = this.having(`WHERE ${sqlOf(plain)}`);
+    return plain.length === terms.length
+      ? narrowed
+      : narrowed.whereLast(sqlOf(terms.filter((term) => !plain.includes(term))));
+  }
+
+  /**
+   * For a condition that can fail. The engine would move it below a join, onto rows that are deleted or unmatched, but
+   * it moves nothing past a random column. For this folder alone.
+   */
+  whereLast(condition: string): Relation {
+    const fence = identifier(this.engine.hidden("fence"));
+    const source = `(SELECT *, random() AS ${fence} FROM (${this.sql})) WHERE CASE WHEN ${fence} >= 0 THEN ${condition} END`;
+    return Relation.from(this.engine, this.columns, source);
   }
 
   /** Keeps rows in which some pair of columns, of one type, differs. */
@@ -201,6 +219,12 @@ export class Relation {
     const value = translate(expression, [{ schema: this.schema }]);
     return { field: field(name, type ?? value.type), sql: type ? assign(value, type, label) : value.sql };
   }
+}
+
+function onlyCompares(node: Expression): boolean {
+  return (
+    /^(column|literal|and|or|not|isNull|compare|in|between)$/.test(node.kind) && childrenOf(node).every(onlyCompares)
+  );
 }
 
 /** A chain of unions would pass the engine's limit on depth. */

@@ -58,7 +58,7 @@ function nullFault(sql: string, type: DataType, nullable: boolean, path: string,
 export function enforce(rows: Relation, rules: readonly Rule[]): Relation {
   const broken = brokenRule(rows, rules);
   if (!broken) return rows;
-  return rows.having(
-    `WHERE CASE WHEN ${broken} IS NULL THEN true ELSE ${raise("CONSTRAINT_VIOLATED", `'A row was refused: ' || ${broken}`)} END`,
+  return rows.whereLast(
+    `CASE WHEN ${broken} IS NULL THEN true ELSE ${raise("CONSTRAINT_VIOLATED", `'A row was refused: ' || ${broken}`)} END`,
   );
 }

@@ -139,11 +139,11 @@ function partitionText({ name, type }: StructField): string {
   return type === "binary" ? `decode(${identifier(name)})` : `CAST(${identifier(name)} AS VARCHAR)`;
 }
 
-/** A prefix keeps text apart from the engine's own word for null. In Delta, an empty partition value is null. */
+/** Hex keeps `a` and `A` in two folders where the disk ignores case. In Delta, an empty partition value is null. */
 function partitionKey(field: StructField): string {
   if (!isKeyedByText(field.type)) return identifier(field.name);
   const value = partitionText(field);
-  return `CASE WHEN strlen(${value}) > ${MAX_KEY_BYTES} THEN 'h' || sha256(${value}) WHEN ${value} <> '' THEN 'v' || ${value} END`;
+  return `CASE WHEN strlen(${value}) > ${MAX_KEY_BYTES} THEN 'h' || sha256(${value}) WHEN ${value} <> '' THEN 'v' || hex(${value}) END`;
 }
 
 async function hashedValues(
@@ -164,10 +164,9 @@ async function hashedValues(
 /** § Partition Value Serialization. */
 function partitionValue(key: string | null, type: DataType, hashed: ReadonlyMap<string, string>): string | null {
   if (key === null || key === NULL_KEY) return null;
-  if (isFloating(type)) return key.slice(1).replace("inf", "Infinity").replace(/-?nan/, "NaN");
   if (isKeyedByText(type)) {
-    const value = key.startsWith("v") ? key.slice(1) : hashed.get(key);
-    if (value !== undefined) return value;
+    const value = key.startsWith("v") ? Buffer.from(key.slice(1), "hex").toString() : hashed.get(key);
+    if (value !== undefined) return isFloating(type) ? value.replace("inf", "Infinity").replace(/-?nan/, "NaN") : value;
     throw new AlluviumError(
       "UNSUPPORTED",
       `A partition value over ${MAX_KEY_BYTES} bytes cannot be random. Shorten it.`,

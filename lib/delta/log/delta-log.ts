@@ -140,9 +140,13 @@ export class DeltaLog {
   }
 
   async #readAfter(known: number, version: number, listing: LogListing): Promise<Commit[]> {
-    // The last commit is read by itself, since a compaction has no commit time.
-    const usable = [...listing.commits, ...listing.compactions.filter(({ through }) => through < version)];
-    const starts = new Map(usable.map((file) => [file.version, file]));
+    const starts = new Map(listing.commits.map((file) => [file.version, file]));
+    // Some writers leave a compaction's actions unreconciled, so one stands in only for commits that are gone.
+    const bridges = listing.compactions.filter(
+      ({ version: first, through }) =>
+        through <= version && Array.from({ length: through - first + 1 }).some((_, at) => !starts.has(first + at)),
+    );
+    for (const file of bridges) starts.set(file.version, file);
     const files: CommitFile[] = [];
     for (let next = known + 1; next <= version; next = (files.at(-1) as CommitFile).through + 1) {
       const file = starts.get(next) ?? (await this.#unlisted(next, version));

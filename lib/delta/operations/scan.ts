@@ -5,12 +5,13 @@ import { columnsUsed, selectFiles } from "../data/select-files.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
 import { column, type Expression } from "../expression/ast.ts";
-import { parseColumnPath, parseExpression } from "../expression/parse.ts";
+import { parseColumnPath } from "../expression/parse.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { checkFilesExist } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import { findField, type StructType } from "../protocol/types.ts";
+import { conditionOf } from "./condition.ts";
 
 export interface ScanOptions {
   /** Names, or paths such as `address.city`. @default all */
@@ -26,9 +27,9 @@ export interface Projection {
   readonly apply: (rows: Relation) => Relation;
 }
 
-export function projectionOf(schema: StructType, { columns, where }: ScanOptions): Projection {
-  const predicate = where === undefined ? undefined : parseExpression(where);
-  const items = (columns ?? schema.fields.map(({ name }) => name)).map((text) => {
+export function projectionOf(schema: StructType, options: ScanOptions): Projection {
+  const predicate = conditionOf(options)?.expression;
+  const items = (options.columns ?? schema.fields.map(({ name }) => name)).map((text) => {
     const path = findField(schema, text) ? [findField(schema, text)?.name as string] : parseColumnPath(text);
     return { name: path.join("."), expression: column(...path) };
   });
@@ -67,7 +68,9 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
           return apply((await readFiles(work, definition, files, { columns: needs }).next()).value);
         },
         async *parts() {
-          for await (const part of readFiles(work, definition, files, { columns: needs })) yield apply(part);
+          // Local files need no room, but what is made of them passes through the scratch folder.
+          const parts = readFiles(work, definition, files, { columns: needs, partBytes: engine.diskBudget / 3 });
+          for await (const part of parts) yield apply(part);
         },
       };
     },

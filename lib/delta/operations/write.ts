@@ -15,7 +15,6 @@ import type { Workspace } from "../data/workspace.ts";
 import { writeDataFiles } from "../data/write-files.ts";
 import type { Relation } from "../engine/relation.ts";
 import type { Rule } from "../engine/rules.ts";
-import { parseExpression } from "../expression/parse.ts";
 import type { Sql } from "../expression/statement.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -24,6 +23,7 @@ import { totalRows } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { Change } from "../transaction/change.ts";
 import type { Transacted } from "../transaction/transact.ts";
+import { conditionOf } from "./condition.ts";
 import { findRows } from "./delete.ts";
 import { type OperationOptions, operate } from "./operate.ts";
 import { definitionForWrite, type SchemaOptions } from "./write-definition.ts";
@@ -52,7 +52,7 @@ export async function write(log: DeltaLog, source: RowPlan, options: WriteOption
       'The schema can be overwritten only along with every row. Use the mode "overwrite", with no condition.',
     );
   }
-  const replace = where === undefined ? undefined : { text: where, expression: parseExpression(where) };
+  const replace = conditionOf(options);
   return operate(
     log,
     options,

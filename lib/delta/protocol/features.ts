@@ -110,6 +110,8 @@ export function protocolFor(
     "delta.minWriterVersion" in configuration ? property(configuration, "minWriterVersion") : 1,
     property(configuration, "minReaderVersion") >= NAMED_READER ? NAMED_WRITER : 1,
     ...missing.map((name) => featureNamed(name)?.legacy ?? NAMED_WRITER),
+    // Writer version 6 implies column mapping, which would shut out readers for a feature that concerns only writers.
+    missing.includes("identityColumns") && !used.includes("columnMapping") ? NAMED_WRITER : 1,
   );
   const maps =
     used.includes("columnMapping") || (writer < NAMED_WRITER && writer >= 5 && writer > current.minWriterVersion);

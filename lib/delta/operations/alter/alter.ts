@@ -15,7 +15,7 @@ import type { TableDefinition } from "../../protocol/table-definition.ts";
 import { quoteName, type StructField, sameName, struct } from "../../protocol/types.ts";
 import type { Change } from "../../transaction/change.ts";
 import { checkExpressions } from "./check-expressions.ts";
-import { addColumn, editField, widened } from "./columns.ts";
+import { addColumn, editField, widenColumn } from "./columns.ts";
 
 const OPERATIONS: Readonly<Record<Alteration["kind"], string>> = {
   addColumns: "ADD COLUMNS",
@@ -102,7 +102,7 @@ function changeFor(table: TableDefinition, alteration: Alteration): DefinitionCh
       if (!table.property("enableTypeWidening"))
         throw needsProperty("Changing a type", "delta.enableTypeWidening", "true");
       checkUnused(table, alteration.column);
-      return edit(alteration.column, (field) => widened(field, alteration.type));
+      return { schema: widenColumn(schema, alteration.column, alteration.type) };
     case "setNullable":
       return edit(alteration.column, (field) => ({ ...field, nullable: alteration.nullable }));
     case "setDefault":

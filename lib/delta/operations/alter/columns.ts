@@ -97,8 +97,31 @@ export function addColumn(schema: StructType, column: NewColumn): StructType {
   return editStruct(schema, column.parent, insert) as StructType;
 }
 
+/** Widens a field, or the `element`, `key` or `value` of one. */
+export function widenColumn(schema: StructType, path: ColumnPath, to: DataType): StructType {
+  const parent = path.slice(0, -1).reduce(partOf, schema as DataType | undefined);
+  if (
+    parent === undefined ||
+    typeof parent === "string" ||
+    isStruct(parent) ||
+    !partOf(parent, path.at(-1) as string)
+  ) {
+    return editField(schema, path, (column) => widened(column, to));
+  }
+  const part =
+    parent.type === "array" ? "elementType" : sameName(path.at(-1) as string, "key") ? "keyType" : "valueType";
+  return widenColumn(schema, path.slice(0, -1), { ...parent, [part]: to });
+}
+
+function partOf(type: DataType | undefined, name: string): DataType | undefined {
+  if (type === undefined || typeof type === "string") return undefined;
+  if (type.type === "struct") return findField(type, name)?.type;
+  if (type.type === "array") return sameName(name, "element") ? type.elementType : undefined;
+  return sameName(name, "key") ? type.keyType : sameName(name, "value") ? type.valueType : undefined;
+}
+
 /** The field under a wider type, with each change recorded for readers. */
-export function widened(column: StructField, to: DataType): StructField {
+function widened(column: StructField, to: DataType): StructField {
   let result = column;
   const widen = (from: DataType, wanted: DataType, path: readonly string[]): DataType => {
     if (sameType(from, wanted)) return from;

@@ -1,5 +1,6 @@
 import type { CommitResult } from "../../transaction/transact.ts";
-import { parseAssignments, type SetClause, sqlOf } from "../update.ts";
+import { conditionOf } from "../condition.ts";
+import { parseAssignments, type SetClause } from "../update.ts";
 import type { Clause } from "./bind.ts";
 import type { MergeMetrics } from "./merge.ts";
 
@@ -61,10 +62,7 @@ export class MergeBuilder {
     return this.run(this.clauses);
   }
 
-  #with(clause: Clause, { where }: ClauseOptions): MergeBuilder {
-    return new MergeBuilder(this.run, [
-      ...this.clauses,
-      { ...clause, condition: where === undefined ? undefined : sqlOf(where) },
-    ]);
+  #with(clause: Clause, options: ClauseOptions): MergeBuilder {
+    return new MergeBuilder(this.run, [...this.clauses, { ...clause, condition: conditionOf(options) }]);
   }
 }

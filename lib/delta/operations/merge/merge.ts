@@ -75,9 +75,11 @@ export async function planMerge(
       ? await updates(work, merge, files, matches.where(chosen(by("update"))), source)
       : undefined;
   const fresh = new NewRows(merge.definition);
-  const unmatched = source.rows
-    .joinUsing(matches, [id], "anti")
-    .with([{ name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" }]);
+  // Stored, so that no clause's condition is evaluated for a row that matched.
+  const rest = source.rows.joinUsing(matches, [id], "anti");
+  const unmatched = (
+    merge.clauses.some((each) => each.action === "insert" && each.condition) ? await rest.store() : rest
+  ).with([{ name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" }]);
   const inserts: Relation[] = [];
   for (const at of by("insert")) {
     const { assignments } = merge.clauses[at] as BoundClause;

@@ -1,0 +1,155 @@
+import * as arrow from "apache-arrow";
+import { expect, test } from "vitest";
+import { DeltaTable, writeDelta } from "../../../lib/index.ts";
+import { temporaryFolder } from "../../storage/temporary-folder.ts";
+import { EVERY_TYPE } from "../every-type.ts";
+import { failure, read, rowsInOrder, rowsOf, select, sorted, tableOf, valuesOf } from "../tables.ts";
+
+async function written(data, options = {}) {
+  const t = temporaryFolder();
+  await writeDelta(t, data, options);
+  return t;
+}
+
+const typesOf = async (t) => (await (await DeltaTable.open(t)).detail()).columns.map(({ type }) => type);
+const raw = (type, data) => arrow.makeVector(arrow.makeData({ type, length: data.length, data }));
+
+test("every type leaves as Arrow and comes back unchanged", async () => {
+  const source = await tableOf(`CREATE TABLE t (${EVERY_TYPE.columns})`, `INSERT INTO t VALUES ${EVERY_TYPE.values}`);
+  expect(await read(source)).toEqual(sorted(EVERY_TYPE.rows));
+  const copy = await tableOf(`CREATE TABLE t (${EVERY_TYPE.columns})`);
+  await writeDelta(copy, await (await DeltaTable.open(source)).scan().toArrow(), { mode: "append" });
+  expect(await read(copy)).toEqual(sorted(EVERY_TYPE.rows));
+});
+
+test.each([1, 2, 9])("a table sliced from row %i keeps its values, at every depth", async (start) => {
+  const table = await select(`
+    SELECT i::INT id, nullif(i % 3, 0) = 1 flag, nullif('s' || i, 's10') s, CASE WHEN i % 4 > 0 THEN range(i % 3)::INT[] END list,
+      CASE WHEN i % 5 > 0 THEN {'a': 'a' || i, 'b': [i % 2 = 0]} END inside, MAP {'k' || i: i::INT} pairs, i::DECIMAL(20,1) d
+    FROM range(20) r(i)`).toArrow();
+  const rows = Array.from({ length: 20 }, (_, i) => ({
+    id: i,
+    flag: i % 3 === 0 ? null : i % 3 === 1,
+    s: i === 10 ? null : `s${i}`,
+    list: i % 4 > 0 ? [0, 1].slice(0, i % 3) : null,
+    inside: i % 5 > 0 ? { a: `a${i}`, b: [i % 2 === 0] } : null,
+    pairs: new Map([[`k${i}`, i]]),
+    d: `${i}.0`,
+  }));
+  expect(await read(await written(table.slice(start, 18)))).toEqual(sorted(rows.slice(start, 18)));
+});
+
+test("unsigned, dictionary, large and half-width inputs take the type that holds them", async () => {
+  const t = await written(
+    new arrow.Table({
+      a: arrow.makeVector(Uint8Array.of(255)),
+      b: arrow.makeVector(Uint32Array.of(2 ** 32 - 1)),
+      c: arrow.makeVector(BigUint64Array.of(2n ** 64n - 1n)),
+      d: arrow.vectorFromArray(["x"]),
+      e: arrow.vectorFromArray(["y"], new arrow.LargeUtf8()),
+      f: arrow.vectorFromArray([1.5], new arrow.Float16()),
+      g: arrow.vectorFromArray([null], new arrow.Null()),
+      h: arrow.vectorFromArray([[1, 2]], new arrow.FixedSizeList(2, new arrow.Field("item", new arrow.Int32(), true))),
+    }),
+  );
+  expect(await typesOf(t)).toEqual([
+    "smallint",
+    "bigint",
+    "decimal(20,0)",
+    "string",
+    "string",
+    "float",
+    "string",
+    "array<int>",
+  ]);
+  expect(await read(t)).toEqual([
+    { a: 255, b: 4294967295n, c: "18446744073709551615", d: "x", e: "y", f: 1.5, g: null, h: [1, 2] },
+  ]);
+});
+
+test("times of every unit and zone become UTC microseconds, and dates dates", async () => {
+  const t = await written(
+    new arrow.Table({
+      s: raw(new arrow.TimestampSecond(), BigInt64Array.of(-1n)),
+      zoned: raw(new arrow.TimestampSecond("UTC"), BigInt64Array.of(1n)),
+      ms: raw(new arrow.TimestampMillisecond("Europe/Paris"), BigInt64Array.of(1n)),
+      ns: raw(new arrow.TimestampNanosecond("UTC"), BigInt64Array.of(-1000n)),
+      day: raw(new arrow.DateMillisecond(), BigInt64Array.of(86_400_000n)),
+      js: arrow.vectorFromArray([new Date("2024-01-31T10:00:00.123Z")]),
+    }),
+  );
+  expect(await read(t)).toEqual([
+    {
+      s: "1969-12-31T23:59:59.000000Z",
+      zoned: "1970-01-01T00:00:01.000000Z",
+      ms: "1970-01-01T00:00:00.001000Z",
+      ns: "1969-12-31T23:59:59.999999Z",
+      day: "1970-01-02",
+      js: "2024-01-31T10:00:00.123000Z",
+    },
+  ]);
+});
+
+test("seconds are converted inside a list too, and a duration is refused", async () => {
+  const seconds = new arrow.List(new arrow.Field("item", new arrow.TimestampSecond(), true));
+  const t = await written(new arrow.Table({ l: arrow.vectorFromArray([[0], [1000, null]], seconds) }).slice(1));
+  expect(await read(t)).toEqual([{ l: ["1970-01-01T00:00:01.000000Z", null] }]);
+  const lasting = new arrow.Table({ d: raw(new arrow.DurationSecond(), BigInt64Array.of(1n)) });
+  await expect(written(lasting)).rejects.toMatchObject(failure("UNSUPPORTED", /Column d/));
+});
+
+test.each([undefined, "UTC"])("nanoseconds that microseconds cannot hold are refused, in zone %s", async (zone) => {
+  const data = new arrow.Table({ at: raw(new arrow.TimestampNanosecond(zone), BigInt64Array.of(1n)) });
+  await expect(written(data)).rejects.toMatchObject(failure("BAD_VALUE", /microseconds/));
+});
+
+test("nested objects and lists from JSON are stored", async () => {
+  const rows = [
+    { id: 1, who: { name: "a", scores: [1, 2] } },
+    { id: 2, who: { name: "b", scores: [3] } },
+  ];
+  expect(await read(await written(arrow.tableFromJSON(rows)))).toEqual(rows);
+});
+
+test("an empty table keeps its schema, in and out", async () => {
+  const schema = new arrow.Schema([new arrow.Field("id", new arrow.Int64(), true)]);
+  const table = await DeltaTable.open(await written(new arrow.Table(schema)));
+  const result = await table.scan().toArrow();
+  expect([result.numRows, result.schema.fields.map(String)]).toEqual([0, ["id: Int64"]]);
+  await expect(written([])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /no batches/));
+});
+
+test.each([3, 2 ** 30])(
+  "a stream of separately built batches is one commit, with a disk budget of %i",
+  async (diskBudget) => {
+    async function* batches() {
+      for (const name of ["a", "b", null]) yield* arrow.tableFromJSON([{ id: 1, name }]).batches;
+    }
+    const t = await written(batches(), { engine: { diskBudget } });
+    expect(await valuesOf(t, "name")).toEqual(["a", "b", null]);
+    expect((await DeltaTable.open(t)).version).toBe(0);
+  },
+);
+
+test("batches with different columns, and data that is not Arrow, are refused", async () => {
+  const batches = [{ a: 1 }, { b: 1 }].flatMap((row) => arrow.tableFromJSON([row]).batches);
+  await expect(written(batches)).rejects.toMatchObject(failure("SCHEMA_MISMATCH"));
+  await expect(written([{ a: 1 }])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /tableFromJSON/));
+});
+
+test("a large result arrives in order, in several batches, and can be written back", async () => {
+  const result = await select(
+    "SELECT i, repeat(md5(i::VARCHAR), 3) s FROM range(300000) r(i) ORDER BY i DESC",
+  ).toArrow();
+  expect(result.batches.length).toBeGreaterThan(1);
+  expect(
+    result
+      .getChild("i")
+      .toArray()
+      .findIndex((value, at) => value !== BigInt(299_999 - at)),
+  ).toBe(-1);
+  const table = await DeltaTable.open(await written(result));
+  expect(await rowsInOrder(table.scan({ where: "s != repeat(md5(string(i)), 3)" }))).toEqual([]);
+  expect((await table.detail()).numRows).toBe(300_000);
+  expect(await rowsOf(table.scan({ columns: ["i"], where: "i = 7" }))).toEqual([{ i: 7n }]);
+});

@@ -1,0 +1,35 @@
+const row = {
+  id: 1,
+  tiny: -128,
+  small: 32767,
+  big: 9223372036854775807n,
+  single: 1.5,
+  wide: 0.1,
+  cents: "-0.05",
+  money: "1234567890123.45678",
+  huge: "12345678901234567890123456789012345.678",
+  flag: true,
+  text: 'é😀,"\n',
+  bytes: Uint8Array.of(0, 255),
+  day: "1899-12-31",
+  at: "2024-01-31T13:45:00.000001Z",
+  local: "1969-12-31T23:59:59.999999",
+  list: [[1, null], [], null],
+  pairs: new Map([["k", { n: 9007199254740993n, d: "0.10" }]]),
+  inside: { at: "9999-12-31T23:59:59.999999Z", deep: { s: "" } },
+};
+
+/** A column of each type but variant, as Spark SQL, with the rows that the values mean. */
+export const EVERY_TYPE = {
+  columns: `id INT, tiny TINYINT, small SMALLINT, big BIGINT, single FLOAT, wide DOUBLE, cents DECIMAL(2,2),
+    money DECIMAL(18,5), huge DECIMAL(38,3), flag BOOLEAN, text STRING, bytes BINARY, day DATE, at TIMESTAMP,
+    local TIMESTAMP_NTZ, list ARRAY<ARRAY<INT>>, pairs MAP<STRING, STRUCT<n: BIGINT, d: DECIMAL(3,2)>>,
+    inside STRUCT<at: TIMESTAMP, deep: STRUCT<s: STRING>>`,
+  values: `(1, -128, 32767, 9223372036854775807, 1.5, 0.1, -0.05, 1234567890123.45678,
+    12345678901234567890123456789012345.678, true, 'é😀,"\\n', X'00FF', DATE '1899-12-31',
+    TIMESTAMP '2024-01-31 13:45:00.000001', TIMESTAMP_NTZ '1969-12-31 23:59:59.999999',
+    array(array(1, NULL), array(), NULL), map('k', named_struct('n', 9007199254740993, 'd', 0.1)),
+    named_struct('at', TIMESTAMP '9999-12-31 23:59:59.999999', 'deep', named_struct('s', ''))),
+    (2${", NULL".repeat(17)})`,
+  rows: [row, { ...Object.fromEntries(Object.keys(row).map((name) => [name, null])), id: 2 }],
+};
