@@ -75,9 +75,9 @@ export function select(query) {
 
 /** Runs statements in which `t` is the table at `location`, and gives the last one's result. */
 export async function sql(location, ...statements) {
-  let result;
-  for (const statement of statements) result = await executeSql(statement, { tables: { t: location } });
-  return result;
+  const results = [];
+  for (const statement of statements) results.push(await executeSql(statement, { tables: { t: location } }));
+  return results.at(-1);
 }
 
 /** The folder of a new table, which `statements` create as `t`. */

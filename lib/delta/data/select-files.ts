@@ -6,6 +6,7 @@ import { type ColumnFacts, compileSkipping } from "../expression/skipping.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
+import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructField, StructType } from "../protocol/types.ts";
 import type { ReadSet } from "../transaction/change.ts";
@@ -41,7 +42,7 @@ function fileFilter(definition: TableDefinition, predicate: Expression): (file: 
   const places = new Map<readonly string[], { partition?: StructField; physical: readonly string[] }>();
   return (file) => {
     let parsed: Statistics | undefined;
-    const statistics = (): Statistics => (parsed ??= (JSON.parse(file.stats || "{}") as Statistics | null) ?? {});
+    const statistics = (): Statistics => (parsed ??= parseStatistics<Statistics>(file.stats));
     return mayMatch({
       get numRecords() {
         return statistics().numRecords ?? undefined;

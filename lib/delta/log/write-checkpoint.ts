@@ -6,6 +6,7 @@ import { buildBatch } from "../arrow/build-batch.ts";
 import { encodeParquet } from "../arrow/parquet.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
+import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { checkpointSchema } from "./checkpoint-schema.ts";
 import { hintedCheckpoint, LAST_CHECKPOINT, LOG_FOLDER, versionName } from "./listing.ts";
@@ -76,7 +77,7 @@ function storedForm(definition: TableDefinition): (add: AddFile) => object {
   return (add) => ({
     ...add,
     dataChange: false,
-    stats_parsed: add.stats ? parse(add.stats) : undefined,
+    stats_parsed: add.stats ? parseStatistics(add.stats, parse) : undefined,
     partitionValues_parsed: Object.fromEntries(Object.entries(add.partitionValues).filter(([, value]) => value)),
   });
 }

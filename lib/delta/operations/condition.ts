@@ -1,17 +1,9 @@
 import { AlluviumError } from "../../errors.ts";
-import { parseExpression } from "../expression/parse.ts";
 import type { Sql } from "../expression/statement.ts";
+import { sqlOf } from "./update.ts";
 
 /** What other Delta libraries call the option. */
 const OTHER_NAMES = ["predicate", "filter", "filters", "condition", "replaceWhere"];
-
-export function sqlOf(text: string): Sql {
-  if (typeof text === "string") return { text, expression: parseExpression(text) };
-  throw new AlluviumError(
-    "INVALID_ARGUMENT",
-    `Expressions are Spark SQL text, and ${text} is not text. Put it in quotes.`,
-  );
-}
 
 /** The `where` of some options. A misspelt one is refused, since it would otherwise mean every row. */
 export function conditionOf(options: { readonly where?: string }): Sql | undefined {

@@ -7,17 +7,24 @@ import type { Workspace } from "../data/workspace.ts";
 import { positionColumns } from "../engine/scan-files.ts";
 import { resolveColumn, type Scope } from "../engine/spark/translate.ts";
 import { column, type Expression, mapColumns } from "../expression/ast.ts";
-import { parseColumnPath } from "../expression/parse.ts";
+import { parseColumnPath, parseExpression } from "../expression/parse.ts";
 import type { Sql, Assignment as WrittenAssignment } from "../expression/statement.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { Change } from "../transaction/change.ts";
-import { sqlOf } from "./condition.ts";
 import { findRows, type RewriteMetrics, rewriteMetrics } from "./delete.ts";
 
 export type UpdateMetrics = RewriteMetrics & { readonly numUpdatedRows: number };
 
 /** Spark SQL expressions by column, as in `{ price: "price * 2", status: "'paid'" }`. */
 export type SetClause = Readonly<Record<string, string>>;
+
+export function sqlOf(text: string): Sql {
+  if (typeof text === "string") return { text, expression: parseExpression(text) };
+  throw new AlluviumError(
+    "INVALID_ARGUMENT",
+    `Expressions are Spark SQL text, and ${text} is not text. Put it in quotes.`,
+  );
+}
 
 export function parseAssignments(set: SetClause): WrittenAssignment[] {
   const assignments = Object.entries(set ?? {}).map(([name, text]) => ({

@@ -1,5 +1,5 @@
 import { isInteger, parse, stringify } from "lossless-json";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, messageOf } from "../../errors.ts";
 import {
   type DataType,
   decimal,
@@ -24,7 +24,13 @@ const PRIMITIVES = new Set(
 export function parseSchema(schemaString: string): StructType {
   const exactNumber = (digits: string): number | bigint =>
     isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
-  return readType(parse(schemaString, undefined, exactNumber)) as StructType;
+  try {
+    return readType(parse(schemaString, undefined, exactNumber)) as StructType;
+  } catch (cause) {
+    if (cause instanceof AlluviumError) throw cause;
+    const message = `The table's schema is damaged (${messageOf(cause)}). Read an earlier version.`;
+    throw new AlluviumError("CORRUPT_TABLE", message, { cause });
+  }
 }
 
 function readType(json: unknown): DataType {

@@ -75,11 +75,23 @@ function timeBound(text: string, side: "min" | "max", zone: string): string | un
   return iso.startsWith("+") ? undefined : iso.slice(0, -1) + zone;
 }
 
+/** Statistics are only a hint, so text that is not JSON, such as a bare NaN, counts as none. */
+export function parseStatistics<Shape extends object>(
+  stats: string | undefined,
+  read: (text: string) => unknown = JSON.parse,
+): Partial<Shape> {
+  try {
+    return (read(stats || "{}") as Shape | null) ?? {};
+  } catch {
+    return {};
+  }
+}
+
 /** Rows in the Parquet file, deleted ones included. */
 export function physicalRows(file: Pick<AddFile, "stats">): number | undefined {
   if (!file.stats) return undefined;
   const leading = /^\{"numRecords":(\d+)[,}]/.exec(file.stats);
-  return leading ? Number(leading[1]) : ((JSON.parse(file.stats) as { numRecords?: number }).numRecords ?? undefined);
+  return leading ? Number(leading[1]) : (parseStatistics<{ numRecords: number }>(file.stats).numRecords ?? undefined);
 }
 
 export function liveRows(file: AddFile): number | undefined {
@@ -99,5 +111,5 @@ export function amendStatistics(
   stats: string | undefined,
   changes: { numRecords: number; tightBounds?: false },
 ): string {
-  return stringify({ ...(parse(stats || "{}") as Tree), ...changes }) as string;
+  return stringify({ ...parseStatistics(stats, parse), ...changes }) as string;
 }

@@ -139,3 +139,23 @@ test("a damaged data file is named", async () => {
     await expect(rowsOf(table.scan())).rejects.toMatchObject(failure("CORRUPT_TABLE", new RegExp(path)));
   }
 });
+
+test.each([undefined, '{"minValues":{"id":NaN}}', "null"])(
+  "a file with the statistics %s is read and changed",
+  async (stats) => {
+    const t = await tableOf(
+      "CREATE TABLE t (id INT) TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.checkpoint.writeStatsAsStruct' = 'true')",
+      "INSERT INTO t VALUES (1), (2)",
+    );
+    writeCommit(t, 1, [{ add: { ...actionsOf(t, 1, "add")[0], stats } }]);
+    await (await DeltaTable.open(t)).checkpoint();
+    await sql(t, "DELETE FROM t WHERE id = 1");
+    expect(await valuesOf(t, "id", { where: "id > 0" })).toEqual([2]);
+  },
+);
+
+test("a damaged schema is refused", async () => {
+  const t = await tableOf("CREATE TABLE t (id INT)");
+  editCommit(t, 0, (text) => text.replace("fields", "felds"));
+  await expect(read(t)).rejects.toMatchObject(failure("CORRUPT_TABLE", /schema/));
+});
