@@ -6,6 +6,7 @@ import { type ColumnFacts, compileSkipping } from "../expression/skipping.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
+import { NULL_PARTITION } from "../protocol/paths.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructField, StructType } from "../protocol/types.ts";
@@ -85,7 +86,9 @@ export function partitionValue(
   const key = Object.hasOwn(values, name)
     ? name
     : Object.keys(values).find((each) => each.toLowerCase() === name.toLowerCase());
-  return (key !== undefined && values[key]) || null;
+  const value = (key !== undefined && values[key]) || null;
+  // Some writers copy Hive's word for null from the folder's name. Only text could mean it literally.
+  return value === NULL_PARTITION && field.type !== "string" ? null : value;
 }
 
 export function partitionValues(

@@ -84,7 +84,7 @@ interface Context {
 
 function convert(sql: string, stored: FileType, type: DataType, context: Context, depth: number): string {
   const inner = (part: string, from: FileType, to: DataType): string => convert(part, from, to, context, depth + 1);
-  if (type === "void") return nullOf(type);
+  if (type === "void" || (stored.kind === "leaf" && /^(SQLNULL|"NULL")$/.test(stored.name))) return nullOf(type);
   if (type === "variant" && stored.kind === "struct") {
     return `variant_bytes_to_variant(${member(sql, "metadata")} || ${member(sql, "value")})`;
   }

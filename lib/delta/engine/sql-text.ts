@@ -41,5 +41,8 @@ export function engineType(type: DataType): string {
   if (typeof type === "string") return decimalOf(type) ? type.toUpperCase() : (ENGINE_TYPES[type] as string);
   if (type.type === "array") return `${engineType(type.elementType)}[]`;
   if (type.type === "map") return `MAP(${engineType(type.keyType)}, ${engineType(type.valueType)})`;
+  if (type.fields.length === 0) {
+    throw new AlluviumError("UNSUPPORTED", "A column is a struct with no fields. Drop it, or give it a field.");
+  }
   return `STRUCT(${type.fields.map((each) => `${identifier(each.name)} ${engineType(each.type)}`).join(", ")})`;
 }

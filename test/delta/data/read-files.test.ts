@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { makeVector, Null, Table, vectorFromArray } from "apache-arrow";
 import { expect, test } from "vitest";
-import { decodeParquet } from "../../../lib/delta/arrow/parquet.ts";
+import { decodeParquet, encodeParquet } from "../../../lib/delta/arrow/parquet.ts";
 import { DeltaLog } from "../../../lib/delta/log/delta-log.ts";
 import { encodeZ85 } from "../../../lib/delta/protocol/z85.ts";
 import { DeltaTable, queryTables, writeDelta } from "../../../lib/index.ts";
@@ -158,4 +159,15 @@ test("a damaged schema is refused", async () => {
   const t = await tableOf("CREATE TABLE t (id INT)");
   editCommit(t, 0, (text) => text.replace("fields", "felds"));
   await expect(read(t)).rejects.toMatchObject(failure("CORRUPT_TABLE", /schema/));
+});
+
+test("Hive's word for null, and a column of Parquet's null type, read as null", async () => {
+  const t = await tableOf(
+    "CREATE TABLE t (id INT, s STRUCT<a: INT>, p INT) PARTITIONED BY (p)",
+    "INSERT INTO t VALUES (1, NULL, NULL)",
+  );
+  editCommit(t, 1, (text) => text.replace('"p":null', '"p":"__HIVE_DEFAULT_PARTITION__"'));
+  const { batches } = new Table({ id: makeVector(Int32Array.of(1)), s: vectorFromArray([null], new Null()) });
+  await remoteStore(t).put(actionsOf(t, 1, "add")[0].path, encodeParquet(batches, { compress: true }));
+  expect(await read(t, { where: "p IS NULL" })).toEqual([{ id: 1, s: null, p: null }]);
 });
