@@ -1,0 +1,84 @@
+// One measurement of Alluvium. It says "ready", waits for a line, works, and prints what it measured.
+import { subscribe } from "node:diagnostics_channel";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import type { Table } from "apache-arrow";
+import { openLog } from "../lib/delta/open-log.ts";
+import { filesToScan } from "../lib/delta/operations/scan.ts";
+import { DeltaTable } from "../lib/index.ts";
+import { loadFiles } from "./load-files.ts";
+import type { Measured, Task } from "./works.ts";
+
+const APPENDS_PER_WRITER = 25;
+
+const task = JSON.parse(process.argv[2] as string) as Task;
+const { table, input = "", storageOptions } = task;
+const options = { storageOptions, engine: { memoryLimit: task.memoryLimit } };
+const open = (): Promise<DeltaTable> => DeltaTable.open(table, options);
+
+async function arrowInput(): Promise<Table> {
+  const [{ decodeParquet }, { Table }] = await Promise.all([
+    import("../lib/delta/arrow/parquet.ts"),
+    import("apache-arrow"),
+  ]);
+  return new Table(decodeParquet(await readFile(input)));
+}
+
+/** Each prepares what is not timed, and returns the work. */
+const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
+  append: async () => () => loadFiles(table, [input], {}, options),
+  merge: async () => () => loadFiles(table, [input], { mode: "merge", keys: ["id"] }, options),
+  land: async () => (await import("./land.ts")).landing(task),
+  compact: async () => async () => (await open()).compact(),
+  zorder: async () => async () => (await open()).compact({ zOrderBy: ["customer_id", "amount"] }),
+  export: async () => async () =>
+    (await DeltaTable.open(table, { ...options, version: 6 }))
+      .scan({ where: "status = 'paid' AND id >= 500000" })
+      .toFile(task.output),
+  plan: async () => async () => {
+    const log = await openLog(table, options);
+    return (await filesToScan(log, await log.snapshot(), { where: "id >= 5000000 AND id < 5100000" })).length;
+  },
+  async appendWide() {
+    const rows = await arrowInput();
+    return async () => (await (await open()).append(rows)).version;
+  },
+  async arrowIn() {
+    const rows = await arrowInput();
+    return async () => (await open()).append(rows);
+  },
+  arrowOut: async () => async () => {
+    let rows = 0;
+    for await (const batch of (await open()).scan()) rows += batch.numRows;
+    return rows;
+  },
+  async contend() {
+    const [rows, opened] = [await arrowInput(), await open()];
+    return async () => {
+      for (let append = 0; append < APPENDS_PER_WRITER; append++) await opened.append(rows);
+    };
+  },
+};
+
+// As the peer's imports are, loading code is left out of every timing but the cold start's.
+if (!process.argv.includes("--cold")) {
+  await import("@duckdb/node-api");
+  if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
+  if (/^(plan|appendWide|arrow|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");
+}
+const work = await (KINDS[task.kind] as (typeof KINDS)[string])();
+let requests = 0;
+subscribe("http.client.request.start", (message) => {
+  const { request } = message as { request: { getHeader(name: string): unknown } };
+  if (storageOptions.AWS_ENDPOINT_URL?.endsWith(String(request.getHeader("host")))) requests++;
+});
+console.log("ready");
+await once(process.stdin, "data");
+const now = (): number => (performance.timeOrigin + performance.now()) / 1000;
+const start = now();
+const answer = await work();
+const end = now();
+// Unlike the usual resource count, this one does not start from the parent's size.
+const peakBytes = Number(/VmHWM:\s*(\d+)/.exec(await readFile("/proc/self/status", "utf8"))?.[1]) * 1024;
+const measured: Measured = { start, end, peakBytes, requests, answer };
+process.stdout.write(`${JSON.stringify(measured)}\n`, () => process.exit(0));

@@ -1,0 +1,119 @@
+"""One measurement of deltalake. It says "ready", waits for a line, works, and prints what it measured."""
+import json
+import os
+import re
+import sys
+import time
+
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, WriterProperties, write_deltalake
+
+task = json.loads(sys.argv[1])
+table, source, via = task["table"], task.get("input"), task.get("via", "pyarrow")
+options = task["storageOptions"] or None
+SNAPPY = WriterProperties(compression="SNAPPY")
+APPENDS_PER_WRITER = 25
+
+if via == "polars":
+    import polars as pl
+else:
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.dataset
+    import pyarrow.json
+    import pyarrow.parquet as pq
+
+
+def read(path):
+    if via == "polars":
+        schema = dict(id=pl.Int64, customer_id=pl.Int64, day=pl.Date, placed_at=pl.Datetime("us", "UTC"),
+                      status=pl.String, amount=pl.Float64, quantity=pl.Int64, note=pl.String)
+        if path.endswith(".parquet"):
+            return pl.read_parquet(path)
+        return (pl.read_csv if path.endswith(".csv") else pl.read_ndjson)(path, schema=schema)
+    schema = pa.schema(dict(id=pa.int64(), customer_id=pa.int64(), day=pa.date32(), placed_at=pa.timestamp("us", "UTC"),
+                            status=pa.string(), amount=pa.float64(), quantity=pa.int64(), note=pa.string()))
+    if path.endswith(".parquet"):
+        return pq.read_table(path)
+    if path.endswith(".csv"):
+        return pa.csv.read_csv(path, convert_options=pa.csv.ConvertOptions(column_types=schema))
+    # Its JSON reader has no date type.
+    parsed = pa.json.ParseOptions(explicit_schema=schema.set(2, pa.field("day", pa.timestamp("s"))))
+    return pa.json.read_json(path, parse_options=parsed).cast(schema)
+
+
+def opened(**more):
+    return DeltaTable(table, storage_options=options, **more)
+
+
+def write(rows, target=table):
+    patient = CommitProperties(max_commit_retries=1000)
+    write_deltalake(target, rows, mode="append", storage_options=options, writer_properties=SNAPPY, commit_properties=patient)
+
+
+def append():
+    write(read(source))
+
+
+def land():
+    for name in os.listdir(source):
+        write(read(os.path.join(source, name)))
+
+
+def merge():
+    merger = opened().merge(read(source), "t.id = s.id", source_alias="s", target_alias="t", writer_properties=SNAPPY, streamed_exec=False)
+    merger.when_matched_update_all().when_not_matched_insert_all().execute()
+
+
+def compact():
+    opened().optimize.compact(target_size=256 * 2**20, writer_properties=SNAPPY)
+
+
+def zorder():
+    opened().optimize.z_order(["customer_id", "amount"], target_size=256 * 2**20, writer_properties=SNAPPY)
+
+
+def export():
+    if via == "polars":
+        wanted = (pl.col("status") == "paid") & (pl.col("id") >= 500000)
+        pl.scan_delta(table, version=6, storage_options=options).filter(wanted).sink_parquet(task["output"], compression="snappy")
+    else:
+        rows = opened(version=6).to_pyarrow_table(filters=[("status", "=", "paid"), ("id", ">=", 500000)])
+        pq.write_table(rows, task["output"], compression="snappy")
+
+
+def plan():
+    return len(opened().file_uris(file_pruning_predicate="id >= 5000000 AND id < 5100000"))
+
+
+def appendWide():
+    target = opened(without_files=True)
+    write(rows, target)
+    return target.version()
+
+
+def arrowIn():
+    write(rows)
+
+
+def arrowOut():
+    if via == "datafusion":
+        return sum(batch.num_rows for batch in QueryBuilder().register("t", opened()).execute("SELECT * FROM t"))
+    return sum(batch.num_rows for batch in opened().to_pyarrow_dataset().to_batches())
+
+
+def contend():
+    for _ in range(APPENDS_PER_WRITER):
+        write(rows, held)
+
+
+rows = read(source) if task["kind"] in ("appendWide", "arrowIn", "contend") else None
+held = opened() if task["kind"] == "contend" else None
+print("ready", flush=True)
+sys.stdin.readline()
+start = time.time()
+answer = globals()[task["kind"]]()
+end = time.time()
+with open("/proc/self/status") as status:
+    peak = int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) * 1024
+print(json.dumps(dict(start=start, end=end, peakBytes=peak, answer=answer)), flush=True)
+os._exit(0)

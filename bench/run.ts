@@ -1,0 +1,117 @@
+// Measures Alluvium and deltalake in turn, on the same inputs, and prints the ratios.
+import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { build } from "esbuild";
+import { startMinio } from "../test/interop/peers/minio.ts";
+import { Inputs } from "./inputs.ts";
+import { measure, type Place, type Run } from "./measure.ts";
+import { chartOf, HEADER, type Result, rowOf } from "./report.ts";
+import { WORKS, type Work } from "./works.ts";
+
+const { values: flags } = parseArgs({
+  options: {
+    only: { type: "string", default: "" },
+    stores: { type: "string", default: "local,minio" },
+    runs: { type: "string", default: "3" },
+    chart: { type: "string" },
+    // Our side alone, at the usual size and at this multiple of it, with the engine held to `memory` bytes.
+    scale: { type: "string" },
+    memory: { type: "string", default: String(768 * 2 ** 20) },
+  },
+});
+Object.assign(process.env, {
+  AWS_EC2_METADATA_DISABLED: "true",
+  AWS_ACCESS_KEY_ID: "alluvium",
+  AWS_SECRET_ACCESS_KEY: "alluvium-test",
+  AWS_REGION: "us-east-1",
+  AWS_ENDPOINT_URL: "http://127.0.0.1:9",
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
+});
+
+const FOLDER = resolve(".peers/bench");
+const OURS = [process.execPath, `${FOLDER}/code/ours.js`];
+const PEER = [".peers/python/bin/python", "bench/peer.py"];
+const works = WORKS.filter(({ name }) => new RegExp(flags.only, "i").test(name));
+const inputs = new Inputs(FOLDER, 1);
+await build({
+  entryPoints: ["bench/ours.ts"],
+  outdir: `${FOLDER}/code`,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  packages: "external",
+});
+
+function median(runs: readonly Run[]): Run {
+  const middle = (values: number[]): number => values.sort((a, b) => a - b)[values.length >> 1] as number;
+  return {
+    ...(runs[0] as Run),
+    seconds: middle(runs.map((run) => run.seconds)),
+    peakBytes: middle(runs.map((run) => run.peakBytes)),
+  };
+}
+
+async function compare(work: Work, place: Place): Promise<Result> {
+  const [input, table, peerTable] = [
+    await work.input?.(inputs),
+    await work.table(inputs),
+    await (work.peerTable ?? work.table)(inputs),
+  ];
+  const ours: Run[] = [];
+  const peers = new Map((work.vias ?? ["pyarrow"]).map((via): [string, Run[]] => [via, []]));
+  for (let run = 0; run < Math.min(Number(flags.runs), work.mostRuns ?? Infinity); run++) {
+    ours.push(await measure(OURS, work, table, place, { input }));
+    for (const [via, runs] of peers) runs.push(await measure(PEER, work, peerTable, place, { input, via }));
+  }
+  const digests = new Set([...ours, ...[...peers.values()].flat()].map(({ digest }) => digest));
+  if (digests.size > 1) throw new Error(`The results of "${work.name}" differ: ${[...digests].join(", ")}`);
+  return {
+    work,
+    ours: median(ours),
+    peer: [...peers.values()].map(median).sort((a, b) => a.seconds - b.seconds)[0] as Run,
+  };
+}
+
+async function compareAll(title: string, place: Place): Promise<Result[]> {
+  console.log(`\n${title}\n\n${HEADER}`);
+  const results: Result[] = [];
+  for (const work of works) {
+    results.push(await compare(work, place));
+    console.log(rowOf(results.at(-1) as Result));
+  }
+  return results;
+}
+
+async function compareSizes(scale: number): Promise<void> {
+  console.log(`| Work | Time at ${scale} times the input | Peak memory |\n|---|--:|--:|`);
+  for (const work of works) {
+    const at = async (sized: Inputs): Promise<Run> =>
+      measure(
+        OURS,
+        work,
+        await work.table(sized),
+        { storageOptions: {} },
+        { input: await work.input?.(sized), memoryLimit: Number(flags.memory) },
+      );
+    const [usual, large] = [await at(inputs), await at(new Inputs(FOLDER, scale))];
+    console.log(
+      `| ${work.name} | ${(large.seconds / usual.seconds).toFixed(1)} | ${Math.round(large.peakBytes / 2 ** 20)} MB |`,
+    );
+  }
+}
+
+if (flags.scale) await compareSizes(Number(flags.scale));
+else {
+  if (flags.stores.includes("local")) {
+    const results = await compareAll("On a local folder", { storageOptions: {} });
+    if (flags.chart) await writeFile(flags.chart, chartOf(results));
+  }
+  if (flags.stores.includes("minio")) {
+    const minio = await startMinio();
+    await minio.createBucket("bench");
+    await compareAll("On MinIO", { bucket: "bench", storageOptions: minio.options }).finally(minio.stop);
+  }
+}

@@ -1,0 +1,144 @@
+import type { Inputs } from "./inputs.ts";
+
+/** What one process is asked to do. Both sides get the same. */
+export interface Task {
+  readonly kind: string;
+  readonly table: string;
+  readonly input?: string;
+  /** A local file to write. */
+  readonly output: string;
+  readonly storageOptions: Readonly<Record<string, string>>;
+  /** The peer's way of reading and writing files. */
+  readonly via?: string;
+  readonly memoryLimit?: number;
+}
+
+export interface Measured {
+  /** Epoch seconds. */
+  readonly start: number;
+  readonly end: number;
+  readonly peakBytes: number;
+  readonly requests?: number;
+  /** What a work that leaves no table or file found. */
+  readonly answer?: unknown;
+}
+
+export interface Work {
+  readonly name: string;
+  readonly kind: string;
+  /** The multiple of the peer's speed that we aim for. */
+  readonly goal: number;
+  /** The table that each run starts from a copy of. */
+  readonly table: (inputs: Inputs) => Promise<string>;
+  readonly input?: (inputs: Inputs) => Promise<string>;
+  /** The table for the peer, where it differs. */
+  readonly peerTable?: (inputs: Inputs) => Promise<string>;
+  /** The peer is tried each way, and its fastest counts. */
+  readonly vias?: readonly string[];
+  /** What the two sides must agree on. @default "table" */
+  readonly result?: "table" | "output" | "answer";
+  /** Time the whole process, with its start. */
+  readonly cold?: boolean;
+  readonly processes?: number;
+  readonly mostRuns?: number;
+}
+
+const empty = (inputs: Inputs): Promise<string> => inputs.emptyTable();
+const big = (inputs: Inputs): Promise<string> => inputs.table(8, 500_000);
+const hundredRows = (inputs: Inputs): Promise<string> => inputs.file("parquet", 100);
+const BOTH = ["pyarrow", "polars"];
+
+export const WORKS: readonly Work[] = [
+  {
+    name: "Append 2M rows from CSV",
+    kind: "append",
+    goal: 1.5,
+    table: empty,
+    input: (inputs) => inputs.file("csv"),
+    vias: BOTH,
+  },
+  {
+    name: "Append 2M rows from JSON Lines",
+    kind: "append",
+    goal: 1.5,
+    table: empty,
+    input: (inputs) => inputs.file("jsonl"),
+    vias: BOTH,
+  },
+  {
+    name: "Append 2M rows from Parquet",
+    kind: "append",
+    goal: 1.5,
+    table: empty,
+    input: (inputs) => inputs.file("parquet"),
+    vias: BOTH,
+  },
+  {
+    name: "Land 1,000 files of 100 rows",
+    kind: "land",
+    goal: 20,
+    table: empty,
+    input: (inputs) => inputs.smallFiles(1000),
+    mostRuns: 1,
+  },
+  { name: "Compact 500 files", kind: "compact", goal: 2, table: (inputs) => inputs.table(500, 4000) },
+  { name: "Z-order 4M rows", kind: "zorder", goal: 2, table: big },
+  { name: "Merge 1% into 4M rows, rewriting", kind: "merge", goal: 2, table: big, input: (inputs) => inputs.updates() },
+  {
+    name: "The same with deletion vectors",
+    kind: "merge",
+    goal: 10,
+    table: (inputs) => inputs.table(8, 500_000, { "delta.enableDeletionVectors": "true" }),
+    peerTable: big,
+    input: (inputs) => inputs.updates(),
+  },
+  { name: "Export a filtered old version", kind: "export", goal: 1.5, table: big, vias: BOTH, result: "output" },
+  {
+    name: "Open 100,000 files and plan a scan",
+    kind: "plan",
+    goal: 1,
+    table: (inputs) => inputs.wideLog(),
+    result: "answer",
+  },
+  {
+    name: "Append to 100,000 files",
+    kind: "appendWide",
+    goal: 3,
+    table: (inputs) => inputs.wideLog(),
+    input: hundredRows,
+    result: "answer",
+  },
+  {
+    name: "Cold start to first commit",
+    kind: "append",
+    goal: 1.5,
+    table: empty,
+    input: (inputs) => inputs.file("csv", 100),
+    vias: BOTH,
+    cold: true,
+  },
+  {
+    name: "Arrow batches in, 2M rows",
+    kind: "arrowIn",
+    goal: 1,
+    table: empty,
+    input: (inputs) => inputs.file("parquet"),
+  },
+  {
+    name: "Arrow batches out, 4M rows",
+    kind: "arrowOut",
+    goal: 1,
+    table: big,
+    vias: ["pyarrow", "datafusion"],
+    result: "answer",
+  },
+  {
+    name: "Eight contending writers",
+    kind: "contend",
+    goal: 3,
+    table: empty,
+    input: hundredRows,
+    processes: 8,
+    mostRuns: 1,
+  },
+];
