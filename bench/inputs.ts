@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
-import { DeltaTable } from "../lib/index.ts";
+import { DeltaTable, queryTables } from "../lib/index.ts";
 import { loadFiles } from "./load-files.ts";
 
 export const COLUMNS = {
@@ -51,6 +51,12 @@ export class Inputs {
     const how = format === "jsonl" ? "json" : format;
     return this.#once(`${rows}.${format}`, (path) =>
       engineRows(`COPY (${format === "parquet" ? query : asText(query)}) TO '${path}' (FORMAT ${how})`),
+    );
+  }
+
+  arrow(rows = 2_000_000 * this.scale): Promise<string> {
+    return this.#once(`${rows}.arrow`, (path) =>
+      queryTables(orders(`FROM range(${rows})`), {}).toFile(path, { format: "arrow" }),
     );
   }
 

@@ -2,6 +2,7 @@
 import { subscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import type { Table } from "apache-arrow";
 import { openLog } from "../lib/delta/open-log.ts";
 import { filesToScan } from "../lib/delta/operations/scan.ts";
@@ -17,11 +18,7 @@ const options = { storageOptions, engine: { memoryLimit: task.memoryLimit } };
 const open = (): Promise<DeltaTable> => DeltaTable.open(table, options);
 
 async function arrowInput(): Promise<Table> {
-  const [{ decodeParquet }, { Table }] = await Promise.all([
-    import("../lib/delta/arrow/parquet.ts"),
-    import("apache-arrow"),
-  ]);
-  return new Table(decodeParquet(await readFile(input)));
+  return (await import("apache-arrow")).tableFromIPC(await readFile(input));
 }
 
 /** Each prepares what is not timed, and returns the work. */
@@ -62,7 +59,7 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
 
 // As the peer's imports are, loading code is left out of every timing but the cold start's.
 if (!process.argv.includes("--cold")) {
-  await import("@duckdb/node-api");
+  createRequire(import.meta.url)("@duckdb/node-api");
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
   if (/^(plan|appendWide|arrow|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");
 }

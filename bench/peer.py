@@ -32,6 +32,8 @@ def read(path):
         return (pl.read_csv if path.endswith(".csv") else pl.read_ndjson)(path, schema=schema)
     schema = pa.schema(dict(id=pa.int64(), customer_id=pa.int64(), day=pa.date32(), placed_at=pa.timestamp("us", "UTC"),
                             status=pa.string(), amount=pa.float64(), quantity=pa.int64(), note=pa.string()))
+    if path.endswith(".arrow"):
+        return pa.ipc.open_file(pa.OSFile(path)).read_all()
     if path.endswith(".parquet"):
         return pq.read_table(path)
     if path.endswith(".csv"):
@@ -77,7 +79,7 @@ def export():
         wanted = (pl.col("status") == "paid") & (pl.col("id") >= 500000)
         pl.scan_delta(table, version=6, storage_options=options).filter(wanted).sink_parquet(task["output"], compression="snappy")
     else:
-        rows = opened(version=6).to_pyarrow_table(filters=[("status", "=", "paid"), ("id", ">=", 500000)])
+        rows = opened(version=6).to_pyarrow_dataset().to_table(filter=(pa.dataset.field("status") == "paid") & (pa.dataset.field("id") >= 500000))
         pq.write_table(rows, task["output"], compression="snappy")
 
 
@@ -86,7 +88,7 @@ def plan():
 
 
 def appendWide():
-    target = opened(without_files=True)
+    target = opened(skip_stats=True)
     write(rows, target)
     return target.version()
 

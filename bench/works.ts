@@ -45,7 +45,7 @@ export interface Work {
 
 const empty = (inputs: Inputs): Promise<string> => inputs.emptyTable();
 const big = (inputs: Inputs): Promise<string> => inputs.table(8, 500_000);
-const hundredRows = (inputs: Inputs): Promise<string> => inputs.file("parquet", 100);
+const hundredRows = (inputs: Inputs): Promise<string> => inputs.arrow(100);
 const BOTH = ["pyarrow", "polars"];
 
 export const WORKS: readonly Work[] = [
@@ -122,7 +122,7 @@ export const WORKS: readonly Work[] = [
     kind: "arrowIn",
     goal: 1,
     table: empty,
-    input: (inputs) => inputs.file("parquet"),
+    input: (inputs) => inputs.arrow(),
   },
   {
     name: "Arrow batches out, 4M rows",

@@ -159,8 +159,9 @@ export async function copyFiles(
   const added: AddFile[] = [];
   for await (const part of readFiles(work, definition, files, { rowTracking: true })) {
     const arranged = await arrange(part.without(...positionColumns(work.engine)));
-    // An ordered write has one thread, so the sort runs first, on all of them.
-    const rows = options.ordered ? await arranged.store() : arranged;
+    // An ordered write of several files has one thread, so the sort runs first, on all of them.
+    const oneFile = options.targetBytes === Infinity && definition.partitionFields.length === 0;
+    const rows = options.ordered && !oneFile ? await arranged.store() : arranged;
     added.push(...(await writeDataFiles(work, definition, rows, options)));
     await rows.drop();
   }

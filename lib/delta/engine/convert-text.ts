@@ -73,12 +73,15 @@ function plainForm(sql: string, type: DataType, spelling: Spelling): string | un
   }
   if (type === "boolean") return `WHEN ${sql} = 'true' THEN true WHEN ${sql} = 'false' THEN false`;
   if (spelling.dateFormat || (spelling.timestampFormat && type !== "date")) return undefined;
-  if (type === "date") return when(ISO_DATE);
+  // A cast that succeeds on text of these lengths has dropped nothing, and LIKE costs a third of a regular expression.
+  if (type === "date") return `WHEN ${sql} LIKE '____-__-__' AND ${sql} >= '1' THEN ${cast} ${when(ISO_DATE)}`;
   if (type === "timestamp_ntz") return when(ISO_TIME);
   if (type !== "timestamp") return undefined;
   const zone = String.raw`(Z|[+-]\d\d(:\d\d)?)${(spelling.timeZone ?? "UTC") === "UTC" ? "?" : ""}`;
   const utc = `make_timestamptz(epoch_us(TRY_CAST(${sql} AS TIMESTAMP)))`;
-  return `${when(`${ISO_TIME}Z${zone.endsWith("?") ? "?" : ""}`, utc)} ${when(ISO_TIME + zone)}`;
+  const seconds = zone.endsWith("?") ? ["T__:__:__Z", " __:__:__"] : ["T__:__:__Z"];
+  const likes = seconds.map((time) => `WHEN ${sql} LIKE '____-__-__${time}' AND ${sql} >= '1' THEN ${utc}`).join(" ");
+  return `${likes} ${when(`${ISO_TIME}Z${zone.endsWith("?") ? "?" : ""}`, utc)} ${when(ISO_TIME + zone)}`;
 }
 
 function generalForm(sql: string, type: DataType, spelling: Spelling): string {

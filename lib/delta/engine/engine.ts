@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { availableParallelism, tmpdir, totalmem } from "node:os";
 import { join, sep } from "node:path";
-import type { DuckDBConnection, DuckDBInstance, DuckDBType } from "@duckdb/node-api";
+import type { DuckDBConnection, DuckDBType } from "@duckdb/node-api";
 import pLimit from "p-limit";
 import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
-import { RAISED, text } from "./sql-text.ts";
+import { acquireDatabase, type Database } from "./database.ts";
+import { escapeGlob, RAISED, text } from "./sql-text.ts";
 
 export interface EngineOptions {
   /** Bytes that the engine holds before it spills to disk. @default half of the machine's memory */
@@ -32,9 +33,8 @@ export class Engine implements AsyncDisposable {
   #names = 0;
 
   private constructor(
-    private readonly instance: DuckDBInstance,
+    private readonly database: Database,
     private readonly connection: DuckDBConnection,
-    private readonly scratch: string,
     private readonly readable: readonly string[],
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
@@ -42,46 +42,21 @@ export class Engine implements AsyncDisposable {
 
   /** `paths` are the local files and folders that it may read. */
   static async open({ engine: options = {}, signal }: EngineRequest, paths: readonly string[] = []): Promise<Engine> {
-    const { DuckDBInstance } = await import("@duckdb/node-api");
-    const parent = options.scratchFolder ?? tmpdir();
-    await mkdir(parent, { recursive: true });
-    const scratch = await realpath(await mkdtemp(join(parent, "alluvium-")));
-    const readable = [scratch, ...(await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat()];
-    const memory = options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2;
-    const instance = await DuckDBInstance.create(":memory:", {
-      memory_limit: `${Math.floor(memory)}B`,
-      threads: String(options.threads ?? availableParallelism()),
-      temp_directory: join(scratch, "spill"),
-      autoinstall_known_extensions: "false",
-      autoload_known_extensions: "false",
-    });
-    const connection = await instance.connect();
-    const engine = new Engine(
-      instance,
-      connection,
-      scratch,
+    const readable = (await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat();
+    const database = await acquireDatabase({
+      memoryLimit: options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2,
+      threads: options.threads ?? availableParallelism(),
+      parent: options.scratchFolder ?? tmpdir(),
       readable,
+    });
+    const connection = await database.instance.connect();
+    return new Engine(
+      database,
+      connection,
+      [database.scratch, ...readable],
       options.diskBudget ?? DEFAULT_DISK_BUDGET,
       signal,
     );
-    await connection.run(`
-      SET home_directory = ${text(scratch)};
-      SET TimeZone = 'UTC';
-      SET Calendar = 'gregorian';
-      SET enable_external_file_cache = false;
-      SET enable_geoparquet_conversion = false;
-      SET allowed_directories = [${readable
-        .flatMap((path) => [path, escapeGlob(path)])
-        .map(text)
-        .join(", ")}];
-      SET allowed_paths = [${readable
-        .flatMap((path) => [path, escapeGlob(path)])
-        .map(text)
-        .join(", ")}];
-      SET allowed_configs = ['threads'];
-      SET enable_external_access = false;
-      SET lock_configuration = true`);
-    return engine;
   }
 
   /** A column name that no user's column has. The same `role` gives the same name. */
@@ -95,7 +70,7 @@ export class Engine implements AsyncDisposable {
 
   /** An unused path in the scratch folder. */
   newPath(): string {
-    return join(this.scratch, String(this.#names++));
+    return join(this.database.scratch, String(this.#names++));
   }
 
   /** Takes a path with no symbolic links. */
@@ -147,14 +122,8 @@ export class Engine implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.connection.closeSync();
-    this.instance.closeSync();
-    await rm(this.scratch, { recursive: true, force: true });
+    await this.database.release();
   }
-}
-
-/** The engine would otherwise expand these characters in a file's name. */
-function escapeGlob(path: string): string {
-  return path.replace(/[[*?]/g, "[$&]");
 }
 
 export function fileList(paths: readonly string[]): string {

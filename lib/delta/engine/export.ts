@@ -86,7 +86,7 @@ export interface CsvExport {
 export async function exportCsv(rows: Relation, path: string, { header, guardFormulas }: CsvExport): Promise<Exported> {
   const sequence = rows.engine.newName();
   const counter = text(sequence);
-  await rows.engine.run(`CREATE SEQUENCE ${identifier(sequence)}`);
+  await rows.engine.run(`CREATE TEMP SEQUENCE ${identifier(sequence)}`);
   const runs = (name: string): boolean =>
     guardFormulas && new RegExp(FORMULA).test(name) && !new RegExp(SIGNED_NUMBER).test(name);
   const columns = rows.columns.map(({ field: { name, type }, sql }) => {

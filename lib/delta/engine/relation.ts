@@ -179,7 +179,7 @@ export class Relation {
   async store(): Promise<Relation> {
     if (this.table) return this;
     const table = identifier(this.engine.newName());
-    await this.engine.run(`CREATE TABLE ${table} AS ${this.sql}`);
+    await this.engine.run(`CREATE TEMP TABLE ${table} AS ${this.sql}`);
     return new Relation(this.engine, this.schema, `SELECT * FROM ${table}`, table);
   }
 

@@ -46,3 +46,8 @@ export function engineType(type: DataType): string {
   }
   return `STRUCT(${type.fields.map((each) => `${identifier(each.name)} ${engineType(each.type)}`).join(", ")})`;
 }
+
+/** The engine would otherwise expand these characters in a file's name. */
+export function escapeGlob(path: string): string {
+  return path.replace(/[[*?]/g, "[$&]");
+}

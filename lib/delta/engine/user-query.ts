@@ -32,9 +32,9 @@ export async function runQuery(
   query: string,
   tables: ReadonlyMap<string, Relation>,
 ): Promise<Relation> {
-  for (const [name, rows] of tables) await engine.run(`CREATE OR REPLACE VIEW ${identifier(name)} AS ${rows.sql}`);
+  for (const [name, rows] of tables) await engine.run(`CREATE OR REPLACE TEMP VIEW ${identifier(name)} AS ${rows.sql}`);
   const view = identifier(engine.newName());
-  await engine.run(`CREATE VIEW ${view} AS ${query}`).catch((cause: unknown) => {
+  await engine.run(`CREATE TEMP VIEW ${view} AS ${query}`).catch((cause: unknown) => {
     if (!hasCode(cause, "ENGINE_FAILED")) throw cause;
     throw new AlluviumError(
       "INVALID_SQL",

@@ -26,6 +26,7 @@ export interface FileLayout {
   readonly partitions: readonly StructField[];
   /** The leaves to summarise, by physical path. */
   readonly summarised: readonly Pick<ColumnSummary, "path" | "type">[];
+  /** Infinity makes one file, which every thread can help to write in order. */
   readonly targetBytes: number;
   readonly ordered: boolean;
 }
@@ -66,15 +67,18 @@ export async function writeParquetFiles(
     ...layout.partitions.map((field, at) => `${partitionKey(field)} AS ${identifier(keys[at] as string)}`),
   ];
   const ids = fieldIds(stored, mapping);
+  const oneFile = layout.targetBytes === Infinity && keys.length === 0;
   const settings = [
     "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
-    `FILE_SIZE_BYTES ${Math.ceil(layout.targetBytes)}`,
+    ...(oneFile ? [] : [`FILE_SIZE_BYTES ${Math.ceil(Math.min(layout.targetBytes, 2 ** 40))}`]),
     ...writerSettings(options),
     ...(ids.length > 0 ? [`FIELD_IDS {${ids.join(", ")}}`] : []),
     ...(keys.length > 0 ? [`PARTITION_BY (${keys.map(identifier).join(", ")})`] : []),
   ];
   const copy = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(engine.newPath())} (${settings.join(", ")})`;
-  const results = await (layout.ordered ? engine.rowsOnOneThread<CopyResult>(copy) : engine.rows<CopyResult>(copy));
+  const results = await (layout.ordered && !oneFile
+    ? engine.rowsOnOneThread<CopyResult>(copy)
+    : engine.rows<CopyResult>(copy));
   const written = results.filter(([, count]) => count !== "0");
   const keysOf = ([, , , , , entries]: CopyResult): (string | null)[] =>
     keys.map((key) => entries?.find((entry) => entry.key === key)?.value ?? null);

@@ -16,10 +16,17 @@ const SAMPLE_ROWS = 1000;
 
 /** The engine passes a JSON fraction through a double, which is harmless only if that gives the same digits back. */
 function losesDigits(lines: Buffer): boolean {
-  for (const [number] of lines.toString("latin1").matchAll(/[\d.]{17,}(?:[eE][+-]?\d+)?|\d[eE]-?\d{3}[,}\]\s]/g)) {
-    if (/[.eE]/.test(number) && String(Number(number)) !== number.replace(/\.0$/, "")) return true;
+  const text = lines.toString("latin1");
+  const isDigit = (at: number): boolean => text.charCodeAt(at) >= 48 && text.charCodeAt(at) <= 57;
+  // Only the digits around a point are looked at, which is many times faster than a regular expression over them all.
+  for (let point = text.indexOf("."); point >= 0; point = text.indexOf(".", point + 1)) {
+    let [start, end] = [point, point + 1];
+    while (isDigit(start - 1)) start--;
+    while (isDigit(end)) end++;
+    const number = end - start > 16 && text.slice(start, end);
+    if (number && String(Number(number)) !== number.replace(/\.0$/, "")) return true;
   }
-  return false;
+  return /[eE](?:-\d{3}|(?<=\d{16}.)[+-]?\d+)[,}\]\s]/.test(text);
 }
 
 export async function openJson(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { AlluviumError } from "../../errors.ts";
+import { partitionValues } from "../data/partition-values.ts";
 import { splitBySize } from "../data/read-files.ts";
 import { copyFiles } from "../data/rewrite.ts";
-import { isOnPartitions, partitionValues, selectPartitions } from "../data/select-files.ts";
+import { isOnPartitions, selectPartitions } from "../data/select-files.ts";
 import type { Workspace } from "../data/workspace.ts";
 import { targetFileBytes } from "../data/write-files.ts";
 import { resolveColumn } from "../engine/spark/translate.ts";
@@ -125,9 +126,12 @@ export async function rewriteBin(
   // The slack keeps a full bin from leaving a sliver behind.
   if (sortBy.length === 0)
     return copyFiles(work, definition, files, { dataChange: false, targetBytes: targetBytes * 1.5 });
-  const added = await copyFiles(work, definition, files, { dataChange: false, targetBytes, ordered: true }, (rows) =>
-    zOrder(rows, sortBy),
-  );
+  const options = {
+    dataChange: false,
+    targetBytes: totalSize(files) <= targetBytes ? Infinity : targetBytes,
+    ordered: true,
+  };
+  const added = await copyFiles(work, definition, files, options, (rows) => zOrder(rows, sortBy));
   const tags = { ZCUBE_ID: randomUUID(), [SORTED_BY]: sortTag(sortBy) };
   const clusteringProvider = definition.clusteringColumns.length > 0 ? "liquid" : undefined;
   return added.map((file) => ({ ...file, tags, clusteringProvider }));

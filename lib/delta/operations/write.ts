@@ -1,12 +1,12 @@
 import { AlluviumError } from "../../errors.ts";
 import { conformRows, NewRows } from "../data/new-rows.ts";
+import { partitionValues } from "../data/partition-values.ts";
 import { gather } from "../data/read-files.ts";
 import { applyEdits } from "../data/rewrite.ts";
 import type { OpenRows, RowPlan } from "../data/row-plan.ts";
 import {
   isOnPartitions,
   partitionIdentities,
-  partitionValues,
   type Selection,
   selectFiles,
   selectPartitions,

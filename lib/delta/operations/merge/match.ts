@@ -3,6 +3,7 @@ import { gather, readFiles } from "../../data/read-files.ts";
 import { type Selection, selectFiles } from "../../data/select-files.ts";
 import type { Workspace } from "../../data/workspace.ts";
 import { boundsOf } from "../../engine/bounds.ts";
+import type { Engine } from "../../engine/engine.ts";
 import type { Relation } from "../../engine/relation.ts";
 import { positionColumns } from "../../engine/scan-files.ts";
 import { translate } from "../../engine/spark/translate.ts";
@@ -10,6 +11,7 @@ import {
   and,
   column,
   columnsOf,
+  compare,
   conjuncts,
   type Expression,
   isDeterministic,
@@ -21,7 +23,7 @@ import {
 } from "../../expression/ast.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
 import type { AddFile } from "../../protocol/actions.ts";
-import { type DataType, isFloating, isNumeric } from "../../protocol/types.ts";
+import { type DataType, findField, isFloating, isNumeric } from "../../protocol/types.ts";
 import type { BoundClause, BoundMerge } from "./bind.ts";
 
 /** A merge's source, stored, under hidden names and with a number for each row. */
@@ -65,6 +67,30 @@ export async function selectTargets(snapshot: Snapshot, merge: BoundMerge, sourc
   return selectFiles(snapshot, or(junction("and", terms), ...unmatched), merge.definition);
 }
 
+/** The hidden column of a match that is true where an upsert is known to change the row. */
+export function changedColumn(engine: Engine): string {
+  return engine.hidden("changed");
+}
+
+/**
+ * Compares a column or two that an update nearly always changes, such as its time. Where they differ for every match,
+ * an upsert need not read the other columns to learn that the rows change.
+ */
+function surelyChanged({ clauses, definition, on }: BoundMerge, source: MergeSource): Expression {
+  const keys = new Set(columnsOf(on).map(([name]) => name));
+  const copies = clauses.find(({ action, upserts }) => action === "update" && upserts)?.assignments ?? [];
+  const pairs = copies.flatMap(({ path: [name = ""], value }) => {
+    const type = findField(definition.schema, name)?.type;
+    const alike =
+      value.kind === "copy" && !keys.has(name) && type === findField(source.rows.schema, value.column)?.type;
+    return alike ? [{ type: type as DataType, differ: not(compare("<=>", column(name), column(value.column))) }] : [];
+  });
+  const times = pairs.filter(({ type }) => type === "timestamp" || type === "timestamp_ntz");
+  return or(
+    ...(times.length > 0 ? times : pairs.filter(({ type }) => isNumeric(type))).slice(-2).map(({ differ }) => differ),
+  );
+}
+
 /** Text compared with a number is not ordered as text. */
 function orderAlike(left: DataType, right: DataType): boolean {
   return left === right || (isNumeric(left) && isNumeric(right) && !isFloating(left));
@@ -84,7 +110,8 @@ export async function findMatches(
     merge.on,
     ...clauses.flatMap(({ when, condition }) => (condition && when !== "notMatched" ? [condition] : [])),
   ];
-  const columns = columnsOf(and(...conditions)).map(([name]) => name as string);
+  const changed = surelyChanged(merge, source);
+  const columns = columnsOf(and(...conditions, changed)).map(([name]) => name as string);
   const unmatched = isNull(column(source.id));
   const expression: Expression = {
     kind: "case",
@@ -95,9 +122,12 @@ export async function findMatches(
   const matches = await gather(readFiles(work, definition, files, { columns }), (part) =>
     part
       .join(source.rows, merge.on, kind)
-      .with([{ name: clause, expression, type: "integer" }])
+      .with([
+        { name: clause, expression, type: "integer" },
+        { name: changedColumn(work.engine), expression: changed },
+      ])
       .where(or(not(unmatched), not(isNull(column(clause)))))
-      .pick([...position, source.id, clause]),
+      .pick([...position, source.id, clause, changedColumn(work.engine)]),
   );
   const matched = clauses.filter(({ when }) => when === "matched");
   // Like Spark, allow a row to be deleted twice over.

@@ -5,14 +5,14 @@ import { applyEdits } from "../../data/rewrite.ts";
 import type { Workspace } from "../../data/workspace.ts";
 import { Relation } from "../../engine/relation.ts";
 import { positionColumns } from "../../engine/scan-files.ts";
-import { column, type Expression, inList, literal } from "../../expression/ast.ts";
+import { column, type Expression, inList, literal, not } from "../../expression/ast.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
 import { type AddFile, totalSize } from "../../protocol/actions.ts";
 import type { TableDefinition } from "../../protocol/table-definition.ts";
 import type { StructType } from "../../protocol/types.ts";
 import type { Change } from "../../transaction/change.ts";
 import { type BoundClause, type BoundMerge, bindMerge, type MergeRequest } from "./bind.ts";
-import { clauseFor, findMatches, type MergeSource, selectTargets } from "./match.ts";
+import { changedColumn, clauseFor, findMatches, type MergeSource, selectTargets } from "./match.ts";
 
 export type MergeMetrics = Readonly<
   Record<
@@ -133,6 +133,13 @@ async function updates(
   const clause = column(work.engine.hidden("clause"));
   const clauses = [...merge.clauses.entries()].filter(([, { action }]) => action === "update");
   const pairs = await matches.joinUsing(source.rows, [source.id], "left").store();
+  const [[, only], other] = clauses as [[number, BoundClause], unknown];
+  const { definition } = merge;
+  const replacesRows =
+    !other && only.upserts && only.assignments.length === definition.schema.fields.length && !definition.rowTracking;
+  if (replacesRows && (await pairs.where(not(column(changedColumn(work.engine)))).count()) === 0) {
+    return updatedRows(pairs, definition, only.assignments).store();
+  }
   const ids = (await pairs.countBy(position[0])).keys();
   return gather(readFiles(work, merge.definition, files, { ids, rowTracking: true }), async (part) => {
     const joined = clauses.length > 1 ? await part.joinUsing(pairs, position).store() : part.joinUsing(pairs, position);

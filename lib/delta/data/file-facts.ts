@@ -1,0 +1,92 @@
+import type { ColumnFacts, FileFacts } from "../expression/skipping.ts";
+import type { AddFile } from "../protocol/actions.ts";
+import { physicalPath } from "../protocol/column-mapping.ts";
+import { allFields } from "../protocol/schema.ts";
+import { parseStatistics } from "../protocol/statistics.ts";
+import type { TableDefinition } from "../protocol/table-definition.ts";
+import { partitionValue } from "./partition-values.ts";
+
+interface Statistics {
+  readonly numRecords?: number;
+  readonly minValues?: unknown;
+  readonly maxValues?: unknown;
+  readonly nullCount?: unknown;
+}
+
+/** Statistics as nearly every writer lays them out: these four members in order, and no struct among the columns. */
+const USUAL_START = /^\{"numRecords":(\d+),"minValues":\{/;
+const [MAXIMA, NULLS] = ['},"maxValues":{', '},"nullCount":{'];
+const SCALAR = /"(?:[^"\\]|\\.)*"|[-\d][\d.eE+-]*|true|false/y;
+
+type Reader = (file: AddFile, parsed: () => Statistics) => ColumnFacts;
+
+/** What the log says of one file after another. The same object serves for each, so use it before asking again. */
+export function factsReader(definition: TableDefinition): (file: AddFile) => FileFacts {
+  const readers = new Map<string, Reader>();
+  let file: AddFile;
+  let statistics: Statistics | undefined;
+  let last: { path: readonly string[]; facts: ColumnFacts } | undefined;
+  const parsed = (): Statistics => (statistics ??= parseStatistics<Statistics>(file.stats));
+  const facts: FileFacts = {
+    get numRecords() {
+      const leading = USUAL_START.exec(file.stats ?? "")?.[1];
+      return leading ? Number(leading) : (parsed().numRecords ?? undefined);
+    },
+    tightBounds: false,
+    column(path) {
+      if (last?.path === path) return last.facts;
+      const key = path.length === 1 ? (path[0] as string) : path.join("\0");
+      const read = readers.get(key) ?? readerOf(definition, path);
+      readers.set(key, read);
+      last = { path, facts: read(file, parsed) };
+      return last.facts;
+    },
+  };
+  return (next) => {
+    [file, statistics, last] = [next, undefined, undefined];
+    return facts;
+  };
+}
+
+function readerOf(definition: TableDefinition, path: readonly string[]): Reader {
+  const partition = definition.partitionFields.find(({ name }) => name === path[0]);
+  if (partition) return (file) => ({ exact: partitionValue(definition, file, partition) });
+  const physical = physicalPath(definition.schema, path, definition.mapping) ?? path;
+  const whole: Reader = (_, parsed) => {
+    const { minValues, maxValues, nullCount } = parsed();
+    return factsOf(valueAt(minValues, physical), valueAt(maxValues, physical), valueAt(nullCount, physical));
+  };
+  // Parsing a million files' statistics for one column is most of the time it takes to plan. A name that stands for
+  // only one thing can be found as text, since no JSON string holds a bare quote.
+  const names = [...allFields(definition.schema)].map(({ field }) => definition.physicalName(field));
+  const [name = ""] = physical;
+  const findable = physical.length === 1 && /^[\w-]+$/.test(name) && names.filter((each) => each === name).length === 1;
+  if (!findable || names.some((each) => /^(numRecords|minValues|maxValues|nullCount|tightBounds)$|"/.test(each)))
+    return whole;
+  const key = `"${name}":`;
+  return (file, parsed) => {
+    const stats = file.stats ?? "";
+    const maxima = stats.indexOf(MAXIMA);
+    const nulls = stats.indexOf(NULLS, maxima);
+    if (maxima < 0 || nulls < 0 || !USUAL_START.test(stats)) return whole(file, parsed);
+    const between = (from: number, to: number): unknown => {
+      const at = stats.indexOf(key, from);
+      SCALAR.lastIndex = at + key.length;
+      const text = at >= 0 && at < to ? SCALAR.exec(stats)?.[0] : undefined;
+      return text === undefined ? undefined : /^[-\d]/.test(text) ? Number(text) : JSON.parse(text);
+    };
+    return factsOf(between(0, maxima), between(maxima, nulls), between(nulls, stats.length));
+  };
+}
+
+function factsOf(min: unknown, max: unknown, nulls: unknown): ColumnFacts {
+  return { min, max, nullCount: typeof nulls === "number" ? nulls : undefined };
+}
+
+function valueAt(tree: unknown, path: readonly string[]): unknown {
+  return path.reduce(
+    (node, name) =>
+      node && Object.hasOwn(node, name) ? ((node as Record<string, unknown>)[name] ?? undefined) : undefined,
+    tree,
+  );
+}

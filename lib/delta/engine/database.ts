@@ -1,0 +1,99 @@
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import type { DuckDBInstance } from "@duckdb/node-api";
+import { escapeGlob, text } from "./sql-text.ts";
+
+/** Starting DuckDB costs more than a small write, so the last one used waits this long for another like it. */
+const IDLE_MS = 2000;
+
+export interface DatabaseSettings {
+  readonly memoryLimit: number;
+  readonly threads: number;
+  /** Where its scratch folder goes. */
+  readonly parent: string;
+  /** Files and folders, with no symbolic links. */
+  readonly readable: readonly string[];
+}
+
+/** A DuckDB that can reach only its scratch folder and `readable`. It holds nothing but each connection's own objects. */
+export interface Database {
+  readonly instance: DuckDBInstance;
+  readonly scratch: string;
+  /** Removes the scratch folder. Every connection must be closed. */
+  release(): Promise<void>;
+}
+
+let idle: { key: string; database: Database; timer: NodeJS.Timeout } | undefined;
+
+function takeIdle(): typeof idle {
+  const taken = idle;
+  clearTimeout(taken?.timer);
+  idle = undefined;
+  return taken;
+}
+
+export async function acquireDatabase(settings: DatabaseSettings): Promise<Database> {
+  const key = JSON.stringify(settings);
+  const waiting = takeIdle();
+  const reusable =
+    waiting?.key === key &&
+    (await mkdir(waiting.database.scratch, { mode: 0o700 }).then(
+      () => true,
+      () => false,
+    ));
+  if (waiting && reusable) return waiting.database;
+  waiting?.database.instance.closeSync();
+
+  await mkdir(settings.parent, { recursive: true });
+  const scratch = await realpath(await mkdtemp(join(settings.parent, "alluvium-")));
+  const instance = await start(settings, scratch).catch(async (error: unknown) => {
+    await rm(scratch, { recursive: true, force: true });
+    throw error;
+  });
+  const database: Database = {
+    instance,
+    scratch,
+    async release() {
+      // One that has spilled expects its folder to stay.
+      const spilled = existsSync(join(scratch, "spill"));
+      if (spilled) instance.closeSync();
+      await rm(scratch, { recursive: true, force: true });
+      if (spilled) return;
+      takeIdle()?.database.instance.closeSync();
+      idle = { key, database, timer: setTimeout(() => takeIdle()?.database.instance.closeSync(), IDLE_MS).unref() };
+    },
+  };
+  return database;
+}
+
+async function start({ memoryLimit, threads, readable }: DatabaseSettings, scratch: string): Promise<DuckDBInstance> {
+  // import() would first scan each of the package's files for its exports, which doubles the time to load it.
+  const api = createRequire(import.meta.url)("@duckdb/node-api") as typeof import("@duckdb/node-api");
+  const instance = await api.DuckDBInstance.create(":memory:", {
+    memory_limit: `${Math.floor(memoryLimit)}B`,
+    threads: String(threads),
+    temp_directory: join(scratch, "spill"),
+    autoinstall_known_extensions: "false",
+    autoload_known_extensions: "false",
+  });
+  const allowed = [scratch, ...readable]
+    .flatMap((path) => [path, escapeGlob(path)])
+    .map(text)
+    .join(", ");
+  const connection = await instance.connect();
+  await connection.run(`
+    SET home_directory = ${text(scratch)};
+    SET GLOBAL TimeZone = 'UTC';
+    SET GLOBAL Calendar = 'gregorian';
+    SET enable_external_file_cache = false;
+    SET GLOBAL enable_geoparquet_conversion = false;
+    SET allowed_directories = [${allowed}];
+    SET allowed_paths = [${allowed}];
+    SET allowed_configs = ['threads'];
+    SET enable_external_access = false;
+    SET lock_configuration = true`);
+  connection.closeSync();
+  return instance;
+}
