@@ -4,6 +4,7 @@ import * as dev from "./commands/dev.ts";
 import * as files from "./commands/files.ts";
 import * as ingest from "./commands/ingest.ts";
 import * as inspect from "./commands/inspect.ts";
+import * as lock from "./commands/lock.ts";
 import * as maintain from "./commands/maintain.ts";
 import * as read from "./commands/read.ts";
 import * as sql from "./commands/sql.ts";
@@ -25,7 +26,7 @@ export async function runCommand(argv: readonly string[], version: string, loadH
   program.commandsGroup("The service:");
   for (const command of [dev, ingest, files]) command.register(program, loadHandlers);
   program.commandsGroup("Any Delta table:");
-  for (const command of [write, read, sql, inspect, maintain]) command.register(program);
+  for (const command of [write, read, sql, inspect, maintain, lock]) command.register(program);
 
   try {
     await program.parseAsync(argv);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
-import { LOG_FOLDER, versionName } from "./listing.ts";
+import { LOG_FOLDER, listLog, newestVersion, versionName } from "./listing.ts";
 import type { Claim, LockTable } from "./lock-table.ts";
 import { type LogStore, type Outcome, publish, unknownOutcome, untilKnown } from "./log-store.ts";
 
@@ -18,8 +18,8 @@ export class DynamoDbLogStore implements LogStore {
 
   async recover(): Promise<number | undefined> {
     const [[newest]] = await Promise.all([this.lock.claims(1), this.#checkSpelling()]);
-    if (newest && !newest.complete) await this.#finish(newest);
-    return newest && Number.parseInt(newest.fileName, 10);
+    if (newest && !newest.complete) await this.finish(newest);
+    return newest && versionOf(newest);
   }
 
   async commit(version: number, bytes: Uint8Array): Promise<Outcome> {
@@ -53,13 +53,16 @@ export class DynamoDbLogStore implements LogStore {
     }
   }
 
-  async #finish(claim: Claim): Promise<void> {
-    const key = LOG_FOLDER + claim.fileName;
-    if (!(await this.store.head(key))) {
-      const bytes = await this.store.get(LOG_FOLDER + claim.tempPath);
-      if (bytes) await publish(this.store, key, bytes).catch(asRetryable);
-      else if (!(await this.store.head(key)))
-        throw lockMismatch(this.store.location, Number.parseInt(claim.fileName, 10));
+  /** Publishes a claim's commit unless the log has that version, and marks the claim complete. */
+  async finish(claim: Claim): Promise<void> {
+    const version = versionOf(claim);
+    // A listing, since log cleanup may have removed this version after writers that take no lock went past it.
+    const reached = async (): Promise<number> => newestVersion(await listLog(this.store, Math.max(0, version - 1)));
+    const before = await reached();
+    if (before < version) {
+      const bytes = before === version - 1 && (await this.store.get(LOG_FOLDER + claim.tempPath));
+      if (bytes) await publish(this.store, LOG_FOLDER + claim.fileName, bytes).catch(asRetryable);
+      else if ((await reached()) < version) throw lockMismatch(this.store.location, version);
     }
     await this.lock.complete(claim);
   }
@@ -78,6 +81,10 @@ export class DynamoDbLogStore implements LogStore {
   }
 }
 
+export function versionOf({ fileName }: Claim): number {
+  return Number.parseInt(fileName, 10);
+}
+
 /** Doubt about another writer's commit is no doubt about ours. */
 function asRetryable(cause: Error): never {
   throw new AlluviumError("STORAGE_FAILED", `Another writer's commit could not be finished. ${cause.message}`, {
@@ -90,6 +97,7 @@ export function lockMismatch(location: string, version: number): AlluviumError {
   return new AlluviumError(
     "LOCK_MISMATCH",
     `The lock table has version ${version} of ${location}, but the log does not, so the table was recreated or damaged. ` +
-      "If it was recreated, run: alluvium lock TABLE --lock-table NAME --clear",
+      'If it was recreated, run "alluvium lock TABLE --lock-table NAME --clear", ' +
+      'or for a table of the service "alluvium files TABLE --resume".',
   );
 }

@@ -29,16 +29,24 @@ export class LockTable {
   ) {}
 
   /** Newest first. */
-  async claims(limit: number): Promise<Claim[]> {
-    const query = new QueryCommand({
-      TableName: this.tableName,
-      KeyConditionExpression: "tablePath = :path",
-      ExpressionAttributeValues: { ":path": { S: this.tablePath } },
-      ScanIndexForward: false,
-      ConsistentRead: true,
-      Limit: limit,
-    });
-    return ((await this.client.send(query).catch(this.#failed)).Items ?? []).map(claimOf);
+  async claims(limit?: number): Promise<Claim[]> {
+    const claims: Claim[] = [];
+    let start: Item | undefined;
+    do {
+      const query = new QueryCommand({
+        TableName: this.tableName,
+        KeyConditionExpression: "tablePath = :path",
+        ExpressionAttributeValues: { ":path": { S: this.tablePath } },
+        ScanIndexForward: false,
+        ConsistentRead: true,
+        ExclusiveStartKey: start,
+        Limit: limit && limit - claims.length,
+      });
+      const page = await this.client.send(query).catch(this.#failed);
+      claims.push(...(page.Items ?? []).map(claimOf));
+      start = page.LastEvaluatedKey;
+    } while (start && claims.length !== limit);
+    return claims;
   }
 
   async get(fileName: string): Promise<Claim | undefined> {
@@ -64,10 +72,17 @@ export class LockTable {
     await this.client.send(new PutItemCommand({ TableName: this.tableName, Item })).catch(this.#failed);
   }
 
-  async delete({ fileName }: Claim): Promise<void> {
+  /** Spares a newer claim on the same version. */
+  async delete({ fileName, tempPath }: Claim): Promise<void> {
+    const command = new DeleteItemCommand({
+      TableName: this.tableName,
+      Key: this.#key(fileName),
+      ConditionExpression: "tempPath = :seen",
+      ExpressionAttributeValues: { ":seen": { S: tempPath } },
+    });
     await this.client
-      .send(new DeleteItemCommand({ TableName: this.tableName, Key: this.#key(fileName) }))
-      .catch(this.#failed);
+      .send(command)
+      .catch((error: Error) => error.name === "ConditionalCheckFailedException" || this.#failed(error));
   }
 
   /** The same table's claims under the other of `s3://` and `s3a://`, which Spark treats as another lock. */

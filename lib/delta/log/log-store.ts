@@ -56,9 +56,13 @@ export async function untilKnown<Result>(key: string, step: () => Promise<Result
     } catch (cause) {
       if (cause instanceof Refused) throw cause.cause;
       if (send === MAX_SENDS) throw unknownOutcome(key, cause);
-      await sleep(Math.random() * 10 * 2 ** send);
+      await pauseAfter(send);
     }
   }
+}
+
+function pauseAfter(failures: number): Promise<void> {
+  return sleep(Math.random() * 10 * 2 ** failures);
 }
 
 export function unknownOutcome(key: string, cause: unknown): AlluviumError {
@@ -72,12 +76,16 @@ export function unknownOutcome(key: string, cause: unknown): AlluviumError {
 
 /** Some S3 look-alikes ignore `If-None-Match`, and would let one commit overwrite another. */
 export async function checkConditionalPut(store: ObjectStore): Promise<void> {
-  for (let put = 0; put < 2; put++) {
+  // The first put may create the object, and log cleanup may remove it once in between.
+  for (let accepted = 0, failures = 0; accepted < 3; ) {
     try {
       await store.put(`${TEMP_FOLDER}conditional-put-check`, new Uint8Array(), { ifAbsent: true });
+      accepted++;
     } catch (error) {
       if (hasCode(error, "OBJECT_EXISTS")) return;
-      throw error;
+      // A store never resends a conditional put, and writers that start together collide on this one.
+      if (!hasCode(error, "STORAGE_FAILED") || !error.retryable || ++failures === MAX_SENDS) throw error;
+      await pauseAfter(failures);
     }
   }
   throw new AlluviumError(

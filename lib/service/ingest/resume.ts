@@ -1,43 +1,42 @@
-import { mapConcurrently } from "../../concurrently.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { clearOrphanedClaims } from "../../delta/log/lock-repair.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
-import { cursorAddress, INGEST_APP_ID, updateOpenBatch } from "../inbox/cursor.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { type Cursor, cursorAddress, INGEST_APP_ID } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
 import { conclusionOf } from "./conclusion.ts";
 
 /** Accepts a halted table as it is now. Pending files load into it; files that were loaded are not loaded again. */
 export async function resumeTable(service: Service, table: string): Promise<void> {
-  const seen = await service.records.get(cursorAddress(table));
-  const cursor = seen?.open && { ...seen, open: seen.open };
-  const isHalted = (error: unknown): boolean => {
-    if (hasCode(error, "INGEST_HALTED")) return true;
-    throw error;
-  };
+  const { records, lake, queues } = service;
+  const seen = await records.get(cursorAddress(table));
   // Dropping a batch that a worker can still commit would load its files twice.
-  if (!cursor || !(await conclusionOf(service, cursor).then(() => false, isHalted))) {
+  const halted = seen && (await isHalted(service, seen));
+  let cleared = 0;
+  for (const log of [lake.log(table), ...lake.companions(table)]) cleared += await clearOrphanedClaims(log);
+  if (!halted && cleared === 0) {
     throw new AlluviumError("INVALID_ARGUMENT", `Loading into ${table} is not halted, so there is nothing to resume.`);
   }
-  const snapshot = await service.lake.log(table).latest();
-  for (const log of [service.lake.log(table), ...service.lake.companions(table)]) {
-    await dropOrphanedClaims(log);
+  if (halted) {
+    const snapshot = await lake.log(table).latestForWriting();
+    const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
+    const batch = Math.max(seen.batch, committed);
+    await records.update(cursorAddress(table), (cursor) =>
+      cursor?.batch === seen.batch && cursor.open?.manifest === seen.open?.manifest
+        ? { table, batch, committed, tableId: snapshot?.metadata.id, resumedAfter: batch }
+        : undefined,
+    );
   }
-  const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
-  const batch = Math.max(cursor.batch, committed);
-  const tableId = snapshot?.metadata.id;
-  await updateOpenBatch(service.records, cursor, () => ({ table, batch, committed, tableId, resumedAfter: batch }));
-  await service.queues.wake(table);
+  await queues.wake(table);
 }
 
-/** A deleted table leaves finished claims for versions that its successor has yet to reach. */
-async function dropOrphanedClaims(log: DeltaLog): Promise<void> {
-  const lock = await log.lockTable();
-  for (let found = true; lock && found; ) {
-    // The claims are read before the log: a claim that was finished by then has its commit in the listing.
-    const claims = await lock.claims(1000);
-    const version = (await log.latest())?.version ?? -1;
-    const orphans = claims.filter(({ fileName, complete }) => complete && Number.parseInt(fileName, 10) > version);
-    await mapConcurrently(orphans, PARALLEL_CALLS, (claim) => lock.delete(claim));
-    found = orphans.length > 0;
+async function isHalted(service: Service, cursor: Cursor): Promise<boolean> {
+  const { table, tableId, open } = cursor;
+  // With no batch open, only the loss of the table tells that the next one would halt.
+  if (!open) return tableId !== undefined && (await service.lake.log(table).latest())?.metadata.id !== tableId;
+  try {
+    await conclusionOf(service, { ...cursor, open });
+    return false;
+  } catch (error) {
+    if (hasCode(error, "INGEST_HALTED")) return true;
+    throw error;
   }
 }
