@@ -9,4 +9,5 @@ new CfnOutput(stack, "ApiUrl", { value: lakehouse.apiUrl });
 new CfnOutput(stack, "LandingBucket", { value: lakehouse.landingBucket.bucketName });
 new CfnOutput(stack, "LakeBucket", { value: lakehouse.lakeBucket.bucketName });
 new CfnOutput(stack, "LockTable", { value: lakehouse.lockTable.tableName });
+if (lakehouse.glueDatabaseName) new CfnOutput(stack, "GlueDatabase", { value: lakehouse.glueDatabaseName });
 new CfnOutput(stack, "AlarmTopic", { value: lakehouse.alarmTopic.topicArn });

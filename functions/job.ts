@@ -3,15 +3,24 @@ import { z } from "zod";
 import { deadlineOf } from "../lib/service/deadline.ts";
 import type { InvocationContext } from "../lib/service/handlers.ts";
 import { runJob } from "../lib/service/jobs/run.ts";
+import { runStep, type Step } from "../lib/service/jobs/steps.ts";
 import type { Service } from "../lib/service/service.ts";
 import { lambda } from "./runtime/lambda.ts";
 import { eachMessage } from "./runtime/messages.ts";
 
 const jobMessage = z.object({ id: z.string() });
 
-/** Runs the exports and operations that the API accepted. */
-export function job(service: Service, event: SQSEvent, context: InvocationContext): Promise<SQSBatchResponse> {
+/** Runs the exports and operations that were queued, and the steps that the state machine asks for. */
+export async function job(
+  service: Service,
+  event: SQSEvent | Step,
+  context: InvocationContext,
+): Promise<SQSBatchResponse | undefined> {
   const deadline = deadlineOf(context);
+  if ("step" in event) {
+    await runStep(service, event, deadline.signal);
+    return undefined;
+  }
   return eachMessage(service, "job", event, (body) => runJob(service, jobMessage.parse(JSON.parse(body)).id, deadline));
 }
 

@@ -7,6 +7,7 @@ import { sweep } from "../lib/service/inbox/sweep.ts";
 import type { LandedObject } from "../lib/service/landing/landing-bucket.ts";
 import { objectsInNotification } from "../lib/service/landing/notification.ts";
 import type { Service } from "../lib/service/service.ts";
+import { traced } from "../lib/service/tracing.ts";
 import { lambda } from "./runtime/lambda.ts";
 import { eachMessage } from "./runtime/messages.ts";
 
@@ -24,7 +25,7 @@ export async function register(
   const unreadable = await eachMessage(service, "register", event, (body) =>
     objects.push(...objectsInNotification(body)),
   );
-  await registerObjects(service, objects);
+  await traced("register", { objects: objects.length }, () => registerObjects(service, objects));
   return unreadable;
 }
 

@@ -2,6 +2,7 @@ import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
 import { z } from "zod";
 import type { Service, ServiceEvent } from "../../lib/service/service.ts";
 import { isTableName } from "../../lib/service/settings/table-name.ts";
+import { traced } from "../../lib/service/tracing.ts";
 
 type Activity = Extract<ServiceEvent, { kind: "failed" }>["during"];
 
@@ -38,6 +39,8 @@ export function eachTable(
 ): Promise<SQSBatchResponse> {
   return eachMessage(service, during, event, (body) => {
     const { table } = tableMessage.parse(JSON.parse(body));
-    return handle(table).catch((error: unknown) => service.observe({ kind: "failed", during, table, error }));
+    return traced(during, { table }, () => handle(table)).catch((error: unknown) =>
+      service.observe({ kind: "failed", during, table, error }),
+    );
   });
 }

@@ -34,6 +34,10 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
       logger.warn("Batch given up", event);
       count("BatchesFenced");
       break;
+    case "conflict":
+      logger.info("Commit conflicted", event);
+      count("Conflicts");
+      break;
     case "backlog":
       time("BacklogAge", event.ageMs);
       break;

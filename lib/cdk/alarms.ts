@@ -1,8 +1,16 @@
 import { Duration } from "aws-cdk-lib";
-import { Alarm, ComparisonOperator, type IMetric, type Metric, TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
+import {
+  Alarm,
+  ComparisonOperator,
+  type IMetric,
+  MathExpression,
+  type Metric,
+  TreatMissingData,
+} from "aws-cdk-lib/aws-cloudwatch";
 import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
 import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { type ITopic, Topic } from "aws-cdk-lib/aws-sns";
+import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
 import type { MetricName } from "../service/environment.ts";
 import type { Queues } from "./queues.ts";
@@ -10,13 +18,14 @@ import type { Queues } from "./queues.ts";
 export interface AlarmsProps {
   readonly topic?: ITopic;
   readonly queues: Queues;
+  readonly stateMachine: IStateMachine;
   readonly metric: (name: MetricName) => Metric;
 }
 
 export class Alarms extends Construct {
   readonly topic: ITopic;
 
-  constructor(scope: Construct, id: string, { topic, queues, metric }: AlarmsProps) {
+  constructor(scope: Construct, id: string, { topic, queues, stateMachine, metric }: AlarmsProps) {
     super(scope, id);
     this.topic = topic ?? this.#createTopic();
     const alarm = (name: string, watched: IMetric, threshold: number, periods: number, description: string): void =>
@@ -49,6 +58,16 @@ export class Alarms extends Construct {
       0,
       2,
       'Work has failed two hours running. Search the logs for "Work failed".',
+    );
+    alarm(
+      "LargeJobFailed",
+      new MathExpression({
+        expression: "FILL(failed, 0) + FILL(late, 0)",
+        usingMetrics: { failed: stateMachine.metricFailed(), late: stateMachine.metricTimedOut() },
+      }),
+      0,
+      1,
+      "A large compaction or export failed. The execution's input has its id, and GET /jobs/{id} says why.",
     );
     for (const queue of queues.deadLetters) {
       alarm(

@@ -16,7 +16,7 @@ export function createDashboard(
     graph("Files", ours("FilesLoaded", "FilesRejected", "FilesUnrouted")),
     graph("Rows", ours("RowsApplied", "RowsRejected")),
     graph("Time since landing", ours("Lag", "BacklogAge")),
-    graph("Failures", ours("Failures", "BatchesFenced", "JobsFailed")),
+    graph("Failures", ours("Failures", "Conflicts", "BatchesFenced", "JobsFailed")),
     graph(
       "Crashes",
       handlers.map(([label, handler]) => handler.metricErrors({ label })),

@@ -5,8 +5,10 @@ import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
 import type { Environment } from "../service/environment.ts";
 import { type HandlerName, TIMEOUT_SECONDS } from "../service/handlers.ts";
+import { DEFAULT_TASK_BYTES } from "../service/jobs/split.ts";
 import type { Settings } from "../service/settings/index.ts";
 import { functionCode, SETTINGS_FILE } from "./code.ts";
+import type { Outlets } from "./outlets.ts";
 import type { LakehouseProps } from "./props.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
@@ -15,6 +17,8 @@ export interface FunctionsProps extends LakehouseProps {
   readonly settings: Settings;
   readonly storage: Storage;
   readonly queues: Queues;
+  readonly outlets: Outlets;
+  readonly stateMachineArn: string;
   /** The `service` dimension of the metrics, which keeps two lakehouses in an account apart. */
   readonly serviceName: string;
 }
@@ -24,7 +28,7 @@ export class Functions extends Construct {
 
   constructor(scope: Construct, id: string, props: FunctionsProps) {
     super(scope, id);
-    const { storage, queues, architecture = Architecture.X86_64 } = props;
+    const { storage, queues, outlets, architecture = Architecture.X86_64 } = props;
     const code = functionCode(props.settings, architecture);
 
     const create = (name: HandlerName, memorySize: number, disk: Size): LambdaFunction => {
@@ -39,7 +43,7 @@ export class Functions extends Construct {
       // The default role may write to every log group in the account.
       const role = new Role(group, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
       logGroup.grantWrite(role);
-      const environment: Record<Exclude<keyof Environment, `AWS_${string}`>, string> = {
+      const environment: { [Name in keyof Environment as Exclude<Name, `AWS_${string}`>]: string } = {
         ALLUVIUM_SETTINGS_FILE: SETTINGS_FILE,
         ALLUVIUM_LANDING_BUCKET: storage.landingBucket.bucketName,
         ALLUVIUM_LAKE: `s3://${storage.lakeBucket.bucketName}/${storage.lakePrefix}`,
@@ -50,6 +54,11 @@ export class Functions extends Construct {
         ALLUVIUM_WAKE_QUEUE: queues.wake.queueUrl,
         ALLUVIUM_MAINTENANCE_QUEUE: queues.maintenance.queueUrl,
         ALLUVIUM_JOB_QUEUE: queues.jobs.queueUrl,
+        ALLUVIUM_STATE_MACHINE: props.stateMachineArn,
+        ALLUVIUM_TASK_BYTES: String(props.taskSize?.toBytes() ?? DEFAULT_TASK_BYTES),
+        ALLUVIUM_EVENT_BUS: outlets.eventBusArn,
+        ...(outlets.databaseName && { ALLUVIUM_GLUE_DATABASE: outlets.databaseName }),
+        POWERTOOLS_SERVICE_NAME: props.serviceName,
         ALLUVIUM_SCRATCH_FOLDER: "/tmp/alluvium",
         ALLUVIUM_DISK_MEGABYTES: String(disk.toMebibytes()),
       };
@@ -64,7 +73,7 @@ export class Functions extends Construct {
         memorySize,
         ephemeralStorageSize: disk,
         timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
-        environment: { ...environment, POWERTOOLS_SERVICE_NAME: props.serviceName },
+        environment,
       });
     };
 

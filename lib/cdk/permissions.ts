@@ -2,7 +2,7 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { HandlerName } from "../service/handlers.ts";
-import { EXPORTS_FOLDER } from "../service/jobs/job.ts";
+import { EXPORTS_FOLDER, TASKS_FOLDER } from "../service/jobs/job.ts";
 import { INBOX_LAYOUT } from "../service/records/layout.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
@@ -51,9 +51,10 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   queues.wake.grantSendMessages(ingest);
 
   allowObjects(maintain, workBucket, "batches/*", ["DeleteObject"]);
-  allowItems(maintain, inboxTable, []);
+  allowItems(maintain, inboxTable, ["PutItem"]);
   allowCommits(maintain, storage);
   queues.maintenance.grantSendMessages(maintain);
+  queues.jobs.grantSendMessages(maintain);
 
   allowObjects(api, landingBucket, "*/posted/*", ["GetObject", "PutObject"]);
   allowObjects(api, lakeBucket, `${lakePrefix}*`, ["GetObject"]);
@@ -67,6 +68,7 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
 
   allow(job, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowObjects(job, workBucket, `${EXPORTS_FOLDER}*`, WRITE);
+  allowObjects(job, workBucket, `${TASKS_FOLDER}*`, ["GetObject", "PutObject"]);
   allowItems(job, inboxTable, ["PutItem"]);
   allowCommits(job, storage);
   queues.wake.grantSendMessages(job);

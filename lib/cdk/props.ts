@@ -1,5 +1,6 @@
 import type { RemovalPolicy, Size } from "aws-cdk-lib";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import type { IEventBus } from "aws-cdk-lib/aws-events";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { Architecture } from "aws-cdk-lib/aws-lambda";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
@@ -60,6 +61,26 @@ export interface LakehouseProps {
    * @default 3, which fits a new account's ten concurrent executions
    */
   readonly maxConcurrency?: number;
+  /**
+   * How much of a table one task of a large compaction or export reads. At most an eighteenth of the disk is used.
+   * @default Size.mebibytes(512)
+   */
+  readonly taskSize?: Size;
+  /**
+   * How many tasks of one large job run at once, from 1 to 10,000.
+   * @default 4, which fits a new account's ten concurrent executions
+   */
+  readonly taskConcurrency?: number;
+  /**
+   * The name of an existing Glue database to register the tables in, or false to register none.
+   * @default a new database
+   */
+  readonly glueDatabase?: string | false;
+  /**
+   * Where an event is sent for each commit and each rejected file.
+   * @default the account's default bus
+   */
+  readonly eventBus?: IEventBus;
   /**
    * What happens to the buckets and DynamoDB tables when the stack is destroyed. Buckets are never emptied.
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE

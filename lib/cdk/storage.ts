@@ -2,7 +2,7 @@ import { Duration, RemovalPolicy } from "aws-cdk-lib";
 import { AttributeType, BillingMode, type ITable, Table, TableEncryption } from "aws-cdk-lib/aws-dynamodb";
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket, type LifecycleRule } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
-import { EXPORTS_FOLDER, JOB_RETENTION_DAYS } from "../service/jobs/job.ts";
+import { EXPORTS_FOLDER, JOB_RETENTION_DAYS, TASKS_FOLDER } from "../service/jobs/job.ts";
 import { INBOX_LAYOUT, LOCK_LAYOUT } from "../service/records/layout.ts";
 import type { LakehouseProps } from "./props.ts";
 
@@ -50,6 +50,7 @@ export class Storage extends Construct {
     this.lakePrefix = props.lakePrefix?.replace(/^\/+/, "").replace(/([^/])\/*$/, "$1/") ?? "";
     this.workBucket = bucket("Work", false, [
       { prefix: EXPORTS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
+      { prefix: TASKS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
     ]);
     this.lockTable = props.lockTable ?? table("Lock", LOCK_LAYOUT);
 

@@ -1,5 +1,6 @@
 import { awsClientConfig, type StorageOptions, storageOption } from "../storage/aws-config.ts";
 import { openStore } from "../storage/open.ts";
+import { resolveLocation } from "./glue-location.ts";
 import { DeltaLog } from "./log/delta-log.ts";
 
 /** How to reach a table. */
@@ -12,8 +13,9 @@ export interface ConnectionOptions {
   readonly lockScheme?: "s3" | "s3a";
 }
 
-export async function openLog(location: string, options: ConnectionOptions): Promise<DeltaLog> {
+export async function openLog(name: string, options: ConnectionOptions): Promise<DeltaLog> {
   const { storageOptions = {} } = options;
+  const location = await resolveLocation(name, storageOptions);
   const store = await openStore(location, storageOptions);
   const byProvider =
     storageOption(storageOptions, "s3_locking_provider")?.toLowerCase() === "dynamodb" ? "delta_log" : undefined;

@@ -4,8 +4,11 @@ import { AlluviumError, messageOf } from "../errors.ts";
 import { awsClientConfig } from "../storage/aws-config.ts";
 import { connectS3, S3Store } from "../storage/s3.ts";
 import { type Environment, WAKE_SLOT_SECONDS } from "./environment.ts";
+import { stepFunctionsWorkflow } from "./jobs/step-functions.ts";
 import { Lake } from "./lake.ts";
 import { S3Landing } from "./landing/s3-landing.ts";
+import { eventBridgeBus } from "./publish/eventbridge.ts";
+import { glueCatalog } from "./publish/glue.ts";
 import { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
 import type { Queues, Service } from "./service.ts";
@@ -27,14 +30,21 @@ export function awsService(
     tableName: environment.ALLUVIUM_LOCK_TABLE,
     scheme: environment.ALLUVIUM_LOCK_SCHEME,
   };
+  const { ALLUVIUM_GLUE_DATABASE: database, POWERTOOLS_SERVICE_NAME: lakehouse } = environment;
   return {
     settings: loadSettings(environment.ALLUVIUM_SETTINGS_FILE),
     landing: new S3Landing(s3, environment.ALLUVIUM_LANDING_BUCKET),
-    lake: new Lake(new S3Store(s3, environment.ALLUVIUM_LAKE), lock),
+    lake: new Lake(new S3Store(s3, environment.ALLUVIUM_LAKE), lock, (table, code) =>
+      observe({ kind: "conflict", table, code }),
+    ),
     work: new S3Store(s3, `s3://${environment.ALLUVIUM_WORK_BUCKET}`),
     records: new RecordTable(dynamodb, environment.ALLUVIUM_INBOX_TABLE),
     queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment),
     resources: resourcesOf(environment),
+    catalog: database === undefined ? undefined : glueCatalog(awsClientConfig({}, "glue", variables), database),
+    bus: eventBridgeBus(awsClientConfig({}, "eventbridge", variables), environment.ALLUVIUM_EVENT_BUS, lakehouse),
+    workflow: stepFunctionsWorkflow(awsClientConfig({}, "sfn", variables), environment.ALLUVIUM_STATE_MACHINE),
+    taskBytes: environment.ALLUVIUM_TASK_BYTES,
     now: Date.now,
     observe,
   };

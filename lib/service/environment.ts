@@ -14,6 +14,11 @@ export const environmentSchema = z.object({
   ALLUVIUM_WAKE_QUEUE: name,
   ALLUVIUM_MAINTENANCE_QUEUE: name,
   ALLUVIUM_JOB_QUEUE: name,
+  ALLUVIUM_STATE_MACHINE: name,
+  ALLUVIUM_TASK_BYTES: z.coerce.number().positive(),
+  ALLUVIUM_EVENT_BUS: name,
+  ALLUVIUM_GLUE_DATABASE: name.optional(),
+  POWERTOOLS_SERVICE_NAME: name,
   ALLUVIUM_SCRATCH_FOLDER: name,
   ALLUVIUM_DISK_MEGABYTES: z.coerce.number().positive(),
   AWS_LAMBDA_FUNCTION_MEMORY_SIZE: z.coerce.number().positive(),
@@ -33,6 +38,7 @@ export type MetricName =
   | "RowsApplied"
   | "RowsRejected"
   | "BatchesFenced"
+  | "Conflicts"
   | "JobsFailed"
   | "Failures"
   | "Lag"

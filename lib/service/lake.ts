@@ -9,21 +9,30 @@ export interface LakeLock {
   readonly scheme?: "s3" | "s3a";
 }
 
+type ConflictListener = (table: string, code: string) => void;
+
 const WARM_LOGS = 32;
 
 /** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
 export class Lake {
   readonly #store: ObjectStore;
   readonly #lock: LakeLock | undefined;
+  readonly #onConflict: ConflictListener | undefined;
   readonly #logs = new Map<string, DeltaLog>();
 
-  constructor(store: ObjectStore, lock?: LakeLock) {
+  constructor(store: ObjectStore, lock?: LakeLock, onConflict?: ConflictListener) {
+    this.#onConflict = onConflict;
     this.#store = store;
     this.#lock = lock;
   }
 
   log(table: string): DeltaLog {
-    const log = this.#logs.get(table) ?? new DeltaLog(this.#store.child(table), { lock: this.#lock });
+    const log =
+      this.#logs.get(table) ??
+      new DeltaLog(this.#store.child(table), {
+        lock: this.#lock,
+        onConflict: ({ code }) => this.#onConflict?.(table, code),
+      });
     this.#logs.delete(table);
     this.#logs.set(table, log);
     const [coldest = ""] = this.#logs.keys();

@@ -2,6 +2,7 @@ import type { ObjectStore } from "../storage/object-store.ts";
 import type { FileReport } from "./inbox/reports.ts";
 import type { Lake } from "./lake.ts";
 import type { LandingBucket } from "./landing/landing-bucket.ts";
+import type { Catalog, EventBus } from "./publish/outlets.ts";
 import type { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
 import type { Settings } from "./settings/index.ts";
@@ -13,15 +14,27 @@ export interface Queues {
   runJob(id: string): Promise<void>;
 }
 
+/** Runs a planned job's tasks in other processes, and then its commit. */
+export interface Workflow {
+  /** `items` is the key of the list of tasks in the work store. Starting a job again does nothing. */
+  start(input: { readonly id: string; readonly items: string }): Promise<void>;
+}
+
 /** What is worth a log line or a metric. */
 export type ServiceEvent =
   | { kind: "unrouted"; key: string; reason: string }
   | { kind: "settled"; table: string; batch: number; version?: number; files: readonly FileReport[]; lagMs: number }
   | { kind: "fenced"; table: string; batch: number; files: number }
+  | { kind: "conflict"; table: string; code: string }
   | { kind: "backlog"; table: string; ageMs: number }
   | { kind: "maintained"; table: string; location: string; metrics: Readonly<Record<string, unknown>> }
   | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
-  | { kind: "failed"; during: "register" | "ingest" | "maintain" | "job" | "api"; table?: string; error: unknown };
+  | {
+      kind: "failed";
+      during: "register" | "ingest" | "maintain" | "job" | "api" | "publish";
+      table?: string;
+      error: unknown;
+    };
 
 /** Everything outside the process that the service touches, so that AWS, a folder or a test can supply it. */
 export interface Service {
@@ -33,6 +46,12 @@ export interface Service {
   readonly records: RecordTable;
   readonly queues: Queues;
   readonly resources: Resources;
+  readonly catalog?: Catalog;
+  readonly bus?: EventBus;
+  /** Without one, every job runs in one process. */
+  readonly workflow?: Workflow;
+  /** The bytes of table files that one task of a job reads. @default 512 MiB */
+  readonly taskBytes?: number;
   /** Epoch milliseconds. */
   now(): number;
   observe(event: ServiceEvent): void;

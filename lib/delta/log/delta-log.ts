@@ -28,6 +28,8 @@ export interface LockOptions {
 
 export interface DeltaLogOptions {
   readonly lock?: LockOptions;
+  /** Told each time that another writer's commit forces an operation to be planned again, or to fail. */
+  readonly onConflict?: (conflict: AlluviumError) => void;
 }
 
 /** One table's log. It keeps the newest snapshot, so that a later call reads only the log's tail. */
@@ -132,11 +134,10 @@ export class DeltaLog {
 
   async #build(listing: LogListing, version: number): Promise<Snapshot> {
     const files = listing.checkpoints.findLast((each) => each.version <= version);
-    const [checkpoint, commits] = await Promise.all([
-      files && this.openCheckpoint(files),
-      this.#readAfter(files?.version ?? -1, version, listing),
-    ]);
-    return Snapshot.of(checkpoint, commits);
+    const opening = files && this.openCheckpoint(files);
+    const reading = this.#readAfter(files?.version ?? -1, version, listing);
+    await Promise.allSettled([opening, reading]);
+    return Snapshot.of(await opening, await reading);
   }
 
   async #readAfter(known: number, version: number, listing: LogListing): Promise<Commit[]> {

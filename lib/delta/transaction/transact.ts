@@ -11,7 +11,8 @@ import { type Attempt, findConflict, isolationOf } from "./conflicts.ts";
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 const DEFAULT_REPLANS = 20;
-const MAX_BACKOFF_MS = 1000;
+const MIN_BACKOFF_MS = 4;
+const MAX_BACKOFF_MS = 5000;
 /** Log cleanup may have freed the version after a snapshot this old. */
 const STALE_AFTER_MS = 30_000;
 
@@ -89,6 +90,7 @@ export async function transact<Counts extends Metrics>(
       await checkpointIfDue(log, outcome);
       return { version: outcome.version, committed: true, metrics: change.metrics, snapshot: outcome };
     }
+    log.options.onConflict?.(outcome);
     // A duplicate of our own transaction is no failure: the next round finds it in the table.
     if (replans >= (options.maxReplans ?? DEFAULT_REPLANS) + Number(outcome.code === "CONCURRENT_TRANSACTION"))
       throw outcome;
@@ -107,6 +109,7 @@ async function race(
   const deadline = Date.now() + (options.commitTimeout ?? DEFAULT_TIMEOUT_MS);
   let base = planned;
   for (let losses = 0; ; losses++) {
+    const triedAt = Date.now();
     if (losses > 0 || Date.now() - readAt > STALE_AFTER_MS) {
       const latest = await log.latestForWriting();
       if (base && (latest?.metadata.id !== base.metadata.id || latest.version < base.version)) {
@@ -126,12 +129,13 @@ async function race(
       const message = `Other writers took ${losses + 1} versions in a row, and nothing was committed. Try again.`;
       throw new AlluviumError("COMMIT_TIMED_OUT", message, { retryable: true });
     }
-    await backOff(losses);
+    await backOff(losses, Date.now() - triedAt);
   }
 }
 
-function backOff(losses: number): Promise<void> {
-  return sleep(Math.random() * Math.min(MAX_BACKOFF_MS, 4 * 2 ** losses));
+/** A wait much shorter than one try keeps no two writers apart, so it grows from the time that the last try took. */
+function backOff(losses: number, tryMs = 0): Promise<void> {
+  return sleep(Math.random() * Math.min(MAX_BACKOFF_MS, Math.max(MIN_BACKOFF_MS, tryMs) * 2 ** losses));
 }
 
 function wholeVersion({ version }: AppTransaction): bigint {

@@ -2,6 +2,7 @@ import { AlluviumError, messageOf } from "../../errors.ts";
 import type { PostedRows } from "../inbox/post.ts";
 import type { Service } from "../service.ts";
 import { isTableName, TABLE_NAME_RULE } from "../settings/table-name.ts";
+import { traced } from "../tracing.ts";
 import { validate } from "../validation.ts";
 import { ENDPOINTS } from "./endpoints.ts";
 import { type ApiResponse, jsonResponse, problemResponse } from "./problem.ts";
@@ -35,7 +36,9 @@ export async function dispatch(service: Service, request: ApiRequest, signal: Ab
         ? rowsOf(request)
         : route.body && validate(route.body, jsonOf(request), "INVALID_ARGUMENT", "The body");
     // The route's own schemas made `query` and `body`, which the type system cannot see through the lookup.
-    const result = await ENDPOINTS[route.key](service, { table, id, query, body, signal } as never);
+    const result = await traced<unknown>("api", { route: route.key, table }, () =>
+      ENDPOINTS[route.key](service, { table, id, query, body, signal } as never),
+    );
     return jsonResponse(route.status, result);
   } catch (error) {
     const response = problemResponse(error);

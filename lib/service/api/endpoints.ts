@@ -5,7 +5,7 @@ import { landRows, type PostedRows } from "../inbox/post.ts";
 import { findFiles, reportOf } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
 import { resumeTable } from "../ingest/resume.ts";
-import { submitExport } from "../jobs/export.ts";
+import { exportedFiles, submitExport } from "../jobs/export.ts";
 import { findJob } from "../jobs/job.ts";
 import { submitOperation } from "../jobs/operation.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
@@ -73,23 +73,19 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     id: (await submitOperation(service, table, body)).id,
   }),
 
-  "GET /jobs/{id}": async (service, { id }) => {
-    const {
-      table,
-      request,
-      state,
-      version = null,
-      rows = null,
-      files = [],
-      metrics = {},
-      error = null,
-    } = await findJob(service, id);
-    const links = await mapConcurrently(files, PARALLEL_CALLS, async ({ key, bytes }) => {
+  "GET /jobs/{id}": async (service, { id, query }) => {
+    const job = await findJob(service, id);
+    const { table, request, state, version = null, rows = null, metrics = {}, error = null } = job;
+    const files = await exportedFiles(service, job);
+    const start = Number(query.next ?? 0);
+    const end = start + query.limit;
+    const links = await mapConcurrently(files.slice(start, end), PARALLEL_CALLS, async ({ key, bytes }) => {
       const url = await service.work.signedUrl?.(key, LINK_SECONDS);
       if (!url) throw new AlluviumError("UNSUPPORTED", `${service.work.location} cannot hand out links.`);
       return { url, bytes };
     });
-    return { id, table, type: request.type, state, version, rows, files: links, metrics, error };
+    const next = end < files.length ? String(end) : undefined;
+    return { id, table, type: request.type, state, version, rows, files: links, next, metrics, error };
   },
 
   "GET /openapi.json": async () => openApiDocument(),

@@ -36,6 +36,10 @@ const paging = (most: number): { limit: z.ZodDefault<z.ZodCoercedNumber>; next: 
   limit: z.coerce.number().int().min(1).max(most).default(Math.min(most, 100)),
   next: next.describe("From the page before."),
 });
+const position = z
+  .string()
+  .regex(/^\d{1,15}$/)
+  .optional();
 const names = z.array(z.string()).readonly();
 const problemSchema = z.object({ code: z.string(), message: z.string() });
 const filesSchema = z.object({ files: z.array(fileReportSchema), next });
@@ -78,6 +82,7 @@ const jobSchema = z.object({
   version: z.int().nullable(),
   rows: z.int().nullable(),
   files: z.array(z.object({ url: z.string().describe("Valid for 15 minutes."), bytes: z.int() })),
+  next: next.describe("Present when there are more files."),
   metrics: z.unknown(),
   error: problemSchema.nullable(),
 });
@@ -97,10 +102,7 @@ export const ROUTES = {
     access: "read",
     query: z.strictObject({
       ...paging(200),
-      next: z
-        .string()
-        .regex(/^\d{1,15}$/)
-        .optional(),
+      next: position,
     }),
     status: 200,
     response: z.object({
@@ -156,7 +158,13 @@ export const ROUTES = {
     status: 202,
     response: z.object({ id: z.string() }),
   },
-  "GET /jobs/{id}": { summary: "Show an export or operation", access: "job", status: 200, response: jobSchema },
+  "GET /jobs/{id}": {
+    summary: "Show an export or operation",
+    access: "job",
+    query: z.strictObject({ ...paging(500), next: position }),
+    status: 200,
+    response: jobSchema,
+  },
   "GET /openapi.json": { summary: "Describe this API", access: "any", status: 200, response: z.unknown() },
 } as const satisfies Record<string, RouteContract>;
 

@@ -2,10 +2,12 @@ import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.
 import type { Deadline } from "../deadline.ts";
 import { refreshDerived } from "../derive/refresh.ts";
 import { cursorAddress, ensureCursor, type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
+import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
+import { traced } from "../tracing.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./conclusion.ts";
@@ -32,7 +34,8 @@ export async function drainTable(service: Service, table: string, deadline: Dead
     const cursor = await openBatch(service, table);
     if (!cursor) break;
     try {
-      await advance(service, cursor, deadline.signal);
+      await traced("batch", { table, batch: cursor.batch }, () => advance(service, cursor, deadline.signal));
+      await publishTable(service, table);
     } catch (error) {
       const problem = problemOf(error, service.now());
       const stillOpen = await updateOpenBatch(service.records, cursor, (current) => ({ ...current, problem }));
@@ -60,6 +63,7 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
     throw error;
   }
   await note(undefined);
+  await publishTable(service, table);
 }
 
 async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<void> {

@@ -1,10 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import type { ExportResult } from "../../delta/data/export-file.ts";
+import { splitBySize } from "../../delta/data/read-files.ts";
+import { PlannedRows } from "../../delta/data/rows.ts";
+import { changes } from "../../delta/operations/changes.ts";
+import { filesToScan, scan } from "../../delta/operations/scan.ts";
+import type { AddFile } from "../../delta/protocol/actions.ts";
 import type { DeltaTable } from "../../delta/table.ts";
+import { readDocument, writeDocument } from "../records/documents.ts";
+import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { withTable } from "../tables.ts";
-import { EXPORTS_FOLDER, type JobResult, submitJob } from "./job.ts";
+import { EXPORTS_FOLDER, type ExportedFile, type Job, submitJob } from "./job.ts";
+import { pinnedSnapshot } from "./pinned.ts";
 import type { ExportRequest, PinnedExport } from "./requests.ts";
+import { type JobContext, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
 
 function rowsOf(
   table: DeltaTable,
@@ -29,20 +39,63 @@ export async function submitExport(
   return { id: (await submitJob(service, name, pinned)).id, version: pinned.version };
 }
 
-export function runExport(
-  service: Service,
-  name: string,
+/** A task is some of the table's files, and makes one whole file of the export. Changes and previews are one task. */
+export function exportJob(
+  context: JobContext,
   request: PinnedExport,
-  signal: AbortSignal,
-): Promise<JobResult> {
+): SplitJob<{ part?: number; files?: readonly AddFile[] }, ExportResult & ExportedFile> {
+  const { service, table, signal } = context;
   const { version, from, format, guardFormulas } = request;
-  return withTable(service, name, { version, signal }, async (table, scratchFolder) => {
-    const file = join(scratchFolder, `export.${format}`);
-    const { rows, bytes, guardedCells } = await rowsOf(table, request).toFile(file, { format, guardFormulas });
-    const label = from === undefined ? `v${version}` : `changes-v${from}-v${version}`;
-    // Each attempt has its own folder, so a repeat cannot replace a file that someone is downloading.
-    const key = `${EXPORTS_FOLDER}${name}/${randomUUID()}/${name}-${label}.${format}`;
-    await service.work.upload(file, key);
-    return { version, rows, files: [{ key, bytes }], metrics: { guardedCells } };
-  });
+  const log = service.lake.log(table);
+  // Each attempt has its own folder, so a repeat cannot replace a file that someone is downloading.
+  const newKey = (name: string): string => `${EXPORTS_FOLDER}${table}/${randomUUID()}/${name}`;
+  return {
+    async plan() {
+      const snapshot = await log.snapshot(version);
+      const pin = { version, tableId: snapshot.metadata.id };
+      if (from !== undefined || request.limit !== undefined) return { ...pin, tasks: [{}] };
+      const taskBytes = taskBytesOf(service);
+      const files = await filesToScan(log, snapshot, request);
+      const groups = splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes);
+      return { ...pin, tasks: groups.length > 1 ? groups.map((each, part) => ({ part, files: each })) : [{ files }] };
+    },
+
+    async run(pin, { part, files }) {
+      const snapshot = await pinnedSnapshot(context, pin);
+      const rows =
+        from === undefined
+          ? scan(log, snapshot, request, files)
+          : changes(log, { from, to: version, limit: request.limit });
+      const label = from === undefined ? `v${version}` : `changes-v${from}-v${version}`;
+      const key = newKey(`${table}-${label}${part === undefined ? "" : `-${String(part).padStart(5, "0")}`}.${format}`);
+      return withScratch(service.resources, async (engine) => {
+        const file = join(engine.scratchFolder, `export.${format}`);
+        const exported = await new PlannedRows(rows, { engine, signal }).toFile(file, { format, guardFormulas });
+        await service.work.upload(file, key);
+        return { ...exported, key };
+      });
+    },
+
+    async commit(_, done) {
+      const files: ExportedFile[] = [];
+      let [rows, guardedCells] = [0, 0];
+      for await (const { result } of done) {
+        files.push({ key: result.key, bytes: result.bytes });
+        rows += result.rows;
+        guardedCells += result.guardedCells;
+      }
+      const totals = { version, rows, metrics: { guardedCells } };
+      if (files.length === 1) return { ...totals, files };
+      const manifest = newKey("manifest.json");
+      await writeDocument(service.work, manifest, { files });
+      return { ...totals, manifest };
+    },
+  };
+}
+
+export async function exportedFiles(
+  { work }: Service,
+  { files = [], manifest }: Job,
+): Promise<readonly ExportedFile[]> {
+  return manifest ? (await readDocument<{ files: ExportedFile[] }>(work, manifest)).files : files;
 }

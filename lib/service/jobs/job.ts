@@ -9,13 +9,35 @@ export const JOB_STATES = ["queued", "running", "succeeded", "failed"] as const;
 /** Jobs and their exported files are kept this long. */
 export const JOB_RETENTION_DAYS = 7;
 export const EXPORTS_FOLDER = "exports/";
+/** Holds the tasks and results of large jobs. */
+export const TASKS_FOLDER = "tasks/";
+/** The longest that a large job runs. */
+export const WORKFLOW_HOURS = 24;
+/** The name of the error that tells the state machine not to try a step again. */
+export const JOB_FAILED_ERROR = "JobFailed";
+
+export interface ExportedFile {
+  /** In the work store. */
+  readonly key: string;
+  readonly bytes: number;
+}
 
 export interface JobResult {
   readonly version?: number;
   readonly rows?: number;
-  /** Keys in the work store. */
-  readonly files?: readonly { readonly key: string; readonly bytes: number }[];
+  readonly files?: readonly ExportedFile[];
+  /** The key of a document that holds `files`, when there are several. An item holds only 400 KB. */
+  readonly manifest?: string;
   readonly metrics?: object;
+}
+
+/** A stored plan. */
+export interface JobWorkflow {
+  readonly folder: string;
+  readonly version: number;
+  readonly tableId: string;
+  readonly tasks: number;
+  readonly endsAt: number;
 }
 
 export interface Job extends JobResult {
@@ -26,6 +48,22 @@ export interface Job extends JobResult {
   readonly createdAt: number;
   readonly attempts: number;
   readonly error?: { readonly code: ErrorCode; readonly message: string };
+  readonly workflow?: JobWorkflow;
+  /** The latest failure of a step that was to be tried again. */
+  readonly setback?: Job["error"];
+}
+
+export function isUnfinished(job?: Job): job is Job & { state: "queued" | "running" } {
+  return job?.state === "queued" || job?.state === "running";
+}
+
+/** Changes a job unless it has ended, and returns it as it then stands. */
+export function changeJob(
+  { records }: Service,
+  id: string,
+  fields: (job: Job) => Partial<Job>,
+): Promise<Job | undefined> {
+  return records.update(jobAddress(id), (job) => (isUnfinished(job) ? { ...job, ...fields(job) } : undefined));
 }
 
 export const expiryOf = ({ createdAt }: Job): number => createdAt + JOB_RETENTION_DAYS * 86_400_000;
@@ -52,6 +90,10 @@ export async function submitJob(service: Service, table: string, request: JobReq
 export async function findJob({ records, now }: Service, id: string): Promise<Job> {
   const job = await records.get(jobAddress(id));
   // DynamoDB removes an expired item days late.
-  if (job && expiryOf(job) > now()) return job;
-  throw new AlluviumError("NOT_FOUND", `There is no job ${id}. Jobs are kept for ${JOB_RETENTION_DAYS} days.`);
+  if (!job || expiryOf(job) <= now())
+    throw new AlluviumError("NOT_FOUND", `There is no job ${id}. Jobs are kept for ${JOB_RETENTION_DAYS} days.`);
+  if (!isUnfinished(job) || !job.workflow || job.workflow.endsAt > now()) return job;
+  // An execution that times out or is stopped runs no further step, so none can record this.
+  const message = `The job was stopped, or took over ${WORKFLOW_HOURS} hours. Narrow it with where, or raise taskConcurrency.`;
+  return { ...job, state: "failed", error: { code: "LIMIT_EXCEEDED", message } };
 }

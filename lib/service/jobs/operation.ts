@@ -5,8 +5,12 @@ import { backfill } from "../inbox/listing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { withTable } from "../tables.ts";
+import { holdsOn } from "./holds.ts";
 import { type Job, type JobResult, submitJob } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
+
+/** The operations that always run in one process. */
+export type InProcessRequest = Exclude<OperationRequest, { type: "compact" }>;
 
 export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
   if (request.type !== "backfill" && !(await service.lake.log(name).latest())) {
@@ -18,7 +22,7 @@ export async function submitOperation(service: Service, name: string, request: O
 export async function runOperation(
   service: Service,
   { id, table: name }: Job,
-  request: OperationRequest,
+  request: InProcessRequest,
   deadline: Deadline,
 ): Promise<JobResult> {
   if (request.type === "backfill") {
@@ -33,15 +37,16 @@ export async function runOperation(
         `${JSON.stringify(stoppedAfter.slice(name.length + 1))}.`,
     );
   }
+  const [hold] = request.type === "vacuum" && !request.dryRun ? await holdsOn(service, name) : [];
+  if (hold) {
+    const message = `Vacuum could delete files that the job ${hold.id} needs. Run it when that job has ended.`;
+    throw new AlluviumError("CONCURRENT_TRANSACTION", message);
+  }
   const { maintenance = {} } = settingsOf(service.settings, name);
   // A job can be delivered twice, and `amount = amount + 1` must not be.
   const transaction = { appId: `alluvium-job:${id}`, version: 1n };
   const run = (table: DeltaTable): Promise<Pick<JobResult, "version" | "metrics">> => {
     switch (request.type) {
-      case "compact": {
-        const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
-        return table.compact({ where, zOrderBy, targetSize });
-      }
       case "vacuum":
         return table.vacuum({
           retain: request.retain ?? maintenance.retention,

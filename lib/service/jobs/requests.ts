@@ -12,6 +12,7 @@ export const exportRequestSchema = z
     timestamp: timestamp.optional(),
     columns: columns.optional(),
     where: sql.optional().describe("A Spark SQL condition."),
+    limit: z.int().min(0).max(100_000).optional().describe("At most this many rows, for a preview."),
     from: version.optional().describe("Exports the changes made from this version on, instead of rows."),
     to: version.optional().describe("The last version whose changes are exported. The latest by default."),
     format: z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet"),

@@ -4,12 +4,19 @@ import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
 import { batchFolder } from "../ingest/batch.ts";
+import { compactionJob } from "../jobs/compaction.ts";
+import { holdsOn } from "../jobs/holds.ts";
+import { submitJob } from "../jobs/job.ts";
+import { runInProcess } from "../jobs/split.ts";
+import { publishTable } from "../publish/publish.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import { settingsOf, type TableSettings } from "../settings/index.ts";
+import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 import { scheduleOf } from "./schedules.ts";
+
+type Steps = Record<string, (table: DeltaTable) => Promise<unknown>>;
 
 const BATCH_DOCUMENTS_KEPT_MS = 30 * 86_400_000;
 
@@ -22,16 +29,15 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
 /** Compacts, checkpoints and vacuums a table and its companions. A step that fails does not stop the next. */
 export async function maintainTable(service: Service, name: string, { signal }: Deadline): Promise<void> {
   const failures: unknown[] = [];
-  const maintain = async (log: DeltaLog, settings: TableSettings["maintenance"] = {}): Promise<void> => {
+  const maintain = async (log: DeltaLog, own: Steps = {}): Promise<void> => {
     await log.finishClaims();
     if (!(await log.latest())) return;
-    const steps: Record<string, (table: DeltaTable) => Promise<unknown>> = {
-      compact: async (table) =>
-        (await table.compact({ zOrderBy: settings.zOrderBy, targetSize: settings.targetFileSize })).metrics,
+    const steps: Steps = {
+      compact: async (table) => (await table.compact()).metrics,
       checkpoint: (table) => table.checkpoint(),
-      // A retention in the settings is the owner's policy, even below the table's property.
-      vacuum: async (table) => (await table.vacuum({ retain: settings.retention, force: true })).metrics,
+      vacuum: async (table) => (await table.vacuum({ force: true })).metrics,
       cleanLog: (table) => table.cleanLog(),
+      ...own,
     };
     const metrics: Record<string, unknown> = {};
     for (const [step, run] of Object.entries(steps)) {
@@ -43,10 +49,39 @@ export async function maintainTable(service: Service, name: string, { signal }: 
     service.observe({ kind: "maintained", table: name, location: log.store.location, metrics });
   };
 
-  await maintain(service.lake.log(name), settingsOf(service.settings, name).maintenance);
+  await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
+  await publishTable(service, name);
   for (const companion of service.lake.companions(name)) await maintain(companion);
   await pruneBatchDocuments(service, name);
   if (failures.length > 0) throw failures[0];
+}
+
+/** The steps in which a table differs from its companions: it has settings, and large jobs may be at work on it. */
+async function stepsOfTable(service: Service, name: string, signal: AbortSignal): Promise<Steps> {
+  const { zOrderBy, targetFileSize: targetSize, retention } = settingsOf(service.settings, name).maintenance ?? {};
+  // A job that this run queues is too young to lose a file, and waiting for it could put vacuum off for ever.
+  let queued: string | undefined;
+  const compact = async (): Promise<unknown> => {
+    const running = (await holdsOn(service, name)).find(({ type }) => type === "compact");
+    if (running) return { waitingFor: running.id };
+    const work = compactionJob({ service, table: name, signal }, { zOrderBy, targetSize });
+    const plan = await work.plan();
+    if (!service.workflow || plan.tasks.length <= 1) return (await runInProcess(work, plan)).metrics;
+    queued = (await submitJob(service, name, { type: "compact" })).id;
+    return { job: queued };
+  };
+  const unlessHeld =
+    (step: Steps[string]): Steps[string] =>
+    async (table) => {
+      const [hold] = await holdsOn(service, name);
+      return hold && hold.id !== queued ? { waitingFor: hold.id } : step(table);
+    };
+  return {
+    compact,
+    // A retention in the settings is the owner's policy, even below the table's property.
+    vacuum: unlessHeld(async (table) => (await table.vacuum({ retain: retention, force: true })).metrics),
+    cleanLog: unlessHeld((table) => table.cleanLog()),
+  };
 }
 
 /** A lifecycle rule could not spare the open batch of a table that has been halted for weeks. */

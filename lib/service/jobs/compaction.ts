@@ -1,0 +1,164 @@
+import { isDeepStrictEqual } from "node:util";
+import { mapConcurrently } from "../../concurrently.ts";
+import { splitBySize } from "../../delta/data/read-files.ts";
+import { localPathsOf, type Workspace, workspace } from "../../delta/data/workspace.ts";
+import { Engine } from "../../delta/engine/engine.ts";
+import { parseColumnPath } from "../../delta/expression/parse.ts";
+import { PARALLEL_READS } from "../../delta/log/commit.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { type Bin, type CompactRequest, compaction, planBins, rewriteBin } from "../../delta/operations/compact.ts";
+import { conditionOf } from "../../delta/operations/condition.ts";
+import type { AddFile } from "../../delta/protocol/actions.ts";
+import { checkWritable } from "../../delta/protocol/features.ts";
+import { decodePath, fileIdentity } from "../../delta/protocol/paths.ts";
+import { transact } from "../../delta/transaction/transact.ts";
+import { AlluviumError } from "../../errors.ts";
+import { withScratch } from "../scratch.ts";
+import { pinnedSnapshot } from "./pinned.ts";
+import { type JobContext, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
+
+/** Keeps a commit's text, which every reader of the table must parse, to some tens of megabytes. */
+const FILES_PER_COMMIT = 100_000;
+
+export interface CompactionOptions {
+  readonly where?: string;
+  readonly zOrderBy?: readonly string[];
+  readonly targetSize?: number | string;
+}
+
+interface Rewritten {
+  readonly bin: Bin;
+  readonly added: readonly AddFile[];
+}
+
+/** Compaction and z-order. A task is some bins, and its result is the files that replace each. */
+export function compactionJob(
+  context: JobContext,
+  options: CompactionOptions,
+): SplitJob<{ bins: readonly Bin[] }, { added: readonly AddFile[][] }> {
+  const { service, table, signal } = context;
+  const log = service.lake.log(table);
+  const taskBytes = taskBytesOf(service);
+  const request = (): CompactRequest => ({
+    where: conditionOf(options),
+    zOrderBy: options.zOrderBy?.map(parseColumnPath),
+    // Sorting pays only across several files of the target size.
+    maxBinBytes: 2 * taskBytes,
+  });
+  const withWorkspace = <T>(use: (work: Workspace) => Promise<T>): Promise<T> =>
+    withScratch(service.resources, async (resources) => {
+      await using engine = await Engine.open({ engine: resources, signal }, localPathsOf(log.store));
+      return await use(workspace(engine, log.store, { targetFileSize: options.targetSize }));
+    });
+
+  return {
+    async plan() {
+      const snapshot = (await log.latestForWriting()) ?? log.notFound();
+      checkWritable(snapshot.protocol);
+      const bins = await withWorkspace((work) => planBins(work, snapshot, request()));
+      const weight = ({ files }: Bin): number => files.reduce((sum, file) => sum + weightOf(file, taskBytes), 0);
+      const tasks = splitBySize(bins, weight, taskBytes).map((each) => ({ bins: each }));
+      return { version: snapshot.version, tableId: snapshot.metadata.id, tasks };
+    },
+
+    async run(pin, { bins }) {
+      const { definition } = await pinnedSnapshot(context, pin);
+      return withWorkspace(async (work) => {
+        const added: AddFile[][] = [];
+        for (const bin of bins) added.push(await rewriteBin(work, definition, bin));
+        return { added };
+      });
+    },
+
+    async commit(pin, done) {
+      const planned = await pinnedSnapshot(context, pin);
+      const totals: Record<string, number> = {};
+      let version = pin.version;
+      let group: Rewritten[] = [];
+      let files = 0;
+      const flush = async (): Promise<void> => {
+        const result = await commitGroup(context, planned, group, request());
+        for (const [name, count] of Object.entries(result.metrics)) totals[name] = (totals[name] ?? 0) + count;
+        [version, group, files] = [result.version, [], 0];
+      };
+      for await (const { task, result } of done) {
+        if (files >= FILES_PER_COMMIT) await flush();
+        for (const [at, bin] of task.bins.entries()) {
+          group.push({ bin, added: result.added[at] as AddFile[] });
+          files += bin.files.length;
+        }
+      }
+      await flush();
+      return { version, metrics: totals };
+    },
+  };
+}
+
+/** Commits the bins whose files nobody has changed since the plan. Vacuum takes what was made of the others. */
+async function commitGroup(
+  { service, table, signal }: JobContext,
+  planned: Snapshot,
+  group: readonly Rewritten[],
+  request: CompactRequest,
+): Promise<{ version: number; metrics: Record<string, number> }> {
+  const log = service.lake.log(table);
+  const changeOf = (some: readonly Rewritten[]): ReturnType<typeof compaction> =>
+    compaction(
+      some.map(({ bin }) => bin),
+      some.flatMap(({ added }) => added),
+      request,
+    );
+  let kept: Rewritten[] = [];
+  const { version } = await transact(log, { signal }, async (latest) => {
+    if (group.length === 0) return undefined;
+    const snapshot = latest ?? log.notFound();
+    if (
+      !isDeepStrictEqual(
+        [snapshot.metadata, snapshot.protocol].map(plain),
+        [planned.metadata, planned.protocol].map(plain),
+      )
+    ) {
+      const message = `The schema or properties of ${table} changed while it was being compacted. Compact it again.`;
+      throw new AlluviumError("METADATA_CHANGED", message);
+    }
+    const isLive = await liveAmong(
+      snapshot,
+      group.flatMap(({ bin, added }) => [...bin.files, ...added]),
+    );
+    const fresh = group.filter(({ bin }) => bin.files.every(isLive));
+    // An earlier attempt committed these, and died before it could say so.
+    kept = [...fresh, ...group.filter(({ added }) => added.some(isLive))];
+    await checkPresent(
+      log,
+      fresh.flatMap(({ added }) => added),
+    );
+    return changeOf(fresh);
+  });
+  return { version, metrics: { ...changeOf(kept).metrics, numDroppedBatches: group.length - kept.length } };
+}
+
+/** A checkpoint and a commit spell an absent or empty field differently. */
+function plain(action: object): unknown {
+  const isEmpty = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length === 0;
+  return JSON.parse(JSON.stringify(action, (_, value) => (isEmpty(value) ? undefined : value)));
+}
+
+async function liveAmong(snapshot: Snapshot, files: readonly AddFile[]): Promise<(file: AddFile) => boolean> {
+  const asked = new Set(files.map(fileIdentity));
+  const live = new Set<string>();
+  for (const file of await snapshot.files()) {
+    const identity = fileIdentity(file);
+    if (asked.has(identity)) live.add(identity);
+  }
+  return (file) => live.has(fileIdentity(file));
+}
+
+/** Until they are committed, a job's files look abandoned to a vacuum that another program runs. */
+async function checkPresent({ store }: DeltaLog, files: readonly AddFile[]): Promise<void> {
+  await mapConcurrently(files, PARALLEL_READS, async ({ path }) => {
+    if (await store.head(decodePath(path))) return;
+    const message = `${path} was deleted before it could be committed. Give vacuum a longer retention, and compact again.`;
+    throw new AlluviumError("NOT_FOUND", message);
+  });
+}

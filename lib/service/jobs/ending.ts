@@ -1,0 +1,23 @@
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { publishTable } from "../publish/publish.ts";
+import type { Service } from "../service.ts";
+import { setHold } from "./holds.ts";
+import { changeJob, type Job, type JobResult } from "./job.ts";
+
+export type Ending = (JobResult & { state: "succeeded" }) | { state: "failed"; error: NonNullable<Job["error"]> };
+
+/** The first ending stands. */
+export async function endJob(service: Service, { id, table, request }: Job, ending: Ending): Promise<void> {
+  const ended = await changeJob(service, id, () => ending);
+  if (ended?.workflow) await setHold(service, ended);
+  service.observe({ kind: "job", table, id, state: ending.state });
+  if (request.type !== "export") await publishTable(service, table);
+}
+
+export function isPassing(error: unknown): boolean {
+  return error instanceof AlluviumError && (error.retryable || error.code === "COMMIT_UNKNOWN");
+}
+
+export function jobErrorOf(error: unknown): NonNullable<Job["error"]> {
+  return { code: error instanceof AlluviumError ? error.code : "INTERNAL", message: messageOf(error).slice(0, 4000) };
+}

@@ -1,0 +1,25 @@
+import type { Address } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import type { Job } from "./job.ts";
+
+/** A large job's claim on its table, which keeps vacuum from the files that it reads and writes. */
+export interface Hold {
+  readonly id: string;
+  readonly type: Job["request"]["type"];
+  /** Epoch milliseconds. A job that is stopped from outside never lets go. */
+  readonly until: number;
+}
+
+const address = (table: string): Address<{ holds: readonly Hold[] }> => ({ pk: `holds#${table}`, sk: "holds" });
+
+export async function holdsOn({ records, now }: Service, table: string): Promise<Hold[]> {
+  return ((await records.get(address(table)))?.holds ?? []).filter(({ until }) => until > now());
+}
+
+/** Holds the job's table until a time, or lets go of it given none. */
+export async function setHold({ records, now }: Service, { id, table, request }: Job, until?: number): Promise<void> {
+  await records.update(address(table), (current) => {
+    const others = (current?.holds ?? []).filter((hold) => hold.id !== id && hold.until > now());
+    return { holds: until === undefined ? others : [...others, { id, type: request.type, until }] };
+  });
+}

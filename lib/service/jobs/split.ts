@@ -1,0 +1,52 @@
+import type { AddFile } from "../../delta/protocol/actions.ts";
+import type { Service } from "../service.ts";
+import type { JobResult } from "./job.ts";
+
+/** Of stored Parquet. As CSV it can be ten times as large, and must still fit the default disk. */
+export const DEFAULT_TASK_BYTES = 512 * 2 ** 20;
+const FILES_PER_TASK = 2000;
+
+/** The table that a job works on, and what stops it. */
+export interface JobContext {
+  readonly service: Service;
+  readonly table: string;
+  readonly signal: AbortSignal;
+}
+
+export interface Plan<Task> {
+  /** The version that every task reads. */
+  readonly version: number;
+  readonly tableId: string;
+  readonly tasks: readonly Task[];
+}
+
+export type Pin = Omit<Plan<unknown>, "tasks">;
+
+/** Work that one process or many can do. Tasks and results are plain data. */
+export interface SplitJob<Task extends object = object, Result extends object = object> {
+  plan(): Promise<Plan<Task>>;
+  /** Writes only files with new names, so that it can be run twice. */
+  run(pin: Pin, task: Task): Promise<Result>;
+  /** Takes every task's result, in the plan's order. It can be repeated. */
+  commit(pin: Pin, done: AsyncIterable<Done<Task, Result>> | Iterable<Done<Task, Result>>): Promise<JobResult>;
+}
+
+export interface Done<Task, Result> {
+  readonly task: Task;
+  readonly result: Result;
+}
+
+export function taskBytesOf({ taskBytes = DEFAULT_TASK_BYTES, resources }: Service): number {
+  return Math.min(taskBytes, resources.diskBudget / 16);
+}
+
+/** A file's share of a task. Each costs a request however small it is. */
+export function weightOf({ size }: AddFile, taskBytes: number): number {
+  return Math.max(size, taskBytes / FILES_PER_TASK);
+}
+
+export async function runInProcess(work: SplitJob, { tasks, ...pin }: Plan<object>): Promise<JobResult> {
+  const done: Done<object, object>[] = [];
+  for (const task of tasks) done.push({ task, result: await work.run(pin, task) });
+  return work.commit(pin, done);
+}

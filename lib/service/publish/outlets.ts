@@ -1,0 +1,19 @@
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+
+export const EVENT_SOURCE = "alluvium";
+
+/** `type` is EventBridge's `detail-type`. */
+export interface Notice {
+  readonly type: "Table Committed" | "File Rejected";
+  readonly detail: { readonly table: string } & Readonly<Record<string, unknown>>;
+}
+
+export interface EventBus {
+  send(notices: readonly Notice[]): Promise<void>;
+}
+
+export interface Catalog {
+  /** Tells one catalog from another, so that tables are registered again when it changes. */
+  readonly name: string;
+  register(table: string, location: string, definition: TableDefinition): Promise<void>;
+}

@@ -1,0 +1,99 @@
+import { createHash } from "node:crypto";
+import { mapConcurrently } from "../../concurrently.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { hasCode } from "../../errors.ts";
+import type { FileReport } from "../inbox/reports.ts";
+import type { Address } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { traced } from "../tracing.ts";
+import type { Catalog, EventBus, Notice } from "./outlets.ts";
+
+/** The most commits that one call announces, so that adopting a long history holds up no load. */
+const COMMITS_PER_CALL = 200;
+const PARALLEL_COMMITS = 4;
+
+const announcedAddress = (table: string): Address<{ tableId: string; version: number }> => ({
+  pk: `published#${table}`,
+  sk: "events",
+});
+const registeredAddress = (table: string): Address<{ digest: string }> => ({ pk: `published#${table}`, sk: "catalog" });
+
+/**
+ * Brings the catalog and the event bus up to a table's log. It follows the log and not this process's commits, so
+ * the next call makes up for a crash or an outage. A failure is reported and stops no other work.
+ */
+export async function publishTable(service: Service, table: string): Promise<void> {
+  const { catalog, bus } = service;
+  if (!catalog && !bus) return;
+  const report = (error: unknown): void => service.observe({ kind: "failed", during: "publish", table, error });
+  await traced("publish", { table }, async () => {
+    const log = service.lake.log(table);
+    const snapshot = await log.latest();
+    if (!snapshot) return;
+    // The catalog comes first, so that a query started by an event finds the new columns.
+    if (catalog) await register(service, catalog, table, snapshot).catch(report);
+    if (bus) await announceCommits(service, bus, table, snapshot);
+  }).catch(report);
+}
+
+/** An outage of the bus is reported and not retried, since loading must not wait for it. */
+export async function announceRejections(service: Service, table: string, files: readonly FileReport[]): Promise<void> {
+  const notices = files
+    .filter(({ state }) => state === "rejected")
+    .map((file): Notice => ({ type: "File Rejected", detail: { ...file, table } }));
+  await service.bus
+    ?.send(notices)
+    .catch((error: unknown) => service.observe({ kind: "failed", during: "publish", table, error }));
+}
+
+async function register(
+  { records, lake }: Service,
+  catalog: Catalog,
+  table: string,
+  { definition }: Snapshot,
+): Promise<void> {
+  const { location } = lake.log(table).store;
+  const { schemaString, partitionColumns } = definition.metadata;
+  const digest = createHash("sha256")
+    .update(JSON.stringify([catalog.name, location, schemaString, partitionColumns]))
+    .digest("hex");
+  if ((await records.get(registeredAddress(table)))?.digest === digest) return;
+  await catalog.register(table, location, definition);
+  await records.update(registeredAddress(table), () => ({ digest }));
+}
+
+async function announceCommits(
+  { records, lake }: Service,
+  bus: EventBus,
+  table: string,
+  snapshot: Snapshot,
+): Promise<void> {
+  const tableId = snapshot.metadata.id;
+  const last = await records.get(announcedAddress(table));
+  const from = last?.tableId === tableId ? last.version + 1 : Math.max(0, snapshot.version - COMMITS_PER_CALL + 1);
+  const to = Math.min(snapshot.version, from + COMMITS_PER_CALL - 1);
+  if (to < from) return;
+  const versions = Array.from({ length: to - from + 1 }, (_, at) => from + at);
+  const notices = await mapConcurrently(versions, PARALLEL_COMMITS, (version) =>
+    commitNotice(lake.log(table), { table, tableId, version }),
+  );
+  await bus.send(notices.flat());
+  await records.update(announcedAddress(table), (current) =>
+    current?.tableId === tableId && current.version >= to ? undefined : { tableId, version: to },
+  );
+}
+
+async function commitNotice(
+  log: DeltaLog,
+  commit: { table: string; tableId: string; version: number },
+): Promise<Notice[]> {
+  try {
+    const { operation, operationMetrics: metrics } = (await log.commitInfo(commit.version)) ?? {};
+    return [{ type: "Table Committed", detail: { ...commit, location: log.store.location, operation, metrics } }];
+  } catch (error) {
+    // It has been cleaned from the log.
+    if (hasCode(error, "VERSION_UNREADABLE")) return [];
+    throw error;
+  }
+}
