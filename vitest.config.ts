@@ -8,6 +8,8 @@ const env = {
   // A client that a test forgets to point at its own server fails here, on loopback.
   AWS_ENDPOINT_URL: "http://127.0.0.1:9",
   CDK_DISABLE_CLI_TELEMETRY: "true",
+  // Google's SDK has its own search for a metadata server.
+  METADATA_SERVER_DETECTION: "none",
 };
 
 export default defineConfig({

@@ -6,8 +6,13 @@ import { HANDLER_NAMES } from "../lib/service/handlers.ts";
 // Splitting keeps each import() lazy: a command loads only the code that it runs.
 const common: BuildOptions = { bundle: true, splitting: true, format: "esm", platform: "node", logLevel: "warning" };
 
+// Optional peers, which no function loads.
+const OTHER_CLOUDS = ["@azure/*", "@google-cloud/*"];
+
 await Promise.all(
-  ["bin", "lib", "chunks", "functions"].map((folder) => rm(`dist/${folder}`, { recursive: true, force: true })),
+  ["bin", "lib", "chunks", "console", "functions"].map((folder) =>
+    rm(`dist/${folder}`, { recursive: true, force: true }),
+  ),
 );
 
 await build({
@@ -18,6 +23,16 @@ await build({
   chunkNames: "chunks/[name]-[hash]",
   target: "node20",
   packages: "external",
+});
+
+await build({
+  entryPoints: ["main.ts", "style.css", "index.html"].map((file) => `lib/console/${file}`),
+  outdir: "dist/console",
+  bundle: true,
+  format: "esm",
+  mainFields: ["module", "main"],
+  loader: { ".html": "copy" },
+  logLevel: "warning",
 });
 
 const { metafile } = await build({
@@ -31,7 +46,7 @@ const { metafile } = await build({
   target: "node20",
   minifyWhitespace: true,
   // The construct adds these, with the engine for the architecture that it deploys.
-  external: ["@duckdb/*", "parquet-wasm", "roaring-wasm"],
+  external: ["@duckdb/*", "parquet-wasm", "roaring-wasm", ...OTHER_CLOUDS],
   // Bundled CommonJS still calls require for Node's own modules.
   banner: {
     js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',

@@ -19,7 +19,7 @@ const LAYERS: readonly (readonly string[])[] = [
   ["lib/delta/"],
   ["lib/index.ts"],
   ["lib/service/"],
-  ["lib/cdk/", "lib/local/", "functions/"],
+  ["lib/cdk/", "lib/console/", "lib/local/", "functions/"],
   ["lib/cli/"],
   ["bin/"],
 ];

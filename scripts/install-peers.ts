@@ -1,4 +1,4 @@
-// Installs into .peers/ the other programs that the interop tests run. It needs micromamba and Python 3.10 or later.
+// Installs into .peers/ the other programs that the interop tests run. It needs micromamba, Go and Python 3.10 or later.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -20,7 +20,7 @@ function install(name: string, recipe: string, steps: (folder: string) => void):
     steps(folder);
   } catch (error) {
     console.error(
-      `Could not install ${name}: ${messageOf(error)}\nThe interop tests need micromamba and python3 on the PATH.`,
+      `Could not install ${name}: ${messageOf(error)}\nThe interop tests need micromamba, go and python3 on the PATH.`,
     );
     process.exit(1);
   }
@@ -31,7 +31,23 @@ install("minio", "minio-server", (folder) =>
   run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", "minio-server"),
 );
 
+// The version that Lambda runs.
+install("node", "nodejs=24", (folder) =>
+  run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", "nodejs=24"),
+);
+
 install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {
   run("python3", "-m", "venv", folder);
   run(`${folder}/bin/python`, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", REQUIREMENTS);
 });
+
+const AZURITE = "azurite@3.35.0";
+install("azurite", AZURITE, (folder) =>
+  run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error", AZURITE),
+);
+
+const FAKE_GCS = "github.com/fsouza/fake-gcs-server@v1.52.2";
+// Built without optimisation, which halves the time.
+install("gcs", FAKE_GCS, (folder) =>
+  run("env", `GOBIN=${folder}/bin`, "CGO_ENABLED=0", "go", "install", "-gcflags=all=-N -l", FAKE_GCS),
+);

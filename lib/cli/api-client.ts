@@ -1,33 +1,42 @@
-import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
-import type { ProblemDetails } from "../service/api/problem.ts";
-import type { ResponseOf, RouteKey } from "../service/api/routes.ts";
+import { AlluviumError, messageOf } from "../errors.ts";
+import { type ApiClient, type Send, apiClient as unsignedClient } from "../service/api/client.ts";
+import { awsClientConfig } from "../storage/aws-config.ts";
 
-export interface ApiCall {
-  readonly table?: string;
-  readonly id?: string;
-  readonly query?: Readonly<Record<string, string | number | undefined>>;
-  readonly body?: object;
+export type { ApiClient } from "../service/api/client.ts";
+
+/** Calls a local service as it is, and a deployed one with the user's AWS credentials. */
+export function apiClient(baseUrl: string): ApiClient {
+  return unsignedClient(baseUrl, senderFor(baseUrl));
 }
 
-export type ApiClient = <K extends RouteKey>(route: K, call?: ApiCall) => Promise<ResponseOf<K>>;
-
-/** Calls the HTTP API, and throws its refusals as they were thrown there. */
-export function apiClient(baseUrl: string): ApiClient {
-  return async (route, { query = {}, body, ...parameters } = {}) => {
-    const [method, template = ""] = route.split(" ");
-    const path = template.replace(/\{(table|id)\}/, (_, name: "table" | "id") =>
-      encodeURIComponent(parameters[name] ?? ""),
+export function senderFor(baseUrl: string): Send {
+  const { protocol, hostname = "" } = URL.canParse(baseUrl) ? new URL(baseUrl) : ({} as Partial<URL>);
+  if (protocol === "http:" && /^(127\.0\.0\.1|localhost)$/.test(hostname)) return fetch;
+  if (protocol !== "https:")
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `"${baseUrl}" is not an API's address. Give the https URL that the stack printed.`,
     );
-    const url = new URL(baseUrl.replace(/\/$/, "") + path);
-    for (const [name, value] of Object.entries(query))
-      if (value !== undefined) url.searchParams.set(name, String(value));
-    const response = await fetch(url, { method, body: body && JSON.stringify(body) }).catch((cause: Error) => {
-      const message = `The service at ${baseUrl} did not answer: ${messageOf(cause.cause ?? cause)}. Try again.`;
-      throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
+  const region = /\.execute-api\.([a-z\d-]+)\./.exec(hostname)?.[1] ?? awsClientConfig().region;
+  if (!region) throw new AlluviumError("INVALID_ARGUMENT", `${hostname} does not name its region. Set AWS_REGION.`);
+  return signingSender(region);
+}
+
+export function signingSender(region: string): Send {
+  let provider: ReturnType<typeof import("@aws-sdk/credential-provider-node").defaultProvider> | undefined;
+  return async (url, request) => {
+    const [{ AwsClient }, { defaultProvider }] = await Promise.all([
+      import("aws4fetch"),
+      import("@aws-sdk/credential-provider-node"),
+    ]);
+    provider ??= defaultProvider();
+    const credentials = await provider().catch((cause: unknown) => {
+      throw new AlluviumError(
+        "FORBIDDEN",
+        `No AWS credentials were found (${messageOf(cause)}). Log in, or set AWS_PROFILE.`,
+        { cause },
+      );
     });
-    const reply = await response.json();
-    if (response.ok) return reply;
-    const { code, detail, retryable } = reply as ProblemDetails;
-    throw new AlluviumError(code as ErrorCode, detail, { retryable });
+    return fetch(await new AwsClient({ ...credentials, region, service: "execute-api" }).sign(url, request));
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
 import { type Attachment, attach } from "../local/attach.ts";
@@ -8,8 +9,12 @@ import { type ApiClient, apiClient } from "./api-client.ts";
 import { printable } from "./output.ts";
 import { configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
 
-/** One command's use of one table in the local service. */
-export interface Connection extends Omit<Attachment, "close">, AsyncDisposable {
+const DEPLOYED_POLL_MS = 2000;
+
+/** One command's use of one table in a service. */
+export interface Connection extends Omit<Attachment, "close" | "landing">, AsyncDisposable {
+  /** Absent for a deployed stack. */
+  readonly landing?: Attachment["landing"];
   readonly api: ApiClient;
   /** Waits until none of `files` is pending. Fails if loading cannot go on. */
   settled(files: readonly Pick<FileReport, "id" | "key">[]): Promise<FileReport[]>;
@@ -20,20 +25,22 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
     throw new AlluviumError("INVALID_ARGUMENT", `"${table}" is not a table's name. ${TABLE_NAME_RULE}.`);
   const startedAt = Date.now();
   let failure: unknown;
-  const { close, ...attachment } = await attach(
-    {
-      handlers: await loadHandlers(),
-      data: options.data,
-      config: configOf(options),
-      observe: (event) => {
-        if (event.kind !== "failed") return;
-        if ((event.table ?? table) === table) failure = event.error;
-        else console.error(printable(`${event.table}: ${messageOf(event.error)}`));
-      },
-    },
-    () => console.error(`Waiting for another alluvium command to finish with ${options.data}.`),
-  );
-  if (attachment.isShared && options.config)
+  const { close, ...attachment } = options.api
+    ? deployed(options.api)
+    : await attach(
+        {
+          handlers: await loadHandlers(),
+          data: options.data,
+          config: configOf(options),
+          observe: (event) => {
+            if (event.kind !== "failed") return;
+            if ((event.table ?? table) === table) failure = event.error;
+            else console.error(printable(`${event.table}: ${messageOf(event.error)}`));
+          },
+        },
+        () => console.error(`Waiting for another alluvium command to finish with ${options.data}.`),
+      );
+  if (attachment.isShared && options.config && !options.api)
     console.error("alluvium dev is running on this folder, so its settings apply.");
   const api = apiClient(attachment.url);
 
@@ -67,11 +74,16 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
   return { ...attachment, api, settled, [Symbol.asyncDispose]: close };
 }
 
+function deployed(url: string): Omit<Attachment, "landing"> & { landing?: undefined } {
+  return { url, isShared: true, announce: () => {}, pause: () => sleep(DEPLOYED_POLL_MS), close: async () => {} };
+}
+
 /** The watcher never reports a version that was replaced before it had lain still, so nobody should wait for it. */
 function checkStillThere(
-  { landing }: Pick<Attachment, "landing">,
+  { landing }: Pick<Connection, "landing">,
   unregistered: readonly Pick<FileReport, "id" | "key">[],
 ): void {
+  if (!landing) return;
   for (const { id, key } of unregistered) {
     const current = landing.current(key);
     if (!current || fileIdOf(current) !== id)

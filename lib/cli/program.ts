@@ -3,10 +3,13 @@ import { messageOf } from "../errors.ts";
 import * as dev from "./commands/dev.ts";
 import * as files from "./commands/files.ts";
 import * as ingest from "./commands/ingest.ts";
+import * as init from "./commands/init.ts";
 import * as inspect from "./commands/inspect.ts";
 import * as lock from "./commands/lock.ts";
 import * as maintain from "./commands/maintain.ts";
 import * as read from "./commands/read.ts";
+import * as remote from "./commands/remote.ts";
+import * as smoke from "./commands/smoke.ts";
 import * as sql from "./commands/sql.ts";
 import * as write from "./commands/write.ts";
 import { printable, printJson } from "./output.ts";
@@ -15,7 +18,7 @@ import type { LoadHandlers } from "./service-options.ts";
 const REFUSED = 1;
 const MISUSED = 2;
 
-export async function runCommand(argv: readonly string[], version: string, loadHandlers: LoadHandlers): Promise<void> {
+export function createProgram(version: string, loadHandlers: LoadHandlers): Command {
   const program = new Command("alluvium")
     .description("Delta Lake with no cluster")
     .version(version, "-V, --version")
@@ -24,12 +27,17 @@ export async function runCommand(argv: readonly string[], version: string, loadH
     .showHelpAfterError("Add --help for the options and examples.")
     .exitOverride();
   program.commandsGroup("The service:");
-  for (const command of [dev, ingest, files]) command.register(program, loadHandlers);
+  for (const command of [init, dev, ingest, files, remote]) command.register(program, loadHandlers);
+  smoke.register(program);
   program.commandsGroup("Any Delta table:");
   for (const command of [write, read, sql, inspect, maintain, lock]) command.register(program);
 
+  return program;
+}
+
+export async function runCommand(argv: readonly string[], version: string, loadHandlers: LoadHandlers): Promise<void> {
   try {
-    await program.parseAsync(argv);
+    await createProgram(version, loadHandlers).parseAsync(argv);
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : MISUSED;
     else refuse(error, argv.includes("--json"));

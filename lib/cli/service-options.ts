@@ -8,6 +8,8 @@ export type LoadHandlers = () => Promise<Handlers>;
 export interface ServiceOptions {
   readonly config?: string;
   readonly data: string;
+  /** A deployed stack to ask, in place of the local service. */
+  readonly api?: string;
   readonly json?: boolean;
 }
 
@@ -18,6 +20,10 @@ export function withServiceOptions(command: Command): Command {
     .option("--config <file>", `table settings (default: ${DEFAULT_CONFIG}, if there is one)`)
     .option("--data <folder>", "holds landing/, lake/ and the service's state", ".alluvium")
     .option("--json", "print results as JSON");
+}
+
+export function withApiOption(command: Command): Command {
+  return command.option("--api <url>", "ask a deployed stack, with your AWS credentials");
 }
 
 export function configOf({ config }: ServiceOptions): string | undefined {

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ConnectionOptions, DeltaTable, OpenOptions } from "../index.ts";
 import { interruption } from "./interruption.ts";
+import { showProgress } from "./progress.ts";
 
 export interface TableOptions {
   readonly lockTable?: string;
@@ -61,8 +62,9 @@ export function connectionOf({
   lockTable,
   lockScheme,
   storageOption,
-}: TableOptions): ConnectionOptions & Pick<OpenOptions, "signal"> {
-  return { lockTable, lockScheme, storageOptions: storageOption, signal: interruption() };
+}: TableOptions): ConnectionOptions & Pick<OpenOptions, "signal" | "engine"> {
+  const engine = process.stderr.isTTY ? { onProgress: showProgress } : {};
+  return { lockTable, lockScheme, storageOptions: storageOption, signal: interruption(), engine };
 }
 
 export async function openTable(

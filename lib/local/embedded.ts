@@ -86,7 +86,10 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     };
     cleanups.push(() => queues.idle());
 
-    const gateway = createGateway((event) => invoke("api", event) as Promise<ApiResponse>, work);
+    const gateway = createGateway(
+      (event) => invoke("api", event) as Promise<ApiResponse>,
+      (key) => work.open(key),
+    );
     const url = await listen(gateway, options.port ?? 0);
     work.gatewayUrl = url;
     cleanups.push(() => stopListening(gateway));

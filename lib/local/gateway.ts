@@ -1,4 +1,3 @@
-import { open } from "node:fs/promises";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { unescape as percentDecode } from "node:querystring";
 import { pipeline } from "node:stream/promises";
@@ -7,18 +6,22 @@ import { AlluviumError } from "../errors.ts";
 import { type ApiResponse, problemResponse } from "../service/api/problem.ts";
 import { MAX_BODY_BYTES } from "../service/api/routes.ts";
 import { EXPORTS_FOLDER } from "../service/jobs/job.ts";
-import type { LocalStore } from "../storage/local.ts";
+import { consoleFile } from "./console-files.ts";
 import { httpEvent } from "./events.ts";
 
-/** Stands in for API Gateway, and for the links that S3 would serve from the work bucket. */
+type OpenExport = (key: string) => Promise<AsyncIterable<Uint8Array> | undefined>;
+
+/** Stands in for API Gateway, and for the links that S3 would serve from the work bucket. It also serves the console. */
 export function createGateway(
   invoke: (event: APIGatewayProxyEventV2) => Promise<ApiResponse>,
-  work: LocalStore,
+  openExport: OpenExport,
 ): Server {
   const serve = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = "GET" } = request;
     const url = ownUrlOf(request);
-    if (method === "GET" && url.pathname.startsWith(`/${EXPORTS_FOLDER}`)) return download(work, url, response);
+    if (method === "GET" && url.pathname.startsWith(`/${EXPORTS_FOLDER}`)) return download(openExport, url, response);
+    const page = method === "GET" ? await consoleFile(url.pathname) : undefined;
+    if (page) return send(response, page);
     const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
     send(response, await invoke(httpEvent({ method, url, headers, body: await bodyOf(request) })));
   };
@@ -30,9 +33,14 @@ export function createGateway(
 }
 
 /** Loopback is open to every page in the user's browser, by a cross-site request or a rebound domain name. */
-function ownUrlOf({ headers: { host = "", origin }, url = "/" }: IncomingMessage): URL {
+function ownUrlOf({
+  headers: { host = "", origin, "sec-fetch-site": site, "sec-fetch-dest": use },
+  url = "/",
+}: IncomingMessage): URL {
   const own = `http://${host}`;
-  if (/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host) && (origin ?? own) === own) return new URL(url, own);
+  // A script or an image tag sends no origin. A link to the console is harmless.
+  const embedded = (site === "cross-site" || site === "same-site") && !(use === "document" && url === "/");
+  if (/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host) && (origin ?? own) === own && !embedded) return new URL(url, own);
   throw new AlluviumError(
     "FORBIDDEN",
     "This server answers only at 127.0.0.1 or localhost, and no other site's pages.",
@@ -54,11 +62,11 @@ function send(response: ServerResponse, { statusCode, headers, body }: ApiRespon
   response.writeHead(statusCode, headers).end(body);
 }
 
-async function download(work: LocalStore, url: URL, response: ServerResponse): Promise<void> {
-  const key = percentDecode(url.pathname.slice(1));
-  const info = await work.head(key);
-  if (!info) throw new AlluviumError("NOT_FOUND", "There is no such export. It may have expired.");
-  const file = await open(work.localPath(key));
-  const headers = { "content-type": "application/octet-stream", "x-content-type-options": "nosniff" };
-  await pipeline(file.createReadStream(), response.writeHead(200, { ...headers, "content-length": info.size }));
+async function download(open: OpenExport, url: URL, response: ServerResponse): Promise<void> {
+  const bytes = await open(percentDecode(url.pathname.slice(1)));
+  if (!bytes) throw new AlluviumError("NOT_FOUND", "There is no such export. It may have expired.");
+  await pipeline(
+    bytes,
+    response.writeHead(200, { "content-type": "application/octet-stream", "x-content-type-options": "nosniff" }),
+  );
 }

@@ -1,3 +1,4 @@
+import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { EXPORTS_FOLDER, JOB_RETENTION_DAYS } from "../service/jobs/job.ts";
@@ -9,6 +10,10 @@ export class WorkBucket extends LocalStore {
 
   async signedUrl(key: string): Promise<string> {
     return `${this.gatewayUrl}/${key}`;
+  }
+
+  async open(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
+    return (await this.head(key)) && createReadStream(this.localPath(key));
   }
 
   /** What a lifecycle rule does on S3. */

@@ -4,13 +4,15 @@ import { AlluviumError } from "../errors.ts";
 
 export type Location =
   | { readonly kind: "local"; readonly folder: string }
-  | { readonly kind: "s3"; readonly scheme: "s3" | "s3a"; readonly bucket: string; readonly prefix: string };
+  | { readonly kind: "s3"; readonly scheme: "s3" | "s3a"; readonly bucket: string; readonly prefix: string }
+  /** On Azure the bucket is a container, which `@` and its account's host may follow. */
+  | { readonly kind: "azure" | "gcs"; readonly scheme: string; readonly bucket: string; readonly prefix: string };
 
 /** The path of an S3 location is taken as written, as the AWS command line takes it. */
 export function parseLocation(location: string): Location {
   const [, scheme, bucket = "", path = ""] = /^([a-z][a-z0-9+.-]+):\/\/([^/]*)(.*)$/is.exec(location) ?? [];
   const kind = /^file:\//i.test(location) ? "file" : scheme?.toLowerCase();
-  if (location === "" || ((kind === "s3" || kind === "s3a") && bucket === "")) {
+  if (location === "" || (kind !== undefined && kind !== "file" && bucket === "")) {
     throw new AlluviumError("INVALID_ARGUMENT", `"${location}" is not a location. Give a folder or s3://bucket/path.`);
   }
   switch (kind) {
@@ -21,10 +23,17 @@ export function parseLocation(location: string): Location {
     case "s3":
     case "s3a":
       return { kind: "s3", scheme: kind, bucket, prefix: path.replace(/^\/+|\/+$/g, "") };
+    case "gs":
+    case "az":
+    case "azure":
+    case "adl":
+    case "abfs":
+    case "abfss":
+      return { kind: kind === "gs" ? "gcs" : "azure", scheme: kind, bucket, prefix: path.replace(/^\/+|\/+$/g, "") };
     default:
       throw new AlluviumError(
         "UNSUPPORTED",
-        `${kind}:// locations are not supported (${location}). Give a folder, or a file://, s3:// or s3a:// URL.`,
+        `${kind}:// locations are not supported (${location}). Give a folder, or a file://, s3://, az://, abfss:// or gs:// URL.`,
       );
   }
 }

@@ -25,7 +25,9 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       });
       const { landing, lake } = folder;
       console.log(options.json ? JSON.stringify({ url, landing, lake }) : url);
-      console.error(`Put files in ${landing}/<table>/. The tables are in ${lake}. Ctrl-C stops.`);
+      console.error(
+        `That is the console and the API. Put files in ${landing}/<table>/. The tables are in ${lake}. Ctrl-C stops.`,
+      );
       if (!stop.aborted) await once(stop, "abort");
       await close();
     });
@@ -60,6 +62,7 @@ function linesOf(event: ServiceEvent): string[] {
     case "failed":
       return [`${event.table ?? "alluvium"}: ${messageOf(event.error)}`];
     case "backlog":
+    case "conflict":
       return [];
   }
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { FILE_STATES } from "../../service/inbox/files.ts";
 import type { FileReport } from "../../service/inbox/reports.ts";
 import { printReports } from "../file-reports.ts";
-import { type LoadHandlers, type ServiceOptions, withServiceOptions } from "../service-options.ts";
+import { type LoadHandlers, type ServiceOptions, withApiOption, withServiceOptions } from "../service-options.ts";
 import { count, withExamples } from "../table-options.ts";
 
 interface FilesOptions extends ServiceOptions {
@@ -16,8 +16,12 @@ interface FilesOptions extends ServiceOptions {
 type Page = { readonly files: readonly FileReport[]; readonly next?: string };
 
 export function register(program: Command, loadHandlers: LoadHandlers): void {
-  withExamples(withServiceOptions(program.command("files")), "files orders --state rejected", "files orders --retry")
-    .description("show what happened to the files landed for a table of the local service, newest first")
+  withExamples(
+    withApiOption(withServiceOptions(program.command("files"))),
+    "files orders --state rejected",
+    "files orders --retry",
+  )
+    .description("show what happened to the files landed for a table, newest first")
     .argument("<name>", "the table")
     .addOption(new Option("--state <state>", "only files in this state").choices(FILE_STATES))
     .option("--key <key>", "only the versions of this file")

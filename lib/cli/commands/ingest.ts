@@ -39,6 +39,7 @@ async function checkLandable(file: string): Promise<void> {
 }
 
 async function landAll(connection: Connection, table: string, files: readonly string[]): Promise<FileReport[]> {
+  const landing = connection.landing as NonNullable<Connection["landing"]>;
   const reports: FileReport[] = [];
   const landed: LandedObject[] = [];
   const load = async (): Promise<void> => {
@@ -50,10 +51,9 @@ async function landAll(connection: Connection, table: string, files: readonly st
     const key = `${table}/${basename(file)}`;
     // The folder keeps one version of a key, so the first must load before the second replaces it.
     if (landed.some((object) => object.key === key)) await load();
-    let object = await connection.landing.copyIn(file, key);
+    let object = await landing.copyIn(file, key);
     // Files load in order of landing time, and a file system's clock ticks only every few milliseconds.
-    while (object.landedAt === landed.at(-1)?.landedAt)
-      object = await sleep(1).then(() => connection.landing.copyIn(file, key));
+    while (object.landedAt === landed.at(-1)?.landedAt) object = await sleep(1).then(() => landing.copyIn(file, key));
     landed.push(object);
   }
   await load();

@@ -4,6 +4,7 @@ import { outputRows, type RowsOptions, withRowsOutput } from "../rows-output.ts"
 import {
   type AsOfOptions,
   connectionOf,
+  count,
   list,
   openTable,
   pair,
@@ -19,7 +20,8 @@ type ReadOptions = TableOptions & RowsOptions & ScanOptions;
 function withScan(command: Command): Command {
   return withRowsOutput(command)
     .option("--columns <names>", "only these, with commas between", list)
-    .option("--where <condition>", "in Spark SQL");
+    .option("--where <condition>", "in Spark SQL")
+    .option("--limit <count>", "at most this many rows", count);
 }
 
 function versionOrTime(text: string): number | string {
@@ -29,12 +31,13 @@ function versionOrTime(text: string): number | string {
 export function register(program: Command): void {
   const exporting = withAsOf(
     withScan(tableCommand(program, "export", "write a table's rows, as of any version or time")),
-  );
+  ).option("--api <url>", "have a service export the table of this name");
   withExamples(
     exporting,
     "export ./orders --output orders.parquet",
     `export s3://lake/orders --timestamp 2026-03-01 --where "status = 'paid'"`,
-  ).action(async (location: string, options: ReadOptions & AsOfOptions) => {
+  ).action(async (location: string, options: ReadOptions & AsOfOptions & { api?: string }) => {
+    if (options.api) return (await import("../remote-export.ts")).exportThrough(options.api, location, options);
     const table = await openTable(location, options, options);
     await outputRows(table.scan(options), options, { version: table.version });
   });

@@ -120,6 +120,7 @@ async function write(
     userMetadata: options.userMetadata,
     writer: { compression: options.compression },
     signal: connection.signal,
+    engine: connection.engine,
     decide: async ({ outcomes }) => {
       const problems = outcomes.flatMap(({ state, reason }, at) =>
         state === "rejected" ? [`${files[at]}: ${reason}`] : [],

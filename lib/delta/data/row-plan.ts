@@ -24,3 +24,20 @@ export interface RowPlan {
 export function openRelation(rows: Relation): OpenRows {
   return { schema: rows.schema, parts: () => [rows] };
 }
+
+/** Stops reading parts once it has `limit` rows. */
+export function limited(limit: number | undefined, rows: OpenRows): OpenRows {
+  if (limit === undefined) return rows;
+  return {
+    schema: rows.schema,
+    async *parts() {
+      let left = limit;
+      for await (const part of rows.parts()) {
+        const kept = await part.limit(left).store();
+        left -= await kept.count();
+        yield kept;
+        if (left === 0) return;
+      }
+    },
+  };
+}

@@ -91,7 +91,7 @@ async function start({ memoryLimit, threads, readable }: DatabaseSettings, scrat
     SET GLOBAL enable_geoparquet_conversion = false;
     SET allowed_directories = [${allowed}];
     SET allowed_paths = [${allowed}];
-    SET allowed_configs = ['threads'];
+    SET allowed_configs = ['threads', 'enable_progress_bar', 'enable_progress_bar_print'];
     SET enable_external_access = false;
     SET lock_configuration = true`);
   connection.closeSync();

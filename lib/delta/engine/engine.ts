@@ -17,6 +17,8 @@ export interface EngineOptions {
   readonly scratchFolder?: string;
   /** Bytes of scratch space that an operation plans for. @default 8 GiB */
   readonly diskBudget?: number;
+  /** Told how far each long step is, from 0 up to 1, which ends the step. An operation may have several. */
+  readonly onProgress?: (share: number) => void;
 }
 
 export interface EngineRequest {
@@ -24,6 +26,7 @@ export interface EngineRequest {
   readonly signal?: AbortSignal;
 }
 
+const PROGRESS_MS = 400;
 const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 
 /** A private DuckDB for one operation, which can reach only its scratch folder and the paths it was opened with. */
@@ -38,6 +41,7 @@ export class Engine implements AsyncDisposable {
     private readonly readable: readonly string[],
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
+    private readonly onProgress: EngineOptions["onProgress"],
   ) {}
 
   /** `paths` are the local files and folders that it may read. */
@@ -50,12 +54,15 @@ export class Engine implements AsyncDisposable {
       readable,
     });
     const connection = await database.instance.connect();
+    if (options.onProgress)
+      await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
     return new Engine(
       database,
       connection,
       [database.scratch, ...readable],
       options.diskBudget ?? DEFAULT_DISK_BUDGET,
       signal,
+      options.onProgress,
     );
   }
 
@@ -106,6 +113,13 @@ export class Engine implements AsyncDisposable {
   async use<Result>(work: (connection: DuckDBConnection) => Promise<Result>): Promise<Result> {
     const interrupt = (): void => this.connection.interrupt();
     this.signal?.addEventListener("abort", interrupt);
+    let reported = false;
+    const ticker =
+      this.onProgress &&
+      setInterval(() => {
+        reported = true;
+        this.onProgress?.(Math.min(0.99, Math.max(0, this.connection.progress.percentage / 100)));
+      }, PROGRESS_MS);
     try {
       this.signal?.throwIfAborted();
       return await this.#oneAtATime(() => work(this.connection));
@@ -117,6 +131,8 @@ export class Engine implements AsyncDisposable {
       });
     } finally {
       this.signal?.removeEventListener("abort", interrupt);
+      clearInterval(ticker);
+      if (reported) this.onProgress?.(1);
     }
   }
 

@@ -205,6 +205,10 @@ export class Relation {
     return this.joinUsing(new Relation(this.engine, this.pick(names).schema, twice), names, "semi");
   }
 
+  limit(count: number): Relation {
+    return this.having(`LIMIT ${count}`);
+  }
+
   distinct(): Relation {
     return new Relation(this.engine, this.schema, `SELECT DISTINCT * FROM (${this.sql})`);
   }

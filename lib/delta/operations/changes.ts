@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { AlluviumError } from "../../errors.ts";
 import { type ReadableFile, readFiles } from "../data/read-files.ts";
-import type { RowPlan } from "../data/row-plan.ts";
+import { limited, type RowPlan } from "../data/row-plan.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { CHANGE_TYPE } from "../data/write-files.ts";
 import { Relation } from "../engine/relation.ts";
@@ -53,7 +53,7 @@ export function changes(log: DeltaLog, options: ChangesOptions, needsFeed = true
       const { definition, changeFiles, dataFiles, schema, projection } = await prepare();
       const work = workspace(engine, log.store);
       const columns = projection.needs;
-      return {
+      return limited(options.limit, {
         schema: projection.apply(Relation.empty(engine, schema)).schema,
         async *parts() {
           const told = readFiles(work, definition, changeFiles, {
@@ -69,7 +69,7 @@ export function changes(log: DeltaLog, options: ChangesOptions, needsFeed = true
           if (changeFiles.length > 0 || dataFiles.length === 0)
             for await (const part of told) yield projection.apply(part);
         },
-      };
+      });
     },
   };
 }

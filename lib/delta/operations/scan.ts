@@ -1,6 +1,6 @@
 import { AlluviumError } from "../../errors.ts";
 import { readFiles, splitBySize } from "../data/read-files.ts";
-import type { RowPlan } from "../data/row-plan.ts";
+import { limited, type RowPlan } from "../data/row-plan.ts";
 import { columnsUsed, selectFiles } from "../data/select-files.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
@@ -10,6 +10,7 @@ import type { DeltaLog } from "../log/delta-log.ts";
 import { checkFilesExist } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile } from "../protocol/actions.ts";
+import { liveRows } from "../protocol/statistics.ts";
 import { findField, type StructType } from "../protocol/types.ts";
 import { conditionOf } from "./condition.ts";
 
@@ -18,6 +19,8 @@ export interface ScanOptions {
   readonly columns?: readonly string[];
   /** A Spark SQL condition. */
   readonly where?: string;
+  /** At most this many rows, which may be any of them. */
+  readonly limit?: number;
 }
 
 export interface Projection {
@@ -29,6 +32,9 @@ export interface Projection {
 
 export function projectionOf(schema: StructType, options: ScanOptions): Projection {
   const predicate = conditionOf(options)?.expression;
+  if (options.limit !== undefined && !(Number.isSafeInteger(options.limit) && options.limit >= 0)) {
+    throw new AlluviumError("INVALID_ARGUMENT", `The limit ${options.limit} is not a count. Give a whole number.`);
+  }
   const items = (options.columns ?? schema.fields.map(({ name }) => name)).map((text) => {
     const path = findField(schema, text) ? [findField(schema, text)?.name as string] : parseColumnPath(text);
     return { name: path.join("."), expression: column(...path) };
@@ -46,7 +52,15 @@ export async function filesToScan(
   snapshot: Snapshot,
   options: ScanOptions,
 ): Promise<readonly AddFile[]> {
-  const { files } = await selectFiles(snapshot, projectionOf(snapshot.definition.schema, options).predicate);
+  const { predicate } = projectionOf(snapshot.definition.schema, options);
+  const selected = (await selectFiles(snapshot, predicate)).files;
+  let rows = 0;
+  // With no filter, the first files are known to have enough.
+  const enough = selected.findIndex((file) => {
+    rows += predicate || options.limit === undefined ? 0 : (liveRows(file) ?? 0);
+    return rows >= (options.limit ?? Infinity);
+  });
+  const files = enough < 0 ? selected : selected.slice(0, enough + 1);
   if (snapshot !== (await log.latest())) await checkFilesExist(log, snapshot.version, files);
   return files;
 }
@@ -61,7 +75,7 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
       const files = only ?? (await filesToScan(log, snapshot, options));
       const { needs, apply } = projectionOf(definition.schema, options);
       const work = workspace(engine, log.store);
-      return {
+      return limited(options.limit, {
         schema: apply(Relation.empty(engine, definition.schema)).schema,
         async whole() {
           if (splitBySize(files, ({ size }) => size, work.copies.budget).length > 1) return undefined;
@@ -72,7 +86,7 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
           const parts = readFiles(work, definition, files, { columns: needs, partBytes: engine.diskBudget / 3 });
           for await (const part of parts) yield apply(part);
         },
-      };
+      });
     },
   };
 }

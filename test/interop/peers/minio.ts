@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CreateBucketCommand, ListBucketsCommand, PutBucketVersioningCommand } from "@aws-sdk/client-s3";
 import { connectS3 } from "../../../lib/storage/s3.ts";
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;

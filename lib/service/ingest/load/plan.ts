@@ -52,7 +52,10 @@ export function batchPlanner(
   let limit = files.length;
 
   const attempt = async (snapshot: Snapshot | undefined, staged: Staged): Promise<PlannedLoad> => {
-    if (!staged.definition) return { outcomes: await outcomesOf(files, staged), beforeCommit: async () => {} };
+    const spoilt =
+      policy.together && files.some((_, at) => (staged.verdicts.get(at)?.state ?? "rejected") === "rejected");
+    if (!staged.definition || spoilt)
+      return { outcomes: await outcomesOf(files, staged), beforeCommit: async () => {} };
     const definition =
       policy.schemaMode === "overwrite" && snapshot
         ? replacing(snapshot.definition, staged.definition)

@@ -9,7 +9,7 @@ import { DEBEZIUM, unwrapDebezium } from "./debezium.ts";
 /** A table's settings, and what only a command can ask for. */
 export interface LoadSettings extends Omit<TableSettings, "schemaMode"> {
   readonly schemaMode?: TableSettings["schemaMode"] | "overwrite";
-  /** The files are parts of one whole, so that in an overwrite none replaces another. */
+  /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
   readonly together?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;

@@ -1,0 +1,66 @@
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { isMap, parseDocument } from "yaml";
+import { z } from "zod";
+import { Engine } from "../delta/engine/engine.ts";
+import { openLanded } from "../delta/landed/open.ts";
+import { typingOf } from "../delta/landed/typing.ts";
+import { typeName } from "../delta/protocol/types.ts";
+import { AlluviumError } from "../errors.ts";
+import { policyOf } from "../service/ingest/load/settings.ts";
+import { parseSettings, settingsSchema, type TableSettings } from "../service/settings/index.ts";
+import { withSettingFlags } from "./setting-flags.ts";
+
+const SCHEMA_FILE = "alluvium.schema.json";
+const STARTER = `# yaml-language-server: $schema=${SCHEMA_FILE}
+#
+# Each table takes the files under the landing folder of its name. Every key is optional. For example:
+#   orders:
+#     mode: merge
+#     keys: [order_id]
+#     columns: { order_id: bigint not null, amount: "decimal(12,2)" }
+tables: {}
+`;
+
+/** Keeps what the file already holds, comments included, and never replaces a table's settings. */
+export async function writeStarter(
+  config: string,
+  name: string | undefined,
+  sample: string | undefined,
+  flags: Readonly<Record<string, string>>,
+): Promise<{ files: string[]; table?: TableSettings }> {
+  const document = parseDocument(existsSync(config) ? await readFile(config, "utf8") : STARTER);
+  const [broken] = document.errors;
+  if (broken) throw new AlluviumError("INVALID_SETTINGS", `${config} is not valid YAML. ${broken.message}`);
+  let table: TableSettings | undefined;
+  if (name !== undefined) {
+    if (document.hasIn(["tables", name]))
+      throw new AlluviumError("TABLE_EXISTS", `${config} already has the table ${name}. Edit it there.`);
+    table = withSettingFlags({}, flags);
+    if (sample) table = { ...table, columns: { ...(await columnsOf(sample, table)), ...table.columns } };
+    const tables = document.get("tables");
+    if (!isMap(tables) || tables.items.length === 0) document.set("tables", document.createNode({}));
+    document.setIn(["tables", name], document.createNode(table));
+  }
+  parseSettings(document.toJS(), config);
+  const schema = join(dirname(config), SCHEMA_FILE);
+  await writeFile(
+    schema,
+    `${JSON.stringify(z.toJSONSchema(settingsSchema, { io: "input", target: "draft-7" }), undefined, 2)}\n`,
+  );
+  await writeFile(config, document.toString());
+  return { files: [config, schema], table };
+}
+
+/** The types that a first load of the sample would give. */
+async function columnsOf(sample: string, table: TableSettings): Promise<Record<string, string>> {
+  const { declared, reading } = policyOf(table);
+  await using engine = await Engine.open({}, [sample]);
+  const file = await (await openLanded(engine, sample, sample, reading))(declared, true);
+  if (file.empty)
+    throw new AlluviumError("UNREADABLE_FILE", `${sample} has no rows to infer types from. Give a file that has some.`);
+  return Object.fromEntries(
+    typingOf(file, declared, declared, reading).typed.fields.map(({ name, type }) => [name, typeName(type)]),
+  );
+}
