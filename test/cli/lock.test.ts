@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
@@ -73,6 +73,17 @@ test("finishing a claim never brings back a version that log cleanup removed", a
   await log.finishClaims();
   expect(await log.store.head(commitKey(1))).toBeUndefined();
   expect(await (await log.lockTable()).claims(1)).toMatchObject([{ complete: true }]);
+});
+
+test("log cleanup spares the temporary file of a version that can still be claimed", async () => {
+  const { log } = await lockedTable();
+  const keys = [0, 1].map((version) => `${LOG_FOLDER}.tmp/${versionName(version)}.json.asleep`);
+  for (const key of keys) {
+    await log.store.put(key, Buffer.from("{}"));
+    utimesSync(log.store.localPath(key), 1, 1);
+  }
+  await (await DeltaTable.fromLog(log)).cleanLog();
+  expect([await log.store.head(keys[0]), await log.store.head(keys[1])].map(Boolean)).toEqual([false, true]);
 });
 
 test("the command needs a lock table", async () => {

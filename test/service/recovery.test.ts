@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ingest } from "../../functions/ingest.ts";
 import { versionName } from "../../lib/delta/log/listing.ts";
+import { DeltaTable } from "../../lib/delta/table.ts";
 import { AlluviumError } from "../../lib/errors.ts";
 import { drainTable } from "../../lib/service/ingest/drain.ts";
 import { resumeTable } from "../../lib/service/ingest/resume.ts";
@@ -26,6 +27,15 @@ test("a deleted table can be resumed before the next file lands, even with a cla
   await bench.land({ "t/b.csv": csv(2) });
   await bench.drain();
   expect(await bench.rows()).toEqual([{ id: 2 }]);
+});
+
+test("loading goes on after a restore, and leaves out the files that it undid", async () => {
+  const bench = await serviceBench();
+  for (const id of [1, 2]) await bench.land({ [`t/${id}.csv`]: csv(id) }).then(() => bench.drain());
+  await (await DeltaTable.fromLog(bench.service.lake.log("t"))).restore({ version: 0 });
+  await bench.land({ "t/3.csv": csv(3) });
+  await bench.drain();
+  expect(await bench.rows()).toEqual([{ id: 1 }, { id: 3 }]);
 });
 
 test("a deleted computed table names the remedy, and is computed again after it", async () => {

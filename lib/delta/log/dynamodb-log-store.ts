@@ -17,7 +17,8 @@ export class DynamoDbLogStore implements LogStore {
   ) {}
 
   async recover(): Promise<number | undefined> {
-    const [[newest]] = await Promise.all([this.lock.claims(1), this.#checkSpelling()]);
+    await this.#checkSpelling();
+    const [newest] = await this.lock.claims(1);
     if (newest && !newest.complete) await this.finish(newest);
     return newest && versionOf(newest);
   }

@@ -32,7 +32,10 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   }
   for (const folder of definition.supports("v2Checkpoint") ? [TEMP_FOLDER, `${LOG_FOLDER}_sidecars/`] : [TEMP_FOLDER]) {
     for await (const { key, modifiedAt } of log.store.list(folder)) {
-      if (modifiedAt < Date.now() - UNREFERENCED_GRACE_MS && !referenced.has(key)) doomed.push(key);
+      // A writer that has been asleep may yet claim a version that is still free, and others then need its file.
+      const isClaimable =
+        folder === TEMP_FOLDER && Number.parseInt(key.slice(folder.length), 10) > timeline.latest.version;
+      if (modifiedAt < Date.now() - UNREFERENCED_GRACE_MS && !referenced.has(key) && !isClaimable) doomed.push(key);
     }
   }
   await log.store.delete(doomed);

@@ -12,20 +12,25 @@ export async function resumeTable(service: Service, table: string): Promise<void
   const halted = seen && (await isHalted(service, seen));
   let cleared = 0;
   for (const log of [lake.log(table), ...lake.companions(table)]) cleared += await clearOrphanedClaims(log);
-  if (!halted && cleared === 0) {
+  const restarted = halted && (await restart(service, seen));
+  if (!restarted && cleared === 0) {
     throw new AlluviumError("INVALID_ARGUMENT", `Loading into ${table} is not halted, so there is nothing to resume.`);
   }
-  if (halted) {
-    const snapshot = await lake.log(table).latestForWriting();
-    const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
-    const batch = Math.max(seen.batch, committed);
-    await records.update(cursorAddress(table), (cursor) =>
-      cursor?.batch === seen.batch && cursor.open?.manifest === seen.open?.manifest
-        ? { table, batch, committed, tableId: snapshot?.metadata.id, resumedAfter: batch }
-        : undefined,
-    );
-  }
   await queues.wake(table);
+}
+
+/** False when the cursor has moved on, which is what made the table seem to disagree with it. */
+async function restart({ records, lake }: Service, seen: Cursor): Promise<boolean> {
+  const { table } = seen;
+  const snapshot = await lake.log(table).latestForWriting();
+  const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
+  const batch = Math.max(seen.batch, committed);
+  const after = await records.update(cursorAddress(table), (cursor) =>
+    cursor?.batch === seen.batch && cursor.open?.manifest === seen.open?.manifest
+      ? { table, batch, committed, tableId: snapshot?.metadata.id, resumedAfter: batch }
+      : undefined,
+  );
+  return after?.resumedAfter === batch;
 }
 
 async function isHalted(service: Service, cursor: Cursor): Promise<boolean> {
