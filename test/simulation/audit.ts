@@ -1,0 +1,113 @@
+/** What must be true of the tables, given what was acknowledged. */
+
+import { allCursors } from "../../lib/service/inbox/cursor.ts";
+import { oldestMarkers, versionsOfKey } from "../../lib/service/inbox/files.ts";
+import { DAY } from "./world.ts";
+
+export const TABLES = ["appended", "merged"];
+/** The row that every file of the merged table updates, and the row that direct merges count in. */
+export const [SHARED_ROW, COUNTER_ROW] = [0, -1];
+const RETENTION = 7 * DAY;
+
+const actionsOf = ({ text }) => text.trim().split("\n").map(JSON.parse);
+
+export class Audit {
+  /** Direct writes, as `{ row, version?, failed? }`. One with neither may or may not have been committed. */
+  writes = [];
+  #readings = [];
+
+  constructor(deployment) {
+    this.deployment = deployment;
+    this.world = deployment.world;
+  }
+
+  /** Reads each version that was current within vacuum's retention, and compares it with a plain replay. */
+  async readRetainedVersions() {
+    const { bucket, rows } = this.deployment;
+    const cutoff = this.world.now - RETENTION;
+    for (const [table, commits] of Object.entries(bucket.commits)) {
+      const log = this.deployment.inspector().lake.log(table);
+      // A removal is dated by its plan, which a dead writer's claim can make far older than its commit.
+      const oldest = commits.findLastIndex(
+        (commit) => commit.at <= cutoff || actionsOf(commit).some(({ remove }) => remove?.deletionTimestamp <= cutoff),
+      );
+      const live = new Set();
+      for (const [version, commit] of commits.entries()) {
+        for (const { add, remove } of actionsOf(commit)) {
+          if (add) live.add(add.path);
+          if (remove) this.world.require(live.delete(remove.path), `${table} removed ${remove.path} twice.`);
+        }
+        if (version < oldest) continue;
+        const snapshot = await log.snapshot(version);
+        const paths = [...(await snapshot.files())].map(({ path }) => path).sort();
+        this.world.require(`${paths}` === `${[...live].sort()}`, `Version ${version} of ${table} has the wrong files.`);
+        this.#readings.push({ table, version, rows: await rows.read(log, snapshot) });
+        this.world.count("versionsRead");
+      }
+    }
+  }
+
+  /** Each landed version with its record. */
+  async files() {
+    const { records } = this.deployment.inspector();
+    const files = [];
+    for (const object of this.deployment.landed) {
+      const record = (await versionsOfKey(records, object.key)).find((each) => each.versionId === object.versionId);
+      files.push({ ...object, ...record });
+    }
+    return files;
+  }
+
+  async isIdle() {
+    const { records } = this.deployment.inspector();
+    for (const { table, open } of await allCursors(records))
+      if (open || (await oldestMarkers(records, table, 1)).length > 0) return false;
+    return (await this.files()).every(({ state }) => state && state !== "pending");
+  }
+
+  async checkOutcomes() {
+    const { world } = this;
+    const files = await this.files();
+    const loaded = files.filter(({ state }) => state === "loaded");
+    for (const file of files) {
+      const { key, state, poison, row } = file;
+      world.count(state);
+      const replaced = files.findLast((each) => each.key === key) !== file;
+      const right = poison ? state === "rejected" : state !== "rejected" || replaced;
+      world.require(right, `${key} ended ${state}: ${file.reason}`);
+      if (state === "duplicate")
+        world.require(
+          loaded.some((each) => each.row === row),
+          `${key} is a duplicate of a file that never loaded.`,
+        );
+    }
+    const acknowledged = [...loaded, ...this.writes.map((write) => ({ ...write, table: "appended" }))];
+    for (const { table, version, key, row } of acknowledged.filter((each) => each.version !== undefined)) {
+      const logged = version < (this.deployment.bucket.commits[table]?.length ?? 0);
+      world.require(logged, `${key ?? `Row ${row}`} was acknowledged in version ${version}, which the log lacks.`);
+    }
+    for (const reading of this.#readings)
+      this.#checkRows(
+        reading,
+        acknowledged.filter(({ table }) => table === reading.table),
+      );
+  }
+
+  #checkRows({ table, version, rows }, writes) {
+    const tally = (into, row, amount) => into.set(row, (into.get(row) ?? 0) + amount);
+    const [found, sure, doubtful] = [new Map(), new Map(), new Map()];
+    for (const { id, n } of rows) tally(found, id, id === COUNTER_ROW ? n : 1);
+    for (const write of writes) {
+      if (write.version <= version) tally(sure, write.row, 1);
+      else if (write.version === undefined && !write.failed) tally(doubtful, write.row, 1);
+    }
+    if (table === "merged" && sure.size > 0) for (const row of [SHARED_ROW, ...sure.keys()]) sure.set(row, 1);
+    const place = `version ${version} of ${table}`;
+    this.world.require(rows.filter(({ id }) => id === COUNTER_ROW).length <= 1, `The counter is doubled in ${place}.`);
+    for (const row of new Set([...found.keys(), ...sure.keys()])) {
+      const [times, least] = [found.get(row) ?? 0, sure.get(row) ?? 0];
+      this.world.require(times >= least, `Row ${row} is lost from ${place}.`);
+      this.world.require(times <= least + (doubtful.get(row) ?? 0), `Row ${row} is once too often in ${place}.`);
+    }
+  }
+}

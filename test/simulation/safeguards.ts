@@ -1,0 +1,54 @@
+/** Each edit removes one safeguard from the bundled product. `shows` is the harm that the simulation must then find. */
+
+const HARM_TO_ROWS = /once too often|is lost|counter is doubled|removed .* twice/;
+
+export const SAFEGUARDS = {
+  "the txn recheck after a lost race": {
+    file: "lib/delta/transaction/transact.ts",
+    find: "if (txn && reached !== undefined",
+    replace: "if (replans === 0 && txn && reached !== undefined",
+    shows: HARM_TO_ROWS,
+  },
+  "the conflict on a shared txn": {
+    file: "lib/delta/transaction/conflicts.ts",
+    find: "applications.has(appId)",
+    replace: "false",
+    shows: HARM_TO_ROWS,
+  },
+  "the byte comparison, by taking any stored commit for a loss": {
+    file: "lib/delta/log/log-store.ts",
+    find: "Buffer.compare(stored, bytes) === 0",
+    replace: "false",
+    shows: HARM_TO_ROWS,
+  },
+  "the byte comparison, by taking any stored commit for a win": {
+    file: "lib/delta/log/log-store.ts",
+    find: "Buffer.compare(stored, bytes) === 0",
+    replace: "true",
+    shows: HARM_TO_ROWS,
+  },
+  "the conditional put": {
+    file: "lib/delta/log/log-store.ts",
+    find: "store.put(key, bytes, { ifAbsent: true })",
+    replace: "store.put(key, bytes)",
+    shows: /was overwritten/,
+  },
+  "the condition on a claim": {
+    file: "lib/delta/log/lock-table.ts",
+    find: 'ConditionExpression: "attribute_not_exists(fileName)",',
+    replace: "",
+    shows: /was overwritten|is lost/,
+  },
+  "the record check before sealing": {
+    file: "lib/service/ingest/seal.ts",
+    find: 'record?.state === "pending" && record.generation === marker.generation',
+    replace: "record",
+    shows: HARM_TO_ROWS,
+  },
+  "the fence": {
+    file: "lib/service/ingest/attempt.ts",
+    find: "current.open.decision ? undefined :",
+    replace: "current.open.decision && commits ? undefined :",
+    shows: /once too often|INGEST_HALTED/,
+  },
+};

@@ -1,0 +1,13 @@
+/** The scratch folder, in memory, since real file calls finish in an order that no seed decides. */
+
+export const files = new Map();
+let folders = 0;
+
+export const mkdir = async () => {};
+export const mkdtemp = async (prefix) => `${prefix}${folders++}`;
+export const realpath = async (path) => path;
+export const createReadStream = (path) => [files.get(path)];
+
+export async function rm(path) {
+  for (const name of files.keys()) if (name === path || name.startsWith(`${path}/`)) files.delete(name);
+}

@@ -1,0 +1,3 @@
+export * from "../../../lib/delta/engine/engine.ts";
+
+export const Engine = { open: async () => ({ diskBudget: 2 ** 30, [Symbol.asyncDispose]: async () => {} }) };
