@@ -1,9 +1,14 @@
-import { App, CfnOutput, Stack } from "aws-cdk-lib";
+import { App, CfnOutput, Size, Stack } from "aws-cdk-lib";
 import { Lakehouse, loadSettings } from "../lib/cdk/index.ts";
+import { parseSize } from "../lib/units.ts";
 
 const app = new App();
 const stack = new Stack(app, "Alluvium", { description: "Alluvium: Delta Lake with no cluster" });
-const lakehouse = new Lakehouse(stack, "Lakehouse", loadSettings(app.node.tryGetContext("config") ?? "alluvium.yaml"));
+const taskSize = app.node.tryGetContext("taskSize");
+const lakehouse = new Lakehouse(stack, "Lakehouse", {
+  ...loadSettings(app.node.tryGetContext("config") ?? "alluvium.yaml"),
+  taskSize: taskSize && Size.bytes(parseSize(taskSize)),
+});
 
 new CfnOutput(stack, "ApiUrl", { value: lakehouse.apiUrl });
 new CfnOutput(stack, "LandingBucket", { value: lakehouse.landingBucket.bucketName });

@@ -5,8 +5,7 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import type { EventPattern } from "aws-cdk-lib/aws-events";
 import type { Grant, IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
-import { EventType, type IBucket } from "aws-cdk-lib/aws-s3";
-import { SqsDestination } from "aws-cdk-lib/aws-s3-notifications";
+import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
 import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
@@ -25,7 +24,7 @@ import { grantFunctions } from "./permissions.ts";
 import type { LakehouseProps } from "./props.ts";
 import { Queues } from "./queues.ts";
 import { Storage } from "./storage.ts";
-import { connectQueues, Schedules } from "./triggers.ts";
+import { connectLanding, connectQueues, Schedules } from "./triggers.ts";
 import { Workflow, workflowIdentity } from "./workflow.ts";
 
 /** Files put in a bucket become Delta tables, which are kept compact and served by an HTTP API. */
@@ -68,7 +67,7 @@ export class Lakehouse extends Construct {
     for (const writer of [ingest, maintain, job]) outlets.grantPublish(writer);
     const { stateMachine } = new Workflow(this, "Workflow", { ...props, worker: job, workBucket: storage.workBucket });
     grantFunctions(functions.byName, storage, queues);
-    storage.landingBucket.addEventNotification(EventType.OBJECT_CREATED, new SqsDestination(queues.landed));
+    connectLanding(storage.landingBucket, queues.landed);
     connectQueues(functions, queues, props.maxConcurrency ?? 3);
     new Schedules(this, "Schedules", functions, settings);
     this.#api = new Api(this, "Api", functions.byName.api, props.logRetention);

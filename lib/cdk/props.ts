@@ -45,6 +45,11 @@ export interface LakehouseProps {
    */
   readonly encryptionKey?: IKey;
   /**
+   * Receives the server access logs of the buckets that the construct creates.
+   * @default no access logs
+   */
+  readonly accessLogsBucket?: IBucket;
+  /**
    * Megabytes of memory for the functions that process rows.
    * @default 3008, the most that a new account allows
    */

@@ -29,6 +29,8 @@ export class Storage extends Construct {
         bucketKeyEnabled: encryptionKey && true,
         blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
         enforceSSL: true,
+        serverAccessLogsBucket: props.accessLogsBucket,
+        serverAccessLogsPrefix: props.accessLogsBucket && `${this.node.path}/${name}/`,
         lifecycleRules: [{ abortIncompleteMultipartUploadAfter: Duration.days(7) }, ...rules],
         removalPolicy,
       });

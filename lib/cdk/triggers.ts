@@ -1,13 +1,40 @@
 import { createHash } from "node:crypto";
 import { Duration } from "aws-cdk-lib";
+import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
+import { BucketNotificationDestinationType, EventType, type IBucket } from "aws-cdk-lib/aws-s3";
 import { Schedule, ScheduleExpression, ScheduleTargetInput } from "aws-cdk-lib/aws-scheduler";
 import { LambdaInvoke } from "aws-cdk-lib/aws-scheduler-targets";
+import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { timersOf } from "../service/maintenance/schedules.ts";
 import type { Settings } from "../service/settings/index.ts";
 import type { Functions } from "./functions.ts";
 import type { Queues } from "./queues.ts";
+
+/** CDK's SqsDestination names the bucket in the key's policy, which is a cycle when that key encrypts the bucket. */
+export function connectLanding(bucket: IBucket, queue: IQueue): void {
+  const principals = [new ServicePrincipal("s3.amazonaws.com")];
+  const { policyDependable } = queue.addToResourcePolicy(
+    new PolicyStatement({
+      principals,
+      actions: ["sqs:SendMessage"],
+      resources: [queue.queueArn],
+      conditions: { ArnLike: { "aws:SourceArn": bucket.bucketArn } },
+    }),
+  );
+  queue.encryptionMasterKey?.addToResourcePolicy(
+    new PolicyStatement({ principals, actions: ["kms:GenerateDataKey", "kms:Decrypt"], resources: ["*"] }),
+  );
+  bucket.addEventNotification(EventType.OBJECT_CREATED, {
+    // S3 sends a test message when the notification is made, so the queue's policy must come first.
+    bind: () => ({
+      type: BucketNotificationDestinationType.QUEUE,
+      arn: queue.queueArn,
+      dependencies: policyDependable && [policyDependable],
+    }),
+  });
+}
 
 export function connectQueues({ byName }: Functions, queues: Queues, maxConcurrency: number): void {
   const least = { reportBatchItemFailures: true, maxConcurrency: 2 };

@@ -60,6 +60,18 @@ test("every route needs IAM, and every queue outlasts its function and has dead 
   }
 });
 
+test("the landing bucket notifies its queue once that queue's policy allows it", () => {
+  const template = build().template();
+  template.hasResource("Custom::S3BucketNotifications", {
+    DependsOn: Match.arrayWith([Match.stringLikeRegexp("QueuesLandedPolicy")]),
+    Properties: { NotificationConfiguration: { QueueConfigurations: [{ Events: ["s3:ObjectCreated:*"] }] } },
+  });
+  const allowed = { Action: "sqs:SendMessage", Principal: { Service: "s3.amazonaws.com" } };
+  template.hasResourceProperties("AWS::SQS::QueuePolicy", {
+    PolicyDocument: { Statement: Match.arrayWith([Match.objectLike(allowed)]) },
+  });
+});
+
 test("tables that are maintained at the same times share a schedule", () => {
   const nightly = { maintenance: { schedule: "cron(0 3 * * ? *)" } };
   const { template } = build(() => ({ tables: { a: nightly, b: nightly, c: { maintenance: { schedule: "off" } } } }));
