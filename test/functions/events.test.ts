@@ -1,8 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { handlers } from "../../functions/index.ts";
+import { distribute } from "../../lib/service/jobs/distribute.ts";
 import { findJob, jobAddress } from "../../lib/service/jobs/job.ts";
-import { intercepted, serviceBench } from "../service/bench.ts";
+import { splitJobOf } from "../../lib/service/jobs/work.ts";
+import { intercepted, noDeadline, serviceBench } from "../service/bench.ts";
 
 const context = { getRemainingTimeInMillis: () => 900_000 };
 const sample = (name) => JSON.parse(readFileSync(`events/${name}.json`, "utf8"));
@@ -39,6 +41,12 @@ test("the samples in events/ carry a file from its notification to an export", a
   expect(await replay("api.export")).toMatchObject({ statusCode: 202 });
   const { id } = JSON.parse(sample("job.run").Records[0].body);
   await bench.service.records.create(jobAddress(id), { ...(await findJob(bench.service, bench.sent.runJob[0])), id });
+  const plan = await splitJobOf(bench.service, await findJob(bench.service, id), noDeadline.signal).plan();
+  await distribute(bench.service, { start: async () => {} }, await findJob(bench.service, id), plan);
+  await replay("job.task");
+  await replay("job.commit");
+  // These come late, and change nothing.
+  await replay("job.fail");
   expect(await replay("job.run")).toEqual(allHandled);
   expect(await findJob(bench.service, id)).toMatchObject({ state: "succeeded", rows: 2 });
 

@@ -1,64 +1,31 @@
-import { execFileSync, fork } from "node:child_process";
-import { createHash } from "node:crypto";
+import { fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { json } from "node:stream/consumers";
-import { PutObjectCommand } from "@aws-sdk/client-s3";
-import { INBOX_TABLE, LOCK_TABLE, startDynamoDb } from "../../lib/local/dynamodb.ts";
+import { GetObjectCommand, PutObjectCommand } from "@aws-sdk/client-s3";
+import pLimit from "p-limit";
+import { startDynamoDb } from "../../lib/local/dynamodb.ts";
 import { httpEvent, objectCreated, queueEvent } from "../../lib/local/events.ts";
-import { listen, stopListening } from "../../lib/local/loopback.ts";
-import { allows, permissionsFor } from "./iam.ts";
+import { execute } from "../cdk/states.ts";
+import { permissionsFor } from "./iam.ts";
+import { createInMoto } from "./moto-resources.ts";
 import { startMinio } from "./peers/minio.ts";
-
-/** What each resource of the template is called here, by its construct's path. */
-const NAMES = {
-  "Storage/Landing": "landing",
-  "Storage/Lake": "lake",
-  "Storage/Work": "work",
-  "Storage/Inbox": INBOX_TABLE,
-  "Storage/Lock": LOCK_TABLE,
-};
-const CONSUMERS = { "Queues/Wake": "ingest", "Queues/Maintenance": "maintain", "Queues/Jobs": "job" };
+import { startMoto } from "./peers/moto.ts";
+import { propertiesOf, resolverOf, synthesize } from "./template.ts";
 
 /**
- * Synthesizes the app outside the checkout, and runs each function's bundle in a process of its own with the
- * template's environment, against MinIO, dynalite and a queue that keeps what it is sent.
+ * Synthesizes the app outside the checkout, and runs each function's bundle under Node 24, in a process of its own
+ * with the template's environment, against MinIO, dynalite and moto.
  */
-export async function deploy(tables) {
+export async function deploy(tables, context = {}) {
   const folder = mkdtempSync(join(tmpdir(), "alluvium-stack-"));
-  const config = join(folder, "alluvium.yaml");
-  writeFileSync(config, JSON.stringify({ tables }));
-  const context = {
-    ...JSON.parse(readFileSync("cdk.json", "utf8")).context,
-    config,
-    "aws:cdk:enable-path-metadata": true,
-  };
-  execFileSync(process.execPath, ["--import", "tsx", "bin/app.ts"], {
-    env: { ...process.env, CDK_OUTDIR: folder, CDK_CONTEXT_JSON: JSON.stringify(context) },
-    stdio: "pipe",
-  });
-  const { Resources } = JSON.parse(readFileSync(join(folder, "Alluvium.template.json"), "utf8"));
-
-  const [minio, dynamodb] = await Promise.all([startMinio(), startDynamoDb()]);
+  const { file, resources: Resources } = synthesize(folder, tables, context);
+  const [minio, dynamodb, moto] = await Promise.all([startMinio(), startDynamoDb(), startMoto()]);
   for (const name of ["landing", "lake", "work"]) await minio.createBucket(name, { versioned: name !== "work" });
-  const queued = [];
-  const sqs = createServer(async (request, response) => {
-    const message = await json(request);
-    queued.push(message);
-    response.end(JSON.stringify({ MD5OfMessageBody: createHash("md5").update(message.MessageBody).digest("hex") }));
-  });
-  const sqsUrl = await listen(sqs, 0);
+  const resolved = resolverOf(Resources, moto.endpoint);
+  const aws = await createInMoto(moto.endpoint, Resources, resolved);
 
-  const resolved = (value) => {
-    if (value["Fn::Join"]) return value["Fn::Join"][1].map(resolved).join("");
-    const id = value.Ref ?? value["Fn::GetAtt"]?.[0];
-    if (!id) return value;
-    const path = Resources[id].Metadata["aws:cdk:path"].split("/").slice(2, 4).join("/");
-    return NAMES[path] ?? `${sqsUrl}/${CONSUMERS[path]}`;
-  };
   const statementsOf = (role) =>
     Object.values(Resources)
       .filter(
@@ -67,6 +34,7 @@ export async function deploy(tables) {
       .flatMap(({ Properties }) => Properties.PolicyDocument.Statement)
       .map(({ Action, Resource }) => ({ actions: [Action].flat(), resources: [Resource].flat().map(resolved) }));
   const calls = [];
+  const policies = { machine: statementsOf(propertiesOf(Resources, "AWS::StepFunctions::StateMachine")[0].RoleArn) };
   const output = [];
   const processes = new Map();
   for (const { Type, Properties } of Object.values(Resources)) {
@@ -74,6 +42,7 @@ export async function deploy(tables) {
     const [name] = Properties.Handler.split(".");
     const child = fork(resolve("test/interop/peers/lambda.mjs"), [Properties.Handler, Properties.Timeout], {
       cwd: join(folder, `asset.${Properties.Code.S3Key.replace(".zip", "")}`),
+      execPath: resolve(".peers/node/bin/node"),
       execArgv: [],
       stdio: ["ignore", "pipe", "pipe", "ipc"],
       env: {
@@ -84,36 +53,69 @@ export async function deploy(tables) {
         ALLUVIUM_SCRATCH_FOLDER: join(folder, "tmp", name),
         AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(Properties.MemorySize),
         AWS_ENDPOINT_URL_DYNAMODB: dynamodb.endpoint,
-        AWS_ENDPOINT_URL_SQS: sqsUrl,
+        ...Object.fromEntries(
+          ["SQS", "GLUE", "SFN", "EVENTBRIDGE"].map((each) => [`AWS_ENDPOINT_URL_${each}`, moto.endpoint]),
+        ),
         AWS_EC2_METADATA_DISABLED: "true",
         AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
       },
     });
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => output.push(chunk));
-    processes.set(name, { child, exited: once(child, "exit"), statements: statementsOf(Properties.Role) });
+    processes.set(name, { child, exited: once(child, "exit"), inTurn: pLimit(1) });
+    policies[name] = statementsOf(Properties.Role);
   }
 
-  /** Invokes a function, and then those that consume what it queued. */
+  const invokeAlone = (name, event) =>
+    processes.get(name).inTurn(async () => {
+      const { child, exited } = processes.get(name);
+      child.send(event);
+      const [{ reply, error, requests = [] }] = await Promise.race([
+        once(child, "message"),
+        exited.then(() => [{ error: { message: `${name} exited` } }]),
+      ]);
+      for (const call of requests.flatMap(permissionsFor)) calls.push({ name, ...call });
+      if (error) throw Object.assign(new Error(), error);
+      if (reply?.batchItemFailures?.length) throw new Error(Buffer.concat(output).toString());
+      return reply;
+    });
+
+  const machine = {
+    invoke(name, step) {
+      calls.push({ name: "machine", action: "lambda:InvokeFunction", resource: name });
+      return invokeAlone(name, step);
+    },
+    async read(Bucket, Key) {
+      calls.push({ name: "machine", action: "s3:GetObject", resource: `${Bucket}/${Key}` });
+      return (await minio.clients.retrying.send(new GetObjectCommand({ Bucket, Key }))).Body.transformToString();
+    },
+  };
+
+  /** Invokes a function, and then delivers messages and runs executions until none is left. */
   const invoke = async (name, event) => {
-    const { child, exited, statements } = processes.get(name);
-    child.send(event);
-    const [{ reply, error, requests }] = await Promise.race([
-      once(child, "message"),
-      exited.then(() => [{ error: `${name} exited` }]),
-    ]);
-    if (error || reply?.batchItemFailures?.length) throw new Error(error ?? Buffer.concat(output).toString());
-    for (const call of requests.flatMap(permissionsFor))
-      calls.push({ name, ...call, allowed: allows(statements, call) });
-    for (const { QueueUrl, MessageBody } of queued.splice(0))
-      await invoke(QueueUrl.split("/").at(-1), queueEvent([JSON.parse(MessageBody)]));
+    let before = calls.length;
+    const reply = await invokeAlone(name, event);
+    while (calls.slice(before).some(({ action }) => /SendMessage|StartExecution/.test(action))) {
+      before = calls.length;
+      for (const trigger of aws.triggers) {
+        for (const body of await aws.receive(trigger.url)) await invokeAlone(trigger.name, queueEvent([body]));
+      }
+      for (const input of await aws.executions()) await execute(aws.definition, input, machine);
+    }
     return reply;
   };
 
   return {
     minio,
+    aws,
+    templateFile: file,
+    /** For the library. */
+    storageOptions: { ...minio.options, AWS_ENDPOINT_URL_GLUE: moto.endpoint },
     invoke,
-    /** Each permission that a function has used, and whether its synthesized policy grants it. */
+    invokeAlone,
+    /** Each permission that a function or the state machine has used. */
     calls,
+    /** The synthesized statements of each. */
+    policies,
     /** The JSON lines that the functions have logged. */
     logs: () =>
       Buffer.concat(output)
@@ -148,7 +150,7 @@ export async function deploy(tables) {
         ...[...processes.values()].map(({ exited }) => exited),
         minio.stop(),
         dynamodb.close(),
-        stopListening(sqs),
+        moto.stop(),
       ]);
       rmSync(folder, { recursive: true, force: true });
     },

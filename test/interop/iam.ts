@@ -1,14 +1,35 @@
-/** The IAM actions and resources that one request to S3, DynamoDB or SQS needs. Resources are names, not ARNs. */
-export function permissionsFor({ method, path, target, input }) {
+import { ACCOUNT } from "./template.ts";
+
+const glueArn = (resource) => `arn:aws:glue:us-east-1:${ACCOUNT}:${resource}`;
+
+/** By the start of a request's target: the service's name in IAM, and the resources that it checks. */
+const SERVICES = {
+  DynamoDB_20120810: ["dynamodb", (input) => [[input.TableName, input.IndexName].filter(Boolean).join("/index/")]],
+  AmazonSQS: ["sqs", (input) => [input.QueueUrl]],
+  AWSStepFunctions: ["states", (input) => [input.stateMachineArn]],
+  AWSEvents: ["events", (input) => input.Entries.map(({ EventBusName }) => EventBusName)],
+  AWSGlue: [
+    "glue",
+    ({ DatabaseName, Name, TableInput }) =>
+      ["catalog", `database/${DatabaseName}`, `table/${DatabaseName}/${Name ?? TableInput.Name}`].map(glueArn),
+  ],
+};
+
+/** The IAM actions and resources that one request needs, with resources named as `resolverOf` names them. */
+export function permissionsFor({ method, path, target, input, body }) {
   if (target) {
-    const [service, action] = target.split(".");
-    const resource = input.QueueUrl ?? [input.TableName, input.IndexName].filter(Boolean).join("/index/");
-    return [{ action: `${service.startsWith("DynamoDB") ? "dynamodb" : "sqs"}:${action}`, resource }];
+    const [prefix, action] = target.split(".");
+    const [service, resourcesOf] = SERVICES[prefix];
+    return resourcesOf(input).map((resource) => ({ action: `${service}:${action}`, resource }));
   }
   const { pathname, searchParams: query } = new URL(path, "http://127.0.0.1");
   const [bucket, ...rest] = decodeURIComponent(pathname).split("/").filter(Boolean);
   const resource = [bucket, ...rest].join("/");
-  if (query.has("delete")) return [{ action: "s3:DeleteObject", resource: `${bucket}/any` }];
+  if (query.has("delete"))
+    return [...body.matchAll(/<Key>(.*?)<\/Key>/g)].map(([, key]) => ({
+      action: "s3:DeleteObject",
+      resource: `${bucket}/${key}`,
+    }));
   if (rest.length === 0)
     return [{ action: query.has("versions") ? "s3:ListBucketVersions" : "s3:ListBucket", resource }];
   if (method === "DELETE") return [{ action: "s3:AbortMultipartUpload", resource }];

@@ -1,18 +1,26 @@
 // One story, told in order: the synthesized functions write tables on MinIO, and deltalake reads them.
-import { readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { DeltaTable } from "../../lib/index.ts";
+import { httpEvent, queueEvent } from "../../lib/local/events.ts";
 import { loadSettings } from "../../lib/service/settings/index.ts";
 import { openStore } from "../../lib/storage/open.ts";
 import { deploy } from "./deployed.ts";
+import { allows } from "./iam.ts";
 import { readWithDeltalake } from "./peers/python.ts";
 
 let stack: Awaited<ReturnType<typeof deploy>>;
 beforeAll(async () => {
-  stack = await deploy({
-    ...loadSettings("alluvium.yaml").tables,
-    visits: { partitionBy: ["city"] },
-    recent: { from: "visits", where: "id > 1" },
-  });
+  // With tasks this small, any job on more than one file or bin goes through the state machine.
+  stack = await deploy(
+    {
+      ...loadSettings("alluvium.yaml").tables,
+      visits: { partitionBy: ["city"] },
+      recent: { from: "visits", where: "id > 1" },
+    },
+    { taskSize: "1" },
+  );
   await stack.invoke("register", { task: "repair" });
 });
 afterAll(() => stack?.destroy());
@@ -68,8 +76,42 @@ test("the schedule compacts, and an earlier version is still exported", async ()
     format: "csv",
   });
   const { files } = await stack.call(`GET /jobs/${id}`);
-  const lines = (await (await fetch(files[0].url)).text()).trim().split("\n").slice(1);
+  const parts = await Promise.all(files.map(async ({ url }) => (await fetch(url)).text()));
+  expect(parts.length).toBeGreaterThan(1);
+  const lines = parts.flatMap((text) => text.trim().split("\n").slice(1));
   expect(lines.map((line) => line.replace(",", " ")).sort()).toEqual(BEFORE);
+});
+
+test("each commit and rejected file reached EventBridge", async () => {
+  const events = (await stack.aws.events()).filter(({ detail }) => detail.table === "orders");
+  expect(events.map(({ "detail-type": type, detail }) => `${type} ${detail.key ?? detail.version}`)).toEqual([
+    "File Rejected orders/broken.parquet",
+    ...[0, 1, 2, 3].map((version) => `Table Committed ${version}`),
+  ]);
+  expect(events.at(-1).detail).toMatchObject({ operation: "OPTIMIZE", location: "s3://lake/orders" });
+});
+
+test("Glue follows the schema, and the library opens a table by its Glue name", async () => {
+  await stack.notify(await stack.put("Web-Log/1.csv", "id\n1\n"));
+  await stack.notify(await stack.put("Web-Log/2.jsonl", '{"id": 2, "Client": {"tags": ["a"]}}'));
+  expect(await stack.aws.glueTable("web_log")).toMatchObject({
+    TableType: "EXTERNAL_TABLE",
+    Parameters: { "spark.sql.sources.provider": "delta" },
+    StorageDescriptor: {
+      Location: "s3://lake/Web-Log",
+      SerdeInfo: { Parameters: { path: "s3://lake/Web-Log" } },
+      Columns: [
+        { Name: "id", Type: "bigint" },
+        { Name: "client", Type: "struct<tags:array<string>>" },
+      ],
+    },
+  });
+  expect((await stack.aws.glueTable("visits")).PartitionKeys).toEqual([{ Name: "city", Type: "string" }]);
+  const open = (name) =>
+    DeltaTable.open(`glue://${stack.aws.database}${name}`, { storageOptions: stack.storageOptions });
+  expect(await open("/web_log")).toMatchObject({ location: "s3://lake/Web-Log", version: 1 });
+  await expect(open("/absent")).rejects.toMatchObject({ code: "TABLE_NOT_FOUND" });
+  await expect(open("")).rejects.toThrow("glue://database/table");
 });
 
 test("deltalake reads each table from its checkpoint alone", async () => {
@@ -83,6 +125,47 @@ test("deltalake reads each table from its checkpoint alone", async () => {
   expect(await read("visits", { filters: [["id", "<", 3]] })).toEqual(["1 São Paulo", "2 a/b=c"]);
 });
 
+test("every sample in events/ runs", async () => {
+  // The samples get a table of their own, and the ids that MinIO and the API hand out.
+  const ids = [[/\borders\b/g, "samples"]];
+  const replayed = [];
+  const replay = (name, invoke = stack.invoke) => {
+    replayed.push(`${name}.json`);
+    const text = ids.reduce((all, [from, to]) => all.replaceAll(from, to), readFileSync(`events/${name}.json`, "utf8"));
+    return invoke(name.split(".")[0], JSON.parse(text));
+  };
+  const { object } = (await stack.put("samples/day=2026-01-01/new orders.csv", "id,amount\n1,9.5\n2,20.0\n")).Records[0]
+    .s3;
+  ids.unshift(["3sL4kqtJlcpXroDTDmJ.rmSpXd3dIbrH", object.versionId]);
+  ids.push(["new+samples", "new+orders"]);
+  await stack.invokeAlone("register", queueEvent([await stack.put("samples/more.csv", "id,amount\n3,1.5\n")]));
+  for (const name of ["test-event", "object-created", "sweep", "repair"])
+    await replay(`register.${name}`, stack.invokeAlone);
+  await replay("ingest.wake", stack.invokeAlone);
+  expect(await stack.call("GET /tables/samples")).toMatchObject({ version: 0, rows: 3 });
+  await stack.notify(await stack.put("samples/last.csv", "id,amount\n4,2.5\n"));
+
+  const accepted = JSON.parse((await replay("api.export")).body);
+  expect(await stack.call(`GET /jobs/${accepted.id}`)).toMatchObject({ state: "succeeded", rows: 3 });
+  const request = httpEvent({
+    method: "POST",
+    url: new URL("http://127.0.0.1/tables/samples/exports"),
+    headers: {},
+    body: Buffer.alloc(0),
+  });
+  const { id } = JSON.parse((await stack.invokeAlone("api", request)).body);
+  ids.push([/samples~export~[\w-]+/g, id]);
+  await replay("job.run", stack.invokeAlone);
+  await replay("job.task");
+  await stack.invoke("job", { step: "task", id, task: 1 });
+  for (const name of ["job.commit", "job.fail"]) await replay(name);
+  expect(await stack.call(`GET /jobs/${id}`)).toMatchObject({ state: "succeeded", rows: 4 });
+
+  for (const name of ["maintain.table", "maintain.schedule"]) await replay(name);
+  expect(await stack.call("GET /tables/samples")).toMatchObject({ files: 1, rows: 4 });
+  expect(replayed.sort()).toEqual(readdirSync("events").sort());
+});
+
 test("the functions logged the rejection and its metric, and no failure", () => {
   const logs = stack.logs();
   expect(logs.filter(({ level }) => level === "ERROR")).toEqual([]);
@@ -92,7 +175,35 @@ test("the functions logged the rejection and its metric, and no failure", () => 
   );
 });
 
-test("each function's policy allows every call that it made", () => {
-  expect(new Set(stack.calls.map(({ name }) => name)).size).toBe(5);
-  expect(stack.calls.filter(({ allowed }) => !allowed)).toEqual([]);
+const refused = (policies) => stack.calls.filter((call) => !allows(policies[call.name], call));
+
+test("each role's policy allows every call that it made", () => {
+  expect(new Set(stack.calls.map(({ name }) => name))).toEqual(new Set(Object.keys(stack.policies)));
+  expect(refused(stack.policies)).toEqual([]);
+});
+
+test.each([
+  ["register", "s3:ListBucketVersions"],
+  ["ingest", "s3:GetObjectVersion"],
+  ["ingest", "glue:UpdateTable"],
+  ["maintain", "events:PutEvents"],
+  ["maintain", "sqs:SendMessage"],
+  ["api", "dynamodb:PutItem"],
+  ["job", "states:StartExecution"],
+  ["machine", "s3:GetObject"],
+])("the check fails when %s loses %s", (name, lost) => {
+  const without = stack.policies[name].map((each) => ({
+    ...each,
+    actions: each.actions.filter((action) => action !== lost),
+  }));
+  expect(new Set(refused({ ...stack.policies, [name]: without }).map(({ action }) => action))).toEqual(new Set([lost]));
+});
+
+test("cfn-lint finds nothing in the template but CDK's redundant DependsOn", () => {
+  const { stdout } = spawnSync(".peers/python/bin/cfn-lint", ["--format", "json", "--template", stack.templateFile], {
+    encoding: "utf8",
+  });
+  // CDK makes a function depend on its role as well as on the role's policy, which is harmless.
+  const others = JSON.parse(stdout).filter(({ Rule }) => Rule.Id !== "W3005");
+  expect(others.map(({ Rule, Message }) => `${Rule.Id} ${Message}`)).toEqual([]);
 });

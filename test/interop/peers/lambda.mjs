@@ -15,6 +15,7 @@ ClientRequest.prototype.end = function (body, ...rest) {
     method: this.method,
     path: this.path,
     target,
+    body: this.path.includes("?delete") ? String(body) : undefined,
     input: target && JSON.parse(Buffer.from(body).toString()),
   });
   return end.call(this, body, ...rest);
@@ -32,6 +33,6 @@ process.on("message", async (event) => {
     const reply = await (await loading)[name](event, context);
     process.send({ reply, requests });
   } catch (error) {
-    process.send({ error: error.stack });
+    process.send({ error: { name: error.name, message: error.stack }, requests });
   }
 });
