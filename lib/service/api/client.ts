@@ -25,7 +25,8 @@ export function apiClient(baseUrl: string, send: Send = (url, request) => fetch(
     const url = new URL(baseUrl.replace(/\/$/, "") + path);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
-    const response = await send(url, { method, body: body && JSON.stringify(body) }).catch((cause: Error) => {
+    const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    const response = await send(url, { method, ...json }).catch((cause: Error) => {
       if (cause instanceof AlluviumError) throw cause;
       const message = `The service at ${baseUrl} did not answer: ${messageOf(cause.cause ?? cause)}. Try again.`;
       throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
