@@ -5,6 +5,9 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import { DeltaTable, queryTables } from "../lib/index.ts";
 import { loadFiles } from "./load-files.ts";
 
+/** A commit is read as one string, which holds 512 MB. */
+const FILES_PER_COMMIT = 100_000;
+
 export const COLUMNS = {
   id: "bigint",
   customer_id: "bigint",
@@ -113,8 +116,8 @@ export class Inputs {
         note: `order ${(id * 2_654_435_761).toString(16)}`,
       });
       const nullCount = Object.fromEntries(Object.keys(COLUMNS).map((name) => [name, 0]));
-      function* adds(): Generator<string> {
-        for (let at = 0; at < files; at++) {
+      function* adds(from: number): Generator<string> {
+        for (let at = from; at < Math.min(files, from + FILES_PER_COMMIT); at++) {
           const stats = JSON.stringify({
             numRecords: 1000,
             minValues: bounds(at * 1000, false),
@@ -124,7 +127,11 @@ export class Inputs {
           yield `${JSON.stringify({ add: { path: `part-${crypto.randomUUID()}.parquet`, partitionValues: {}, size: 10_000_000, modificationTime: 0, dataChange: true, stats } })}\n`;
         }
       }
-      await writeFile(join(path, "_delta_log", `${"1".padStart(20, "0")}.json`), adds());
+      for (let at = 0; at * FILES_PER_COMMIT < files; at++)
+        await writeFile(
+          join(path, "_delta_log", `${String(at + 1).padStart(20, "0")}.json`),
+          adds(at * FILES_PER_COMMIT),
+        );
       await (await DeltaTable.open(path)).checkpoint();
     });
   }

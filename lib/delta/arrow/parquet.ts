@@ -29,7 +29,13 @@ export async function decodeColumns(bytes: Uint8Array, choose: (schema: Schema) 
   try {
     const columns = choose(tableFromIPC(file.schema().intoIPCStream()).schema);
     if (columns.length === 0) return [];
-    return tableFromIPC((await file.read({ columns, batchSize: BATCH_ROWS })).intoIPCStream()).batches;
+    const batches: RecordBatch[] = [];
+    // WebAssembly never gives memory back, so it decodes one row group at a time.
+    for (let group = 0, count = file.metadata().numRowGroups(); group < count; group++) {
+      const table = await file.read({ columns, batchSize: BATCH_ROWS, rowGroups: [group] });
+      batches.push(...tableFromIPC(table.intoIPCStream()).batches);
+    }
+    return batches;
   } finally {
     file.free();
   }

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import type { ExportResult } from "../../delta/data/export-file.ts";
 import { splitBySize } from "../../delta/data/read-files.ts";
 import { PlannedRows } from "../../delta/data/rows.ts";
+import { selectFiles } from "../../delta/data/select-files.ts";
 import { changes } from "../../delta/operations/changes.ts";
-import { filesToScan, scan } from "../../delta/operations/scan.ts";
+import { projectionOf, scan } from "../../delta/operations/scan.ts";
 import type { AddFile } from "../../delta/protocol/actions.ts";
 import type { DeltaTable } from "../../delta/table.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
@@ -12,7 +13,7 @@ import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { withTable } from "../tables.ts";
 import { EXPORTS_FOLDER, type ExportedFile, type Job, submitJob } from "./job.ts";
-import { pinnedSnapshot } from "./pinned.ts";
+import { pinnedSnapshot, snapshotAt } from "./pinned.ts";
 import type { ExportRequest, PinnedExport } from "./requests.ts";
 import { type JobContext, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
 
@@ -51,11 +52,12 @@ export function exportJob(
   const newKey = (name: string): string => `${EXPORTS_FOLDER}${table}/${randomUUID()}/${name}`;
   return {
     async plan() {
-      const snapshot = await log.snapshot(version);
+      const snapshot = await snapshotAt(log, version);
       const pin = { version, tableId: snapshot.metadata.id };
       if (from !== undefined || request.limit !== undefined) return { ...pin, tasks: [{}] };
       const taskBytes = taskBytesOf(service);
-      const files = await filesToScan(log, snapshot, request);
+      // That vacuum has left the files was checked when the export was accepted.
+      const { files } = await selectFiles(snapshot, projectionOf(snapshot.definition.schema, request).predicate);
       const groups = splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes);
       return { ...pin, tasks: groups.length > 1 ? groups.map((each, part) => ({ part, files: each })) : [{ files }] };
     },

@@ -1,12 +1,17 @@
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { JobContext, Pin } from "./split.ts";
 
+/** The newest snapshot may hold its list of files already, and a second copy of a long one would not fit. */
+export async function snapshotAt(log: DeltaLog, version: number): Promise<Snapshot> {
+  const latest = await log.snapshot();
+  return latest.version === version ? latest : log.snapshot(version);
+}
+
 /** The version that a job was planned on. */
 export async function pinnedSnapshot({ service, table }: JobContext, { version, tableId }: Pin): Promise<Snapshot> {
-  const log = service.lake.log(table);
-  const latest = await log.snapshot();
-  if (latest.metadata.id !== tableId)
-    throw new AlluviumError("METADATA_CHANGED", `${table} was replaced while the job ran. Start the job again.`);
-  return latest.version === version ? latest : log.snapshot(version);
+  const snapshot = await snapshotAt(service.lake.log(table), version);
+  if (snapshot.metadata.id === tableId) return snapshot;
+  throw new AlluviumError("METADATA_CHANGED", `${table} was replaced while the job ran. Start the job again.`);
 }

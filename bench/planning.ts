@@ -1,0 +1,74 @@
+// Plans jobs over the log of a 10 TB table of a million files, each in a fresh process: `npx tsx bench/planning.ts`.
+import { execFileSync } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { gather } from "../lib/delta/data/read-files.ts";
+import { planOf } from "../lib/delta/data/rows.ts";
+import { Engine } from "../lib/delta/engine/engine.ts";
+import { writeCheckpoint } from "../lib/delta/log/write-checkpoint.ts";
+import { bindMerge } from "../lib/delta/operations/merge/bind.ts";
+import { selectTargets } from "../lib/delta/operations/merge/match.ts";
+import { sqlOf } from "../lib/delta/operations/update.ts";
+import { queryTables } from "../lib/index.ts";
+import { compactionJob } from "../lib/service/jobs/compaction.ts";
+import { exportJob } from "../lib/service/jobs/export.ts";
+import type { JobContext } from "../lib/service/jobs/split.ts";
+import { Lake } from "../lib/service/lake.ts";
+import type { Service } from "../lib/service/service.ts";
+import { LocalStore } from "../lib/storage/local.ts";
+import { Inputs } from "./inputs.ts";
+
+const LAMBDA_MEGABYTES = 3008;
+const LAMBDA_SECONDS = 900;
+
+const PLANS: Record<string, (context: JobContext) => Promise<string>> = {
+  compaction: async (context) => `${(await compactionJob(context, {}).plan()).tasks.length} tasks`,
+  "z-order": async (context) => `${(await compactionJob(context, { zOrderBy: ["day"] }).plan()).tasks.length} tasks`,
+  async export(context) {
+    const { version } = await context.service.lake.log(context.table).snapshot();
+    return `${(await exportJob(context, { type: "export", format: "parquet", version }).plan()).tasks.length} tasks`;
+  },
+  /** Not a plan, but every tenth commit writes one. */
+  async checkpoint({ service, table }) {
+    const log = service.lake.log(table);
+    return `${(await writeCheckpoint(log.store, await log.snapshot())).numOfAddFiles} files`;
+  },
+  /** The worst case: the keys span the table, so statistics rule out no file. */
+  async merge({ service, table }) {
+    const snapshot = await service.lake.log(table).snapshot();
+    await using engine = await Engine.open({ engine: service.resources }, []);
+    const keys = await planOf(queryTables("SELECT range * 1000 AS key FROM range(1000000)", {})).open(engine);
+    const rows = await gather(keys.parts());
+    const clauses = [{ when: "matched", action: "delete" }] as const;
+    const merge = bindMerge(snapshot.definition, rows.schema, (name) => name, { on: sqlOf("id = key"), clauses });
+    const id = engine.hidden("source");
+    const source = { rows: await rows.numbered(id).store(), id, names: new Map([["key", "key"]]) };
+    return `${(await selectTargets(snapshot, merge, source)).files.length} files`;
+  },
+};
+
+async function measure(name: string, location: string): Promise<void> {
+  const scratchFolder = await mkdtemp(join(tmpdir(), "alluvium-planning-"));
+  const resources = { memoryLimit: LAMBDA_MEGABYTES * 2 ** 19, threads: 2, scratchFolder, diskBudget: 9 * 2 ** 30 };
+  // Planning touches only the lake.
+  const service = { lake: new Lake(new LocalStore(dirname(location))), resources } as Service;
+  const start = performance.now();
+  const plan = await PLANS[name]?.({ service, table: basename(location), signal: new AbortController().signal });
+  const seconds = (performance.now() - start) / 1000;
+  const megabytes = Math.round(process.resourceUsage().maxRSS / 1024);
+  await rm(scratchFolder, { recursive: true });
+  const fits = megabytes < LAMBDA_MEGABYTES && seconds < LAMBDA_SECONDS / 5;
+  console.log(`| ${name} | ${plan} | ${seconds.toFixed(1)} | ${megabytes} | ${fits ? "yes" : "no"} |`);
+}
+
+const [name, location] = process.argv.slice(2);
+if (name && location) await measure(name, location);
+else {
+  const log = await new Inputs(".peers/bench", 10).wideLog();
+  console.log("| Job | Plan | Seconds | Peak MB | Fits |\n|---|---|---|---|---|");
+  for (const each of Object.keys(PLANS)) {
+    const heap = `--max-old-space-size=${Math.floor(LAMBDA_MEGABYTES * 0.9)}`;
+    execFileSync(process.execPath, [heap, "--import", "tsx", "bench/planning.ts", each, log], { stdio: "inherit" });
+  }
+}
