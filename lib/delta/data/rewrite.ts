@@ -51,7 +51,8 @@ export async function applyEdits(
   const marks = (id: number): boolean => definition.writesDeletionVectors && physicalRows(fileAt(id)) !== undefined;
   const [marked, copied] = [new Set(partly.filter(marks)), partly.filter((id) => !marks(id))];
 
-  const inserted = await edits.inserted?.store();
+  // Change files take the rows a second time, and must get the same values.
+  const inserted = definition.writesChanges ? await edits.inserted?.store() : edits.inserted;
   const insertedRows = (await inserted?.count()) ?? 0;
   const gone = [edits.deleted, edits.updated].flatMap((rows) => rows?.pick(position) ?? []);
   let fresh = [

@@ -98,7 +98,9 @@ async function mergeLatest({ work, snapshot, definition, policy, companion, grou
   const [rows] = groups as [Relation];
   const columns = eventColumns(rows, policy);
   const mark = deleteColumn(work.engine);
-  let events = await lastEvents(rows, policy, columns.keys).store();
+  // Each step that stores the events holds them all again, so a step that would drop none is left out.
+  let events =
+    (await rows.repeated(columns.keys).count()) > 0 ? await lastEvents(rows, policy, columns.keys).store() : rows;
   const remembers = columns.identity.length > columns.keys.length && policy.deleteWhen !== undefined;
   if (columns.identity.length > columns.keys.length) {
     const stored = await rowsForKeys(work, snapshot, events, columns.keys, [columns.sequence as string]);
@@ -113,7 +115,7 @@ async function mergeLatest({ work, snapshot, definition, policy, companion, grou
       );
       current = Relation.union([upserts, current.where(column(mark))]);
     }
-    events = await current.store();
+    if ((await current.count()) < (await events.count())) events = await current.store();
   }
   const isDelete = sqlOf(`source.${quoted(mark)}`);
   const all = { assignments: "all", except: [mark] } as const;
