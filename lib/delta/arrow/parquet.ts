@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import { type RecordBatch, type Schema, Table, tableFromIPC, tableToIPC } from "apache-arrow";
 import * as wasm from "parquet-wasm";
 
@@ -8,15 +9,49 @@ export interface EncodeOptions {
   readonly compress: boolean;
 }
 
-export function encodeParquet(batches: readonly RecordBatch[], { compress }: EncodeOptions): Uint8Array {
-  const properties = new wasm.WriterPropertiesBuilder()
+function writerProperties({ compress }: EncodeOptions): wasm.WriterProperties {
+  return new wasm.WriterPropertiesBuilder()
     .setWriterVersion(wasm.WriterVersion.V1)
     .setCompression(compress ? wasm.Compression.SNAPPY : wasm.Compression.UNCOMPRESSED)
     .setDictionaryEnabled(compress)
     .setStatisticsEnabled(compress ? wasm.EnabledStatistics.Chunk : wasm.EnabledStatistics.None)
     .setMaxRowGroupSize(BATCH_ROWS)
     .build();
-  return wasm.writeParquet(wasm.Table.fromIPCStream(tableToIPC(new Table(batches), "stream")), properties);
+}
+
+function wasmTable(batches: readonly RecordBatch[]): wasm.Table {
+  return wasm.Table.fromIPCStream(tableToIPC(new Table(batches), "stream"));
+}
+
+export function encodeParquet(batches: readonly RecordBatch[], options: EncodeOptions): Uint8Array {
+  return wasm.writeParquet(wasmTable(batches), writerProperties(options));
+}
+
+/** Takes each batch only when the last has been encoded, so that they are never all in memory. */
+export async function encodeParquetLazily(batches: Iterator<RecordBatch>, options: EncodeOptions): Promise<Uint8Array> {
+  let failure: { error: unknown } | undefined;
+  const source = new ReadableStream<wasm.RecordBatch>({
+    pull(controller) {
+      try {
+        const next = batches.next();
+        if (next.done) return controller.close();
+        const table = wasmTable([next.value]);
+        for (const batch of table.recordBatches()) controller.enqueue(batch);
+        table.free();
+      } catch (error) {
+        // The encoder would keep only the text of an error that the stream gave it.
+        failure = { error };
+        controller.close();
+      }
+    },
+  });
+  try {
+    const bytes = await buffer(await wasm.transformParquetStream(source, writerProperties(options)));
+    if (!failure) return bytes;
+  } catch (error) {
+    failure ??= { error };
+  }
+  throw failure.error;
 }
 
 export function decodeParquet(bytes: Uint8Array): RecordBatch[] {

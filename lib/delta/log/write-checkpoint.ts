@@ -3,7 +3,7 @@ import { parse } from "lossless-json";
 import { hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { buildBatch } from "../arrow/build-batch.ts";
-import { encodeParquet } from "../arrow/parquet.ts";
+import { encodeParquetLazily } from "../arrow/parquet.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
@@ -24,19 +24,22 @@ export interface CheckpointMetrics {
 export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): Promise<CheckpointMetrics> {
   checkWritable(snapshot.protocol);
   const schema = checkpointSchema(snapshot.definition);
-  const batches: RecordBatch[] = [];
-  let pending: object[] = [];
+  const state = await stateOf(snapshot);
   let [numActions, numOfAddFiles] = [0, 0];
-  for (const action of await stateOf(snapshot)) {
-    if (pending.length === BATCH_ACTIONS) {
-      batches.push(buildBatch(schema, pending));
-      pending = [];
+  function* batches(): Generator<RecordBatch> {
+    let pending: object[] = [];
+    for (const action of state) {
+      if (pending.length === BATCH_ACTIONS) {
+        yield buildBatch(schema, pending);
+        pending = [];
+      }
+      pending.push(action);
+      numActions++;
+      if ("add" in action) numOfAddFiles++;
     }
-    pending.push(action);
-    numActions++;
-    if ("add" in action) numOfAddFiles++;
+    yield buildBatch(schema, pending);
   }
-  const bytes = encodeParquet([...batches, buildBatch(schema, pending)], { compress: true });
+  const bytes = await encodeParquetLazily(batches(), { compress: true });
   const metrics = { numActions, numOfAddFiles, sizeInBytes: bytes.length };
   try {
     await store.put(`${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`, bytes, { ifAbsent: true });
