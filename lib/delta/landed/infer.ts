@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { Spelling } from "../engine/convert-text.ts";
 import { toShape, toStrftime } from "../engine/spark/date-pattern.ts";
-import { type DataType, decimal, isNumeric, MAX_DECIMAL_PRECISION } from "../protocol/types.ts";
+import { type DataType, decimal, decimalOf, isNumeric, MAX_DECIMAL_PRECISION } from "../protocol/types.ts";
 import { ColumnProfile, NEUTRAL_GROUPING, type Sighting } from "./profile.ts";
 import type { CsvOptions, RawFile, ReadOptions } from "./raw-file.ts";
 
@@ -34,10 +34,17 @@ export class Inference {
   read(column: string, profile: ColumnProfile, known: DataType | undefined, declared: boolean): Reading {
     const type = known ?? this.#typeOf(column, profile);
     const { dateFormat, timestampFormat } = this.#csv;
-    const plainOnly = profile.plain && !this.file.thorough;
+    // Where a sample misleads, the file is read again. Where every value was seen, a refusal is final.
+    const plainOnly = profile.plain && (!this.file.thorough || isPlainly(type, profile));
     if (isNumeric(type)) {
       const decimalComma = this.#separator(column, profile) === "comma";
-      const thousands = this.#csv.thousandsSeparator ?? (decimalComma ? "." : ",") + NEUTRAL_GROUPING;
+      // A sample that shows no separator cannot say what a later "1,234" means.
+      const settled =
+        this.file.thorough ||
+        this.#csv.decimalSeparator ||
+        profile.point.alone + profile.comma.alone > 0 ||
+        profile.twoWayNumber;
+      const thousands = this.#csv.thousandsSeparator ?? (settled ? (decimalComma ? "." : ",") : "") + NEUTRAL_GROUPING;
       return {
         type,
         spelling: { plainOnly: plainOnly && !decimalComma, decimalComma, thousands, leadingZeros: declared },
@@ -46,7 +53,7 @@ export class Inference {
     if (!/^(date|timestamp)/.test(String(type))) return { type, spelling: { plainOnly } };
     const timeZone = this.options.timeZone ?? "UTC";
     const spelling: Spelling = {
-      plainOnly: plainOnly && timeZone === "UTC" && profile.hasTime === (type !== "date"),
+      plainOnly: plainOnly && timeZone === "UTC" && profile.times > 0 === (type !== "date"),
       dateOrder: this.#dateOrder(column, profile),
       dateFormat: dateFormat && toStrftime(dateFormat),
       timestampFormat: timestampFormat && toStrftime(timestampFormat),
@@ -58,7 +65,7 @@ export class Inference {
   #typeOf(column: string, profile: ColumnProfile): DataType {
     const { count, specials } = profile;
     if (count === 0) return "string";
-    if (profile.dates === count) return profile.hasTime ? "timestamp" : "date";
+    if (profile.dates === count) return profile.times > 0 ? "timestamp" : "date";
     if (profile.quoted) return "string";
     if (profile.booleans === count) return "boolean";
     if (specials === count || !isAllNumbers(profile)) return "string";
@@ -114,6 +121,14 @@ export class Inference {
     // With no order shown, only dates such as 05/05/2026 were seen, and a sample cannot speak for the rest.
     return shown ?? (this.file.thorough ? "day" : undefined);
   }
+}
+
+/** Whether values that are each in some type's commonest form are all in this type's. */
+function isPlainly(type: DataType, { count, point, booleans, dates, times }: ColumnProfile): boolean {
+  if (type === "boolean") return booleans === count;
+  if (type === "date" || type === "timestamp") return dates === count && times === (type === "date" ? 0 : count);
+  if (type === "double") return point.fits === count && point.wholeDigits + point.scale <= 13;
+  return isNumeric(type) && type !== "float" && point.fits === count && point.scale <= (decimalOf(type)?.scale ?? 0);
 }
 
 function isAllNumbers({ point, comma, specials, count }: ColumnProfile): boolean {

@@ -82,7 +82,8 @@ export class ColumnProfile {
   twoWayNumber?: Sighting;
   firstNumber?: Sighting;
   dates = 0;
-  hasTime = false;
+  /** Those of the dates that have a time of day. */
+  times = 0;
   dayFirst?: Sighting;
   monthFirst?: Sighting;
   /** A date whose value hangs on the order of day and month. */
@@ -132,7 +133,7 @@ export class ColumnProfile {
     if (time && (half ? hour < 1 || hour > 12 : hour > 23)) return;
     if (!formatted && !this.formats.date?.test(day) && !this.#isDay(day, seen)) return;
     this.dates++;
-    this.hasTime ||= formatted || time !== null;
+    if (formatted || time) this.times++;
   }
 
   #isDay(day: string, seen: Sighting): boolean {

@@ -99,6 +99,11 @@ describe("text that could mean two things", () => {
     expect(await table.rows()).toEqual([["0", stored]]);
   });
 
+  it("is refused when it comes only after many whole numbers", async () => {
+    const { reason } = await landingTable().land(csv([...Array(20_000).fill(" 1"), "1,234"]));
+    expect(reason).toMatch(/line 20002.*csv\.decimalSeparator/);
+  });
+
   it("is settled by another column of the file", async () => {
     const table = landingTable();
     await table.land("price;weight;sent;due\n2,5;1,250;20/01/2027;01/02/2027\n");
