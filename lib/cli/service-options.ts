@@ -13,12 +13,13 @@ export interface ServiceOptions {
   readonly json?: boolean;
 }
 
+export const DEFAULT_DATA_FOLDER = ".alluvium";
 const DEFAULT_CONFIG = "alluvium.yaml";
 
 export function withServiceOptions(command: Command): Command {
   return command
     .option("--config <file>", `table settings (default: ${DEFAULT_CONFIG}, if there is one)`)
-    .option("--data <folder>", "holds landing/, lake/ and the service's state", ".alluvium")
+    .option("--data <folder>", "holds landing/, lake/ and the service's state", DEFAULT_DATA_FOLDER)
     .option("--json", "print results as JSON");
 }
 

@@ -1,7 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { AlluviumError, hasCode } from "../errors.ts";
 import type { ConnectionOptions, DeltaTable, OpenOptions } from "../index.ts";
 import { interruption } from "./interruption.ts";
 import { showProgress } from "./progress.ts";
+import { DEFAULT_DATA_FOLDER } from "./service-options.ts";
 
 export interface TableOptions {
   readonly lockTable?: string;
@@ -73,5 +77,9 @@ export async function openTable(
   { version, timestamp }: AsOfOptions = {},
 ): Promise<DeltaTable> {
   const { DeltaTable } = await import("../index.ts");
-  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp });
+  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp }).catch((error: unknown) => {
+    const served = join(DEFAULT_DATA_FOLDER, "lake", location);
+    if (!hasCode(error, "TABLE_NOT_FOUND") || !existsSync(served)) throw error;
+    throw new AlluviumError(error.code, `${error.message} The local service's table of that name is ${served}.`);
+  });
 }
