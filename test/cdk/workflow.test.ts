@@ -11,9 +11,12 @@ import { AlluviumError } from "../../lib/errors.ts";
 import { DeltaTable, queryTables } from "../../lib/index.ts";
 import { ENDPOINTS } from "../../lib/service/api/endpoints.ts";
 import { submitExport } from "../../lib/service/jobs/export.ts";
+import { setHold } from "../../lib/service/jobs/holds.ts";
 import { findJob, submitJob } from "../../lib/service/jobs/job.ts";
 import { runJob } from "../../lib/service/jobs/run.ts";
+import { Lake } from "../../lib/service/lake.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
+import { LocalStore } from "../../lib/storage/local.ts";
 import { intercepted, noDeadline, rowsAt, serviceBench } from "../service/bench.ts";
 import { definitionIn, execute } from "./states.ts";
 
@@ -125,10 +128,12 @@ test("an export's parts, page by page, hold the rows of the pinned version once 
 });
 
 test("a bin that another writer changed is dropped, and the rest are committed", async () => {
-  const { service, plan, run, open, rowsOf } = await withLargeTable();
+  const { service, plan, run, handle, open, rowsOf, folder } = await withLargeTable();
   const id = await plan({ type: "compact" });
   for (const name of ["t", "alone"]) await (await open(name)).delete({ where: "id = 2" });
-  await run();
+  // A cold function then reads the planned definition from a commit, and the newest from a checkpoint.
+  await (await open("t")).checkpoint();
+  await run((step) => handle(step, { ...service, lake: new Lake(new LocalStore(join(folder, "lake"))) }));
   expect((await findJob(service, id)).metrics).toMatchObject({ numBatches: PARTITIONS - 1, numDroppedBatches: 1 });
   expect(await rowsOf("t")).toEqual(await rowsOf("alone"));
 });
@@ -180,6 +185,7 @@ test("maintenance hands a large compaction to the workflow, and vacuum waits for
   expect((await findJob(service, vacuum.id)).error.message).toContain(job);
 
   await run();
+  await setHold(service, await findJob(service, job), Date.now() + 3_600_000);
   const after = await maintain();
   expect([after.compact.numRemovedFiles, after.vacuum.waitingFor]).toEqual([0, undefined]);
   expect(await layoutOf(service, "t")).toHaveLength(PARTITIONS);

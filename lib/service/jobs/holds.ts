@@ -1,6 +1,6 @@
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import type { Job } from "./job.ts";
+import { isUnfinished, type Job, jobAddress } from "./job.ts";
 
 /** A large job's claim on its table, which keeps vacuum from the files that it reads and writes. */
 export interface Hold {
@@ -13,7 +13,10 @@ export interface Hold {
 const address = (table: string): Address<{ holds: readonly Hold[] }> => ({ pk: `holds#${table}`, sk: "holds" });
 
 export async function holdsOn({ records, now }: Service, table: string): Promise<Hold[]> {
-  return ((await records.get(address(table)))?.holds ?? []).filter(({ until }) => until > now());
+  const holds = ((await records.get(address(table)))?.holds ?? []).filter(({ until }) => until > now());
+  // A worker can die between ending its job and letting go.
+  const jobs = await Promise.all(holds.map(({ id }) => records.get(jobAddress(id))));
+  return holds.filter((_, at) => isUnfinished(jobs[at]));
 }
 
 /** Holds the job's table until a time, or lets go of it given none. */
