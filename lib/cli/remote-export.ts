@@ -36,10 +36,14 @@ export async function exportThrough(
   const job = await finishedJob(api, id, signal);
 
   const stem = output.slice(0, output.length - extname(output).length);
-  const paths = job.files.map((_, at) => (job.files.length > 1 ? `${stem}-${at + 1}${extname(output)}` : output));
-  for (const [at, path] of paths.entries()) {
+  const paths: string[] = [];
+  for (let next: string | undefined = "0"; next !== undefined; ) {
     // Links are short-lived, so each is asked for just before it is used.
-    const reply = await fetch((await finishedJob(api, id, signal)).files[at]?.url as string, { signal });
+    const page: typeof job = await api("GET /jobs/{id}", { id, query: { limit: 1, next } });
+    const path = job.files.length > 1 ? `${stem}-${paths.length + 1}${extname(output)}` : output;
+    paths.push(path);
+    next = page.next;
+    const reply = await fetch(page.files[0]?.url as string, { signal });
     if (!reply.ok)
       throw new AlluviumError(
         "STORAGE_FAILED",
