@@ -55,7 +55,8 @@ export function rowsPanel(api: ApiClient, table: string, newest: number): RowsPa
     const links = job.files.map((file) =>
       element("a", { href: new URL(file.url).pathname, download: "" }, `Download (${bytes(file.bytes)}) `),
     );
-    return [...links, faint(`${job.rows} rows of version ${job.version}`)];
+    const rest = job.next && faint(` These are the first parts. For all, run: alluvium export ${table} --api URL`);
+    return [...links, faint(`${job.rows} rows of version ${job.version}.`), rest];
   };
 
   const form = element(

@@ -7,6 +7,7 @@ import type { DeltaLog } from "./log/delta-log.ts";
 import { type ConnectionOptions, openLog } from "./open-log.ts";
 import { query } from "./operations/query.ts";
 import { type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
+import { checkOptions } from "./options.ts";
 import { sameName } from "./protocol/types.ts";
 import { execute, type StatementOptions, type StatementResult } from "./statements/execute.ts";
 import { DeltaTable } from "./table.ts";
@@ -20,6 +21,7 @@ export async function writeDelta(
   data: RowSource,
   options: WriteDeltaOptions = {},
 ): Promise<CommitResult<WriteMetrics>> {
+  checkOptions("writeDelta", options);
   return resultOf(await write(await openLog(location, options), planOf(data), options));
 }
 
@@ -30,7 +32,16 @@ export interface SqlOptions extends StatementOptions, ConnectionOptions {
 
 /** Runs one Delta statement, in Spark's dialect. */
 export async function executeSql(statement: string, options: SqlOptions = {}): Promise<StatementResult> {
+  checkOptions("executeSql", options);
   const tables = Object.entries(options.tables ?? {});
+  const [odd] = tables.find(([, location]) => typeof location !== "string") ?? [];
+  if (odd) throw new AlluviumError("INVALID_ARGUMENT", `Give the table ${odd} by its location, which is text.`);
+  if (/^\s*(select|with)\b/i.test(statement)) {
+    throw new AlluviumError(
+      "INVALID_SQL",
+      "A SELECT is not a Delta statement. Run it with alluvium query, or queryTables.",
+    );
+  }
   const resolve = ({ name, isPath }: TableName): Promise<DeltaLog> => {
     const location = isPath ? name : tables.find(([each]) => sameName(each, name))?.[1];
     if (location !== undefined) return openLog(location, options);
@@ -49,6 +60,10 @@ export function queryTables(
   tables: Readonly<Record<string, DeltaTable | RowSource>>,
   options: EngineRequest = {},
 ): Rows {
+  checkOptions("queryTables", options);
+  const [unopened] = Object.entries(tables).find(([, table]) => typeof table === "string") ?? [];
+  if (unopened)
+    throw new AlluviumError("INVALID_ARGUMENT", `Give the table ${unopened} as what DeltaTable.open returns.`);
   const plans = Object.entries(tables).map(([name, table]): [string, RowPlan] => [
     name,
     planOf(table instanceof DeltaTable ? table.scan() : table),

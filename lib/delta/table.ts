@@ -32,6 +32,7 @@ import { parseAssignments, planUpdate, type SetClause, sqlOf, type UpdateMetrics
 import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
 import { tableExists, type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
 import { type SchemaOptions, storedSchema } from "./operations/write-definition.ts";
+import { checkOptions } from "./options.ts";
 import type { StructType } from "./protocol/types.ts";
 import type { Change, Metrics } from "./transaction/change.ts";
 import { type CommitOptions, type CommitResult, resultOf, type Transacted, transact } from "./transaction/transact.ts";
@@ -101,6 +102,7 @@ export class DeltaTable {
 
   /** `location` is a folder or a URL. A table opened at a version or a time can only be read. */
   static async open(location: string, options: OpenOptions = {}): Promise<DeltaTable> {
+    checkOptions("open", options);
     return DeltaTable.fromLog(await openLog(location, options), options);
   }
 
@@ -110,10 +112,12 @@ export class DeltaTable {
   }
 
   static async exists(location: string, options: ConnectionOptions = {}): Promise<boolean> {
+    checkOptions("exists", options);
     return (await (await openLog(location, options)).latest()) !== undefined;
   }
 
   static async create(location: string, options: CreateOptions): Promise<DeltaTable> {
+    checkOptions("create", options);
     const log = await openLog(location, options);
     const { ifExists = "error", partitionBy = [], clusterBy = [], properties = {}, name, description } = options;
     const columns = Object.entries(options.columns ?? {}).map(([each, declaration]) => parseColumn(each, declaration));
@@ -131,6 +135,7 @@ export class DeltaTable {
 
   /** Makes a table of a folder of Parquet files, without moving them. */
   static async convert(location: string, options: ConvertOptions = {}): Promise<DeltaTable> {
+    checkOptions("convert", options);
     const log = await openLog(location, options);
     const done = await operate(log, options, (work, snapshot) =>
       snapshot ? Promise.reject(tableExists(log)) : planConvert(work, options),
@@ -161,7 +166,8 @@ export class DeltaTable {
   }
 
   /** Newest first. */
-  history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
+  async history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
+    checkOptions("history", options);
     return history(this.#log, options);
   }
 
@@ -175,11 +181,13 @@ export class DeltaTable {
   }
 
   scan(options: ScanOptions = {}): Rows {
+    checkOptions("scan", options);
     return new PlannedRows(scan(this.#log, this.#snapshot, options), this.#options);
   }
 
   /** Changed rows, with `_change_type`, `_commit_version` and `_commit_timestamp`. */
   changes(options: ChangesOptions): Rows {
+    checkOptions("changes", options);
     return new PlannedRows(changes(this.#log, options), this.#options);
   }
 
@@ -187,14 +195,16 @@ export class DeltaTable {
     return this.write(data, { ...options, mode: "append" });
   }
 
-  write(
+  async write(
     data: RowSource,
     options: WriteOptions & Required<Pick<WriteOptions, "mode">>,
   ): Promise<CommitResult<WriteMetrics>> {
+    checkOptions("write", options);
     return this.#commit(options, (all) => write(this.#log, planOf(data), all));
   }
 
   merge(source: RowSource, options: MergeOptions): MergeBuilder {
+    checkOptions("merge", options);
     const { targetAlias = "target", sourceAlias = "source" } = options;
     const request = {
       on: sqlOf(options.on),
@@ -220,18 +230,21 @@ export class DeltaTable {
     });
   }
 
-  update(options: UpdateOptions): Promise<CommitResult<UpdateMetrics>> {
+  async update(options: UpdateOptions): Promise<CommitResult<UpdateMetrics>> {
+    checkOptions("update", options);
     return this.#change(options, (work, snapshot) =>
       planUpdate(work, snapshot, { assignments: parseAssignments(options.set), where: conditionOf(options) }),
     );
   }
 
-  delete(options: DeleteOptions = {}): Promise<CommitResult<DeleteMetrics>> {
+  async delete(options: DeleteOptions = {}): Promise<CommitResult<DeleteMetrics>> {
+    checkOptions("delete", options);
     return this.#change(options, (work, snapshot) => planDelete(work, snapshot, conditionOf(options)));
   }
 
   /** Joins small files and drops deleted rows from them. It sorts by `zOrderBy`, or by the table's clustering columns. */
-  compact(options: CompactOptions = {}): Promise<CommitResult<CompactMetrics>> {
+  async compact(options: CompactOptions = {}): Promise<CommitResult<CompactMetrics>> {
+    checkOptions("compact", options);
     const writer = { ...options.writer, targetFileSize: options.targetSize ?? options.writer?.targetFileSize };
     return this.#change({ maxReplans: COMPACTION_REPLANS, ...options, writer }, (work, snapshot) =>
       planCompact(work, snapshot, {
@@ -244,13 +257,15 @@ export class DeltaTable {
 
   /** Deletes the files that no version within the retention needs. */
   async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
+    checkOptions("vacuum", options);
     this.#checkCurrent();
     const done = await vacuum(this.#log, { signal: this.#options.signal, ...options });
     return { ...this.#settle(done), files: done.files };
   }
 
   /** Commits a new version that equals an old one. */
-  restore(options: AsOf & CommitOptions): Promise<CommitResult<RestoreMetrics>> {
+  async restore(options: AsOf & CommitOptions): Promise<CommitResult<RestoreMetrics>> {
+    checkOptions("restore", options);
     return this.#commit(options, (all) =>
       transact(this.#log, all, (snapshot) => planRestore(this.#log, snapshot ?? this.#log.notFound(), options)),
     );
@@ -332,7 +347,8 @@ export class DeltaTable {
     );
   }
 
-  #alter(alteration: Alteration, options: OperationOptions = {}): Promise<CommitResult> {
+  async #alter(alteration: Alteration, options: OperationOptions = {}): Promise<CommitResult> {
+    checkOptions("alter", options);
     return this.#change(options, (work, snapshot) => planAlter(work, snapshot, alteration));
   }
 

@@ -15,7 +15,7 @@ export function register(program: Command): void {
   withExamples(tableCommand(program, "history", "list a table's commits, newest first"), "history ./orders --limit 10")
     .option("--limit <count>", "only the newest", count)
     .action(async (location: string, options: TableOptions & { limit?: number }) =>
-      printHistory(await (await openTable(location, options)).history(options), options.json),
+      printHistory(await (await openTable(location, options)).history({ limit: options.limit }), options.json),
     );
 
   withExamples(

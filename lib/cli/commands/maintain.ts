@@ -22,9 +22,13 @@ export function register(program: Command): void {
     .option("--where <condition>", "only these partitions")
     .option("--target-size <size>", "such as 256MB")
     .option("--full", "sort again the files that are already sorted")
-    .action(async (location: string, options: TableOptions & CompactOptions) =>
-      printCommit(await (await openTable(location, options)).compact(options), options.json),
-    );
+    .action(async (location: string, options: TableOptions & CompactOptions) => {
+      const { zOrderBy, where, targetSize, full } = options;
+      printCommit(
+        await (await openTable(location, options)).compact({ zOrderBy, where, targetSize, full }),
+        options.json,
+      );
+    });
 
   withExamples(
     tableCommand(program, "vacuum", "delete the files that no retained version needs"),
@@ -33,9 +37,10 @@ export function register(program: Command): void {
     .option("--retain <duration>", "such as 7d (default: the table's retention, or 7d)")
     .option("--force", "allow less than the table's retention")
     .option("--dry-run", "only list the files")
-    .action(async (location: string, options: TableOptions & VacuumOptions) =>
-      printVacuum(await (await openTable(location, options)).vacuum(options), options.json),
-    );
+    .action(async (location: string, options: TableOptions & VacuumOptions) => {
+      const { retain, force, dryRun } = options;
+      printVacuum(await (await openTable(location, options)).vacuum({ retain, force, dryRun }), options.json);
+    });
 
   withExamples(
     withAsOf(tableCommand(program, "restore", "commit a new version that equals an old one")),
@@ -43,7 +48,10 @@ export function register(program: Command): void {
   ).action(async (location: string, options: TableOptions & AsOfOptions, command: Command) => {
     if (options.version === undefined && options.timestamp === undefined)
       command.error("error: give --version or --timestamp");
-    printCommit(await (await openTable(location, options)).restore(options), options.json);
+    printCommit(
+      await (await openTable(location, options)).restore({ version: options.version, timestamp: options.timestamp }),
+      options.json,
+    );
   });
 
   withExamples(

@@ -24,6 +24,10 @@ function withScan(command: Command): Command {
     .option("--limit <count>", "at most this many rows", count);
 }
 
+function scanOf({ columns, where, limit }: ScanOptions): ScanOptions {
+  return { columns, where, limit };
+}
+
 function versionOrTime(text: string): number | string {
   return /^\d+$/.test(text) ? Number(text) : text;
 }
@@ -39,7 +43,7 @@ export function register(program: Command): void {
   ).action(async (location: string, options: ReadOptions & AsOfOptions & { api?: string }) => {
     if (options.api) return (await import("../remote-export.ts")).exportThrough(options.api, location, options);
     const table = await openTable(location, options, options);
-    await outputRows(table.scan(options), options, { version: table.version });
+    await outputRows(table.scan(scanOf(options)), options, { version: table.version });
   });
 
   const changes = withScan(tableCommand(program, "changes", "write the change data feed for a range of commits"))
@@ -47,7 +51,10 @@ export function register(program: Command): void {
     .option("--to <version>", "the last version, or a time (default: the newest)", versionOrTime);
   withExamples(changes, "changes ./orders --from 3 --format jsonl").action(
     async (location: string, options: ReadOptions & { from: number | string; to?: number | string }) =>
-      outputRows((await openTable(location, options)).changes(options), options),
+      outputRows(
+        (await openTable(location, options)).changes({ ...scanOf(options), from: options.from, to: options.to }),
+        options,
+      ),
   );
 
   const query = withRowsOutput(withTableOptions(program.command("query")))
@@ -66,9 +73,7 @@ export function register(program: Command): void {
         await openTable(location, options, { version: version ? Number(version) : undefined, timestamp }),
       ] as const;
     });
-    await outputRows(
-      queryTables(select, Object.fromEntries(await Promise.all(opened)), connectionOf(options)),
-      options,
-    );
+    const { engine, signal } = connectionOf(options);
+    await outputRows(queryTables(select, Object.fromEntries(await Promise.all(opened)), { engine, signal }), options);
   });
 }

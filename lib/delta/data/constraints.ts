@@ -32,7 +32,7 @@ export function defaultOf(field: StructField): Expression {
   return text === undefined ? literal(null) : storedExpression(text, `The default of column ${field.name}`);
 }
 
-export function checkRule(description: string, text: string): Rule {
+function checkRule(description: string, text: string): Rule {
   return {
     kind: "check",
     holds: storedExpression(text, `The ${description}`),

@@ -9,7 +9,7 @@ import { concatenateParquet, type Exported, exportCsv, exportJsonLines, exportPa
 import { Relation } from "../engine/relation.ts";
 import type { OpenRows } from "./row-plan.ts";
 
-export const EXPORT_FORMATS = ["parquet", "csv", "jsonl", "arrow"] as const;
+const EXPORT_FORMATS = ["parquet", "csv", "jsonl", "arrow"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 export interface ExportOptions {

@@ -108,7 +108,7 @@ function plainNumber(written: string, { decimalComma, thousands, leadingZeros }:
 }
 
 /** Digits after the point that matter, which is negative for a multiple of ten. Takes a plain number. */
-export function neededScale(number: string): string {
+function neededScale(number: string): string {
   const digits = `regexp_replace(${number}, '[eE].*|\\D', '', 'g')`;
   const fraction = `length(regexp_extract(${number}, '\\.(\\d*)', 1))`;
   const exponent = `coalesce(TRY_CAST(regexp_extract(${number}, '[eE](.*)', 1) AS INTEGER), 0)`;

@@ -11,7 +11,8 @@ import {
 } from "../protocol/types.ts";
 import { fromText, inZone, type Spelling } from "./convert-text.ts";
 import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "./nested.ts";
-import { nullOf, type Relation } from "./relation.ts";
+import type { Relation } from "./relation.ts";
+import { nullOf } from "./spark/literal.ts";
 import { engineType, identifier, raise, text } from "./sql-text.ts";
 
 /** SQL for one value under a new type, which must hold it exactly. */

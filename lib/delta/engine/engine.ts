@@ -5,18 +5,19 @@ import { join, sep } from "node:path";
 import type { DuckDBConnection, DuckDBType } from "@duckdb/node-api";
 import pLimit from "p-limit";
 import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
+import { parseSize } from "../../units.ts";
 import { acquireDatabase, type Database } from "./database.ts";
 import { escapeGlob, RAISED, text } from "./sql-text.ts";
 
 export interface EngineOptions {
-  /** Bytes that the engine holds before it spills to disk. @default half of the machine's memory */
-  readonly memoryLimit?: number;
+  /** Bytes, or text such as `1GB`, that the engine holds before it spills to disk. @default half of the machine's memory */
+  readonly memoryLimit?: number | string;
   /** @default the number of cores */
   readonly threads?: number;
   /** Each operation makes its own folder here, and removes it. @default the system's temporary folder */
   readonly scratchFolder?: string;
   /** Bytes of scratch space that an operation plans for. @default 8 GiB */
-  readonly diskBudget?: number;
+  readonly diskBudget?: number | string;
   /** Told how far each long step is, from 0 up to 1, which ends the step. An operation may have several. */
   readonly onProgress?: (share: number) => void;
 }
@@ -47,8 +48,9 @@ export class Engine implements AsyncDisposable {
   /** `paths` are the local files and folders that it may read. */
   static async open({ engine: options = {}, signal }: EngineRequest, paths: readonly string[] = []): Promise<Engine> {
     const readable = (await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat();
+    const diskBudget = parseSize(options.diskBudget ?? DEFAULT_DISK_BUDGET);
     const database = await acquireDatabase({
-      memoryLimit: options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2,
+      memoryLimit: parseSize(options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2),
       threads: options.threads ?? availableParallelism(),
       parent: options.scratchFolder ?? tmpdir(),
       readable,
@@ -56,14 +58,7 @@ export class Engine implements AsyncDisposable {
     const connection = await database.instance.connect();
     if (options.onProgress)
       await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
-    return new Engine(
-      database,
-      connection,
-      [database.scratch, ...readable],
-      options.diskBudget ?? DEFAULT_DISK_BUDGET,
-      signal,
-      options.onProgress,
-    );
+    return new Engine(database, connection, [database.scratch, ...readable], diskBudget, signal, options.onProgress);
   }
 
   /** A column name that no user's column has. The same `role` gives the same name. */

@@ -4,7 +4,8 @@ import { type DataType, field, type StructField, sameName, typeName } from "../p
 import { type Engine, fileList } from "./engine.ts";
 import { deltaTypeOf, type FileField, type FileType, fileTypeOf } from "./engine-types.ts";
 import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "./nested.ts";
-import { nullOf, Relation, type SqlColumn } from "./relation.ts";
+import { Relation, type SqlColumn } from "./relation.ts";
+import { nullOf } from "./spark/literal.ts";
 import { engineType, raise, text } from "./sql-text.ts";
 
 /** Parquet files of one layout. Their columns are renamed by position, so none can hide the engine's own. */

@@ -1,6 +1,7 @@
 import { childrenOf, conjuncts, type Expression, junction } from "../expression/ast.ts";
 import { type DataType, field, type StructField, type StructType, struct } from "../protocol/types.ts";
 import type { Engine } from "./engine.ts";
+import { nullOf } from "./spark/literal.ts";
 import { assign, translate, translatePredicate } from "./spark/translate.ts";
 import { engineType, identifier, RAISED } from "./sql-text.ts";
 
@@ -19,12 +20,8 @@ export interface SqlColumn {
   readonly sql: string;
 }
 
-export function columnSql(columns: readonly SqlColumn[]): string {
+function columnSql(columns: readonly SqlColumn[]): string {
   return columns.map(({ field, sql }) => `${sql} AS ${identifier(field.name)}`).join(", ") || "NULL AS nothing";
-}
-
-export function nullOf(type: DataType): string {
-  return `CAST(NULL AS ${engineType(type)})`;
 }
 
 /** Rows that the engine has not yet computed. Its verbs keep SQL text out of the operations. */

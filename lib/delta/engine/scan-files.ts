@@ -5,7 +5,8 @@ import type { RowTrackingColumns } from "../protocol/table-definition.ts";
 import { type DataType, field, type StructField, struct } from "../protocol/types.ts";
 import { type Engine, fileList } from "./engine.ts";
 import { groupParquetFiles, storedColumn } from "./read-parquet.ts";
-import { nullOf, Relation, type SqlColumn } from "./relation.ts";
+import { Relation, type SqlColumn } from "./relation.ts";
+import { nullOf } from "./spark/literal.ts";
 import { engineType, identifier, text } from "./sql-text.ts";
 
 export interface LocalDataFile {

@@ -6,7 +6,7 @@ import { rebuild } from "./nested.ts";
 import type { Relation } from "./relation.ts";
 import { identifier, text } from "./sql-text.ts";
 
-export const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
+const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
 
 export interface WriterOptions {
   /** @default "snappy" */

@@ -10,11 +10,6 @@ export const MAX_NESTING = 64;
 /** Operations applied to the result of another, as in `a + b + c`. A list under AND, OR or IN counts once. */
 export const MAX_DEPTH = 200;
 
-export interface ColumnType {
-  readonly type: DataType;
-  readonly nullable: boolean;
-}
-
 export interface SelectItem {
   readonly expression: ast.Expression;
   readonly alias?: string;
@@ -26,11 +21,6 @@ export function parseExpression(text: string): ast.Expression {
 
 export function parseType(text: string): DataType {
   return parseRule("WholeType", "type", text);
-}
-
-/** A type that may end in NOT NULL. */
-export function parseColumnType(text: string): ColumnType {
-  return parseRule("WholeColumnType", "type", text);
 }
 
 /** An expression that may end in `[AS] name`. */

@@ -72,7 +72,6 @@
 
 WholeExpression = _ @Root
 WholeType = _ @Type
-WholeColumnType = _ type:Type notNull:(NOT NULL)? { return { type, nullable: !notNull }; }
 WholeSelectItem = _ expression:Root alias:Alias? { return written({ expression, alias }); }
 WholePath = _ @Path
 WholeStatement = _ @Statement (";" _)?

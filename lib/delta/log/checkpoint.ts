@@ -9,7 +9,7 @@ import { locationOf } from "../protocol/paths.ts";
 import { readLogFile } from "./commit.ts";
 import { type CheckpointFiles, LOG_FOLDER } from "./listing.ts";
 
-export const SIDECAR_FOLDER = `${LOG_FOLDER}_sidecars/`;
+const SIDECAR_FOLDER = `${LOG_FOLDER}_sidecars/`;
 
 const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata", "sidecar"] as const;
 

@@ -38,7 +38,7 @@ export function publish(store: ObjectStore, key: string, bytes: Uint8Array): Pro
 }
 
 /** A first request that the store turned down for good, such as for want of permission, wrote nothing. */
-export class Refused extends Error {}
+class Refused extends Error {}
 
 function refuseIf(first: boolean): (error: unknown) => never {
   return (error) => {

@@ -9,7 +9,7 @@ import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
 import { checkExpressions } from "./alter/check-expressions.ts";
 
-export const SCHEMA_MODES = ["strict", "merge", "overwrite"] as const;
+const SCHEMA_MODES = ["strict", "merge", "overwrite"] as const;
 
 /** What a write says about the table itself. */
 export interface SchemaOptions {

@@ -28,7 +28,7 @@ import { findRows } from "./delete.ts";
 import { type OperationOptions, operate } from "./operate.ts";
 import { definitionForWrite, type SchemaOptions } from "./write-definition.ts";
 
-export const WRITE_MODES = ["error", "ignore", "append", "overwrite", "overwrite-partitions"] as const;
+const WRITE_MODES = ["error", "ignore", "append", "overwrite", "overwrite-partitions"] as const;
 export type WriteMode = (typeof WRITE_MODES)[number];
 
 export interface WriteOptions extends OperationOptions, SchemaOptions {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AlluviumError } from "../../errors.ts";
+import { parseDuration } from "../../units.ts";
 import { readCommits } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -9,7 +10,7 @@ import { assemble, definitionActions } from "./assemble.ts";
 import type { Change, Metrics } from "./change.ts";
 import { type Attempt, findConflict, isolationOf } from "./conflicts.ts";
 
-const DEFAULT_TIMEOUT_MS = 300_000;
+const DEFAULT_TIMEOUT = "5m";
 const DEFAULT_REPLANS = 20;
 const MIN_BACKOFF_MS = 4;
 const MAX_BACKOFF_MS = 5000;
@@ -28,8 +29,8 @@ export interface CommitOptions {
   readonly userMetadata?: string;
   /** How often an operation that conflicts with another writer is planned again before it fails. @default 20 */
   readonly maxReplans?: number;
-  /** How long one plan keeps trying for a version, in milliseconds. @default 300000 */
-  readonly commitTimeout?: number;
+  /** How long one plan keeps trying for a version, as in `30s`. @default "5m" */
+  readonly commitTimeout?: string;
   /** Stops the work, unless its commit has been sent. */
   readonly signal?: AbortSignal;
 }
@@ -106,7 +107,7 @@ async function race(
   readAt: number,
   options: CommitOptions,
 ): Promise<Snapshot | AlluviumError> {
-  const deadline = Date.now() + (options.commitTimeout ?? DEFAULT_TIMEOUT_MS);
+  const deadline = Date.now() + parseDuration(options.commitTimeout ?? DEFAULT_TIMEOUT);
   let base = planned;
   for (let losses = 0; ; losses++) {
     const triedAt = Date.now();

@@ -66,7 +66,7 @@ export function changeJob(
   return records.update(jobAddress(id), (job) => (isUnfinished(job) ? { ...job, ...fields(job) } : undefined));
 }
 
-export const expiryOf = ({ createdAt }: Job): number => createdAt + JOB_RETENTION_DAYS * 86_400_000;
+const expiryOf = ({ createdAt }: Job): number => createdAt + JOB_RETENTION_DAYS * 86_400_000;
 
 export function jobAddress(id: string): Address<Job> {
   return { pk: `job#${id}`, sk: "job", attributes: (job) => ({ expiresAt: Math.ceil(expiryOf(job) / 1000) }) };

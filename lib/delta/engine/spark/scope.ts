@@ -21,7 +21,7 @@ export interface ResolvedColumn {
 
 const MOST_NAMES_LISTED = 50;
 
-export function columnNotFound(written: readonly string[], known: readonly string[]): AlluviumError {
+function columnNotFound(written: readonly string[], known: readonly string[]): AlluviumError {
   const more = known.length > MOST_NAMES_LISTED ? ` and ${known.length - MOST_NAMES_LISTED} more` : "";
   const remedy =
     known.length === 0

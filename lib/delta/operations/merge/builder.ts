@@ -1,5 +1,6 @@
 import type { CommitResult } from "../../transaction/transact.ts";
 import { conditionOf } from "../condition.ts";
+import { refuseUnknown } from "../known-options.ts";
 import { parseAssignments, type SetClause } from "../update.ts";
 import type { Clause } from "./bind.ts";
 import type { MergeMetrics } from "./merge.ts";
@@ -63,6 +64,8 @@ export class MergeBuilder {
   }
 
   #with(clause: Clause, options: ClauseOptions): MergeBuilder {
+    const own = clause.action === "delete" ? [] : [clause.assignments === "all" ? "except" : "set"];
+    refuseUnknown(options, ["where", ...own]);
     return new MergeBuilder(this.run, [...this.clauses, { ...clause, condition: conditionOf(options) }]);
   }
 }

@@ -12,7 +12,7 @@ import { checkOneRowPerKey } from "./events.ts";
 import { asInTable, type Prepared, prepare, rowsOf, withTableFaults } from "./prepare.ts";
 import type { Policy } from "./settings.ts";
 
-export const MAX_PARTITIONS_PER_LOAD = 10_000;
+const MAX_PARTITIONS_PER_LOAD = 10_000;
 const DEFAULT_BAD_ROW_SHARE = 0.5;
 
 export interface LandedFile {
