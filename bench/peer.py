@@ -88,7 +88,7 @@ def plan():
 
 
 def appendWide():
-    target = opened(skip_stats=True)
+    target = opened()
     write(rows, target)
     return target.version()
 
