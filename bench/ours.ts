@@ -28,10 +28,14 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
   land: async () => (await import("./land.ts")).landing(task),
   compact: async () => async () => (await open()).compact(),
   zorder: async () => async () => (await open()).compact({ zOrderBy: ["customer_id", "amount"] }),
-  export: async () => async () =>
-    (await DeltaTable.open(table, { ...options, version: 6 }))
-      .scan({ where: "status = 'paid' AND id >= 500000" })
-      .toFile(task.output),
+  async export() {
+    // Version 6 at the usual size, as the peer reads.
+    const version = ((await open()).version * 3) / 4;
+    return async () =>
+      (await DeltaTable.open(table, { ...options, version }))
+        .scan({ where: "status = 'paid' AND id >= 500000" })
+        .toFile(task.output);
+  },
   plan: async () => async () => {
     const log = await openLog(table, options);
     return (await filesToScan(log, await log.snapshot(), { where: "id >= 5000000 AND id < 5100000" })).length;
