@@ -11,6 +11,8 @@ export interface LakeLock {
 
 type ConflictListener = (table: string, code: string) => void;
 
+/** Under a table, the folder of its hidden tables. */
+export const COMPANIONS_FOLDER = "_alluvium";
 const WARM_LOGS = 32;
 
 /** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
@@ -42,7 +44,7 @@ export class Lake {
 
   /** A hidden table that serves another. Readers and vacuum skip folders that start with an underscore. */
   companion(table: string, name: string): DeltaLog {
-    return this.log(`${table}/_alluvium/${name}`);
+    return this.log(`${table}/${COMPANIONS_FOLDER}/${name}`);
   }
 
   /** Every companion that a table may have. */

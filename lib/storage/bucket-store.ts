@@ -1,6 +1,7 @@
 import { open, rm } from "node:fs/promises";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
+import { downloadParts } from "./download-parts.ts";
 import type {
   ByteRange,
   DownloadOptions,
@@ -11,7 +12,6 @@ import type {
   PutOptions,
 } from "./object-store.ts";
 
-const PART_BYTES = 16 * 2 ** 20;
 const PARALLEL_PARTS = 4;
 const PARALLEL_DELETES = 16;
 
@@ -96,12 +96,7 @@ export class BucketStore implements ObjectStore {
     const missing = (): AlluviumError => new AlluviumError("NOT_FOUND", `${this.location}/${key} does not exist.`);
     const size = options.size || (await this.head(key))?.size;
     if (size === undefined) throw missing();
-    const parts = (options.ranges ?? [{ start: 0, end: size }]).flatMap(({ start, end }) =>
-      Array.from({ length: Math.ceil((end - start) / PART_BYTES) }, (_, at) => start + at * PART_BYTES).map((from) => ({
-        start: from,
-        end: Math.min(from + PART_BYTES, end, size),
-      })),
-    );
+    const parts = downloadParts(size, options.ranges);
     await using target = await open(file, "w");
     await target.truncate(size);
     await mapConcurrently(parts, PARALLEL_PARTS, async (range) => {

@@ -17,6 +17,7 @@ import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
 import pLimit from "p-limit";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
+import { downloadParts } from "./download-parts.ts";
 import { parseLocation } from "./location.ts";
 import type {
   ByteRange,
@@ -29,7 +30,6 @@ import type {
   ReadOptions,
 } from "./object-store.ts";
 
-const DOWNLOAD_PART = 16 * 2 ** 20;
 const UPLOAD_PART = 8 * 2 ** 20;
 const MAX_PARTS = 10_000;
 const MAX_KEYS_PER_DELETE = 1000;
@@ -163,7 +163,7 @@ export class S3Store implements ObjectStore {
     // An empty object takes no GET, so nothing else would notice that it is gone.
     const size = known.size || (await this.head(key, { versionId }))?.size;
     if (size === undefined) throw missing();
-    const parts = (ranges ?? [{ start: 0, end: size }]).flatMap(({ start, end }) => split(start, Math.min(end, size)));
+    const parts = downloadParts(size, ranges);
     try {
       await using target = await open(file, "w");
       await target.truncate(size);
@@ -279,13 +279,6 @@ export class S3Store implements ObjectStore {
       cause,
     });
   }
-}
-
-function split(start: number, end: number): ByteRange[] {
-  return Array.from({ length: Math.max(0, Math.ceil((end - start) / DOWNLOAD_PART)) }, (_, index) => ({
-    start: start + index * DOWNLOAD_PART,
-    end: Math.min(end, start + (index + 1) * DOWNLOAD_PART),
-  }));
 }
 
 function rangeHeader({ start, end }: ByteRange): string {

@@ -87,10 +87,11 @@ async function write(
     );
   }
   for (const file of files) await checkReadable(file);
-  const [{ loadBatch }, { openLog }, { DeltaLog }] = await Promise.all([
+  const [{ loadBatch }, { openLog }, { DeltaLog }, { COMPANIONS_FOLDER }] = await Promise.all([
     import("../../service/ingest/load.ts"),
     import("../../delta/open-log.ts"),
     import("../../delta/log/delta-log.ts"),
+    import("../../service/lake.ts"),
   ]);
   const {
     partitionBy,
@@ -113,7 +114,7 @@ async function write(
   const log = await openLog(location, connection);
   const result = await loadBatch({
     log,
-    companion: (name) => new DeltaLog(log.store.child(`_alluvium/${name}`), log.options),
+    companion: (name) => new DeltaLog(log.store.child(`${COMPANIONS_FOLDER}/${name}`), log.options),
     settings: { ...table, schemaMode, together: true, replaceWhere: options.where },
     files: files.map((path) => ({ id: `${appId ?? Date.now()}/${appVersion ?? 0}/${path}`, key: path, path })),
     transaction: appId === undefined ? undefined : { appId, version: appVersion as number },

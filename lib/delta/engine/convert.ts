@@ -43,6 +43,11 @@ export function firstFault(faults: readonly (string | undefined)[]): string | un
   return present.length === 0 ? undefined : `coalesce(${present.join(", ")})`;
 }
 
+/** The first fault among a list's elements. `fault` is SQL over `elementName(depth)`. */
+export function faultInList(depth: number, list: string, fault: string | undefined): string | undefined {
+  return fault && `list_any_value(${mapList(list, depth, fault)})`;
+}
+
 export function shown(sql: string): string {
   return `coalesce(left(CAST(${sql} AS VARCHAR), ${SHOWN_CHARACTERS}), 'null')`;
 }
@@ -64,18 +69,16 @@ export function convertExactly(
     strict: build("strict"),
     lenient: build("lenient"),
   });
-  const inList = (list: string, fault: string | undefined): string | undefined =>
-    fault && `list_any_value(${mapList(list, depth, fault)})`;
 
   if (typeof from === "string" || typeof to === "string") return convertLeaf(sql, from, to, path, rules);
   if (from.type === "array" && to.type === "array") {
     const element = inner(elementName(depth), from.elementType, to.elementType);
-    return { ...both((side) => mapList(sql, depth, element[side])), fault: inList(sql, element.fault) };
+    return { ...both((side) => mapList(sql, depth, element[side])), fault: faultInList(depth, sql, element.fault) };
   }
   if (from.type === "map" && to.type === "map") {
     const key = inner(entryParts(depth)[0], from.keyType, to.keyType);
     const value = inner(entryParts(depth)[1], from.valueType, to.valueType);
-    const fault = inList(`map_entries(${sql})`, firstFault([key.fault, value.fault]));
+    const fault = faultInList(depth, `map_entries(${sql})`, firstFault([key.fault, value.fault]));
     const convert = both((side) => mapEntries(sql, depth, key[side], value[side]));
     // A map with a null key cannot be built at all.
     return {

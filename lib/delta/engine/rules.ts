@@ -1,7 +1,7 @@
 import { columnsOf, type Expression } from "../expression/ast.ts";
 import type { DataType, StructField } from "../protocol/types.ts";
-import { firstFault, shown } from "./convert.ts";
-import { elementName, entryParts, mapList, member } from "./nested.ts";
+import { faultInList, firstFault, shown } from "./convert.ts";
+import { elementName, entryParts, member } from "./nested.ts";
 import type { Relation } from "./relation.ts";
 import { translate, translatePredicate } from "./spark/translate.ts";
 import { identifier, raise, text } from "./sql-text.ts";
@@ -30,14 +30,17 @@ export function brokenRule(rows: Relation, rules: readonly Rule[]): string | und
 }
 
 function nullFault(sql: string, type: DataType, nullable: boolean, path: string, depth: number): string | undefined {
-  const inList = (list: string, fault: string | undefined): string | undefined =>
-    fault && `list_any_value(${mapList(list, depth, fault)})`;
   const inside = (): string | undefined => {
     if (typeof type === "string") return undefined;
     if (type.type === "array")
-      return inList(sql, nullFault(elementName(depth), type.elementType, type.containsNull, `${path}[]`, depth + 1));
+      return faultInList(
+        depth,
+        sql,
+        nullFault(elementName(depth), type.elementType, type.containsNull, `${path}[]`, depth + 1),
+      );
     if (type.type === "map") {
-      return inList(
+      return faultInList(
+        depth,
         `map_entries(${sql})`,
         nullFault(entryParts(depth)[1], type.valueType, type.valueContainsNull, `${path}[]`, depth + 1),
       );

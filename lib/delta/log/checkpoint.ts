@@ -7,9 +7,7 @@ import { valueReader } from "../arrow/read-values.ts";
 import { type Action, membersOf, parseActions } from "../protocol/actions.ts";
 import { locationOf } from "../protocol/paths.ts";
 import { readLogFile } from "./commit.ts";
-import { type CheckpointFiles, LOG_FOLDER } from "./listing.ts";
-
-const SIDECAR_FOLDER = `${LOG_FOLDER}_sidecars/`;
+import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
 
 const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata", "sidecar"] as const;
 

@@ -1,6 +1,7 @@
 import type { ObjectInfo, ObjectStore } from "../../storage/object-store.ts";
 
 export const LOG_FOLDER = "_delta_log/";
+export const SIDECAR_FOLDER = `${LOG_FOLDER}_sidecars/`;
 export const LAST_CHECKPOINT = `${LOG_FOLDER}_last_checkpoint`;
 
 export function versionName(version: number): string {

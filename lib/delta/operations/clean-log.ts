@@ -1,5 +1,5 @@
 import type { DeltaLog } from "../log/delta-log.ts";
-import { LOG_FOLDER, listLog } from "../log/listing.ts";
+import { listLog, SIDECAR_FOLDER } from "../log/listing.ts";
 import { TEMP_FOLDER } from "../log/log-store.ts";
 import { Timeline } from "../log/timeline.ts";
 import { checkWritable } from "../protocol/features.ts";
@@ -30,7 +30,7 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
     if (files.version < (base?.version ?? 0)) continue;
     for (const key of await (await log.openCheckpoint(files)).sidecarKeys()) referenced.add(key);
   }
-  for (const folder of definition.supports("v2Checkpoint") ? [TEMP_FOLDER, `${LOG_FOLDER}_sidecars/`] : [TEMP_FOLDER]) {
+  for (const folder of definition.supports("v2Checkpoint") ? [TEMP_FOLDER, SIDECAR_FOLDER] : [TEMP_FOLDER]) {
     for await (const { key, modifiedAt } of log.store.list(folder)) {
       // A writer that has been asleep may yet claim a version that is still free, and others then need its file.
       const isClaimable =
