@@ -41,6 +41,22 @@ install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {
   run(`${folder}/bin/python`, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", REQUIREMENTS);
 });
 
+// The last deltalake that can lock through DynamoDB, in the layout of Spark's S3DynamoDBLogStore.
+const LOCKING_DELTALAKE = "deltalake==1.5.1";
+install("deltalake-locking", LOCKING_DELTALAKE, (folder) =>
+  run(
+    ".peers/python/bin/python",
+    "-m",
+    "pip",
+    "install",
+    "--quiet",
+    "--no-deps",
+    "--target",
+    folder,
+    LOCKING_DELTALAKE,
+  ),
+);
+
 const AZURITE = "azurite@3.35.0";
 install("azurite", AZURITE, (folder) =>
   run("npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error", AZURITE),

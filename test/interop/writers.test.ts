@@ -1,10 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer, request } from "node:http";
-import { createInterface } from "node:readline";
 import { ScanCommand } from "@aws-sdk/client-dynamodb";
 import { tableFromArrays } from "apache-arrow";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
 import { openLog } from "../../lib/delta/open-log.ts";
 import { transact } from "../../lib/delta/transaction/transact.ts";
@@ -13,14 +9,19 @@ import { LOCK_TABLE, startDynamoDb } from "../../lib/local/dynamodb.ts";
 import { alluvium } from "../local/command.ts";
 import { startMinio } from "./peers/minio.ts";
 import { readWithDeltalake } from "./peers/python.ts";
-
-const OURS = [process.execPath, "--no-warnings", "test/interop/peers/appender.mjs"];
-const DELTALAKE = [".peers/python/bin/python", "test/interop/peers/appender.py"];
+import { DELTALAKE, LOCKING_DELTALAKE, OURS, startProxy, startWriter } from "./peers/writers.ts";
 
 const [minio, dynamodb] = await Promise.all([startMinio(), startDynamoDb()]);
 const connection = {
   lockTable: LOCK_TABLE,
   storageOptions: { ...minio.options, AWS_ENDPOINT_URL_DYNAMODB: dynamodb.endpoint },
+};
+const theirLock = {
+  storageOptions: {
+    ...connection.storageOptions,
+    AWS_S3_LOCKING_PROVIDER: "dynamodb",
+    DELTA_DYNAMO_TABLE_NAME: LOCK_TABLE,
+  },
 };
 beforeAll(() => minio.createBucket("lake"));
 afterAll(() => Promise.all([minio.stop(), dynamodb.close()]));
@@ -32,40 +33,10 @@ const create = (location, how = connection) => DeltaTable.create(location, { ...
 const storedIds = async (location) =>
   ascending((await readWithDeltalake(location, { options: minio.options })).map(({ id }) => id));
 
-/** Starts a writer. Returns a function that has it append ids, and gives its `{ id, version }` for each. */
-async function startWriter([command, ...args], location, how) {
-  const task = JSON.stringify({ location, connection: how });
-  const child = spawn(command, [...args, task], { stdio: ["pipe", "pipe", "inherit"] });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  expect((await lines.next()).value).toBe("ready");
-  return async (ids) => {
-    child.stdin.write(`${ids.join("\n")}\n`);
-    const replies = [];
-    for (const id of ids) {
-      const { value } = await lines.next();
-      expect(value, `The writer failed on row ${id}.`).toBeDefined();
-      replies.push(JSON.parse(value));
-    }
-    return replies;
-  };
-}
-
-/** A proxy in front of MinIO that lists the requests it sees. */
-async function proxied() {
-  const requests = [];
-  const server = createServer((incoming, outgoing) => {
-    const { method, url, headers } = incoming;
-    requests.push(`${method} ${url}`);
-    const onward = request(minio.options.AWS_ENDPOINT_URL + url, { method, headers }, (reply) =>
-      reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
-    );
-    incoming.pipe(onward.on("error", () => outgoing.destroy()));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  const AWS_ENDPOINT_URL = `http://127.0.0.1:${server.address().port}`;
-  return { requests, how: { ...connection, storageOptions: { ...connection.storageOptions, AWS_ENDPOINT_URL } } };
+/** The same connection, with S3 behind a proxy. */
+async function proxied(how, passes) {
+  const AWS_ENDPOINT_URL = await startProxy(minio.options.AWS_ENDPOINT_URL, passes);
+  return { ...how, storageOptions: { ...how.storageOptions, AWS_ENDPOINT_URL } };
 }
 
 test("16 processes make 25 appends each, with none failed, lost or doubled", async () => {
@@ -78,7 +49,8 @@ test("16 processes make 25 appends each, with none failed, lost or doubled", asy
 });
 
 test("an uncontended warm append takes at most 6 S3 requests", async () => {
-  const { requests, how } = await proxied();
+  const requests = [];
+  const how = await proxied(connection, (request) => requests.push(request));
   const table = await create("s3://lake/quiet", how);
   await table.append(rowOf(0));
   requests.length = 0;
@@ -108,6 +80,36 @@ test("our writers, with and without the lock, share a table with deltalake's", a
   expect([table.version, (await table.detail()).numFiles]).toEqual([60 + theirs.length, 60 + theirs.length]);
 });
 
+async function claimsOn(location) {
+  const { Items } = await dynamodb.client.send(new ScanCommand({ TableName: LOCK_TABLE }));
+  return Items.filter(({ tablePath }) => tablePath.S === location);
+}
+
+test.each([
+  ["we finish", [LOCKING_DELTALAKE, theirLock], [OURS, connection]],
+  ["deltalake finishes", [OURS, connection], [LOCKING_DELTALAKE, theirLock]],
+])("%s a claim that the other side died holding", async (name, [dying, how], [next, nextHow]) => {
+  const location = `s3://lake/${name.replace(" ", "-")}`;
+  await create(location);
+  let reach = () => {};
+  const publishing = new Promise((resolve) => {
+    reach = resolve;
+  });
+  const cut = await proxied(how, (request) => !/^PUT .*\/0+1\.json(\?|$)/.test(request) || reach());
+  const writer = await startWriter(dying, location, cut);
+  writer.begin([1]);
+  await publishing;
+  writer.kill();
+  const states = async () => (await claimsOn(location)).map(({ complete }) => complete.S);
+  expect([await states(), await storedIds(location)]).toEqual([["true", "false"], []]);
+
+  expect(await (await startWriter(next, location, nextHow))([2])).toEqual([{ id: 2, version: 2 }]);
+  expect([await states(), await storedIds(location)]).toEqual([
+    ["true", "true", "true"],
+    [1, 2],
+  ]);
+});
+
 test("a store that ignores conditional puts is refused before any commit", async () => {
   const { store } = await openLog("s3://lake/careless", connection);
   const put = store.put.bind(store);
@@ -117,8 +119,7 @@ test("a store that ignores conditional puts is refused before any commit", async
 
 test("a claim has the layout of Spark's, and the other spelling of the URL is refused and reported", async () => {
   await create("s3a://lake/spelt");
-  const { Items } = await dynamodb.client.send(new ScanCommand({ TableName: LOCK_TABLE }));
-  const [item, ...others] = Items.filter(({ tablePath }) => tablePath.S.endsWith("/spelt"));
+  const [item, ...others] = await claimsOn("s3a://lake/spelt");
   expect([item, others]).toEqual([
     {
       tablePath: { S: "s3a://lake/spelt" },

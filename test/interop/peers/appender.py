@@ -9,7 +9,10 @@ from deltalake import CommitProperties, DeltaTable, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 args = json.loads(sys.argv[1])
-table = DeltaTable(args["location"], storage_options=args["connection"]["storageOptions"])
+options = args["connection"]["storageOptions"]
+# Its DynamoDB client takes an endpoint from the environment alone.
+os.environ.update(options)
+table = DeltaTable(args["location"], storage_options=options)
 print("ready", flush=True)
 for each in map(int, sys.stdin):
     rows = pa.table({"id": pa.array([each], pa.int32())})
