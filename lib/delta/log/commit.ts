@@ -1,5 +1,5 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { type Action, type CommitInfo, membersOf, type ParseOptions, parseActions } from "../protocol/actions.ts";
 import { commitKey } from "./listing.ts";
@@ -29,6 +29,11 @@ export async function readLogFile(store: ObjectStore, key: string): Promise<Uint
     "VERSION_UNREADABLE",
     `The log file ${key} of ${store.location} is gone. Read a later version.`,
   );
+}
+
+/** For work that lists the log and then reads it. Cleanup can come between the two, and a new listing shows the way. */
+export function despiteCleanup<T>(work: () => Promise<T>): Promise<T> {
+  return work().catch((error: unknown) => (hasCode(error, "VERSION_UNREADABLE") ? work() : Promise.reject(error)));
 }
 
 export async function readCommit(store: ObjectStore, version: number, key = commitKey(version)): Promise<Commit> {

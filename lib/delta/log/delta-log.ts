@@ -4,7 +4,7 @@ import { AlluviumError } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { CommitInfo } from "../protocol/actions.ts";
 import type { Checkpoint } from "./checkpoint.ts";
-import { Commit, PARALLEL_READS, readCommit } from "./commit.ts";
+import { Commit, despiteCleanup, PARALLEL_READS, readCommit } from "./commit.ts";
 import { DynamoDbLogStore, lockMismatch } from "./dynamodb-log-store.ts";
 import {
   type CheckpointFiles,
@@ -44,7 +44,11 @@ export class DeltaLog {
   ) {}
 
   /** Undefined when there is no table. */
-  async latest(): Promise<Snapshot | undefined> {
+  latest(): Promise<Snapshot | undefined> {
+    return despiteCleanup(() => this.#latest());
+  }
+
+  async #latest(): Promise<Snapshot | undefined> {
     const cached = this.#cached;
     const from = cached?.snapshot.version ?? (await hintedCheckpoint(this.store)) ?? 0;
     let listing = await listLog(this.store, from);
@@ -61,6 +65,10 @@ export class DeltaLog {
   /** The newest version unless one is given. */
   async snapshot(version?: number): Promise<Snapshot> {
     if (version === undefined) return (await this.latest()) ?? this.notFound();
+    return despiteCleanup(() => this.#at(version));
+  }
+
+  async #at(version: number): Promise<Snapshot> {
     const listing = await listLog(this.store);
     if (newestVersion(listing) < 0) this.notFound();
     if (!Number.isSafeInteger(version) || version < 0 || version > newestVersion(listing)) {

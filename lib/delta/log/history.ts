@@ -1,6 +1,6 @@
 import { AlluviumError } from "../../errors.ts";
 import { type CommitInfo, membersOf } from "../protocol/actions.ts";
-import { readCommits } from "./commit.ts";
+import { despiteCleanup, readCommits } from "./commit.ts";
 import type { DeltaLog } from "./delta-log.ts";
 import { listLog } from "./listing.ts";
 import { readableVersions } from "./readability.ts";
@@ -33,6 +33,10 @@ export async function history(
   { limit = Infinity, before = Infinity }: HistoryOptions,
 ): Promise<HistoryEntry[]> {
   if (!(limit >= 1)) throw new AlluviumError("INVALID_ARGUMENT", `The limit ${limit} is too low. Ask for at least 1.`);
+  return despiteCleanup(() => entriesOf(log, limit, before));
+}
+
+async function entriesOf(log: DeltaLog, limit: number, before: number): Promise<HistoryEntry[]> {
   const timeline = await Timeline.of(log);
   const versions = unbroken(timeline.versions.filter((version) => version < before)).slice(-limit);
   const [first, last] = [versions[0], versions.at(-1)];
@@ -63,7 +67,11 @@ export interface FoundCommit {
 }
 
 /** The commit that carried an application's transaction, while the log still holds it. */
-export async function findCommitOf(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
+export function findCommitOf(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
+  return despiteCleanup(() => searchBack(log, appId, txnVersion));
+}
+
+async function searchBack(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
   const latest = await log.latest();
   if (!latest || (latest.transactionVersion(appId) ?? -1n) < txnVersion) return undefined;
   let commits = latest.lastCommit ? [latest.lastCommit] : [];
