@@ -3,7 +3,7 @@ import { z } from "zod";
 import { deadlineOf } from "../lib/service/deadline.ts";
 import type { InvocationContext } from "../lib/service/handlers.ts";
 import { runJob } from "../lib/service/jobs/run.ts";
-import { runStep, type Step } from "../lib/service/jobs/steps.ts";
+import { type NextRound, runStep, type Step } from "../lib/service/jobs/steps.ts";
 import type { Service } from "../lib/service/service.ts";
 import { lambda } from "./runtime/lambda.ts";
 import { eachMessage } from "./runtime/messages.ts";
@@ -15,12 +15,9 @@ export async function job(
   service: Service,
   event: SQSEvent | Step,
   context: InvocationContext,
-): Promise<SQSBatchResponse | undefined> {
+): Promise<SQSBatchResponse | NextRound> {
   const deadline = deadlineOf(context);
-  if ("step" in event) {
-    await runStep(service, event, deadline.signal);
-    return undefined;
-  }
+  if ("step" in event) return runStep(service, event, deadline.signal);
   return eachMessage(service, "job", event, (body) => runJob(service, jobMessage.parse(JSON.parse(body)).id, deadline));
 }
 

@@ -37,7 +37,7 @@ export class Lakehouse extends Construct {
   readonly apiUrl: string;
   readonly alarmTopic: ITopic;
   readonly functions: Readonly<Record<HandlerName, IFunction>>;
-  /** Runs large compactions and exports. */
+  /** Runs large loads, merges, compactions and exports. */
   readonly stateMachine: IStateMachine;
   readonly glueDatabaseName: string | undefined;
   readonly #api: Api;

@@ -49,6 +49,7 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowCommits(ingest, storage);
   // For the tables that are computed from the one it has loaded.
   queues.wake.grantSendMessages(ingest);
+  queues.jobs.grantSendMessages(ingest);
 
   allowObjects(maintain, workBucket, "batches/*", ["DeleteObject"]);
   allowItems(maintain, inboxTable, ["PutItem"]);
@@ -68,7 +69,9 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
 
   allow(job, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowObjects(job, workBucket, `${EXPORTS_FOLDER}*`, WRITE);
-  allowObjects(job, workBucket, `${TASKS_FOLDER}*`, ["GetObject", "PutObject"]);
+  allowObjects(job, workBucket, `${TASKS_FOLDER}*`, ["GetObject", ...WRITE]);
+  allowObjects(job, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
+  allowObjects(job, workBucket, "batches/*", ["GetObject", "PutObject"]);
   allowItems(job, inboxTable, ["PutItem"]);
   allowCommits(job, storage);
   queues.wake.grantSendMessages(job);

@@ -4,6 +4,8 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import {
+  Choice,
+  Condition,
   DefinitionBody,
   DistributedMap,
   Errors,
@@ -11,8 +13,10 @@ import {
   JitterType,
   JsonPath,
   LogLevel,
+  Pass,
   S3JsonItemReader,
   StateMachine,
+  Succeed,
   TaskInput,
 } from "aws-cdk-lib/aws-stepfunctions";
 import { LambdaInvoke } from "aws-cdk-lib/aws-stepfunctions-tasks";
@@ -38,7 +42,7 @@ export function workflowIdentity(lakehouse: Construct): { name: string; arn: str
   return { name, arn };
 }
 
-/** Runs the tasks of a planned job side by side, and then commits it. Its input is `{ id, items }`. */
+/** Runs the tasks of a planned job side by side, and then commits it or runs its next round. Its input is `{ id, items }`. */
 export class Workflow extends Construct {
   readonly stateMachine: StateMachine;
 
@@ -48,10 +52,15 @@ export class Workflow extends Construct {
     const invoke = (name: string, step: Step["step"], more: object = {}): LambdaInvoke =>
       new LambdaInvoke(this, name, {
         lambdaFunction: worker,
-        payload: TaskInput.fromObject({ step, id: JsonPath.stringAt("$.id"), ...more }),
+        payload: TaskInput.fromObject({
+          step,
+          id: JsonPath.stringAt("$.id"),
+          items: JsonPath.stringAt("$.items"),
+          ...more,
+        }),
         retryOnServiceExceptions: false,
         // The Map state gathers every task's output, and a state holds 256 KiB.
-        ...(step === "task" ? { outputPath: JsonPath.DISCARD } : { resultPath: JsonPath.DISCARD }),
+        ...(step === "task" ? { outputPath: JsonPath.DISCARD } : { resultPath: "$.answer" }),
       })
         .addRetry({ errors: [JOB_FAILED_ERROR], maxAttempts: 0 })
         .addRetry({
@@ -69,12 +78,25 @@ export class Workflow extends Construct {
     const caught = { resultPath: JsonPath.DISCARD };
     const tasks = new DistributedMap(this, "Tasks", {
       itemReader: new S3JsonItemReader({ bucket: workBucket, key: JsonPath.stringAt("$.items") }),
-      itemSelector: { id: JsonPath.stringAt("$.id"), task: JsonPath.numberAt("$$.Map.Item.Value.task") },
+      itemSelector: {
+        id: JsonPath.stringAt("$.id"),
+        items: JsonPath.stringAt("$.items"),
+        task: JsonPath.numberAt("$$.Map.Item.Value.task"),
+      },
       maxConcurrency: taskConcurrency,
       resultPath: JsonPath.DISCARD,
     })
       .itemProcessor(invoke("Task", "task", { task: JsonPath.numberAt("$.task") }))
       .addCatch(failure, caught);
+
+    const items = "$.answer.Payload.items";
+    const nextRound = new Pass(this, "NextRound", {
+      parameters: { id: JsonPath.stringAt("$.id"), items: JsonPath.stringAt(items) },
+    }).next(tasks);
+    const sequel = new Choice(this, "MoreRounds")
+      .when(Condition.isPresent(items), nextRound)
+      .otherwise(new Succeed(this, "Done"));
+    tasks.next(invoke("Commit", "commit").addCatch(failure, caught)).next(sequel);
 
     const { name, arn } = workflowIdentity(scope);
     const destination = new LogGroup(this, "Logs", {
@@ -83,7 +105,7 @@ export class Workflow extends Construct {
     });
     this.stateMachine = new StateMachine(this, "Machine", {
       stateMachineName: name,
-      definitionBody: DefinitionBody.fromChainable(tasks.next(invoke("Commit", "commit").addCatch(failure, caught))),
+      definitionBody: DefinitionBody.fromChainable(tasks),
       timeout: Duration.hours(WORKFLOW_HOURS),
       logs: { destination, level: LogLevel.ALL },
     });

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { AlluviumError, hasCode } from "../errors.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "../service/landing/landing-bucket.ts";
 import { LocalStore } from "../storage/local.ts";
+import type { ByteRange } from "../storage/object-store.ts";
 import { openForWriting } from "./open-files.ts";
 
 /** How long a file must stay unchanged, besides being closed, before it counts as complete. */
@@ -49,6 +50,16 @@ export class FolderBucket implements LandingBucket {
 
   async download(object: LandedObject, file: string): Promise<void> {
     await this.store.download(object.key, file);
+    this.#checkCurrent(object);
+  }
+
+  async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
+    const bytes = await this.store.get(object.key, { range });
+    this.#checkCurrent(object);
+    return bytes as Uint8Array;
+  }
+
+  #checkCurrent(object: LandedObject): void {
     if (!this.#isCurrent(object))
       throw new AlluviumError("NOT_FOUND", `${object.key} was replaced before it was loaded.`);
   }

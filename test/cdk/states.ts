@@ -4,6 +4,9 @@
 const FIELDS = {
   Task: ["Resource", "Parameters", "Retry", "Catch", "ResultPath", "OutputPath"],
   Map: ["ItemReader", "ItemSelector", "ItemProcessor", "MaxConcurrency", "Catch", "ResultPath"],
+  Choice: ["Choices", "Default"],
+  Pass: ["Parameters"],
+  Succeed: [],
   Fail: ["Error", "Cause"],
 };
 
@@ -28,6 +31,13 @@ function filled(template, input, context = {}) {
       return [name, typeof value === "object" ? filled(value, input, context) : value];
     }),
   );
+}
+
+function holds({ Variable, IsPresent, Next, ...others }, input) {
+  if (Object.keys(others).length > 0)
+    throw new Error(`A choice uses ${Object.keys(others)}, which is not interpreted.`);
+  const names = Variable.split(".").slice(1);
+  return IsPresent === (names.reduce((value, name) => value?.[name], input) !== undefined);
 }
 
 async function runTask(state, input, world) {
@@ -72,9 +82,20 @@ export async function execute({ StartAt, States }, input, world) {
     const unknown = Object.keys(state).filter((field) => !FIELDS[Type].includes(field));
     if (unknown.length > 0) throw new Error(`${name} uses ${unknown}, which is not interpreted.`);
     if (Type === "Fail") throw failure(state.Error, state.Cause);
-    const placed = ({ ResultPath = "$" }, result) => ({ $: result, null: data })[ResultPath];
+    if (Type === "Succeed") return data;
+    if (Type === "Choice") {
+      name = state.Choices.find((rule) => holds(rule, data))?.Next ?? state.Default;
+      continue;
+    }
+    const placed = ({ ResultPath = "$" }, result) =>
+      ResultPath === null
+        ? data
+        : ResultPath === "$"
+          ? result
+          : { ...data, [/^\$\.(\w+)$/.exec(ResultPath)[1]]: result };
     try {
-      const output = placed(state, await (Type === "Task" ? runTask : runMap)(state, data, world));
+      const run = { Task: runTask, Map: runMap, Pass: () => filled(state.Parameters, data) }[Type];
+      const output = placed(state, await run(state, data, world));
       data = state.OutputPath === null ? {} : output;
       if (End) return data;
       name = Next;

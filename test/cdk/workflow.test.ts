@@ -2,11 +2,8 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { App, Stack } from "aws-cdk-lib";
-import { Template } from "aws-cdk-lib/assertions";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { handlers } from "../../functions/index.ts";
-import { Lakehouse } from "../../lib/cdk/index.ts";
 import { AlluviumError } from "../../lib/errors.ts";
 import { DeltaTable, queryTables } from "../../lib/index.ts";
 import { ENDPOINTS } from "../../lib/service/api/endpoints.ts";
@@ -18,16 +15,14 @@ import { Lake } from "../../lib/service/lake.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
 import { intercepted, noDeadline, rowsAt, serviceBench } from "../service/bench.ts";
-import { definitionIn, execute } from "./states.ts";
+import { execute } from "./states.ts";
+import { synthesizedMachine, unreliable } from "./workflow.ts";
 
 const PARTITIONS = 4;
 const folder = mkdtempSync(join(tmpdir(), "alluvium-workflow-"));
-let definition: object;
+const definition = synthesizedMachine();
 
 beforeAll(async () => {
-  const stack = new Stack(new App({ outdir: join(folder, "out"), context: { "aws:cdk:bundling-stacks": [] } }), "Test");
-  new Lakehouse(stack, "Lake");
-  definition = definitionIn(Template.fromStack(stack).toJSON().Resources, (part) => part.Ref ?? part["Fn::GetAtt"][0]);
   const table = await DeltaTable.create(join(folder, "t"), {
     columns: { id: "bigint", part: "string", x: "bigint" },
     partitionBy: ["part"],
@@ -75,19 +70,6 @@ async function withLargeTable() {
   };
 }
 
-/** Each step is throttled, then dies, then is done twice at once with the reply lost, and only then answers. */
-function unreliable(handle) {
-  const calls = new Map();
-  return async (step) => {
-    const key = JSON.stringify(step);
-    calls.set(key, (calls.get(key) ?? 0) + 1);
-    const fault = ["Lambda.TooManyRequestsException", "Runtime.OutOfMemory", "Lambda.Unknown"][calls.get(key) - 1];
-    if (fault === "Lambda.Unknown") await Promise.all([handle(step), handle(step)]);
-    if (fault) throw Object.assign(new Error(), { name: fault });
-    return handle(step);
-  };
-}
-
 const layoutOf = async ({ lake }, name) =>
   [...(await (await lake.log(name).snapshot()).files())]
     .map(({ partitionValues, stats, tags }) => [partitionValues.part, JSON.parse(stats), tags?.ZCUBE_ZORDER_BY])
@@ -101,7 +83,9 @@ test.each([{}, { zOrderBy: ["x", "id"] }])(
     expect(await findJob(service, id)).toMatchObject({ state: "running", workflow: { tasks: PARTITIONS } });
     await run(unreliable(handle));
     const { version, metrics } = await (await open("alone")).compact(options);
-    expect(await findJob(service, id)).toMatchObject({ state: "succeeded", version, metrics });
+    // The order of rows in a file, and so its size, can differ.
+    const { numAddedBytes: _, ...counts } = metrics;
+    expect(await findJob(service, id)).toMatchObject({ state: "succeeded", version, metrics: counts });
     expect((await open("t")).version).toBe(version);
     expect(await layoutOf(service, "t")).toEqual(await layoutOf(service, "alone"));
     expect(await rowsOf("t")).toEqual(await rowsOf("alone"));

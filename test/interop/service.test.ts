@@ -17,6 +17,7 @@ beforeAll(async () => {
     {
       ...loadSettings("alluvium.yaml").tables,
       visits: { partitionBy: ["city"] },
+      large: { mode: "merge", keys: ["id"] },
       recent: { from: "visits", where: "id > 1" },
     },
     { taskSize: "1" },
@@ -66,6 +67,7 @@ test("each version of a key loads once, from a late event, a repair listing or t
 test("the schedule compacts, and an earlier version is still exported", async () => {
   await stack.invoke("maintain", { task: "maintain", schedule: "rate(1 hour)" });
   expect((await stack.call("GET /tables")).tables).toMatchObject([
+    { name: "large", version: null },
     { name: "orders", version: 3, files: 1 },
     { name: "recent", rows: 2 },
     { name: "visits", version: 3, files: 2 },
@@ -114,6 +116,15 @@ test("Glue follows the schema, and the library opens a table by its Glue name", 
   await expect(open("")).rejects.toThrow("glue://database/table");
 });
 
+test("files too large for one task are loaded and merged by the state machine", async () => {
+  const ids = Array.from({ length: 9000 }, (_, at) => at);
+  const rows = (city) => `id,city\n${ids.map((id) => `${id},${city} of many words\n`).join("")}`;
+  await stack.notify(await stack.put("large/1.csv", rows("a city")));
+  await stack.notify(await stack.put("large/2.csv", rows("a town")));
+  expect(await read("large")).toEqual(ids.map((id) => `${id} a town of many words`).sort());
+  expect(stack.calls).toContainEqual({ name: "job", action: "s3:GetObjectVersion", resource: "landing/large/2.csv" });
+});
+
 test("deltalake reads each table from its checkpoint alone", async () => {
   const lake = await openStore("s3://lake", stack.minio.options);
   await lake.delete(
@@ -156,6 +167,8 @@ test("every sample in events/ runs", async () => {
   const { id } = JSON.parse((await stack.invokeAlone("api", request)).body);
   ids.push([/samples~export~[\w-]+/g, id]);
   await replay("job.run", stack.invokeAlone);
+  const items = stack.calls.findLast(({ resource }) => resource.endsWith("/items.json")).resource;
+  ids.push([/tasks\/.*items\.json/g, items.replace("work/", "")]);
   await replay("job.task");
   await stack.invoke("job", { step: "task", id, task: 1 });
   for (const name of ["job.commit", "job.fail"]) await replay(name);
@@ -190,6 +203,7 @@ test.each([
   ["maintain", "sqs:SendMessage"],
   ["api", "dynamodb:PutItem"],
   ["job", "states:StartExecution"],
+  ["job", "s3:GetObjectVersion"],
   ["machine", "s3:GetObject"],
 ])("the check fails when %s loses %s", (name, lost) => {
   const without = stack.policies[name].map((each) => ({

@@ -40,13 +40,16 @@ test("each commit and rejected file is announced, and the catalog hears only of 
 test("an outage stops no load, and maintenance makes up for it and for other writers' commits", async () => {
   const { service, seen, load, files, events, folder } = await withOutlets();
   seen.isDown = true;
-  await load({ "t/a.csv": "id\n1\n" });
-  expect(await files()).toMatchObject([{ state: "loaded" }]);
-  expect(events.filter(({ during }) => during === "publish")).toHaveLength(2);
+  await load({ "t/a.csv": "id\n1\n", "t/bad.parquet": "not Parquet" });
+  expect(await files()).toMatchObject([{ state: "loaded" }, { state: "rejected" }]);
+  expect(events.filter(({ during }) => during === "publish")).toHaveLength(4);
   seen.isDown = false;
   await (await DeltaTable.open(join(folder, "lake/t"))).addColumns({ note: "string" });
-  await maintainTable(service, "t", noDeadline);
-  expect(seen).toMatchObject({ notices: ["Table Committed 0", "Table Committed 1"], schemas: ["id,note"] });
+  for (const _ of [1, 2]) await maintainTable(service, "t", noDeadline);
+  expect(seen).toMatchObject({
+    notices: ["File Rejected t/bad.parquet", "Table Committed 0", "Table Committed 1"],
+    schemas: ["id,note"],
+  });
 });
 
 test("a batch is a span, and a failed one carries its error", async () => {

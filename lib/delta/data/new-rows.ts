@@ -60,7 +60,11 @@ function valueFor({ name, type }: StructField, expression: Expression): NamedExp
 export class NewRows {
   readonly #highWaterMarks = new Map<string, bigint>();
 
-  constructor(private readonly table: TableDefinition) {}
+  /** `rowsBefore` leaves identity values for that many rows, which other processes write for the same commit. */
+  constructor(
+    private readonly table: TableDefinition,
+    private readonly rowsBefore = 0,
+  ) {}
 
   /** Takes conforming rows. */
   async complete(rows: Relation, extraRules: readonly Rule[] = []): Promise<Relation> {
@@ -102,9 +106,8 @@ export class NewRows {
       bigint,
       bigint,
     ];
-    const mark = BigInt(
-      (this.#highWaterMarks.get(field.name) ?? field.metadata[IDENTITY.highWaterMark] ?? start - step) as number,
-    );
+    const stored = BigInt((field.metadata[IDENTITY.highWaterMark] ?? start - step) as number);
+    const mark = this.#highWaterMarks.get(field.name) ?? stored + step * BigInt(this.rowsBefore);
     if (count > 0n) this.#highWaterMarks.set(field.name, mark + step * count);
     const offset: Expression = {
       kind: "arithmetic",

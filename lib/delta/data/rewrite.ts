@@ -123,6 +123,23 @@ async function markRows(
   return marked;
 }
 
+function labelled(rows: Relation | undefined, type: string): Relation[] {
+  return rows ? [rows.with([{ name: CHANGE_TYPE.name, expression: literal(type) }])] : [];
+}
+
+/** Inserts rows for a commit in which other processes change rows, so that adds alone would not tell of them. */
+export async function insertBesideEdits(
+  work: Workspace,
+  definition: TableDefinition,
+  rows: Relation,
+): Promise<Rewritten> {
+  const inserted = await rows.store();
+  const done = await applyEdits(work, definition, [], { inserted });
+  if (!definition.writesChanges) return done;
+  const changes = await writeChangeFiles(work, definition, Relation.union(labelled(inserted, "insert")));
+  return { ...done, actions: [...done.actions, ...changes.map((cdc) => ({ cdc }))], changeFiles: changes.length };
+}
+
 /** One change file hides the commit's adds and removes from change readers, so these must tell everything. */
 async function writeChanges(
   work: Workspace,
@@ -132,8 +149,6 @@ async function writeChanges(
   edits: Edits,
 ): Promise<DataFile[]> {
   const position = positionColumns(work.engine);
-  const labelled = (rows: Relation | undefined, type: string): Relation[] =>
-    rows ? [rows.with([{ name: CHANGE_TYPE.name, expression: literal(type) }])] : [];
   const before = Relation.union([
     ...labelled(edits.deleted?.pick(position), "delete"),
     ...labelled(edits.updated?.pick(position), "update_preimage"),

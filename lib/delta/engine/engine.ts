@@ -27,12 +27,16 @@ export interface EngineRequest {
   readonly signal?: AbortSignal;
 }
 
+/** Engines that share one give hidden columns the same names, and so can pass rows to each other. */
+export function newHiddenSuffix(): string {
+  return randomBytes(4).toString("hex");
+}
+
 const PROGRESS_MS = 400;
 const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 
 /** A private DuckDB for one operation, which can reach only its scratch folder and the paths it was opened with. */
 export class Engine implements AsyncDisposable {
-  readonly #suffix = randomBytes(4).toString("hex");
   readonly #oneAtATime = pLimit(1);
   #names = 0;
 
@@ -43,10 +47,15 @@ export class Engine implements AsyncDisposable {
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
     private readonly onProgress: EngineOptions["onProgress"],
+    private readonly suffix: string,
   ) {}
 
   /** `paths` are the local files and folders that it may read. */
-  static async open({ engine: options = {}, signal }: EngineRequest, paths: readonly string[] = []): Promise<Engine> {
+  static async open(
+    { engine: options = {}, signal }: EngineRequest,
+    paths: readonly string[] = [],
+    suffix = newHiddenSuffix(),
+  ): Promise<Engine> {
     const readable = (await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat();
     const diskBudget = parseSize(options.diskBudget ?? DEFAULT_DISK_BUDGET);
     const database = await acquireDatabase({
@@ -58,12 +67,20 @@ export class Engine implements AsyncDisposable {
     const connection = await database.instance.connect();
     if (options.onProgress)
       await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
-    return new Engine(database, connection, [database.scratch, ...readable], diskBudget, signal, options.onProgress);
+    return new Engine(
+      database,
+      connection,
+      [database.scratch, ...readable],
+      diskBudget,
+      signal,
+      options.onProgress,
+      suffix,
+    );
   }
 
   /** A column name that no user's column has. The same `role` gives the same name. */
   hidden(role: string): string {
-    return `_${role}_${this.#suffix}`;
+    return `_${role}_${this.suffix}`;
   }
 
   newName(): string {

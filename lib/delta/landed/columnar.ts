@@ -10,8 +10,12 @@ import { type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-
 /** The four `landedColumns` follow a file's own. */
 const ADDED_COLUMNS = 4;
 
-export async function openParquet(engine: Engine, path: string, { keepText = false }: ReadOptions): Promise<OpenRaw> {
-  const read: RawFile["read"] = (paths) => readParquet(engine, paths, keepText);
+export async function openParquet(
+  engine: Engine,
+  path: string,
+  { keepText = false, piece }: ReadOptions,
+): Promise<OpenRaw> {
+  const read: RawFile["read"] = (paths) => readParquet(engine, paths, keepText, piece);
   try {
     return await describe(await read([path]), path, read, "parquet");
   } catch (cause) {

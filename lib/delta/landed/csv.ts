@@ -9,30 +9,74 @@ import { field, type StructType, struct } from "../protocol/types.ts";
 import { type Dialect, findDialect, isBlank, parseHead, parserOptions } from "./csv-dialect.ts";
 import { profileMaker } from "./infer.ts";
 import { type PlainText, surveyText, tooLong } from "./plain-text.ts";
-import { type ColumnProfile, looksLikeValue } from "./profile.ts";
-import { type CsvOptions, fieldFor, type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
+import { type ColumnProfile, looksLikeValue, type Survey } from "./profile.ts";
+import {
+  type CsvLayout,
+  type CsvOptions,
+  fieldFor,
+  type OpenRaw,
+  type RawFile,
+  type ReadOptions,
+  unreadable,
+} from "./raw-file.ts";
 import { type SpooledRow, spool } from "./spool.ts";
 
 const SAMPLE_ROWS = 1000;
 const TOTAL = /^\s*(grand |sub)?totals?:?\s*$/i;
 
+function csvOptionsOf({ format, csv, piece }: ReadOptions): CsvOptions {
+  return { ...(format === "tsv" ? { delimiter: "\t" } : {}), ...csv, ...(piece?.from ? { header: false } : {}) };
+}
+
+/** Undefined while the start of the file shows no header. */
+export function csvLayoutOf(head: string, options: ReadOptions, wanted: StructType): CsvLayout | undefined {
+  const csv = csvOptionsOf(options);
+  const dialect = findDialect(head, csv, wanted);
+  const first = parseHead(head, dialect, dialect.skip + 1)[dialect.skip];
+  return first && !isBlank(first) ? { format: "csv", dialect, names: namesOf(first, csv, wanted) } : undefined;
+}
+
+/** How one file, or one piece, is to be read. */
+interface Reading extends Pick<ReadOptions, "piece" | "keepText"> {
+  readonly csv: CsvOptions;
+  readonly dialect: Dialect;
+  /** Present when they do not come from the first row. */
+  readonly names?: readonly string[];
+  readonly wanted: StructType;
+}
+
 export async function openCsv(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
-  const csv: CsvOptions = { ...(options.format === "tsv" ? { delimiter: "\t" } : {}), ...options.csv };
+  const { piece, keepText } = options;
+  const csv = csvOptionsOf(options);
+  const layout = piece?.layout as CsvLayout | undefined;
   // The engine drops spaces around a quoted cell, which we keep.
   const text = await surveyText(
     path,
     (lines) => lines.includes('"') && /[,;|\t\n] +"|" +[,;|\t\r\n]/.test(lines.toString("latin1")),
+    piece?.from,
   );
   return async (wanted, thorough) => {
-    const dialect = findDialect(text.head, csv, wanted);
+    const dialect = { ...(layout?.dialect ?? findDialect(text.head, csv, wanted)), ...(piece?.from && { skip: 0 }) };
+    const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText };
     const sampled =
-      !thorough &&
-      text.regular &&
-      dialect.skip === 0 &&
-      !dialect.spaced &&
-      (await fromSample(engine, text, dialect, csv, wanted));
-    return sampled || fromEveryRow(engine, path, dialect, { ...options, csv }, wanted);
+      !thorough && text.regular && dialect.skip === 0 && !dialect.spaced && (await fromSample(engine, text, reading));
+    return sampled || fromEveryRow(engine, path, reading);
   };
+}
+
+/** A profile for each cell, which holds what other pieces have shown. */
+function startProfiles(names: readonly string[], { csv, piece }: Reading): ColumnProfile[] {
+  const newProfile = profileMaker(csv);
+  return names.map((_, at) => {
+    const profile = newProfile();
+    for (const { members } of piece?.seen ?? []) if (members?.[at]?.[1].profile) profile.absorb(members[at][1].profile);
+    return profile;
+  });
+}
+
+/** A cell with no name counts only once it has held a value. */
+function surveyOf(names: readonly string[], profiles: readonly ColumnProfile[], used: ReadonlySet<number>): Survey {
+  return { members: names.map((name, at) => [name, { profile: profiles[at], kinds: used.has(at) ? ["scalar"] : [] }]) };
 }
 
 function namesOf(first: readonly string[], csv: CsvOptions, wanted: StructType): string[] {
@@ -52,18 +96,13 @@ function namesOf(first: readonly string[], csv: CsvOptions, wanted: StructType):
 }
 
 /** The engine reads the file itself. Undefined where only a thorough look will do. */
-async function fromSample(
-  engine: Engine,
-  text: PlainText,
-  dialect: Dialect,
-  csv: CsvOptions,
-  wanted: StructType,
-): Promise<RawFile | undefined> {
+async function fromSample(engine: Engine, text: PlainText, reading: Reading): Promise<RawFile | undefined> {
+  const { dialect, csv, wanted } = reading;
   const rows = parseHead(text.head, dialect, SAMPLE_ROWS);
   const header = csv.header !== false;
   const data = rows.slice(Number(header)).filter((row) => !isBlank(row));
   if (data.length === 0 || Buffer.byteLength(dialect.delimiter + dialect.quote) > 2) return undefined;
-  const names = namesOf(rows[0] as string[], csv, wanted);
+  const names = reading.names ?? namesOf(rows[0] as string[], csv, wanted);
   if (
     names.some((name) => name.trim() === "") ||
     data.some((row) => row.length !== names.length || TOTAL.test(row[0] as string))
@@ -71,9 +110,9 @@ async function fromSample(
     return undefined;
 
   const { nullValues = [] } = csv;
-  const newProfile = profileMaker(csv);
+  const profiles = startProfiles(names, reading);
   const columns = names.map((name, at) => {
-    const profile = newProfile();
+    const profile = profiles[at] as ColumnProfile;
     if (fieldFor(wanted, name)?.type !== "string") {
       for (const row of data) if (row[at] && !nullValues.includes(row[at])) profile.add(row[at], 0);
     }
@@ -93,6 +132,7 @@ async function fromSample(
   return {
     schema,
     profiles: new Map(columns),
+    survey: () => surveyOf(names, profiles, new Set()),
     thorough: false,
     empty: false,
     unit: "line",
@@ -103,32 +143,29 @@ async function fromSample(
   };
 }
 
-async function fromEveryRow(
-  engine: Engine,
-  path: string,
-  dialect: Dialect,
-  options: ReadOptions,
-  wanted: StructType,
-): Promise<RawFile> {
-  const { csv = {}, keepText } = options;
+async function fromEveryRow(engine: Engine, path: string, reading: Reading): Promise<RawFile> {
+  const { csv, dialect, wanted, keepText, piece } = reading;
   const nulls = new Set(["", ...(csv.nullValues ?? [])]);
-  const newProfile = profileMaker(csv);
-  let names: string[] | undefined;
-  let profiles: (ColumnProfile | undefined)[] = [];
-  const used = new Set<number>();
+  let names = reading.names ?? [];
+  let profiles = startProfiles(names, reading);
+  const used = new Set(
+    [...names.keys()].filter((at) => piece?.seen.some(({ members }) => members?.[at]?.[1].kinds?.length)),
+  );
 
   async function* rows(): AsyncGenerator<SpooledRow> {
-    for await (const { cells, line, text } of recordsOf(path, dialect)) {
-      if (!names) {
-        names = namesOf(cells, csv, wanted);
-        profiles = names.map((name) => (fieldFor(wanted, name)?.type === "string" ? undefined : newProfile()));
+    let watched: (ColumnProfile | undefined)[] | undefined;
+    for await (const { cells, line, text } of recordsOf(path, dialect, piece?.from ?? 0)) {
+      if (!watched) {
+        names = reading.names ?? namesOf(cells, csv, wanted);
+        profiles = startProfiles(names, reading);
+        watched = names.map((name, at) => (fieldFor(wanted, name)?.type === "string" ? undefined : profiles[at]));
         if (csv.header !== false) continue;
       }
-      const fault = raggedness(cells, names) ?? totalRow(cells, profiles[0]);
+      const fault = raggedness(cells, names) ?? totalRow(cells, watched[0]);
       const values = fault ? [] : cells.slice(0, names.length).map((cell) => (nulls.has(cell) ? null : cell));
       for (const [at, value] of values.entries()) {
         if (value === null) continue;
-        profiles[at]?.add(value, line);
+        watched[at]?.add(value, line);
         used.add(at);
       }
       yield { line, fault, cells: values, text: keepText ? text.replace(/^\n|[\r\n]+$/g, "") : undefined };
@@ -136,8 +173,8 @@ async function fromEveryRow(
   }
   const spooled = await spool(engine, rows());
   // A delimiter at the end of every line makes a column with no name and no values.
-  const kept = [...((names ?? []) as string[]).entries()].filter(([at, name]) => name.trim() !== "" || used.has(at));
-  const columns = kept.map(([at, name]) => [field(name, "string"), profiles[at] ?? newProfile()] as const);
+  const kept = [...names.entries()].filter(([at, name]) => name.trim() !== "" || used.has(at));
+  const columns = kept.map(([at, name]) => [field(name, "string"), profiles[at] as ColumnProfile] as const);
   const schema = struct(columns.map(([each]) => each));
   return {
     ...spooled.as(
@@ -146,6 +183,7 @@ async function fromEveryRow(
     ),
     schema,
     profiles: new Map(columns),
+    survey: () => surveyOf(names, profiles, used),
     delimiter: dialect.delimiter,
   };
 }
@@ -170,9 +208,10 @@ function totalRow([first = ""]: readonly string[], above: ColumnProfile | undefi
 async function* recordsOf(
   path: string,
   dialect: Dialect,
+  linesBefore: number,
 ): AsyncGenerator<{ cells: string[]; line: number; text: string }> {
   // Counted as the parser goes, since a failure drops the rows that it has parsed and we have not yet taken.
-  let [next, index] = [1, 0];
+  let [next, index] = [linesBefore + 1, 0];
   const numbered = ({ record: cells, raw: text }: { record: string[]; raw: string }): object | undefined => {
     const line = next;
     next += 1 + cells.reduce((breaks, cell) => breaks + (cell.match(/\r\n?|\n/g)?.length ?? 0), 0);

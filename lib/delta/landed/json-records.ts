@@ -13,8 +13,8 @@ async function* textOf(path: string): AsyncGenerator<string> {
 }
 
 /** Each line that is not blank. A broken line spoils no other. */
-export async function* jsonLines(path: string): AsyncGenerator<JsonRecord> {
-  let [line, rest, afterReturn] = [1, "", false];
+export async function* jsonLines(path: string, linesBefore = 0): AsyncGenerator<JsonRecord> {
+  let [line, rest, afterReturn] = [linesBefore + 1, "", false];
   for await (const chunk of textOf(path)) {
     const pieces: string[] = (afterReturn ? chunk.replace(/^\n/, "") : chunk).split(/\r\n?|\n/);
     afterReturn = chunk.endsWith("\r");

@@ -2,7 +2,7 @@ import { isLosslessNumber, stringify } from "lossless-json";
 import { AlluviumError } from "../../errors.ts";
 import { MAX_COLUMNS, MAX_NESTING } from "../protocol/schema.ts";
 import { type DataType, field, type StructField, struct, typeName } from "../protocol/types.ts";
-import type { ColumnProfile } from "./profile.ts";
+import type { ColumnProfile, Survey } from "./profile.ts";
 import { fieldFor, nameKey } from "./raw-file.ts";
 
 type Kind = "scalar" | "object" | "array";
@@ -65,13 +65,28 @@ export class JsonShape {
     } else for (const [name, each] of Object.entries(value as object)) this.#member(name).shape.add(each, line);
   }
 
+  survey(): Survey {
+    const members = [...this.#members.values()].map(({ name, shape }) => [name, shape.survey()] as const);
+    return { kinds: [...this.#kinds], profile: this.#profile, members, inner: this.#inner?.survey() };
+  }
+
+  absorb({ kinds = [], profile, members = [], inner }: Survey): void {
+    for (const kind of kinds) this.#kinds.add(kind);
+    this.shared.irregular ||= this.#kinds.size > 1;
+    if (profile) this.#profile.absorb(profile);
+    for (const [name, seen] of members) this.#member(name).shape.absorb(seen);
+    if (inner) this.#innerShape().absorb(inner);
+  }
+
   /** The type as the engine first reads it, with text at every leaf. It fills `profiles` as it goes. */
   rawType(profiles: Map<StructField, ColumnProfile>): { type: DataType; profile?: ColumnProfile } {
     const kind = this.#kind();
     if (kind === "scalar") {
       // JSON text among the values makes the whole column text.
-      if (this.#kinds.has("object") || this.#kinds.has("array")) this.#profile.add("{}", 0);
-      return { type: "string", profile: this.#profile };
+      const profile = this.shared.newProfile();
+      profile.absorb(this.#profile);
+      if (this.#kinds.has("object") || this.#kinds.has("array")) profile.add("{}", 0);
+      return { type: "string", profile };
     }
     if (kind === "array" || this.#isMap()) {
       const { type, profile } = this.#innerShape().rawType(profiles);

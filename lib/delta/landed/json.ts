@@ -29,21 +29,32 @@ function losesDigits(lines: Buffer): boolean {
   return /[eE](?:-\d{3}|(?<=\d{16}.)[+-]?\d+)[,}\]\s]/.test(text);
 }
 
+function linesOf(head: string): string[] {
+  return head.split(/\r\n?|\n/).filter((line) => line.trim() !== "");
+}
+
+export function hasOneRecordPerLine(head: string, format: ReadOptions["format"]): boolean {
+  if (/^\s*\[/.test(head)) return false;
+  const lines = linesOf(head);
+  return format === "jsonl"
+    ? !/^\s*\{\s*$/.test(lines[0] ?? "")
+    : lines.slice(0, 2).some((line) => /^\{.*\}\s*$/.test(line));
+}
+
 export async function openJson(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
-  const text = await surveyText(path, losesDigits);
-  const lines = text.head.split(/\r\n?|\n/).filter((line) => line.trim() !== "");
-  const onePerLine = /^\s*\[/.test(text.head)
-    ? false
-    : options.format === "jsonl"
-      ? !/^\s*\{\s*$/.test(lines[0] ?? "")
-      : lines.slice(0, 2).some((line) => /^\{.*\}\s*$/.test(line));
-  const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path) : jsonValues(path));
+  const { piece } = options;
+  const text = await surveyText(path, losesDigits, piece?.from);
+  const lines = linesOf(text.head);
+  const onePerLine = piece !== undefined || hasOneRecordPerLine(text.head, options.format);
+  const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path, piece?.from) : jsonValues(path));
   const nulls = new Set(options.csv?.nullValues);
 
   return async (wanted, thorough) => {
     const start = (): { shape: JsonShape; shared: { irregular: boolean } } => {
       const shared = { newProfile: profileMaker(options.csv), nulls, members: 0, irregular: false };
-      return { shape: new JsonShape(wanted, shared), shared };
+      const shape = new JsonShape(wanted, shared);
+      for (const seen of piece?.seen ?? []) shape.absorb(seen);
+      return { shape, shared };
     };
     if (!thorough && onePerLine && text.regular && !options.unwrap && nulls.size === 0) {
       const { shape, shared } = start();
@@ -55,6 +66,7 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
       if (
         !shared.irregular &&
         !unseen &&
+        sample.length > 0 &&
         found.schema.fields.length > 0 &&
         !sample.some((row) => row instanceof BadRow || !row)
       ) {
@@ -81,15 +93,15 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
       else if (row) shape.add(row, line);
       sound ||= row !== undefined && !(row instanceof BadRow);
     }
-    if (firstFault && !sound) throw unreadable(firstFault);
+    if (firstFault && !sound && !piece) throw unreadable(firstFault);
     const found = described(shape);
     return { ...found, ...(await spool(engine, spooledRows(records(), shape, options))).as(found.schema) };
   };
 }
 
-function described(shape: JsonShape): Pick<RawFile, "schema" | "profiles"> {
+function described(shape: JsonShape): Pick<RawFile, "schema" | "profiles" | "survey"> {
   const profiles = new Map<StructField, ColumnProfile>();
-  return { schema: shape.rawType(profiles).type as StructType, profiles };
+  return { schema: shape.rawType(profiles).type as StructType, profiles, survey: () => shape.survey() };
 }
 
 /** Whether a new field has had no value yet, so that the sample cannot give its type. */

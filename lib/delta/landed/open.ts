@@ -36,25 +36,34 @@ async function startOf(path: string): Promise<string> {
   return buffer.toString("latin1", 0, bytesRead);
 }
 
-/** Unpacks and checks a file, and finds its format from the settings, its first bytes, or its name. */
-export async function openLanded(engine: Engine, name: string, landed: string, options: ReadOptions): Promise<OpenRaw> {
-  let path = await realpath(landed);
-  let start = await startOf(path);
-  const codec = start.startsWith("\x1f\x8b") ? "gzip" : start.startsWith("\x28\xb5\x2f\xfd") ? "zstd" : undefined;
-  if (codec) {
-    path = await decompress(engine, path, codec);
-    start = await startOf(path);
-  }
+export function codecOf(start: string): "gzip" | "zstd" | undefined {
+  return start.startsWith("\x1f\x8b") ? "gzip" : start.startsWith("\x28\xb5\x2f\xfd") ? "zstd" : undefined;
+}
+
+/** From the settings, the file's first bytes, or its name. */
+export function formatOf(name: string, start: string, options: ReadOptions): Format {
   const [, foreign] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
   if (foreign) throw unreadable(`The file is ${foreign}. Save it as CSV, JSON, Parquet or Arrow.`);
-
+  if (start === "") return "csv";
   const extension = /\.(\w+?)(?:\.(?:gz|gzip|zst|zstd))?$/.exec(name.toLowerCase())?.[1] ?? "";
   const byBytes = start.startsWith("PAR1") ? "parquet" : /^(ARROW1|\xff{4})/.test(start) ? "arrow" : undefined;
   const byName = Object.hasOwn(EXTENSIONS, extension) ? EXTENSIONS[extension] : undefined;
-  const format =
-    start === ""
-      ? "csv"
-      : (options.format ?? byBytes ?? byName ?? (/^(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])/.test(start) ? "json" : "csv"));
+  return options.format ?? byBytes ?? byName ?? (/^(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])/.test(start) ? "json" : "csv");
+}
+
+async function unpack(engine: Engine, name: string, path: string, options: ReadOptions): Promise<[string, Format]> {
+  const start = await startOf(path);
+  const codec = codecOf(start);
+  const plain = codec ? await decompress(engine, path, codec) : path;
+  return [plain, formatOf(name, codec ? await startOf(plain) : start, options)];
+}
+
+/** Unpacks and checks a file, or a piece of one. */
+export async function openLanded(engine: Engine, name: string, landed: string, options: ReadOptions): Promise<OpenRaw> {
+  const real = await realpath(landed);
+  const [path, format] = options.piece
+    ? [real, options.piece.layout.format]
+    : await unpack(engine, name, real, options);
   if (format === "parquet") return openParquet(engine, path, options);
   if (format === "arrow") return openArrowFile(engine, path, options);
   const text = await transcode(engine, path, options.csv?.encoding);

@@ -73,7 +73,7 @@ export async function transcode(engine: Engine, path: string, encoding = "utf-8"
   return expand(engine, path, step, `The file is not in the encoding ${encoding}. Correct csv.encoding.`);
 }
 
-function decoderFor(encoding: string): TextDecoder {
+export function decoderFor(encoding = "utf-8"): TextDecoder {
   try {
     return new TextDecoder(encoding.replace(/^latin-/i, "latin").replace(/-sig$/i, ""), { fatal: true });
   } catch (cause) {
@@ -95,17 +95,24 @@ export interface PlainText {
   readonly regular: boolean;
 }
 
+export function headOf(lines: Buffer, encoding = "utf-8"): string {
+  return new TextDecoder(encoding).decode(lines.subarray(0, lines.indexOf(LF, HEAD_BYTES) + 1 || undefined));
+}
+
 /** Reads the file once, without parsing it. It refuses text that is not UTF-8, and lines past the limit. */
-export async function surveyText(path: string, suspect: (lines: Buffer, head: string) => boolean): Promise<PlainText> {
+export async function surveyText(
+  path: string,
+  suspect: (lines: Buffer, head: string) => boolean,
+  linesBefore = 0,
+): Promise<PlainText> {
   let [head, regular, chunks, offset] = ["", true, 0, 0];
   let [sawReturn, sawBareFeed, complete] = [false, false, true];
   for await (const lines of wholeLines(path)) {
     if (!isUtf8(lines) || lines.includes(0))
       throw unreadable(
-        `Line ${await firstBadLine(path, offset)} is not UTF-8 text${isUtf8(lines) ? ": it holds a NUL byte" : ""}. ${ENCODING_REMEDY}`,
+        `Line ${linesBefore + (await firstBadLine(path, offset))} is not UTF-8 text${isUtf8(lines) ? ": it holds a NUL byte" : ""}. ${ENCODING_REMEDY}`,
       );
-    if (chunks++ === 0)
-      head = new TextDecoder().decode(lines.subarray(0, lines.indexOf(LF, HEAD_BYTES) + 1 || undefined));
+    if (chunks++ === 0) head = headOf(lines);
     complete &&=
       chunks === 1 && !(lines.indexOf(LF, HEAD_BYTES) + 1 && lines.indexOf(LF, HEAD_BYTES) + 1 < lines.length);
     const hasReturn = lines.includes(CR);

@@ -24,6 +24,14 @@ export interface Sighting {
   readonly line: number;
 }
 
+/** What was seen at one place in a file's rows, as plain data. Members of a CSV row are in the order of its cells. */
+export interface Survey {
+  readonly kinds?: readonly ("scalar" | "object" | "array")[];
+  readonly profile?: object;
+  readonly members?: readonly (readonly [name: string, seen: Survey])[];
+  readonly inner?: Survey;
+}
+
 /** What a column's numbers would need, if they were read with one decimal separator. */
 export class NumberReading {
   /** Values that it can read, and those among them that the other separator cannot. */
@@ -36,6 +44,12 @@ export class NumberReading {
   pastDouble = false;
   wholeDigits = 0;
   scale = 0;
+
+  absorb(other: NumberReading): void {
+    for (const name of ["fits", "alone"] as const) this[name] += other[name];
+    for (const name of ["codeLike", "fractional", "pastLong", "pastDouble"] as const) this[name] ||= other[name];
+    for (const name of ["wholeDigits", "scale"] as const) this[name] = Math.max(this[name], other[name]);
+  }
 
   add([, sign, grouped = "", fraction = "", exponent]: RegExpExecArray, alone: boolean): void {
     const whole = grouped.replace(/\D/g, "");
@@ -61,6 +75,8 @@ function significant(digits: string): string {
   while (digits[end - 1] === "0") end--;
   return digits.slice(0, end).replace(/^0+/, "");
 }
+
+const SIGHTINGS = ["twoWayNumber", "firstNumber", "dayFirst", "monthFirst", "twoWayDate", "shortYear"] as const;
 
 /** Longer text is no number, date or truth value. */
 const LONGEST_VALUE = 400;
@@ -92,6 +108,17 @@ export class ColumnProfile {
 
   /** `formats` are the shapes of dates and times that the settings name. */
   constructor(private readonly formats: { readonly date?: RegExp; readonly timestamp?: RegExp } = {}) {}
+
+  /** Adds another profile, which may have been through JSON. */
+  absorb(seen: object): void {
+    const other = seen as ColumnProfile;
+    for (const name of ["count", "booleans", "specials", "dates", "times"] as const) this[name] += other[name];
+    for (const name of SIGHTINGS) this[name] ??= other[name];
+    this.plain &&= other.plain;
+    this.quoted ||= other.quoted;
+    this.point.absorb(other.point);
+    this.comma.absorb(other.comma);
+  }
 
   /** `unquoted` is for a JSON number, whose point is never in doubt. */
   add(written: string, line: number, unquoted = false): void {

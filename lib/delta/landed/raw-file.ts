@@ -2,7 +2,8 @@ import { AlluviumError } from "../../errors.ts";
 import type { Relation } from "../engine/relation.ts";
 import { FORBIDDEN_IN_NAMES } from "../protocol/schema.ts";
 import { type DataType, isStruct, type StructField, type StructType } from "../protocol/types.ts";
-import type { ColumnProfile } from "./profile.ts";
+import type { Dialect } from "./csv-dialect.ts";
+import type { ColumnProfile, Survey } from "./profile.ts";
 
 export interface CsvOptions {
   readonly delimiter?: string;
@@ -17,7 +18,26 @@ export interface CsvOptions {
   readonly timestampFormat?: string;
 }
 
+export interface CsvLayout {
+  readonly format: "csv";
+  readonly dialect: Dialect;
+  readonly names: readonly string[];
+}
+
+export type Layout = CsvLayout | { readonly format: "jsonl" | "parquet" };
+
+/** Some whole rows of a file that is too large to read at once. */
+export interface Piece {
+  readonly layout: Layout;
+  /** The lines, or the rows of Parquet, that come before the piece, and those that come before the next. */
+  readonly from: number;
+  readonly to: number;
+  /** What other pieces have shown. It counts as if this one had shown it too. */
+  readonly seen: readonly Survey[];
+}
+
 export interface ReadOptions {
+  readonly piece?: Piece;
   readonly format?: "csv" | "tsv" | "json" | "jsonl" | "parquet" | "arrow";
   /** The encoding and the spelling of values apply to JSON too. */
   readonly csv?: CsvOptions;
@@ -34,6 +54,8 @@ export interface RawFile {
   readonly schema: StructType;
   /** What was seen of each field's text. */
   readonly profiles: ReadonlyMap<StructField, ColumnProfile>;
+  /** All that was seen, for other pieces of the file. */
+  readonly survey?: () => Survey;
   /** Whether every row was seen and has its line number. If not, reading may fail where a thorough look would not. */
   readonly thorough: boolean;
   readonly empty: boolean;

@@ -2,7 +2,15 @@ import { AlluviumError } from "../../errors.ts";
 import type { ConversionRules } from "../engine/convert.ts";
 import type { Spelling } from "../engine/convert-text.ts";
 import { asStored } from "../protocol/schema-evolution.ts";
-import { type DataType, field, isNumeric, type StructField, type StructType, struct } from "../protocol/types.ts";
+import {
+  type DataType,
+  field,
+  isNumeric,
+  type StructField,
+  type StructType,
+  struct,
+  typeName,
+} from "../protocol/types.ts";
 import { Inference } from "./infer.ts";
 import { cleanName, fieldFor, type RawFile, type ReadOptions } from "./raw-file.ts";
 
@@ -15,6 +23,8 @@ export interface Typing {
   readonly rules: ConversionRules;
   /** Equal for files that convert alike. */
   readonly signature: string;
+  /** Equal for pieces of one file that give its text the same types and the same meaning. */
+  readonly meaning: string;
 }
 
 /** `wanted` holds the columns that have a type already, and `declared` those of them that someone chose it for. */
@@ -81,6 +91,10 @@ export function typingOf(file: RawFile, wanted: StructType, declared: StructType
     named,
     typed,
     rules: { spelling: (path) => spellings.get(path) ?? {}, remedy },
+    meaning: JSON.stringify([
+      typed.fields.map(({ name, type }) => [name, typeName(type)]),
+      [...spellings.values()].map(({ decimalComma = false, dateOrder = "day" }) => [decimalComma, dateOrder]),
+    ]),
     signature: JSON.stringify([file.layout, named, typed, [...spellings]]),
   };
 }

@@ -92,14 +92,56 @@ export async function planWrite(
   snapshot: Snapshot | undefined,
   definition: TableDefinition,
   source: Pick<OpenRows, "parts">,
-  { mode, replace }: WriteRequest,
+  request: WriteRequest,
 ): Promise<Change<WriteMetrics>> {
+  const { replace } = request;
   const fresh = new NewRows(definition);
   const inRange: Rule[] = replace
     ? [{ kind: "check", holds: replace.expression, description: `the overwrite's condition (${replace.text})` }]
     : [];
   const complete = (part: Relation): Promise<Relation> => fresh.complete(conformRows(part, definition), inRange);
-  const describe = (added: readonly AddFile[], removed: readonly AddFile[]): Omit<Change<WriteMetrics>, "actions"> => ({
+
+  if (snapshot && replace && !isOnPartitions(definition, replace.expression)) {
+    const inserted = await gather(source.parts(), complete);
+    const read = await selectFiles(snapshot, replace.expression, definition);
+    const deleted = await findRows(work, definition, read.files, replace.expression);
+    const { actions, added, removed } = await applyEdits(work, definition, read.files, { deleted, inserted });
+    return { ...describe(fresh.definition, request, added, removed), actions, read };
+  }
+  const added: AddFile[] = [];
+  for await (const part of source.parts()) {
+    for (const file of await writeDataFiles(work, definition, await complete(part))) added.push(file);
+  }
+  return planAdding(work, snapshot, fresh.definition, added, request);
+}
+
+/** A write whose files have been written. Its condition, if it has one, is on partitions. */
+export async function planAdding(
+  work: Workspace,
+  snapshot: Snapshot | undefined,
+  definition: TableDefinition,
+  added: readonly AddFile[],
+  request: WriteRequest,
+): Promise<Change<WriteMetrics>> {
+  const { mode, replace } = request;
+  let read: Selection | undefined;
+  if (snapshot && mode === "overwrite") read = await selectPartitions(work.engine, snapshot, replace?.expression);
+  if (snapshot && mode === "overwrite-partitions") read = await samePartitions(work, snapshot, added);
+  const removes = read?.files.map((file) => ({ remove: removeOf(file, true) })) ?? [];
+  return {
+    ...describe(definition, request, added, read?.files ?? []),
+    actions: [...removes, ...added.map((add) => ({ add }))],
+    read,
+  };
+}
+
+function describe(
+  definition: TableDefinition,
+  { mode, replace }: WriteRequest,
+  added: readonly AddFile[],
+  removed: readonly AddFile[],
+): Omit<Change<WriteMetrics>, "actions"> {
+  return {
     operation: "WRITE",
     parameters: {
       mode: SPARK_MODES[mode] ?? "Overwrite",
@@ -112,25 +154,8 @@ export async function planWrite(
       numOutputBytes: totalSize(added),
       numRemovedFiles: removed.length,
     },
-    definition: fresh.definition,
-  });
-
-  if (snapshot && replace && !isOnPartitions(definition, replace.expression)) {
-    const inserted = await gather(source.parts(), complete);
-    const read = await selectFiles(snapshot, replace.expression, definition);
-    const deleted = await findRows(work, definition, read.files, replace.expression);
-    const { actions, added, removed } = await applyEdits(work, definition, read.files, { deleted, inserted });
-    return { ...describe(added, removed), actions, read };
-  }
-  const added: AddFile[] = [];
-  for await (const part of source.parts()) {
-    for (const file of await writeDataFiles(work, definition, await complete(part))) added.push(file);
-  }
-  let read: Selection | undefined;
-  if (snapshot && mode === "overwrite") read = await selectPartitions(work.engine, snapshot, replace?.expression);
-  if (snapshot && mode === "overwrite-partitions") read = await samePartitions(work, snapshot, added);
-  const removes = read?.files.map((file) => ({ remove: removeOf(file, true) })) ?? [];
-  return { ...describe(added, read?.files ?? []), actions: [...removes, ...added.map((add) => ({ add }))], read };
+    definition,
+  };
 }
 
 /** The live files in the partitions that new files fall in. */

@@ -29,3 +29,9 @@ export interface Change<Counts extends Metrics = Metrics> {
 }
 
 export const READS_EVERYTHING = (): boolean => true;
+
+export function sumMetrics(all: readonly Metrics[]): Metrics {
+  const totals: Record<string, number> = {};
+  for (const [name, count] of all.flatMap(Object.entries)) totals[name] = (totals[name] ?? 0) + count;
+  return totals;
+}

@@ -17,6 +17,10 @@ const SPARK_NAMES = {
   CONCURRENT_TRANSACTION: "ConcurrentTransactionException",
 } satisfies Partial<Record<ErrorCode, string>>;
 
+export function isConflict(code: ErrorCode): boolean {
+  return code in SPARK_NAMES;
+}
+
 /** Only a pure rearrangement may ignore rows added beside it. */
 export function isolationOf(change: Change, before: TableDefinition | undefined): IsolationLevel {
   if (!before) return "Serializable";

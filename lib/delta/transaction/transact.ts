@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AlluviumError } from "../../errors.ts";
 import { parseDuration } from "../../units.ts";
-import { readCommits } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type Action, serializeActions } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
 import { assemble, definitionActions } from "./assemble.ts";
+import { conflictSince } from "./carry-forward.ts";
 import type { Change, Metrics } from "./change.ts";
-import { type Attempt, findConflict, isolationOf } from "./conflicts.ts";
+import { type Attempt, isolationOf } from "./conflicts.ts";
 
 const DEFAULT_TIMEOUT = "5m";
 const DEFAULT_REPLANS = 20;
@@ -113,12 +113,7 @@ async function race(
     const triedAt = Date.now();
     if (losses > 0 || Date.now() - readAt > STALE_AFTER_MS) {
       const latest = await log.latestForWriting();
-      if (base && (latest?.metadata.id !== base.metadata.id || latest.version < base.version)) {
-        return new AlluviumError("METADATA_CHANGED", "The table was replaced during this operation. Run it again.");
-      }
-      const from = (base?.version ?? -1) + 1;
-      const winners = latest?.commitsFrom(from) ?? (await readCommits(log.store, from, latest?.version ?? -1));
-      const conflict = findConflict(attempt, winners);
+      const conflict = await conflictSince(log, attempt, base, latest);
       if (conflict) return conflict;
       base = latest;
     }

@@ -6,10 +6,10 @@ import { removeOf } from "../../delta/protocol/actions.ts";
 import { struct } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
-import { apply, type Load, ownColumns } from "../ingest/load/apply.ts";
+import { apply, type Load } from "../ingest/load/apply.ts";
 import { definitionFor, knownColumns, replacing } from "../ingest/load/definition.ts";
 import { checkOneRowPerKey } from "../ingest/load/events.ts";
-import { asInTable, withTableFaults } from "../ingest/load/prepare.ts";
+import { asInTable, ownColumns, withTableFaults } from "../ingest/load/prepare.ts";
 
 /** Puts computed rows into a derived table by its settings. With `afresh` they replace all that it holds. */
 export async function storeRows(

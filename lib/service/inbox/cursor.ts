@@ -14,6 +14,8 @@ export interface OpenBatch {
   /** Counted before the work starts, because a worker that dies cannot count. */
   readonly attempts: number;
   readonly decision?: Decision;
+  /** The id of the job that is making the latest attempt. */
+  readonly job?: string;
 }
 
 export interface Problem {

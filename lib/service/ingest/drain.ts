@@ -1,3 +1,4 @@
+import { isConflict } from "../../delta/transaction/conflicts.ts";
 import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
 import { refreshDerived } from "../derive/refresh.ts";
@@ -11,6 +12,7 @@ import { traced } from "../tracing.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./conclusion.ts";
+import { endingOf } from "./hand-over.ts";
 import { openBatch } from "./seal.ts";
 import { settleBatch } from "./settle.ts";
 
@@ -34,7 +36,11 @@ export async function drainTable(service: Service, table: string, deadline: Dead
     const cursor = await openBatch(service, table);
     if (!cursor) break;
     try {
-      await traced("batch", { table, batch: cursor.batch }, () => advance(service, cursor, deadline.signal));
+      const step = await traced("batch", { table, batch: cursor.batch }, () =>
+        advance(service, cursor, deadline.signal),
+      );
+      // The job wakes the table when it ends.
+      if (step === "waiting") return;
       await publishTable(service, table);
     } catch (error) {
       const problem = problemOf(error, service.now());
@@ -66,9 +72,11 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
   await publishTable(service, table);
 }
 
-async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<void> {
+async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<"waiting" | "moved"> {
   const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
   let conclusion = await conclusionOf(service, cursor);
+  const { job } = cursor.open;
+  if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
   if (!conclusion) {
     const allowed = manifest.files.length > 1 ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
     if (cursor.open.attempts >= allowed) await giveUpBatch(service, cursor, manifest);
@@ -78,6 +86,7 @@ async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal
     conclusion = after && (await conclusionOf(service, after));
   }
   if (conclusion) await settleBatch(service, cursor, manifest, conclusion);
+  return "moved";
 }
 
 async function countedAttempt(
@@ -86,26 +95,53 @@ async function countedAttempt(
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<void> {
-  const count = (change: number, problem?: Problem): Promise<OpenCursor | undefined> =>
-    updateOpenBatch(service.records, cursor, (current) => ({
-      ...current,
-      problem,
-      open: { ...current.open, attempts: Math.max(0, current.open.attempts + change) },
-    }));
-  if (!(await count(1))) return;
+  if (!(await count(service, cursor, 1))) return;
   try {
     await attemptBatch(service, cursor, manifest, signal);
   } catch (error) {
-    if (!signal.aborted && !mayBeCausedByFile(error)) {
-      await count(-1);
-      throw error;
-    }
-    const cause = signal.aborted
-      ? new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error })
-      : error;
-    await count(0, { ...problemOf(cause, service.now()), isolating: true });
-    service.observe({ kind: "failed", during: "ingest", table: cursor.table, error: cause });
+    const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
+    await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));
   }
+}
+
+/** A job is one attempt. False while it runs. */
+async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promise<boolean> {
+  const ending = await endingOf(service, id);
+  if (ending?.error && isConflict(ending.error.code)) {
+    service.observe({ kind: "conflict", table: cursor.table, code: ending.error.code });
+    await count(service, cursor, -1);
+  } else if (ending?.error) {
+    const error = new AlluviumError(ending.error.code, `The job ${id} failed. ${ending.error.message}`);
+    await failAttempt(service, cursor, error, error.code === "INTERNAL" || mayBeCausedByFile(error));
+  } else if (ending) await count(service, cursor, 0);
+  return ending !== undefined;
+}
+
+async function failAttempt(service: Service, cursor: OpenCursor, error: unknown, counts: boolean): Promise<void> {
+  if (!counts) {
+    await count(service, cursor, -1);
+    throw error;
+  }
+  await count(service, cursor, 0, { ...problemOf(error, service.now()), isolating: true });
+  service.observe({ kind: "failed", during: "ingest", table: cursor.table, error });
+}
+
+/** Changes the count of attempts, and forgets the job that `cursor` names. */
+function count(
+  service: Service,
+  cursor: OpenCursor,
+  change: number,
+  problem?: Problem,
+): Promise<OpenCursor | undefined> {
+  return updateOpenBatch(service.records, cursor, (current) => {
+    const { attempts, job } = current.open;
+    const open = {
+      ...current.open,
+      attempts: Math.max(0, attempts + change),
+      job: job === cursor.open.job ? undefined : job,
+    };
+    return { ...current, problem, open };
+  });
 }
 
 /** An outage, a lost race or a broken table says nothing about the files, and must never get one rejected. */

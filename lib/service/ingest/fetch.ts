@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
+import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { type FileRecord, lastLoadAddress } from "../inbox/files.ts";
@@ -8,47 +9,93 @@ import { NO_ROWS } from "../inbox/reports.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Outcome } from "./batch.ts";
+import { loadLimitsOf } from "./limits.ts";
+import type { LandedFile } from "./load/stage.ts";
 
-export interface FetchedFile {
-  readonly file: FileRecord;
-  readonly path: string;
-  readonly digest: string;
+const PARALLEL_FETCHES = 8;
+
+export interface Fetched {
+  /** The files that must be parsed, and their size together. */
+  readonly fetched: readonly LandedFile[];
+  readonly bytes: number;
+  /** Completes their outcomes, and adds those of the other files after them. */
+  withUnread(outcomes: readonly Outcome[]): Outcome[];
+}
+
+export async function fetchFiles(
+  service: Service,
+  cursor: Cursor,
+  files: readonly FileRecord[],
+  pathOf: (index: number) => string,
+  signal: AbortSignal,
+): Promise<Fetched> {
+  const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
+    signal.throwIfAborted();
+    return fetchFile(service, cursor, file, pathOf(index));
+  });
+  const fetched = results.filter((result) => "path" in result);
+  const digests = new Map(fetched.map(({ file, digest }) => [file.id, digest]));
+  return {
+    fetched: fetched.map(({ file, path }) => ({ id: file.id, key: nameOf(file), path })),
+    bytes: fetched.reduce((sum, { file }) => sum + file.size, 0),
+    withUnread: (outcomes) => [
+      ...outcomes.map((outcome) => ({ ...outcome, digest: digests.get(outcome.id) })),
+      ...results.filter((result) => "state" in result),
+    ],
+  };
+}
+
+/** Relative to the table's landing folder. */
+export function nameOf({ table, key }: FileRecord): string {
+  return key.slice(table.length + 1);
 }
 
 /** Copies a file's pinned version to `path`, or says why it need not be parsed. */
-export async function fetchFile(
+async function fetchFile(
   service: Service,
-  { resumedAfter }: Cursor,
+  cursor: Cursor,
   file: FileRecord,
   path: string,
-): Promise<FetchedFile | Outcome> {
-  const ended = (state: Outcome["state"], reason?: string): Outcome => ({ id: file.id, state, rows: NO_ROWS, reason });
+): Promise<{ file: FileRecord; path: string; digest: string } | Outcome> {
+  const rejected = (reason: string): Outcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
   const refusal = refusalOf(service, file);
-  if (refusal) return ended("rejected", refusal);
+  if (refusal) return rejected(refusal);
   try {
     await service.landing.download(file, path);
   } catch (error) {
     if (!hasCode(error, "NOT_FOUND", "STORAGE_FAILED") || error.retryable) throw error;
-    return ended(
-      "rejected",
-      `The file could not be fetched. ${error.message} Land it again, or fix that and retry it.`,
-    );
+    return rejected(unfetchable(error));
   }
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
   const digest = hash.digest("hex");
-  const last = await service.records.get(lastLoadAddress(file.key));
-  if (last?.digest !== digest || last.batch <= resumedAfter) return { file, path, digest };
-  await rm(path);
-  return ended("duplicate", "The same bytes were the last to be loaded under this key.");
+  const duplicate = await duplicateOf(service, cursor, file, digest);
+  if (duplicate) await rm(path);
+  return duplicate ?? { file, path, digest };
 }
 
-function refusalOf({ settings, resources }: Service, { table, size }: FileRecord): string | undefined {
-  const { from, query } = settingsOf(settings, table);
+export function unfetchable({ message }: Error): string {
+  return `The file could not be fetched. ${message} Land it again, or fix that and retry it.`;
+}
+
+export async function duplicateOf(
+  { records }: Service,
+  { resumedAfter }: Cursor,
+  { id, key }: FileRecord,
+  digest: string,
+): Promise<Outcome | undefined> {
+  const last = await records.get(lastLoadAddress(key));
+  if (last?.digest !== digest || last.batch <= resumedAfter) return undefined;
+  return { id, state: "duplicate", rows: NO_ROWS, reason: "The same bytes were the last to be loaded under this key." };
+}
+
+function refusalOf(service: Service, { table, size }: FileRecord): string | undefined {
+  const { from, query } = settingsOf(service.settings, table);
   if (from || query) return `${table} is computed from other tables and takes no files. Land it in one of those.`;
-  // The rest of the disk is for the engine's spill and for the data files that it writes.
-  const limit = Math.floor(resources.diskBudget / 3);
-  return size > limit
-    ? `The file has ${size} bytes and the limit is ${limit}. Split it into smaller files.`
-    : undefined;
+  const { wholeFileBytes } = loadLimitsOf(service);
+  if (size <= wholeFileBytes) return undefined;
+  const uncut = service.workflow
+    ? ", or land it as Parquet, or as CSV or JSON Lines that is neither compressed nor UTF-16"
+    : "";
+  return `The file has ${size} bytes and the limit is ${wholeFileBytes}. Split it into smaller files${uncut}.`;
 }

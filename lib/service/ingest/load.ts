@@ -4,8 +4,7 @@ import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
 import { Engine, type EngineOptions } from "../../delta/engine/engine.ts";
 import type { WriterOptions } from "../../delta/engine/write-parquet.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import type { DomainMetadata, Metadata, Protocol } from "../../delta/protocol/actions.ts";
-import { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import { type AppTransaction, type CommitResult, resultOf, transact } from "../../delta/transaction/transact.ts";
 import type { Companion } from "./load/companions.ts";
 import { batchPlanner, type FileOutcome, rejection } from "./load/plan.ts";
@@ -17,13 +16,6 @@ export type { FileOutcome } from "./load/plan.ts";
 
 type CommitInfo = Readonly<Record<string, unknown>>;
 
-/** A new table's definition, as plain JSON. */
-interface StoredDefinition {
-  readonly protocol: Protocol;
-  readonly metadata: Metadata;
-  readonly domains: readonly DomainMetadata[];
-}
-
 export interface BatchLoad {
   readonly log: DeltaLog;
   readonly companion: Companion;
@@ -34,6 +26,8 @@ export interface BatchLoad {
   readonly userMetadata?: string;
   readonly engine?: EngineOptions;
   readonly writer?: WriterOptions;
+  /** A merge whose keys may be in more of the table than this throws `MergeTooLarge`. */
+  readonly maxMergeBytes?: number;
   readonly signal?: AbortSignal;
   /**
    * Called before each attempt to commit. It returns what to add to the commit's `commitInfo`, or nothing to commit
@@ -55,7 +49,7 @@ export async function loadBatch(batch: BatchLoad): Promise<CommitResult> {
     const done = await transact(log, batch, async (snapshot) => {
       try {
         const policy = policyOf(settings);
-        plan ??= batchPlanner(work, files, policy, batch.companion);
+        plan ??= batchPlanner(work, files, policy, batch.companion, batch.maxMergeBytes);
         if (snapshot && policy.schemaMode !== "overwrite" && needsRetype(snapshot, policy.declared)) {
           await transact(log, { signal }, async (newest) => newest && planRetype(work, newest, policy.declared));
           retyped = true;
@@ -69,7 +63,7 @@ export async function loadBatch(batch: BatchLoad): Promise<CommitResult> {
       const { outcomes, change, beforeCommit } = await plan(snapshot);
       const commitInfo = await decide({
         outcomes,
-        definition: snapshot || !change?.definition ? undefined : stored(change.definition),
+        definition: snapshot || !change?.definition ? undefined : storedDefinition(change.definition),
       });
       if (!change || !commitInfo) return undefined;
       await beforeCommit();
@@ -77,29 +71,4 @@ export async function loadBatch(batch: BatchLoad): Promise<CommitResult> {
     });
     if (!retyped) return resultOf(done);
   }
-}
-
-function stored({ protocol, metadata, domains }: TableDefinition): StoredDefinition {
-  return { protocol, metadata, domains: [...domains.values()] };
-}
-
-export interface Fence {
-  readonly log: DeltaLog;
-  readonly transaction: AppTransaction;
-  /** As `decide` was given it. */
-  readonly definition?: unknown;
-  readonly commitInfo: CommitInfo;
-}
-
-/** Commits a batch's transaction with no rows, so that no worker still running can commit the batch. */
-export async function fenceBatch({ log, transaction, definition, commitInfo }: Fence): Promise<void> {
-  await transact(log, { transaction }, async (snapshot) => {
-    const change = { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [], commitInfo };
-    if (snapshot) return change;
-    const { protocol, metadata, domains } = (definition as StoredDefinition | undefined) ?? log.notFound();
-    return {
-      ...change,
-      definition: new TableDefinition(protocol, metadata, new Map(domains.map((each) => [each.domain, each]))),
-    };
-  });
 }

@@ -5,10 +5,10 @@ import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { type Manifest, newBatchKey } from "./batch.ts";
+import { loadLimitsOf } from "./limits.ts";
 
 /** A Lambda has 1,024 file descriptors. */
 const MAX_BATCH_FILES = 500;
-const MAX_BATCH_BYTES = 2 ** 30;
 
 /** The table's open batch, sealing a new one if there is none. Undefined when nothing is waiting. */
 export async function openBatch(service: Service, table: string): Promise<OpenCursor | undefined> {
@@ -21,8 +21,9 @@ export async function openBatch(service: Service, table: string): Promise<OpenCu
     if (!pending) return undefined;
     if (pending.length === 0) continue;
     const manifest = newBatchKey(table, seen.batch + 1, "manifest");
-    const maxBytes = Math.min(MAX_BATCH_BYTES, service.resources.diskBudget / 8);
-    await writeDocument<Manifest>(service.work, manifest, { files: oneBatchOf(pending, maxBytes) });
+    await writeDocument<Manifest>(service.work, manifest, {
+      files: oneBatchOf(pending, loadLimitsOf(service).batchBytes),
+    });
     await service.records.update(cursorAddress(table), (cursor) =>
       cursor?.batch === seen.batch ? { ...cursor, batch: seen.batch + 1, open: { manifest, attempts: 0 } } : undefined,
     );

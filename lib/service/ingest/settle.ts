@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { type Cursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { type FileRecord, lastLoadAddress, markerAddress, recordAddress } from "../inbox/files.ts";
 import { reportOf } from "../inbox/reports.ts";
-import { announceRejections } from "../publish/publish.ts";
+import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";

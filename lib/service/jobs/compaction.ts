@@ -1,22 +1,21 @@
-import { isDeepStrictEqual } from "node:util";
-import { mapConcurrently } from "../../concurrently.ts";
 import { splitBySize } from "../../delta/data/read-files.ts";
 import { localPathsOf, type Workspace, workspace } from "../../delta/data/workspace.ts";
 import { Engine } from "../../delta/engine/engine.ts";
 import { parseColumnPath } from "../../delta/expression/parse.ts";
-import { PARALLEL_READS } from "../../delta/log/commit.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { type Bin, type CompactRequest, compaction, planBins, rewriteBin } from "../../delta/operations/compact.ts";
 import { conditionOf } from "../../delta/operations/condition.ts";
 import type { AddFile } from "../../delta/protocol/actions.ts";
 import { checkWritable } from "../../delta/protocol/features.ts";
-import { decodePath, fileIdentity } from "../../delta/protocol/paths.ts";
+import { fileIdentity } from "../../delta/protocol/paths.ts";
+import { sameAction } from "../../delta/protocol/stored-definition.ts";
+import { type Metrics, sumMetrics } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
 import { pinnedSnapshot } from "./pinned.ts";
-import { type JobContext, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
+import { checkPresent } from "./present.ts";
+import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
 /** Keeps a commit's text, which every reader of the table must parse, to some tens of megabytes. */
 const FILES_PER_COMMIT = 100_000;
@@ -36,7 +35,7 @@ interface Rewritten {
 export function compactionJob(
   context: JobContext,
   options: CompactionOptions,
-): SplitJob<{ bins: readonly Bin[] }, { added: readonly AddFile[][] }> {
+): OneRoundJob<{ bins: readonly Bin[] }, { added: readonly AddFile[][] }> {
   const { service, table, signal } = context;
   const log = service.lake.log(table);
   const taskBytes = taskBytesOf(service);
@@ -73,13 +72,13 @@ export function compactionJob(
 
     async commit(pin, done) {
       const planned = await pinnedSnapshot(context, pin);
-      const totals: Record<string, number> = {};
+      let totals: Metrics = {};
       let version = pin.version;
       let group: Rewritten[] = [];
       let files = 0;
       const flush = async (): Promise<void> => {
         const result = await commitGroup(context, planned, group, request());
-        for (const [name, count] of Object.entries(result.metrics)) totals[name] = (totals[name] ?? 0) + count;
+        totals = sumMetrics([totals, result.metrics]);
         [version, group, files] = [result.version, [], 0];
       };
       for await (const { task, result } of done) {
@@ -113,12 +112,7 @@ async function commitGroup(
   const { version } = await transact(log, { signal }, async (latest) => {
     if (group.length === 0) return undefined;
     const snapshot = latest ?? log.notFound();
-    if (
-      !isDeepStrictEqual(
-        [snapshot.metadata, snapshot.protocol].map(plain),
-        [planned.metadata, planned.protocol].map(plain),
-      )
-    ) {
+    if (!sameAction(snapshot.metadata, planned.metadata) || !sameAction(snapshot.protocol, planned.protocol)) {
       const message = `The schema or properties of ${table} changed while it was being compacted. Compact it again.`;
       throw new AlluviumError("METADATA_CHANGED", message);
     }
@@ -138,12 +132,6 @@ async function commitGroup(
   return { version, metrics: { ...changeOf(kept).metrics, numDroppedBatches: group.length - kept.length } };
 }
 
-/** A checkpoint and a commit spell an absent or empty field differently. */
-function plain(action: object): unknown {
-  const isEmpty = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length === 0;
-  return JSON.parse(JSON.stringify(action, (_, value) => (isEmpty(value) ? undefined : value)));
-}
-
 async function liveAmong(snapshot: Snapshot, files: readonly AddFile[]): Promise<(file: AddFile) => boolean> {
   const asked = new Set(files.map(fileIdentity));
   const live = new Set<string>();
@@ -152,13 +140,4 @@ async function liveAmong(snapshot: Snapshot, files: readonly AddFile[]): Promise
     if (asked.has(identity)) live.add(identity);
   }
   return (file) => live.has(fileIdentity(file));
-}
-
-/** Until they are committed, a job's files look abandoned to a vacuum that another program runs. */
-async function checkPresent({ store }: DeltaLog, files: readonly AddFile[]): Promise<void> {
-  await mapConcurrently(files, PARALLEL_READS, async ({ path }) => {
-    if (await store.head(decodePath(path))) return;
-    const message = `${path} was deleted before it could be committed. Give vacuum a longer retention, and compact again.`;
-    throw new AlluviumError("NOT_FOUND", message);
-  });
 }

@@ -5,7 +5,7 @@ import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service, Workflow } from "../service.ts";
 import { setHold } from "./holds.ts";
-import { changeJob, isUnfinished, type Job, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
+import { changeJob, type Job, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
 import type { Plan } from "./split.ts";
 
 /** The Map state's output takes three bytes a task, and a state holds 256 KiB. */
@@ -13,11 +13,12 @@ const MAX_TASKS = 50_000;
 
 export const taskKey = (folder: string, task: number): string => `${folder}tasks/${task}.json`;
 export const resultKey = (folder: string, task: number): string => `${folder}results/${task}.json`;
-const itemsKey = (folder: string): string => `${folder}items.json`;
+export const itemsKey = (folder: string): string => `${folder}items.json`;
+export const notesKey = (folder: string): string => `${folder}notes.json`;
 
-/** Stores a plan, and hands it to the workflow. If two workers plan one job, the first to record its plan wins. */
-export async function distribute(service: Service, workflow: Workflow, job: Job, plan: Plan<object>): Promise<void> {
-  const { tasks, version, tableId } = plan;
+/** Stores the round that follows `job`'s, and returns the job as it then stands. The first worker to record one wins. */
+export async function storePlan(service: Service, job: Job, plan: Plan<object>): Promise<Job | undefined> {
+  const { tasks, version, tableId, notes } = plan;
   if (tasks.length > MAX_TASKS) {
     const message = `The job needs ${tasks.length} tasks, and the limit is ${MAX_TASKS}. Narrow it with where.`;
     throw new AlluviumError("LIMIT_EXCEEDED", message);
@@ -26,11 +27,12 @@ export async function distribute(service: Service, workflow: Workflow, job: Job,
   await mapConcurrently(tasks, PARALLEL_CALLS, (task, at) => writeDocument(service.work, taskKey(folder, at), task));
   // Step Functions reads this one, and takes only a bare array.
   await service.work.put(itemsKey(folder), Buffer.from(JSON.stringify(tasks.map((_, task) => ({ task })))));
-  const endsAt = service.now() + WORKFLOW_HOURS * 3_600_000;
-  const stored = await changeJob(service, job.id, (current) => ({
-    workflow: current.workflow ?? { folder, version, tableId, tasks: tasks.length, endsAt },
-  }));
-  if (isUnfinished(stored)) await startWorkflow(service, workflow, stored);
+  if (notes) await writeDocument(service.work, notesKey(folder), notes);
+  const endsAt = job.workflow?.endsAt ?? service.now() + WORKFLOW_HOURS * 3_600_000;
+  const next = { folder, version, tableId, tasks: tasks.length, endsAt, noted: notes && true };
+  return changeJob(service, job.id, ({ workflow }) =>
+    workflow?.folder === job.workflow?.folder ? { workflow: next } : {},
+  );
 }
 
 /** Starts the execution of a job whose plan is stored, unless it has been started. */

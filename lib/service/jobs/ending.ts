@@ -11,7 +11,8 @@ export async function endJob(service: Service, { id, table, request }: Job, endi
   const ended = await changeJob(service, id, () => ending);
   if (ended?.workflow) await setHold(service, ended);
   service.observe({ kind: "job", table, id, state: ending.state });
-  if (request.type !== "export") await publishTable(service, table);
+  if (request.type === "load") await service.queues.wake(table);
+  else if (request.type !== "export") await publishTable(service, table);
 }
 
 export function isPassing(error: unknown): boolean {

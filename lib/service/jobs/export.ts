@@ -15,7 +15,7 @@ import { withTable } from "../tables.ts";
 import { EXPORTS_FOLDER, type ExportedFile, type Job, submitJob } from "./job.ts";
 import { pinnedSnapshot, snapshotAt } from "./pinned.ts";
 import type { ExportRequest, PinnedExport } from "./requests.ts";
-import { type JobContext, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
+import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
 function rowsOf(
   table: DeltaTable,
@@ -44,7 +44,7 @@ export async function submitExport(
 export function exportJob(
   context: JobContext,
   request: PinnedExport,
-): SplitJob<{ part?: number; files?: readonly AddFile[] }, ExportResult & ExportedFile> {
+): OneRoundJob<{ part?: number; files?: readonly AddFile[] }, ExportResult & ExportedFile> {
   const { service, table, signal } = context;
   const { version, from, format, guardFormulas } = request;
   const log = service.lake.log(table);

@@ -31,13 +31,15 @@ export interface JobResult {
   readonly metrics?: object;
 }
 
-/** A stored plan. */
+/** The stored plan of a job's current round. */
 export interface JobWorkflow {
   readonly folder: string;
   readonly version: number;
   readonly tableId: string;
   readonly tasks: number;
   readonly endsAt: number;
+  /** Whether the plan has notes. */
+  readonly noted?: boolean;
 }
 
 export interface Job extends JobResult {

@@ -59,4 +59,10 @@ export type PinnedExport = Omit<ExportRequest, "timestamp" | "to"> & {
   readonly version: number;
 };
 
-export type JobRequest = OperationRequest | PinnedExport;
+/** A batch that is too large for the ingest function, by its manifest's key. */
+export interface LoadRequest {
+  readonly type: "load";
+  readonly manifest: string;
+}
+
+export type JobRequest = OperationRequest | PinnedExport | LoadRequest;

@@ -2,11 +2,11 @@ import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
-import { distribute, startWorkflow } from "./distribute.ts";
+import { startWorkflow, storePlan } from "./distribute.ts";
 import { type Ending, endJob, isPassing, jobErrorOf } from "./ending.ts";
 import { changeJob, isUnfinished, type Job, type JobResult } from "./job.ts";
 import { type InProcessRequest, runOperation } from "./operation.ts";
-import { runInProcess } from "./split.ts";
+import { type OneRoundJob, runInProcess } from "./split.ts";
 import { splitJobOf } from "./work.ts";
 
 const MAX_ATTEMPTS = 3;
@@ -47,7 +47,9 @@ async function perform(service: Service, job: Job, deadline: Deadline): Promise<
     return undefined;
   }
   const plan = await work.plan();
-  if (!workflow || plan.tasks.length <= 1) return runInProcess(work, plan);
-  await distribute(service, workflow, job, plan);
+  if (!("tasks" in plan)) return plan;
+  if (!workflow || (plan.tasks.length <= 1 && !plan.notes)) return runInProcess(work as OneRoundJob, plan);
+  const stored = await storePlan(service, job, plan);
+  if (isUnfinished(stored)) await startWorkflow(service, workflow, stored);
   return undefined;
 }

@@ -18,17 +18,28 @@ export interface Plan<Task> {
   readonly version: number;
   readonly tableId: string;
   readonly tasks: readonly Task[];
+  /** For a job of several rounds: what the rounds before have found, as plain data. */
+  readonly notes?: object;
 }
 
 export type Pin = Omit<Plan<unknown>, "tasks">;
 
-/** Work that one process or many can do. Tasks and results are plain data. */
+type Finished<Task, Result> = AsyncIterable<Done<Task, Result>> | Iterable<Done<Task, Result>>;
+
+/** Work that many processes do, in rounds of tasks. Tasks and results are plain data. */
 export interface SplitJob<Task extends object = object, Result extends object = object> {
-  plan(): Promise<Plan<Task>>;
+  plan(): Promise<Plan<Task> | JobResult>;
   /** Writes only files with new names, so that it can be run twice. */
   run(pin: Pin, task: Task): Promise<Result>;
-  /** Takes every task's result, in the plan's order. It can be repeated. */
-  commit(pin: Pin, done: AsyncIterable<Done<Task, Result>> | Iterable<Done<Task, Result>>): Promise<JobResult>;
+  /** Takes every task's result, in the plan's order, and ends the job or plans its next round. It can be repeated. */
+  commit(pin: Pin, done: Finished<Task, Result>): Promise<Plan<Task> | JobResult>;
+}
+
+/** Work that one process can do as well. */
+export interface OneRoundJob<Task extends object = object, Result extends object = object>
+  extends SplitJob<Task, Result> {
+  plan(): Promise<Plan<Task>>;
+  commit(pin: Pin, done: Finished<Task, Result>): Promise<JobResult>;
 }
 
 export interface Done<Task, Result> {
@@ -45,7 +56,7 @@ export function weightOf({ size }: AddFile, taskBytes: number): number {
   return Math.max(size, taskBytes / FILES_PER_TASK);
 }
 
-export async function runInProcess(work: SplitJob, { tasks, ...pin }: Plan<object>): Promise<JobResult> {
+export async function runInProcess(work: OneRoundJob, { tasks, ...pin }: Plan<object>): Promise<JobResult> {
   const done: Done<object, object>[] = [];
   for (const task of tasks) done.push({ task, result: await work.run(pin, task) });
   return work.commit(pin, done);

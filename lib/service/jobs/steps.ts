@@ -4,16 +4,22 @@ import { readDocument, writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
-import { resultKey, taskKey } from "./distribute.ts";
+import { itemsKey, notesKey, resultKey, storePlan, taskKey } from "./distribute.ts";
 import { endJob, isPassing, jobErrorOf } from "./ending.ts";
 import { changeJob, findJob, isUnfinished, JOB_FAILED_ERROR, type Job, type JobWorkflow } from "./job.ts";
-import type { Done, SplitJob } from "./split.ts";
+import type { Done, Pin, SplitJob } from "./split.ts";
 import { splitJobOf } from "./work.ts";
 
-/** What the state machine asks of the job function. */
-export type Step =
-  | { readonly step: "task"; readonly id: string; readonly task: number }
-  | { readonly step: "commit" | "fail"; readonly id: string };
+/** What the state machine asks of the job function. `items` names the round, which a late step may have missed. */
+export type Step = { readonly id: string; readonly items?: string } & (
+  | { readonly step: "task"; readonly task: number }
+  | { readonly step: "commit" | "fail" }
+);
+
+/** The answer to a commit. With `items`, the state machine runs those tasks and asks for a commit again. */
+export interface NextRound {
+  readonly items?: string;
+}
 
 const DIED: NonNullable<Job["error"]> = {
   code: "LIMIT_EXCEEDED",
@@ -23,21 +29,33 @@ const DIED: NonNullable<Job["error"]> = {
 };
 
 /** Any step may be repeated. It throws `JOB_FAILED_ERROR` when another attempt would not help. */
-export async function runStep(service: Service, step: Step, signal: AbortSignal): Promise<void> {
+export async function runStep(service: Service, step: Step, signal: AbortSignal): Promise<NextRound> {
   const job = await findJob(service, step.id);
   if (step.step === "fail") {
     if (isUnfinished(job)) await endJob(service, job, { state: "failed", error: job.setback ?? DIED });
-    return;
+    return {};
   }
-  if (job.state === "succeeded") return;
+  if (job.state === "succeeded") return {};
   const { id, table, workflow } = job;
   const work = splitJobOf(service, job, signal);
   if (job.error || !work || !workflow) throw jobFailed(job.error?.message ?? `The job ${id} has no stored plan.`);
+  const items = itemsKey(workflow.folder);
+  if ((step.items ?? items) !== items) return { items };
   try {
-    await traced(`job.${step.step}`, { table, job: id }, async () => {
-      if (step.step === "task") return runTask(service, work, workflow, step.task);
-      const result = await work.commit(workflow, resultsOf(service, workflow));
-      await endJob(service, job, { ...result, state: "succeeded" });
+    return await traced(`job.${step.step}`, { table, job: id }, async () => {
+      const notes = workflow.noted ? await readDocument(service.work, notesKey(workflow.folder)) : undefined;
+      const pin = { version: workflow.version, tableId: workflow.tableId, notes };
+      if (step.step === "task") {
+        await runTask(service, work, pin, taskKey(workflow.folder, step.task), resultKey(workflow.folder, step.task));
+        return {};
+      }
+      const sequel = await work.commit(pin, resultsOf(service, workflow));
+      if ("tasks" in sequel) {
+        const stored = await storePlan(service, job, sequel);
+        return { items: itemsKey((stored?.workflow ?? workflow).folder) };
+      }
+      await endJob(service, job, { ...sequel, state: "succeeded" });
+      return {};
     });
   } catch (cause) {
     const error = signal.aborted ? DIED : jobErrorOf(cause);
@@ -56,10 +74,9 @@ function jobFailed(message: string): Error {
   return Object.assign(new AlluviumError("CANCELLED", message), { name: JOB_FAILED_ERROR });
 }
 
-async function runTask({ work: store }: Service, work: SplitJob, workflow: JobWorkflow, at: number): Promise<void> {
-  const key = resultKey(workflow.folder, at);
+async function runTask({ work: store }: Service, work: SplitJob, pin: Pin, task: string, key: string): Promise<void> {
   if (await store.head(key)) return;
-  const result = await work.run(workflow, await readDocument(store, taskKey(workflow.folder, at)));
+  const result = await work.run(pin, await readDocument(store, task));
   // The first result stands, since a commit may have read it already.
   await writeDocument(store, key, result, { ifAbsent: true }).catch((error: unknown) => {
     if (!hasCode(error, "OBJECT_EXISTS")) throw error;

@@ -1,3 +1,4 @@
+import { loadJob } from "../ingest/large/job.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { compactionJob } from "./compaction.ts";
@@ -9,6 +10,7 @@ import type { SplitJob } from "./split.ts";
 export function splitJobOf(service: Service, { table, request }: Job, signal: AbortSignal): SplitJob | undefined {
   const context = { service, table, signal };
   if (request.type === "export") return exportJob(context, request);
+  if (request.type === "load") return loadJob(context, request.manifest);
   if (request.type !== "compact") return undefined;
   const { maintenance = {} } = settingsOf(service.settings, table);
   const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;

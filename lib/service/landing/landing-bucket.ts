@@ -1,3 +1,5 @@
+import type { ByteRange } from "../../storage/object-store.ts";
+
 /** One version of an object. Its bytes never change. */
 export interface LandedObject {
   readonly key: string;
@@ -19,6 +21,8 @@ export interface LandingBucket {
   versions(prefix: string, startAfter?: string): AsyncIterable<ListedObject>;
   /** Fails with `NOT_FOUND` when that version is gone. */
   download(object: LandedObject, file: string): Promise<void>;
+  /** Fails likewise. */
+  read(object: LandedObject, range: ByteRange): Promise<Uint8Array>;
   /** Creates the object unless its key is taken, and returns the one that is there. */
   create(key: string, bytes: Uint8Array): Promise<LandedObject>;
 }

@@ -1,5 +1,6 @@
 import { HeadObjectCommand, ListObjectVersionsCommand, type ListObjectVersionsCommandOutput } from "@aws-sdk/client-s3";
 import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import type { ByteRange } from "../../storage/object-store.ts";
 import { type S3Clients, S3Store } from "../../storage/s3.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
 
@@ -26,13 +27,23 @@ export class S3Landing implements LandingBucket {
     } while (page.IsTruncated);
   }
 
-  async download({ key, versionId, etag, size }: LandedObject, file: string): Promise<void> {
-    if (versionId !== "null") return this.#store.download(key, file, { versionId, size });
-    // Nothing pins an object without a version, so it is checked after it has been read.
-    await this.#store.download(key, file, { versionId });
-    if (unquoted((await this.#store.head(key, { versionId }))?.tag) !== etag) {
-      throw new AlluviumError("NOT_FOUND", `${key} was replaced. Turn on versioning for the bucket ${this.#bucket}.`);
-    }
+  async download(object: LandedObject, file: string): Promise<void> {
+    const { key, versionId, size } = object;
+    await this.#store.download(key, file, { versionId, size: versionId === "null" ? undefined : size });
+    await this.#checkUnchanged(object);
+  }
+
+  async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
+    const bytes = await this.#store.get(object.key, { versionId: object.versionId, range });
+    if (!bytes) throw new AlluviumError("NOT_FOUND", `s3://${this.#bucket}/${object.key} does not exist.`);
+    await this.#checkUnchanged(object);
+    return bytes;
+  }
+
+  /** Nothing pins an object without a version, so it is checked after it has been read. */
+  async #checkUnchanged({ key, versionId, etag }: LandedObject): Promise<void> {
+    if (versionId !== "null" || unquoted((await this.#store.head(key, { versionId }))?.tag) === etag) return;
+    throw new AlluviumError("NOT_FOUND", `${key} was replaced. Turn on versioning for the bucket ${this.#bucket}.`);
   }
 
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {

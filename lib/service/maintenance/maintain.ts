@@ -62,7 +62,8 @@ async function stepsOfTable(service: Service, name: string, signal: AbortSignal)
   // A job that this run queues is too young to lose a file, and waiting for it could put vacuum off for ever.
   let queued: string | undefined;
   const compact = async (): Promise<unknown> => {
-    const running = (await holdsOn(service, name)).find(({ type }) => type === "compact");
+    // A compaction would make a large merge start again.
+    const running = (await holdsOn(service, name)).find(({ type }) => type !== "export");
     if (running) return { waitingFor: running.id };
     const work = compactionJob({ service, table: name, signal }, { zOrderBy, targetSize });
     const plan = await work.plan();

@@ -3,11 +3,11 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { hasCode } from "../../errors.ts";
-import type { FileReport } from "../inbox/reports.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
 import type { Catalog, EventBus, Notice } from "./outlets.ts";
+import { announceUnsent } from "./rejections.ts";
 
 /** The most commits that one call announces, so that adopting a long history holds up no load. */
 const COMMITS_PER_CALL = 200;
@@ -28,6 +28,7 @@ export async function publishTable(service: Service, table: string): Promise<voi
   if (!catalog && !bus) return;
   const report = (error: unknown): void => service.observe({ kind: "failed", during: "publish", table, error });
   await traced("publish", { table }, async () => {
+    if (bus) await announceUnsent(service, bus, table).catch(report);
     const log = service.lake.log(table);
     const snapshot = await log.latest();
     if (!snapshot) return;
@@ -35,16 +36,6 @@ export async function publishTable(service: Service, table: string): Promise<voi
     if (catalog) await register(service, catalog, table, snapshot).catch(report);
     if (bus) await announceCommits(service, bus, table, snapshot);
   }).catch(report);
-}
-
-/** An outage of the bus is reported and not retried, since loading must not wait for it. */
-export async function announceRejections(service: Service, table: string, files: readonly FileReport[]): Promise<void> {
-  const notices = files
-    .filter(({ state }) => state === "rejected")
-    .map((file): Notice => ({ type: "File Rejected", detail: { ...file, table } }));
-  await service.bus
-    ?.send(notices)
-    .catch((error: unknown) => service.observe({ kind: "failed", during: "publish", table, error }));
 }
 
 async function register(

@@ -1,7 +1,6 @@
 import { AlluviumError } from "../../../errors.ts";
-import { gather, readFiles } from "../../data/read-files.ts";
+import { gather, type ReadOptions } from "../../data/read-files.ts";
 import { type Selection, selectFiles } from "../../data/select-files.ts";
-import type { Workspace } from "../../data/workspace.ts";
 import { boundsOf } from "../../engine/bounds.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { Relation } from "../../engine/relation.ts";
@@ -22,7 +21,6 @@ import {
   or,
 } from "../../expression/ast.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
-import type { AddFile } from "../../protocol/actions.ts";
 import { type DataType, findField, isFloating, isNumeric } from "../../protocol/types.ts";
 import type { BoundClause, BoundMerge } from "./bind.ts";
 
@@ -33,6 +31,9 @@ export interface MergeSource {
   /** The user's name for each hidden one. */
   readonly names: ReadonlyMap<string, string>;
 }
+
+/** The table's rows that a merge may act on, with their positions. It may give more rows and columns than are asked. */
+export type ReadTarget = (options: ReadOptions) => AsyncIterable<Relation> | Iterable<Relation>;
 
 /** The position in `clauses` of the first clause of a kind whose condition holds, or null. */
 export function clauseFor(clauses: readonly BoundClause[], when: BoundClause["when"]): Expression {
@@ -98,14 +99,14 @@ function orderAlike(left: DataType, right: DataType): boolean {
 
 /** For each target row that matches or that a clause acts on: its position, its source row's id, and its `clause`. */
 export async function findMatches(
-  work: Workspace,
   merge: BoundMerge,
   source: MergeSource,
-  files: readonly AddFile[],
+  target: ReadTarget,
   clause: string,
 ): Promise<Relation> {
-  const { definition, clauses } = merge;
-  const position = positionColumns(work.engine);
+  const { clauses } = merge;
+  const { engine } = source.rows;
+  const position = positionColumns(engine);
   const conditions = [
     merge.on,
     ...clauses.flatMap(({ when, condition }) => (condition && when !== "notMatched" ? [condition] : [])),
@@ -119,15 +120,15 @@ export async function findMatches(
     otherwise: clauseFor(clauses, "matched"),
   };
   const kind = clauses.some(({ when }) => when === "notMatchedBySource") ? "left" : "inner";
-  const matches = await gather(readFiles(work, definition, files, { columns }), (part) =>
+  const matches = await gather(target({ columns }), (part) =>
     part
       .join(source.rows, merge.on, kind)
       .with([
         { name: clause, expression, type: "integer" },
-        { name: changedColumn(work.engine), expression: changed },
+        { name: changedColumn(engine), expression: changed },
       ])
       .where(or(not(unmatched), not(isNull(column(clause)))))
-      .pick([...position, source.id, clause, changedColumn(work.engine)]),
+      .pick([...position, source.id, clause, changedColumn(engine)]),
   );
   const matched = clauses.filter(({ when }) => when === "matched");
   // Like Spark, allow a row to be deleted twice over.

@@ -12,7 +12,7 @@ import { asStored, mergeSchemas } from "../../../delta/protocol/schema-evolution
 import { field } from "../../../delta/protocol/types.ts";
 import { transact } from "../../../delta/transaction/transact.ts";
 import { parseDuration } from "../../../units.ts";
-import type { EventColumns } from "./events.ts";
+import { type EventColumns, eventColumns } from "./events.ts";
 import { ALIASES, equalOn, quoted, rowsForKeys } from "./lookup.ts";
 import { planRetype } from "./retype.ts";
 import type { Policy } from "./settings.ts";
@@ -77,14 +77,12 @@ export async function rememberDeletes(
   work: Workspace,
   companion: Companion,
   deletes: Relation,
-  columns: EventColumns,
   policy: Policy,
 ): Promise<void> {
   if ((await deletes.count()) === 0) return;
+  const columns = eventColumns(deletes, policy);
   const timeAt = (time: number): string => new Date(time).toISOString();
-  const rows = deletes
-    .pick(columns.identity)
-    .with([{ name: DELETED_AT, expression: typedLiteral("timestamp", timeAt(Date.now())) }]);
+  const rows = deletes.with([{ name: DELETED_AT, expression: typedLiteral("timestamp", timeAt(Date.now())) }]);
   const insert: Clause = { when: "notMatched", action: "insert", assignments: "all" };
   if (policy.history) return mergeInto(work, companion(DELETES), rows, columns.identity, [insert]);
   const sequence = quoted(columns.sequence as string);
@@ -105,7 +103,7 @@ export async function quarantine(
   work: Workspace,
   companion: Companion,
   bad: readonly Relation[],
-  files: readonly LandedFile[],
+  files: readonly Pick<LandedFile, "id" | "key">[],
 ): Promise<void> {
   if (bad.length === 0) return;
   const { file, line, text, fault } = landedColumns(work.engine);

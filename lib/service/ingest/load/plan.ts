@@ -1,13 +1,18 @@
+import { selectFiles } from "../../../delta/data/select-files.ts";
 import type { Workspace } from "../../../delta/data/workspace.ts";
 import { landedColumns } from "../../../delta/engine/landed/columns.ts";
 import type { Relation } from "../../../delta/engine/relation.ts";
 import type { Snapshot } from "../../../delta/log/snapshot.ts";
 import { holdForOldRows } from "../../../delta/operations/alter/alter.ts";
+import { totalSize } from "../../../delta/protocol/actions.ts";
+import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
 import { type Change, READS_EVERYTHING } from "../../../delta/transaction/change.ts";
 import type { AlluviumError } from "../../../errors.ts";
-import { type Applied, apply } from "./apply.ts";
+import { apply } from "./apply.ts";
 import { type Companion, quarantine } from "./companions.ts";
 import { replacing } from "./definition.ts";
+import { eventColumns } from "./events.ts";
+import { keyBounds } from "./lookup.ts";
 import type { Policy } from "./settings.ts";
 import { isRejection, isSuspect, type LandedFile, type Staged, Stager } from "./stage.ts";
 
@@ -40,12 +45,15 @@ export function rejection({ id }: LandedFile, error: AlluviumError, read = 0): F
   return { id, state: "rejected", reason: error.message, rows: { ...NO_ROWS, read, rejected: read } };
 }
 
+export class MergeTooLarge extends Error {}
+
 /** Plans one batch, as often as conflicts ask for it. */
 export function batchPlanner(
   work: Workspace,
   files: readonly LandedFile[],
   policy: Policy,
   companion: Companion,
+  maxMergeBytes = Infinity,
 ): (snapshot: Snapshot | undefined) => Promise<PlannedLoad> {
   const stager = new Stager(work.engine, files, policy);
   let careful = false;
@@ -60,13 +68,17 @@ export function batchPlanner(
       policy.schemaMode === "overwrite" && snapshot
         ? replacing(snapshot.definition, staged.definition)
         : staged.definition;
-    const keepsRows =
-      snapshot && definition !== snapshot.definition && (policy.mode !== "overwrite" || policy.replaceWhere);
-    const held = keepsRows ? await holdForOldRows(work, snapshot, definition) : undefined;
+    if (policy.mode === "merge" && snapshot && maxMergeBytes < Infinity) {
+      const [rows] = staged.groups as [Relation];
+      const bounds = await keyBounds(snapshot.definition, rows, eventColumns(rows, policy).keys);
+      if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) throw new MergeTooLarge();
+    }
+    const withOldRows = await holdForLoad(work, snapshot, definition, policy);
     const applied = await apply({ work, snapshot, definition, policy, companion, groups: staged.groups });
+    const { effective, change } = applied;
     return {
-      outcomes: await outcomesOf(files, staged, applied),
-      change: withOldRows(applied.change, held),
+      outcomes: await outcomesOf(files, staged, effective ? { effective } : { written: change.metrics.numOutputRows }),
+      change: withOldRows(change),
       beforeCommit: async () => {
         await applied.beforeCommit?.();
         await quarantine(work, companion, staged.bad, files);
@@ -100,32 +112,44 @@ export function batchPlanner(
   };
 }
 
-function withOldRows(change: Change, held: Pick<Change, "actions" | "read"> | undefined): Change {
-  if (!held?.read) return change;
-  const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
-  const actions = [...held.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
-  return { ...change, actions, read: { files: held.read.files, covers: READS_EVERYTHING } };
+/** Checks the rows that stay against what the load adds to the table's definition. The result amends the load's change. */
+export async function holdForLoad(
+  work: Workspace,
+  snapshot: Snapshot | undefined,
+  definition: TableDefinition,
+  policy: Policy,
+): Promise<(change: Change) => Change> {
+  const keepsRows =
+    snapshot && definition !== snapshot.definition && (policy.mode !== "overwrite" || policy.replaceWhere);
+  const held = keepsRows ? await holdForOldRows(work, snapshot, definition) : undefined;
+  return (change) => {
+    if (!held?.read) return change;
+    const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
+    const actions = [...held.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
+    return { ...change, actions, read: { files: held.read.files, covers: READS_EVERYTHING } };
+  };
 }
 
-async function outcomesOf(
+/** `effective` are the rows that took effect, if some may not have. Otherwise all did, and `written` may count them. */
+export async function outcomesOf(
   files: readonly LandedFile[],
   { verdicts, groups }: Staged,
-  applied?: Applied,
+  applied: { readonly effective?: readonly Relation[]; readonly written?: number } = {},
 ): Promise<FileOutcome[]> {
   const accepted = [...verdicts].filter(([, { state }]) => state === "accepted").map(([index]) => index);
   // A lone file went straight from its text to the table, and counting it would read it again.
-  const streamed = accepted.length === 1 && applied && !applied.effective;
-  const sound = streamed ? new Map([[accepted[0], applied.change.metrics.numOutputRows]]) : await countByFile(groups);
-  const effective = applied?.effective ? await countByFile(applied.effective) : sound;
+  const streamed = accepted.length === 1 && applied.written !== undefined;
+  const sound = streamed ? new Map([[accepted[0], applied.written]]) : await countByFile(groups);
+  const effective = applied.effective ? await countByFile(applied.effective) : sound;
   return files.map((file, index): FileOutcome => {
     const verdict = verdicts.get(index);
     if (verdict?.state === "rejected") return rejection(file, verdict.error, verdict.read);
     if (verdict?.state !== "accepted") return { id: file.id, state: verdict?.state ?? "deferred", rows: NO_ROWS };
-    const [good, used] = [sound.get(index) ?? 0, effective.get(index) ?? 0];
+    const [good, used, bad] = [sound.get(index) ?? 0, effective.get(index) ?? 0, verdict.badRows?.count ?? 0];
     return {
       id: file.id,
       state: "loaded",
-      rows: { read: good + verdict.badRows, applied: used, superseded: good - used, rejected: verdict.badRows },
+      rows: { read: good + bad, applied: used, superseded: good - used, rejected: bad },
     };
   });
 }

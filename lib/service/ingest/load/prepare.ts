@@ -72,6 +72,12 @@ export function deleteColumn(engine: Engine): string {
   return engine.hidden("deletes");
 }
 
+/** Without the hidden columns of a load. */
+export function ownColumns(rows: Relation, ...keep: readonly string[]): Relation {
+  const hidden = [...Object.values(landedColumns(rows.engine)), deleteColumn(rows.engine)];
+  return rows.without(...hidden.filter((name) => !keep.includes(name)));
+}
+
 /** The typed rows of files that have one signature. Unless `strict`, bad rows have a fault and the query goes on. */
 export async function rowsOf(run: readonly Prepared[], policy: Policy, strict: boolean): Promise<Relation> {
   const { raw, typing, folders } = run[0] as Prepared;

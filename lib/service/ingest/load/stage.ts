@@ -4,7 +4,7 @@ import { firstBadRow } from "../../../delta/engine/landed/typed-rows.ts";
 import { Relation } from "../../../delta/engine/relation.ts";
 import { column, isNull, not } from "../../../delta/expression/ast.ts";
 import { openLanded } from "../../../delta/landed/open.ts";
-import { fieldFor, type OpenRaw } from "../../../delta/landed/raw-file.ts";
+import { fieldFor, type OpenRaw, type Piece } from "../../../delta/landed/raw-file.ts";
 import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
 import { AlluviumError, hasCode } from "../../../errors.ts";
 import { knownColumns } from "./definition.ts";
@@ -21,11 +21,20 @@ export interface LandedFile {
   readonly key: string;
   /** A local file. */
   readonly path: string;
+  /** Present when that is only a piece of the landed file. Its bad rows are then reported, for the whole to be judged. */
+  readonly piece?: Piece;
+}
+
+export interface BadRowReport {
+  readonly count: number;
+  readonly read: number;
+  /** Where the first is, and what is wrong with it. */
+  readonly first: string;
 }
 
 /** What reading made of one file. A file with no verdict waits for a later batch. */
 export type Verdict =
-  | { readonly state: "accepted"; readonly badRows: number }
+  | { readonly state: "accepted"; readonly meaning: string; readonly badRows?: BadRowReport }
   | { readonly state: "empty" }
   | { readonly state: "rejected"; readonly error: AlluviumError; readonly read: number };
 
@@ -73,12 +82,21 @@ class BadRows extends AlluviumError {
   }
 }
 
+/** Undefined if the bad rows can be set aside. */
+export function refusalOfBadRows(policy: Policy, { count, read, first }: BadRowReport): AlluviumError | undefined {
+  if (policy.badRows !== "quarantine")
+    return new BadRows(`${first}${count > 1 ? ` ${count} rows are bad in all.` : ""}`, read);
+  const share = policy.maxBadRowShare ?? DEFAULT_BAD_ROW_SHARE;
+  if (count <= read * share) return undefined;
+  return new BadRows(`${first} ${count} of ${read} rows are bad, past the maxBadRowShare of ${share}.`, read);
+}
+
 interface Checked {
   readonly file: Prepared;
   /** Absent while the engine has yet to read the file. */
   readonly rows?: Relation;
   readonly bad?: Relation;
-  readonly badRows: number;
+  readonly badRows?: BadRowReport;
 }
 
 /**
@@ -105,7 +123,12 @@ export class Stager {
         const checked = await this.#check(index, last?.definition ?? table, careful, last);
         if (checked && last && !this.#mayFollow(checked.file, last)) break;
         if (checked) accepted.push(checked);
-        verdicts.set(index, checked ? { state: "accepted", badRows: checked.badRows } : { state: "empty" });
+        verdicts.set(
+          index,
+          checked
+            ? { state: "accepted", meaning: checked.file.typing.meaning, badRows: checked.badRows }
+            : { state: "empty" },
+        );
       } catch (error) {
         if (!isSuspect(error)) throw error;
         verdicts.set(index, { state: "rejected", error, read: error instanceof BadRows ? error.read : 0 });
@@ -124,8 +147,8 @@ export class Stager {
     last?: Prepared,
   ): Promise<Checked | undefined> {
     const { engine, policy } = this;
-    const { key, path } = this.files[index] as LandedFile;
-    const opening = this.#opened.get(index) ?? openLanded(engine, key, path, policy.reading);
+    const { key, path, piece } = this.files[index] as LandedFile;
+    const opening = this.#opened.get(index) ?? openLanded(engine, key, path, { ...policy.reading, piece });
     this.#opened.set(index, opening);
     const open = await opening;
     const look = async (thorough: boolean): Promise<Checked | undefined> => {
@@ -133,7 +156,7 @@ export class Stager {
       if (raw.empty) return undefined;
       seenWhole = raw.thorough;
       const file = prepare(index, key, raw, table, policy, last);
-      return careful || raw.thorough ? this.#prove(file) : { file, badRows: 0 };
+      return careful || raw.thorough ? this.#prove(file) : { file };
     };
     // Events with equal sequences apply in the order of their lines, which only a thorough look numbers.
     let seenWhole = policy.preset !== undefined;
@@ -150,25 +173,20 @@ export class Stager {
     const { thorough, unit } = file.raw;
     const all = await withTableFaults(await rowsOf([file], policy, !thorough), file.definition, policy).store();
     const { count, line, fault } = await firstBadRow(all);
-    if (count > 0) {
-      const read = await all.count();
-      const share = policy.maxBadRowShare ?? DEFAULT_BAD_ROW_SHARE;
-      const quarantines = policy.badRows === "quarantine";
-      if (!thorough || !quarantines || count > read * share) {
-        await all.drop();
-        const others = quarantines
-          ? ` ${count} of ${read} rows are bad, past the maxBadRowShare of ${share}.`
-          : count > 1
-            ? ` ${count} rows are bad in all.`
-            : "";
-        throw new BadRows(`In ${unit} ${line}, ${fault}${others}`, read);
-      }
+    const badRows = count > 0 ? { count, read: await all.count(), first: `In ${unit} ${line}, ${fault}` } : undefined;
+    const judged = !this.files[file.index]?.piece;
+    // Only a thorough look can say where a bad row is.
+    const refusal =
+      badRows && (thorough ? judged && refusalOfBadRows(policy, badRows) : new BadRows(badRows.first, badRows.read));
+    if (refusal) {
+      await all.drop();
+      throw refusal;
     }
     const sound = isNull(column(landedColumns(this.engine).fault));
     const rows = all.where(sound);
     await checkPartitionCount(rows, file.definition);
     if (policy.mode === "merge") await checkOneRowPerKey(rows, policy, unit);
-    return { file, rows, bad: count > 0 ? all.where(not(sound)) : undefined, badRows: count };
+    return { file, rows, bad: count > 0 ? all.where(not(sound)) : undefined, badRows };
   }
 
   /** One merge sets one list of columns. And a key deleted and then inserted must lose those that the files lack. */

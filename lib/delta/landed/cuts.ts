@@ -1,0 +1,73 @@
+/**
+ * Finds where rows start in ranges of a text file that are read apart. A range cannot know whether it begins inside
+ * a quoted cell, so it is followed from every state that the parser may be in, and the ranges are chained afterwards.
+ */
+
+import type { Dialect } from "./csv-dialect.ts";
+
+const [CELL_START, BARE, QUOTED, QUOTE_IN_QUOTED] = [0, 1, 2, 3];
+const STATES = [CELL_START, BARE, QUOTED, QUOTE_IN_QUOTED];
+const [LF, CR, BYTE_ORDER_MARK] = [10, 13, 0xef];
+
+/** A place in the file. */
+export interface Cut {
+  readonly offset: number;
+  readonly linesBefore: number;
+}
+
+export interface ScannedRange {
+  readonly lines: number;
+  /** For each state that the range may begin in: its first row, counted from the range's start, and its last state. */
+  readonly courses: readonly { readonly first?: Cut; readonly end: number }[];
+}
+
+/** The parser's next state, at `state * 256 + byte`. A quote opens only at the start of a cell. */
+function transitions({ delimiter, quote, spaced }: Omit<Dialect, "skip">): Uint8Array {
+  return Uint8Array.from({ length: STATES.length * 256 }, (_, at) => {
+    const [state, character] = [at >> 8, String.fromCharCode(at & 255)];
+    if (state === QUOTED) return character === quote ? QUOTE_IN_QUOTED : QUOTED;
+    if (character === quote) return state === BARE ? BARE : QUOTED;
+    if (character === delimiter || character === "\n" || character === "\r") return CELL_START;
+    return spaced && state === CELL_START && /[ \t\f]/.test(character) ? CELL_START : BARE;
+  });
+}
+
+/** `previous` is the byte before the range. Without a dialect, every line is a row. */
+export async function scanRange(
+  chunks: AsyncIterable<Uint8Array>,
+  previous: number | undefined,
+  dialect: Omit<Dialect, "skip"> = { delimiter: "", quote: "", spaced: false },
+): Promise<ScannedRange> {
+  const next = transitions(dialect);
+  const states = Uint8Array.from(STATES);
+  const firsts: (Cut | undefined)[] = [];
+  let [offset, lines, last] = [0, 0, previous];
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at] as number;
+      // A parser would drop a byte-order mark at the start of a piece.
+      if (last === LF && byte !== BYTE_ORDER_MARK) {
+        for (const from of STATES) {
+          if (states[from] === CELL_START) firsts[from] ??= { offset: offset + at, linesBefore: lines };
+        }
+      }
+      if (byte === CR || (byte === LF && last !== CR)) lines++;
+      for (let from = 0; from < 4; from++) states[from] = next[((states[from] as number) << 8) | byte] as number;
+      last = byte;
+    }
+    offset += chunk.length;
+  }
+  return { lines, courses: STATES.map((from) => ({ first: firsts[from], end: states[from] as number })) };
+}
+
+/** The file's start, and the first row of each later range that has one. The ranges are in order, with no gap. */
+export function chainRanges(ranges: readonly (ScannedRange & { readonly start: number })[]): Cut[] {
+  const cuts: Cut[] = [{ offset: 0, linesBefore: 0 }];
+  let [state, linesBefore] = [CELL_START, 0];
+  for (const [at, { start, lines, courses }] of ranges.entries()) {
+    const { first, end } = courses[state] as ScannedRange["courses"][number];
+    if (first && at > 0) cuts.push({ offset: start + first.offset, linesBefore: linesBefore + first.linesBefore });
+    [state, linesBefore] = [end, linesBefore + lines];
+  }
+  return cuts;
+}

@@ -1,0 +1,20 @@
+import { hasCode } from "../../errors.ts";
+import { type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import { findJob, isUnfinished, type Job, submitJob, WORKFLOW_HOURS } from "../jobs/job.ts";
+import type { Service } from "../service.ts";
+
+/** Has a job load the open batch. A second job for it, after a crash here, only wastes work. */
+export async function handOver(service: Service, cursor: OpenCursor): Promise<void> {
+  const { id } = await submitJob(service, cursor.table, { type: "load", manifest: cursor.open.manifest });
+  await updateOpenBatch(service.records, cursor, (current) => ({ ...current, open: { ...current.open, job: id } }));
+}
+
+/** Undefined while a batch's job runs. */
+export async function endingOf(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
+  const job = await findJob(service, id).catch((error: unknown) => {
+    if (!hasCode(error, "NOT_FOUND")) throw error;
+  });
+  if (!job || !isUnfinished(job)) return job || {};
+  // Its message can be lost before it has a plan, and then nothing else would end it.
+  return !job.workflow && job.createdAt + WORKFLOW_HOURS * 3_600_000 < service.now() ? {} : undefined;
+}

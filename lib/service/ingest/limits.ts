@@ -1,0 +1,33 @@
+import type { FileRecord } from "../inbox/files.ts";
+import { taskBytesOf } from "../jobs/split.ts";
+import type { Service } from "../service.ts";
+
+const MAX_BATCH_BYTES = 2 ** 30;
+/** A piece must hold a file's title and header. */
+const MIN_TASK_BYTES = 2 ** 16;
+
+export interface LoadLimits {
+  /** What one task of a large load reads. */
+  readonly taskBytes: number;
+  /** Only a lone file makes a batch larger, and it is then a job. */
+  readonly batchBytes: number;
+  /** A merge whose keys may be in more of the table than this is a job. */
+  readonly mergeBytes: number;
+  /** The most that one function takes. The rest of its disk is for spilling, and for the files that it writes. */
+  readonly wholeFileBytes: number;
+}
+
+export function loadLimitsOf(service: Service): LoadLimits {
+  const { diskBudget } = service.resources;
+  const taskBytes = Math.max(MIN_TASK_BYTES, taskBytesOf(service));
+  return {
+    taskBytes,
+    batchBytes: Math.min(MAX_BATCH_BYTES, diskBudget / 8, 2 * taskBytes),
+    mergeBytes: service.workflow ? 8 * taskBytes : Infinity,
+    wholeFileBytes: Math.floor(diskBudget / 3),
+  };
+}
+
+export function isLargeFile(service: Service, [file, other]: readonly FileRecord[]): boolean {
+  return service.workflow !== undefined && !other && (file?.size ?? 0) > loadLimitsOf(service).batchBytes;
+}
