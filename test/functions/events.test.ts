@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { handlers } from "../../functions/index.ts";
-import { distribute } from "../../lib/service/jobs/distribute.ts";
+import { itemsKey, storePlan } from "../../lib/service/jobs/distribute.ts";
 import { findJob, jobAddress } from "../../lib/service/jobs/job.ts";
 import { splitJobOf } from "../../lib/service/jobs/work.ts";
 import { intercepted, noDeadline, serviceBench } from "../service/bench.ts";
@@ -19,9 +19,9 @@ test("the samples in events/ carry a file from its notification to an export", a
     writeFileSync(file, bytes);
   });
   const replayed = [];
-  const replay = (name, service = bench.service) => {
+  const replay = (name, service = bench.service, changes = {}) => {
     replayed.push(`${name}.json`);
-    return handlers[name.split(".")[0]](service, sample(name), context);
+    return handlers[name.split(".")[0]](service, { ...sample(name), ...changes }, context);
   };
 
   expect(await replay("register.test-event")).toEqual(allHandled);
@@ -42,9 +42,9 @@ test("the samples in events/ carry a file from its notification to an export", a
   const { id } = JSON.parse(sample("job.run").Records[0].body);
   await bench.service.records.create(jobAddress(id), { ...(await findJob(bench.service, bench.sent.runJob[0])), id });
   const plan = await splitJobOf(bench.service, await findJob(bench.service, id), noDeadline.signal).plan();
-  await distribute(bench.service, { start: async () => {} }, await findJob(bench.service, id), plan);
-  await replay("job.task");
-  await replay("job.commit");
+  const { workflow } = await storePlan(bench.service, await findJob(bench.service, id), plan);
+  for (const name of ["job.task", "job.commit"])
+    await replay(name, bench.service, { items: itemsKey(workflow.folder) });
   // These come late, and change nothing.
   await replay("job.fail");
   expect(await replay("job.run")).toEqual(allHandled);
