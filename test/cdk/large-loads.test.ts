@@ -1,99 +1,19 @@
 // Loads that the synthesized state machine runs in pieces, each held to what one function makes of the same files.
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { handlers } from "../../functions/index.ts";
-import { DeltaTable, executeSql, queryTables, writeDelta } from "../../lib/index.ts";
+import { DeltaTable, executeSql } from "../../lib/index.ts";
+import { cursorAddress } from "../../lib/service/inbox/cursor.ts";
+import { handOver } from "../../lib/service/ingest/hand-over.ts";
+import { changeJob, findJob } from "../../lib/service/jobs/job.ts";
 import { runJob } from "../../lib/service/jobs/run.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { rowsOf } from "../delta/tables.ts";
-import { noDeadline, serviceBench } from "../service/bench.ts";
+import { noDeadline } from "../service/bench.ts";
 import { textRows } from "../service/load/lake.ts";
-import { temporaryFolder } from "../storage/temporary-folder.ts";
-import { execute } from "./states.ts";
-import { synthesizedMachine, unreliable } from "./workflow.ts";
+import { csv, jsonl, lines, noise, parquetOf, ROWS, twins } from "./large-loads-twins.ts";
+import { unreliable } from "./workflow.ts";
 
-const definition = synthesizedMachine();
-const ROWS = 4000;
-const lines = (row, count = ROWS) => Array.from({ length: count }, (_, at) => row(at)).join("");
-/** Text that does not compress, so that a few thousand rows are several tasks. */
-const noise = (at) =>
-  [7, 11, 13, 17, 19]
-    .map((step) =>
-      Math.sin(at * step + 1)
-        .toString(36)
-        .slice(-9),
-    )
-    .join("");
-
-/** `t` is loaded by jobs whose tasks read 64 KiB, and `alone` by the ingest function. */
-async function twins(settings = {}) {
-  const bench = await serviceBench({ t: settings, alone: settings });
-  const started = [];
-  const service = { ...bench.service, workflow: { start: async (input) => void started.push(input) }, taskBytes: 1 };
-  const handle = (step) => handlers.job(service, step, { getRemainingTimeInMillis: () => 900_000 });
-  const at = (name) => join(bench.folder, "lake", name);
-  const rounds = [];
-  const runMachine = (invoke) =>
-    execute(definition, started.pop(), {
-      invoke: (_, step) => invoke(step),
-      async read(_, key) {
-        const text = async (name) => Buffer.from(await service.work.get(name)).toString();
-        const [items, notes] = [await text(key), await text(key.replace("items", "notes"))];
-        rounds.push(`${JSON.parse(notes).round}${JSON.parse(items).length > 1 ? "*" : ""}`);
-        return items;
-      },
-      reorder: (items) => items.reverse(),
-    });
-  /** Runs the table's jobs until it has none. */
-  const settle = async (invoke = handle) => {
-    for (await bench.drain("t", service); bench.sent.runJob.length > 0; await bench.drain("t", service)) {
-      await runJob(service, bench.sent.runJob.pop(), noDeadline);
-      if (started.length > 0) await runMachine(invoke).catch((error) => expect(error.name).toBe("JobFailed"));
-    }
-  };
-  const reports = async (name) =>
-    (await bench.files(name)).map(({ state, rows, reason, version }) => ({ state, rows, reason, version }));
-  const contents = async (name) => {
-    if ((await bench.version(name)) === undefined) return undefined;
-    const { columns, version } = await (await DeltaTable.open(at(name))).detail();
-    return { columns, version, rows: await textRows(at(name)) };
-  };
-  const landIn = (name, files) =>
-    bench.land(Object.fromEntries(Object.entries(files).map(([key, body]) => [`${name}/${key}`, body])));
-  return {
-    ...bench,
-    service,
-    handle,
-    settle,
-    landIn,
-    at,
-    /** Lands files in both tables, and requires the same reports and rows. Returns the rounds, starred if of several tasks. */
-    async load(files, invoke = handle) {
-      for (const name of ["t", "alone"]) await landIn(name, files);
-      await bench.drain("alone");
-      await settle(invoke);
-      expect(await reports("t")).toEqual(await reports("alone"));
-      expect(await contents("t")).toEqual(await contents("alone"));
-      return { rounds: rounds.splice(0).join(" "), ...(await reports("t")).at(-1) };
-    },
-  };
-}
-
-async function parquetOf(select) {
-  const folder = temporaryFolder();
-  await writeDelta(folder, queryTables(select, {}), { writer: { rowGroupSize: 2048 } });
-  return readFileSync(
-    join(
-      folder,
-      readdirSync(folder).find((name) => name.endsWith(".parquet")),
-    ),
-  );
-}
-
-const csv = (row, header = "id,note,n\n") => header + lines((at) => `${at},${noise(at)},${row(at)}\n`);
-const jsonl = (row) => lines((at) => `${JSON.stringify({ id: at, note: noise(at), ...row(at) })}\n`);
 const HOPEFUL = "cut* convert*";
 const SURVEYED = "cut* convert* survey* convert*";
 const late = (value, usual) => (at) => (at === ROWS - 5 ? value : usual);
@@ -113,9 +33,31 @@ test.each([
   ["a date order that shows late", "a.csv", csv(late("01/31/2026", "05/06/2026")), "cut* survey* convert*"],
   ["tidy JSON Lines", "a.jsonl", jsonl((at) => ({ tags: [at], who: { name: "x" } })), HOPEFUL],
   ["late keys and mixed kinds", "a.jsonl", jsonl(late({ a: [1], b: { c: 1 }, Z: true }, { a: 1, b: {} })), SURVEYED],
+  [
+    "Latin-1 with semicolons and decimal commas",
+    "a.csv",
+    Buffer.from(`id;note;n\n${lines((at) => `${at};é${noise(at)};${at},5\n`)}`, "latin1"),
+    HOPEFUL,
+    { csv: { encoding: "latin-1" } },
+  ],
+  [
+    "a preamble that is longer than a piece",
+    "a.csv",
+    lines((at) => `x,${noise(at)},y\n`, 1500) + csv(String),
+    "cut* convert",
+    { csv: { skipRows: 1500 } },
+  ],
+  [
+    "an array on one line, which is one task",
+    "a.jsonl",
+    `[${jsonl(() => ({}))
+      .trim()
+      .replaceAll("\n", ",")}]`,
+    "convert",
+  ],
   ["gzip, which is one task", "a.csv.gz", gzipSync(csv((at) => noise(-at))), "convert"],
-])("%s loads in pieces as it does whole", async (_, key, body, rounds) => {
-  expect(await (await twins()).load({ [key]: body })).toMatchObject({
+])("%s loads in pieces as it does whole", async (_, key, body, rounds, settings = {}) => {
+  expect(await (await twins(settings)).load({ [key]: body })).toMatchObject({
     rounds,
     state: "loaded",
     rows: { applied: ROWS },
@@ -125,6 +67,7 @@ test.each([
 test.each([
   ["a bad value", csv((at) => (at % 1500 === 1499 ? "x" : '"1"')), "In line 1501", { columns: { n: "int" } }],
   ["two date orders", csv((at) => (at < ROWS - 9 ? "31/01/2026" : "01/31/2026")), "has the month first"],
+  ["JSON Lines with no line of JSON", csv(String), "In line 1, the JSON cannot be read", { format: "jsonl" }],
   ["a total", `${csv(String)}Total,,9\n`, `In line ${ROWS + 2}`],
   ["a byte that is not UTF-8", Buffer.from(csv(late("é", "e")), "latin1"), `Line ${ROWS - 3} is not UTF-8`],
   [
@@ -149,6 +92,61 @@ test("Parquet is cut at its row groups, and with repeated, reordered and failed 
     rows: { applied: 9000 },
   });
   expect(await load({ "a.parquet": body })).toMatchObject({ rounds: "cut", state: "duplicate" });
+});
+
+test("a damaged row group rejects its file at the first attempt", async () => {
+  const { landIn, settle, files, events } = await twins();
+  const body = await parquetOf("SELECT range AS id, md5(range::VARCHAR) AS h FROM range(9000)");
+  await landIn("t", { "a.parquet": body.fill(7, 100_000, 190_000) });
+  await settle();
+  expect(await files()).toMatchObject([{ state: "rejected" }]);
+  expect(events.filter(({ kind }) => kind === "job")).toMatchObject([{ state: "succeeded" }]);
+});
+
+test("all pieces have one load time, so a row that two of them repeat is no clash", async () => {
+  const { landIn, settle, files, rows } = await twins({ mode: "merge", keys: ["id"], lineage: true });
+  await landIn("t", { "a.csv": `${csv(String)}0,${noise(0)},0\n` });
+  await settle();
+  expect(await files()).toMatchObject([{ state: "loaded", rows: { applied: ROWS, superseded: 1 } }]);
+  expect(new Set((await rows()).map((row) => row._loaded_at)).size).toBe(1);
+});
+
+test("a merge whose rows are all set aside has the history that one function gives it", async () => {
+  const settings = { mode: "merge", keys: ["id"], badRows: "quarantine", maxBadRowShare: 1, columns: { n: "int" } };
+  const { load, at } = await twins(settings);
+  await load({ "a.csv": "id,note,n\n1,kept,1\n" });
+  await load({ "b.csv": csv(() => "x") });
+  const [[large], [whole]] = await Promise.all(
+    ["t", "alone"].map(async (name) => (await DeltaTable.open(at(name))).history({ limit: 1 })),
+  );
+  expect(large.operationParameters).toEqual(whole.operationParameters);
+  expect(large.operationMetrics).toEqual(whole.operationMetrics);
+});
+
+test("a second job for one batch stops before it has tasks, and counts as no attempt", async () => {
+  const { landIn, drain, service, cursor, sent, settle, rows } = await twins();
+  await landIn("t", { "a.csv": csv(String) });
+  await drain("t", service);
+  await service.records.update(cursorAddress("t"), (now) => ({ ...now, open: { ...now.open, attempts: 2 } }));
+  await handOver(service, await cursor());
+  const second = sent.runJob.pop();
+  await runJob(service, second, noDeadline);
+  expect((await findJob(service, second)).state).toBe("succeeded");
+  expect((await cursor()).open).toMatchObject({ job: sent.runJob[0], attempts: 1 });
+  await settle();
+  expect(await rows()).toHaveLength(ROWS);
+});
+
+test("steps that come again after their round change nothing, and a round forgets the last one's setback", async () => {
+  const { load, handle, service } = await twins();
+  const steps = [];
+  await load({ "a.csv": csv(late("1.5", "1")) }, async (step) => {
+    if (steps.length === 0) await changeJob(service, step.id, () => ({ setback: { code: "STORAGE_FAILED" } }));
+    for (const stale of steps.filter(({ items }) => items !== step.items).slice(-2)) await handle(stale);
+    steps.push(step);
+    return handle(step);
+  });
+  expect((await findJob(service, steps[0].id)).setback).toBeUndefined();
 });
 
 test("bad rows of every piece are set aside under their own lines", async () => {

@@ -3,10 +3,14 @@ import { type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { findJob, isUnfinished, type Job, submitJob, WORKFLOW_HOURS } from "../jobs/job.ts";
 import type { Service } from "../service.ts";
 
-/** Has a job load the open batch. A second job for it, after a crash here, only wastes work. */
+/** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
 export async function handOver(service: Service, cursor: OpenCursor): Promise<void> {
   const { id } = await submitJob(service, cursor.table, { type: "load", manifest: cursor.open.manifest });
-  await updateOpenBatch(service.records, cursor, (current) => ({ ...current, open: { ...current.open, job: id } }));
+  await updateOpenBatch(service.records, cursor, (current) => {
+    const { job, attempts } = current.open;
+    // A job that stops at once is no attempt, and must not bring the files closer to being rejected.
+    return { ...current, open: { ...current.open, ...(job ? { attempts: Math.max(0, attempts - 1) } : { job: id }) } };
+  });
 }
 
 /** Undefined while a batch's job runs. */

@@ -5,7 +5,7 @@ import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service, Workflow } from "../service.ts";
 import { setHold } from "./holds.ts";
-import { changeJob, type Job, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
+import { changeJob, type Job, narrowing, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
 import type { Plan } from "./split.ts";
 
 /** The Map state's output takes three bytes a task, and a state holds 256 KiB. */
@@ -20,7 +20,7 @@ export const notesKey = (folder: string): string => `${folder}notes.json`;
 export async function storePlan(service: Service, job: Job, plan: Plan<object>): Promise<Job | undefined> {
   const { tasks, version, tableId, notes } = plan;
   if (tasks.length > MAX_TASKS) {
-    const message = `The job needs ${tasks.length} tasks, and the limit is ${MAX_TASKS}. Narrow it with where.`;
+    const message = `The job needs ${tasks.length} tasks, and the limit is ${MAX_TASKS}. ${narrowing(job)}, or raise taskSize.`;
     throw new AlluviumError("LIMIT_EXCEEDED", message);
   }
   const folder = `${TASKS_FOLDER}${job.table}/${randomUUID()}/`;
@@ -30,8 +30,9 @@ export async function storePlan(service: Service, job: Job, plan: Plan<object>):
   if (notes) await writeDocument(service.work, notesKey(folder), notes);
   const endsAt = job.workflow?.endsAt ?? service.now() + WORKFLOW_HOURS * 3_600_000;
   const next = { folder, version, tableId, tasks: tasks.length, endsAt, noted: notes && true };
+  // A setback that its round has overcome must not explain a failure of the next.
   return changeJob(service, job.id, ({ workflow }) =>
-    workflow?.folder === job.workflow?.folder ? { workflow: next } : {},
+    workflow?.folder === job.workflow?.folder ? { workflow: next, setback: undefined } : {},
   );
 }
 

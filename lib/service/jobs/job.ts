@@ -59,6 +59,11 @@ export function isUnfinished(job?: Job): job is Job & { state: "queued" | "runni
   return job?.state === "queued" || job?.state === "running";
 }
 
+/** How a user makes the job smaller. A load has no condition to narrow. */
+export function narrowing({ request }: Job): string {
+  return request.type === "load" ? "Land smaller files" : "Narrow it with where";
+}
+
 /** Changes a job unless it has ended, and returns it as it then stands. */
 export function changeJob(
   { records }: Service,
@@ -96,6 +101,6 @@ export async function findJob({ records, now }: Service, id: string): Promise<Jo
     throw new AlluviumError("NOT_FOUND", `There is no job ${id}. Jobs are kept for ${JOB_RETENTION_DAYS} days.`);
   if (!isUnfinished(job) || !job.workflow || job.workflow.endsAt > now()) return job;
   // An execution that times out or is stopped runs no further step, so none can record this.
-  const message = `The job was stopped, or took over ${WORKFLOW_HOURS} hours. Narrow it with where, or raise taskConcurrency.`;
+  const message = `The job was stopped, or took over ${WORKFLOW_HOURS} hours. ${narrowing(job)}, or raise taskConcurrency.`;
   return { ...job, state: "failed", error: { code: "LIMIT_EXCEEDED", message } };
 }

@@ -4,7 +4,7 @@ import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
 import { startWorkflow, storePlan } from "./distribute.ts";
 import { type Ending, endJob, isPassing, jobErrorOf } from "./ending.ts";
-import { changeJob, isUnfinished, type Job, type JobResult } from "./job.ts";
+import { changeJob, isUnfinished, type Job, type JobResult, narrowing } from "./job.ts";
 import { type InProcessRequest, runOperation } from "./operation.ts";
 import { type OneRoundJob, runInProcess } from "./split.ts";
 import { splitJobOf } from "./work.ts";
@@ -23,7 +23,7 @@ async function attempt(service: Service, job: Job, deadline: Deadline): Promise<
   const { id, table, attempts, request } = job;
   const tooLarge = (cause: string): Ending => ({
     state: "failed",
-    error: { code: "LIMIT_EXCEEDED", message: `${cause} Narrow it with where, or give the job function more memory.` },
+    error: { code: "LIMIT_EXCEEDED", message: `${cause} ${narrowing(job)}, or give the job function more memory.` },
   });
   if (attempts > MAX_ATTEMPTS && !job.workflow) return tooLarge(`The job's worker died ${MAX_ATTEMPTS} times.`);
   try {

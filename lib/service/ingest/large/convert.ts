@@ -4,6 +4,7 @@ import { writeDataFiles } from "../../../delta/data/write-files.ts";
 import { landedColumns } from "../../../delta/engine/landed/columns.ts";
 import { Relation } from "../../../delta/engine/relation.ts";
 import { type Expression, typedLiteral } from "../../../delta/expression/ast.ts";
+import { unreadable } from "../../../delta/landed/raw-file.ts";
 import { planAdding, type WriteMode } from "../../../delta/operations/write.ts";
 import type { AddFile } from "../../../delta/protocol/actions.ts";
 import { totalRows } from "../../../delta/protocol/statistics.ts";
@@ -13,14 +14,24 @@ import {
   storedDefinition,
 } from "../../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
+import { messageOf } from "../../../errors.ts";
 import { NO_ROWS } from "../../inbox/reports.ts";
 import type { Outcome } from "../batch.ts";
 import { fetchFiles } from "../fetch.ts";
+import { LINEAGE } from "../load/definition.ts";
 import { eventColumns } from "../load/events.ts";
 import { keyBounds } from "../load/lookup.ts";
 import { outcomesOf } from "../load/plan.ts";
 import { ownColumns } from "../load/prepare.ts";
-import { type BadRowReport, isSuspect, type LandedFile, refusalOfBadRows, type Staged, Stager } from "../load/stage.ts";
+import {
+  type BadRowReport,
+  isRejection,
+  isSuspect,
+  type LandedFile,
+  refusalOfBadRows,
+  type Staged,
+  Stager,
+} from "../load/stage.ts";
 import { fetchPiece, loneFile } from "./ranges.ts";
 import type { LargeLoad, PieceRange, Round } from "./rounds.ts";
 import { beginShuffle } from "./shuffle.ts";
@@ -95,7 +106,9 @@ async function convertFiles(load: LargeLoad, files: readonly LandedFile[]): Prom
 async function keep(load: LargeLoad, files: readonly LandedFile[], staged: Staged): Promise<Converted> {
   const { service, notes, policy, work } = load;
   const [piece, verdict] = [files[0]?.piece, staged.verdicts.get(0)];
-  if (piece && verdict?.state === "rejected") throw verdict.error;
+  // Even the engine's own failure to read a piece is a verdict on the file, which another job would only repeat.
+  if (piece && verdict?.state === "rejected")
+    throw isRejection(verdict.error) ? verdict.error : unreadable(messageOf(verdict.error), verdict.error);
   if (!staged.definition) return { outcomes: await outcomesOf(files, staged) };
   const accepted = verdict?.state === "accepted" ? verdict : undefined;
   if (notes.hopedMeaning && notes.hopedMeaning !== accepted?.meaning) return DOUBTFUL;
@@ -111,8 +124,9 @@ async function keep(load: LargeLoad, files: readonly LandedFile[], staged: Stage
   const changed = (after: TableDefinition): StoredDefinition | undefined =>
     after === load.definition ? undefined : storedDefinition(after);
 
+  const groups = staged.groups.map((rows) => withLoadTime(load, rows));
   if (policy.mode === "merge") {
-    const [rows] = staged.groups as [Relation];
+    const [rows] = groups as [Relation];
     const { keys } = eventColumns(rows, policy);
     const events = {
       rows: await stage(rows.with([{ name: text, expression: typedLiteral("string", null) }])),
@@ -122,10 +136,16 @@ async function keep(load: LargeLoad, files: readonly LandedFile[], staged: Stage
     return { ...common, events, definition: changed(definition), outcomes: await outcomesOf(files, staged) };
   }
   const fresh = new NewRows(definition, piece?.from);
-  const rows = await fresh.complete(conformRows(ownColumns(Relation.union(staged.groups)), definition));
+  const rows = await fresh.complete(conformRows(ownColumns(Relation.union(groups)), definition));
   const added = await writeDataFiles(work, definition, rows);
   const outcomes = await outcomesOf(files, staged, { written: totalRows(added) });
   return { ...common, added, definition: changed(fresh.definition), outcomes };
+}
+
+function withLoadTime({ policy, notes }: LargeLoad, rows: Relation): Relation {
+  const { name, type } = LINEAGE.time;
+  if (!policy.lineage || !rows.names.includes(name)) return rows;
+  return rows.with([{ name, expression: typedLiteral(type, notes.loadedAt) }]);
 }
 
 function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): Outcome {

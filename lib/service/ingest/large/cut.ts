@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { splitBySize } from "../../../delta/data/read-files.ts";
 import { type RowGroup, rowGroupsOf } from "../../../delta/engine/landed/read-columnar.ts";
 import { chainRanges, type ScannedRange, scanRange } from "../../../delta/landed/cuts.ts";
 import { layoutOf } from "../../../delta/landed/layout.ts";
-import { unreadable } from "../../../delta/landed/raw-file.ts";
+import { decoderFor } from "../../../delta/landed/plain-text.ts";
+import { type Layout, unreadable } from "../../../delta/landed/raw-file.ts";
 import { AlluviumError, hasCode } from "../../../errors.ts";
 import type { ByteRange } from "../../../storage/object-store.ts";
 import { duplicateOf, nameOf } from "../fetch.ts";
@@ -36,13 +38,16 @@ export async function beginCutting(load: LargeLoad): Promise<Sequel | undefined>
   const { size } = file;
   const { taskBytes } = loadLimitsOf(service);
   const first = Buffer.from(await readRange(load, { start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }));
-  const layout = layoutOf(nameOf(file), first, policy.reading, knownColumns(snapshot?.definition, policy));
+  const layoutWithin = (end: number): Layout | undefined =>
+    layoutOf(nameOf(file), first.subarray(0, end), policy.reading, knownColumns(snapshot?.definition, policy));
+  const layout = layoutWithin(first.length);
   if (!layout) return undefined;
   const digests = rangesOf(0, size, DIGEST_BLOCK_BYTES).map((range): Task => ({ ...range, gives: "digest" }));
   if (layout.format === "parquet")
     return { notes: { round: "cut", layout, ...(await cutParquet(load)) }, tasks: digests };
   const afterMark = first.toString("latin1", 0, 3) === "\xef\xbb\xbf" ? 3 : 0;
-  const firstEnd = Math.min(FIRST_PIECE_BYTES, taskBytes);
+  // Only the first piece skips rows, so it must reach the header however small tasks are.
+  const firstEnd = Math.min(first.length, isDeepStrictEqual(layoutWithin(taskBytes), layout) ? taskBytes : Infinity);
   const ranges = [{ start: afterMark, end: firstEnd }, ...rangesOf(firstEnd, size, taskBytes)];
   return {
     notes: { round: "cut", layout },
@@ -97,6 +102,7 @@ export const cut: Round<Task, Result> = {
           chunksOf(load, range),
           previous,
           layout?.format === "csv" ? layout.dialect : undefined,
+          decoderFor(load.policy.csv?.encoding).encoding,
         ),
       };
     }

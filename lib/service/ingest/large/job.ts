@@ -32,14 +32,15 @@ const ROUNDS: Record<RoundName, Round<object, object>> = { cut, survey, convert,
 /** A task's result, or why it rejects the batch. */
 type Result = { readonly result?: object; readonly refusal?: string };
 
-/** Loads one open batch in rounds of tasks. It does nothing more once that batch has closed. */
-export function loadJob(context: JobContext, manifest: string): SplitJob<object, Result> {
+/** Loads one open batch in rounds of tasks. It does nothing more once that batch has closed, or has another job. */
+export function loadJob(context: JobContext, jobId: string, manifest: string): SplitJob<object, Result> {
   const { service, table, signal } = context;
   const log = service.lake.log(table);
 
   const openCursor = async (): Promise<OpenCursor | undefined> => {
     const cursor = await service.records.get(cursorAddress(table));
-    return cursor?.open?.manifest === manifest ? { ...cursor, open: cursor.open } : undefined;
+    if (cursor?.open?.manifest !== manifest || (cursor.open.job ?? jobId) !== jobId) return undefined;
+    return { ...cursor, open: cursor.open };
   };
 
   const withLoad = <T>(
@@ -110,6 +111,7 @@ export function loadJob(context: JobContext, manifest: string): SplitJob<object,
         files,
         folder: `${TASKS_FOLDER}${table}/${randomUUID()}/`,
         hiddenSuffix: newHiddenSuffix(),
+        loadedAt: new Date().toISOString(),
       };
       const found = await log.latestForWriting();
       if (found) checkWritable(found.protocol);
@@ -149,7 +151,9 @@ export function loadJob(context: JobContext, manifest: string): SplitJob<object,
       const done: Done<object, object>[] = [];
       for await (const { task, result } of finished) {
         if (result.refusal) return refuse(cursor, pin.notes as Notes, result.refusal);
-        done.push({ task, result: result.result as object });
+        // The task ran while the batch had another job. The batch gets a new one when this has ended.
+        if (!result.result) return {};
+        done.push({ task, result: result.result });
       }
       return proceed(cursor, pin.notes as Notes, await snapshotOf(pin), (load) => roundOf(pin).after(load, done));
     },

@@ -34,6 +34,8 @@ export interface Notes {
   /** In the work store, for rows on their way between tasks. */
   readonly folder: string;
   readonly hiddenSuffix: string;
+  /** The lineage time of every row. Equal rows of two pieces would otherwise differ in it. */
+  readonly loadedAt: string;
 
   /** For a lone file that is read in pieces. */
   readonly layout?: Layout;

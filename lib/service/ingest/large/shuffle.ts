@@ -59,6 +59,11 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
     StagedRows,
   ];
   const bounds = junction("or", [...new Map(parts.map((part) => [JSON.stringify(part.bounds), part.bounds])).values()]);
+  // With every row set aside there is nothing to share out, but the commit must still describe a merge.
+  if (events.files.length === 0) {
+    const task: DecideTask = { events, eventsBefore: 0 };
+    return { notes: { ...notes, round: "decide", bounds }, tasks: [task] };
+  }
   const definition = restoreDefinition(notes.definition as StoredDefinition, snapshot?.definition);
   const files = snapshot ? (await selectFiles(snapshot, bounds, definition)).files : [];
 

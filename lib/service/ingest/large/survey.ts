@@ -1,6 +1,7 @@
+import { firstBadRow } from "../../../delta/engine/landed/typed-rows.ts";
 import { openLanded } from "../../../delta/landed/open.ts";
 import type { Survey } from "../../../delta/landed/profile.ts";
-import type { RawFile } from "../../../delta/landed/raw-file.ts";
+import { type RawFile, unreadable } from "../../../delta/landed/raw-file.ts";
 import { storedDefinition } from "../../../delta/protocol/stored-definition.ts";
 import { NO_ROWS } from "../../inbox/reports.ts";
 import { nameOf } from "../fetch.ts";
@@ -48,15 +49,30 @@ export function beginSurvey({ notes }: LargeLoad): Sequel {
   return { notes: { ...notes, round: "survey", hopedMeaning: undefined }, tasks: notes.pieces ?? [] };
 }
 
-export const survey: Round<PieceRange, { readonly seen?: Survey; readonly empty: boolean }> = {
+interface Surveyed {
+  readonly seen?: Survey;
+  readonly empty: boolean;
+  /** The first fault, if the piece shows no column and none of its rows can be read. */
+  readonly hopeless?: string;
+}
+
+async function hopelessness(raw: RawFile): Promise<string | undefined> {
+  if (raw.empty || raw.schema.fields.length > 0) return undefined;
+  const rows = await raw.read([raw.path]);
+  const { count, line, fault } = await firstBadRow(rows);
+  return count === (await rows.count()) ? `In line ${line}, ${fault}` : undefined;
+}
+
+export const survey: Round<PieceRange, Surveyed> = {
   async run(load, piece) {
     const raw = await lookAt(load, piece);
-    return { seen: raw.survey?.(), empty: raw.empty };
+    return { seen: raw.survey?.(), empty: raw.empty, hopeless: await hopelessness(raw) };
   },
 
   async after(load, done) {
-    if (done.every(({ result }) => result.empty))
-      return { notes: { outcomes: [{ id: loneFile(load).id, state: "empty", rows: NO_ROWS }] } };
+    const filled = done.map(({ result }) => result).filter(({ empty }) => !empty);
+    if (filled.length === 0) return { notes: { outcomes: [{ id: loneFile(load).id, state: "empty", rows: NO_ROWS }] } };
+    if (filled.every(({ hopeless }) => hopeless)) throw unreadable(filled[0]?.hopeless as string);
     const seen = done.flatMap(({ result }) => result.seen ?? []);
     return beginConverting({ ...load, notes: { ...load.notes, seen } }, "finally");
   },
