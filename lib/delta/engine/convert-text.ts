@@ -22,6 +22,9 @@ export interface Spelling {
 const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`;
 const ISO_DATE = String.raw`\d{4}-\d\d-\d\d`;
 const ISO_TIME = String.raw`${ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?`;
+/** The forms that the engine parses exactly, for JavaScript to match. */
+export const PLAIN_DATE = String.raw`[1-9]\d\d\d-\d\d-\d\d`;
+export const PLAIN_TIME = String.raw`${PLAIN_DATE}[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?`;
 /** A minus sign, and the brackets and the trailing minus of accounts. */
 export const OTHER_NEGATIVE = String.raw`^\((\d.*)\)$|^(\d.*)-$|^${"\u2212"}(.*)$`;
 /** A time of day, as it follows a date. */

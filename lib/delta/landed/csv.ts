@@ -8,7 +8,8 @@ import { MAX_COLUMNS } from "../protocol/schema.ts";
 import { field, type StructType, struct } from "../protocol/types.ts";
 import { type Dialect, findDialect, isBlank, parseHead, parserOptions } from "./csv-dialect.ts";
 import { profileMaker } from "./infer.ts";
-import { type PlainText, surveyText, tooLong } from "./plain-text.ts";
+import { hasOnlyLines, plainCsv } from "./plain-lines.ts";
+import { checkRegular, openText, type PlainText, tooLong } from "./plain-text.ts";
 import { type ColumnProfile, looksLikeValue, type Survey } from "./profile.ts";
 import {
   type CsvLayout,
@@ -50,7 +51,7 @@ export async function openCsv(engine: Engine, path: string, options: ReadOptions
   const csv = csvOptionsOf(options);
   const layout = piece?.layout as CsvLayout | undefined;
   // The engine drops spaces around a quoted cell, which we keep.
-  const text = await surveyText(
+  const text = await openText(
     path,
     (lines) => lines.includes('"') && /[,;|\t\n] +"|" +[,;|\t\r\n]/.test(lines.toString("latin1")),
     piece?.from,
@@ -58,9 +59,11 @@ export async function openCsv(engine: Engine, path: string, options: ReadOptions
   return async (wanted, thorough) => {
     const dialect = { ...(layout?.dialect ?? findDialect(text.head, csv, wanted)), ...(piece?.from && { skip: 0 }) };
     const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText };
-    const sampled =
-      !thorough && text.regular && dialect.skip === 0 && !dialect.spaced && (await fromSample(engine, text, reading));
-    return sampled || fromEveryRow(engine, path, reading);
+    const hopeful = !thorough && dialect.skip === 0 && !dialect.spaced && (text.long || (await text.isRegular()));
+    const sampled = hopeful && (await fromSample(engine, text, reading));
+    if (sampled) return sampled;
+    await text.isRegular();
+    return fromEveryRow(engine, path, reading);
   };
 }
 
@@ -119,7 +122,12 @@ async function fromSample(engine: Engine, text: PlainText, reading: Reading): Pr
     return [field(name, "string"), profile] as const;
   });
   const layout = { ...dialect, header, nullValues, width: names.length };
-  const read: RawFile["read"] = async (paths) => readCsv(engine, paths, layout);
+  const read: RawFile["read"] = async (paths, plain) => {
+    const lines = text.long && plain && nullValues.length === 0 && plainCsv(plain, dialect, text.head);
+    if (lines && (await hasOnlyLines(text.path, lines, header))) return readCsv(engine, paths, layout, lines.types);
+    await checkRegular(text);
+    return readCsv(engine, paths, layout);
+  };
   const unseen = [...columns.entries()].filter(([, [{ name }, { count }]]) => count === 0 && !fieldFor(wanted, name));
   if (unseen.length > 0 && (!text.complete || rows.length === SAMPLE_ROWS)) {
     const found = await someValues(
@@ -137,7 +145,7 @@ async function fromSample(engine: Engine, text: PlainText, reading: Reading): Pr
     empty: false,
     unit: "line",
     delimiter: dialect.delimiter,
-    layout: JSON.stringify(layout),
+    layout: text.long ? text.path : JSON.stringify(layout),
     path: text.path,
     read,
   };

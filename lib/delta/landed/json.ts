@@ -2,32 +2,18 @@ import { parse } from "lossless-json";
 import { messageOf } from "../../errors.ts";
 import type { Engine } from "../engine/engine.ts";
 import { readJsonLines, readJsonLinesStrictly } from "../engine/landed/read-text.ts";
-import { allFields } from "../protocol/schema.ts";
 import type { StructField, StructType } from "../protocol/types.ts";
 import { profileMaker } from "./infer.ts";
+import { type Leaf, leavesOf, losesDigits, respellsText } from "./json-numbers.ts";
 import { type JsonRecord, jsonLines, jsonValues } from "./json-records.ts";
 import { BadRow, JsonShape, kindOf } from "./json-shape.ts";
-import { surveyText } from "./plain-text.ts";
+import { hasOnlyLines, plainJson } from "./plain-lines.ts";
+import { checkRegular, openText } from "./plain-text.ts";
 import type { ColumnProfile } from "./profile.ts";
-import { nameKey, type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
+import { type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
 import { type SpooledRow, spool } from "./spool.ts";
 
 const SAMPLE_ROWS = 1000;
-
-/** The engine passes a JSON fraction through a double, which is harmless only if that gives the same digits back. */
-function losesDigits(lines: Buffer): boolean {
-  const text = lines.toString("latin1");
-  const isDigit = (at: number): boolean => text.charCodeAt(at) >= 48 && text.charCodeAt(at) <= 57;
-  // Only the digits around a point are looked at, which is many times faster than a regular expression over them all.
-  for (let point = text.indexOf("."); point >= 0; point = text.indexOf(".", point + 1)) {
-    let [start, end] = [point, point + 1];
-    while (isDigit(start - 1)) start--;
-    while (isDigit(end)) end++;
-    const number = end - start > 16 && text.slice(start, end);
-    if (number && String(Number(number)) !== number.replace(/\.0$/, "")) return true;
-  }
-  return /[eE](?:-\d{3}|(?<=\d{16}.)[+-]?\d+)[,}\]\s]/.test(text);
-}
 
 function linesOf(head: string): string[] {
   return head.split(/\r\n?|\n/).filter((line) => line.trim() !== "");
@@ -43,7 +29,7 @@ export function hasOneRecordPerLine(head: string, format: ReadOptions["format"])
 
 export async function openJson(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
   const { piece } = options;
-  const text = await surveyText(path, losesDigits, piece?.from);
+  const text = await openText(path, losesDigits, piece?.from);
   const lines = linesOf(text.head);
   const onePerLine = piece !== undefined || hasOneRecordPerLine(text.head, options.format);
   const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path, piece?.from) : jsonValues(path));
@@ -56,22 +42,29 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
       for (const seen of piece?.seen ?? []) shape.absorb(seen);
       return { shape, shared };
     };
-    if (!thorough && onePerLine && text.regular && !options.unwrap && nulls.size === 0) {
+    if (!thorough && onePerLine && !options.unwrap && nulls.size === 0 && (text.long || (await text.isRegular()))) {
       const { shape, shared } = start();
       const sample = lines.slice(0, SAMPLE_ROWS).map((line) => rowOf(line, options));
       for (const row of sample) if (!(row instanceof BadRow)) shape.add(row, 0);
       const found = described(shape);
       const whole = text.complete && lines.length <= SAMPLE_ROWS;
-      const unseen = !whole && hasUnseen(found, wanted);
+      const leaves = leavesOf(found, wanted);
+      const respells = respellsText(leaves);
+      const misleads = whole ? respells(text.head) : hasUnseen(leaves);
       if (
         !shared.irregular &&
-        !unseen &&
+        !misleads &&
         sample.length > 0 &&
         found.schema.fields.length > 0 &&
         !sample.some((row) => row instanceof BadRow || !row)
       ) {
-        const read: RawFile["read"] = async (paths) =>
-          whole ? readJsonLines(engine, paths, found.schema) : readJsonLinesStrictly(engine, path, found.schema);
+        const read: RawFile["read"] = async (paths, plain) => {
+          const lines = text.long && plain && plainJson(plain, found.schema);
+          if (lines && (await hasOnlyLines(path, lines, false)))
+            return readJsonLines(engine, paths, found.schema, lines.types);
+          await checkRegular(text, whole ? undefined : respells);
+          return whole ? readJsonLines(engine, paths, found.schema) : readJsonLinesStrictly(engine, path, found.schema);
+        };
         return {
           ...found,
           thorough: false,
@@ -83,6 +76,7 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
         };
       }
     }
+    await text.isRegular();
     const { shape } = start();
     let firstFault: string | undefined;
     let sound = false;
@@ -105,11 +99,8 @@ function described(shape: JsonShape): Pick<RawFile, "schema" | "profiles" | "sur
 }
 
 /** Whether a new field has had no value yet, so that the sample cannot give its type. */
-function hasUnseen({ schema, profiles }: Pick<RawFile, "schema" | "profiles">, wanted: StructType): boolean {
-  const known = new Set([...allFields(wanted)].map(({ path }) => path.map(nameKey).join("\0")));
-  return [...allFields(schema)].some(
-    ({ field, path }) => profiles.get(field)?.count === 0 && !known.has(path.map(nameKey).join("\0")),
-  );
+function hasUnseen(leaves: readonly Leaf[]): boolean {
+  return leaves.some(({ profile, known }) => profile.count === 0 && !known);
 }
 
 /** Undefined for a record that is no row. */

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream, createWriteStream } from "node:fs";
+import { open } from "node:fs/promises";
 import { pipeline as chain } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
@@ -91,37 +92,66 @@ export interface PlainText {
   readonly head: string;
   /** Whether `head` is the whole file. */
   readonly complete: boolean;
-  /** Whether the engine's own reader can be trusted with it: short lines that all end alike, and nothing `suspect`. */
-  readonly regular: boolean;
+  /** Whether it is long enough for one pass over it to matter. */
+  readonly long: boolean;
+  /**
+   * Whether the engine's own reader can be trusted with it: short lines that all end alike, and nothing `suspect`. It
+   * refuses text that is not UTF-8. A short file has been asked already.
+   */
+  isRegular(): Promise<boolean>;
 }
 
 export function headOf(lines: Buffer, encoding = "utf-8"): string {
   return new TextDecoder(encoding).decode(lines.subarray(0, lines.indexOf(LF, HEAD_BYTES) + 1 || undefined));
 }
 
-/** Reads the file once, without parsing it. It refuses text that is not UTF-8, and lines past the limit. */
-export async function surveyText(
+export async function openText(path: string, suspect: (lines: Buffer) => boolean, linesBefore = 0): Promise<PlainText> {
+  await using file = await open(path);
+  const { size } = await file.stat();
+  const { buffer: first } = await file.read(Buffer.allocUnsafe(Math.min(size, 2 * CHUNK_BYTES)));
+  const long = first.length < size;
+  const lines = long ? first.subarray(0, first.lastIndexOf(LF) + 1 || undefined) : first;
+  let regular: Promise<boolean> | undefined;
+  const isRegular = (): Promise<boolean> =>
+    (regular ??= survey(path, long ? wholeLines(path) : [first], suspect, linesBefore));
+  if (!long || !isText(lines)) await isRegular();
+  const headEnd = lines.indexOf(LF, HEAD_BYTES) + 1 || lines.length;
+  return { path, head: headOf(lines), complete: headEnd === size, long, isRegular };
+}
+
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
+/** Reads the file once, without parsing it. */
+async function survey(
   path: string,
-  suspect: (lines: Buffer, head: string) => boolean,
-  linesBefore = 0,
-): Promise<PlainText> {
-  let [head, regular, chunks, offset] = ["", true, 0, 0];
-  let [sawReturn, sawBareFeed, complete] = [false, false, true];
-  for await (const lines of wholeLines(path)) {
-    if (!isUtf8(lines) || lines.includes(0))
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+  suspect: (lines: Buffer) => boolean,
+  linesBefore: number,
+): Promise<boolean> {
+  let [regular, sawReturn, sawBareFeed, offset] = [true, false, false, 0];
+  for await (const lines of chunks) {
+    if (!isText(lines)) {
+      const line = linesBefore + (await firstBadLine(path, offset));
       throw unreadable(
-        `Line ${linesBefore + (await firstBadLine(path, offset))} is not UTF-8 text${isUtf8(lines) ? ": it holds a NUL byte" : ""}. ${ENCODING_REMEDY}`,
+        `Line ${line} is not UTF-8 text${isUtf8(lines) ? ": it holds a NUL byte" : ""}. ${ENCODING_REMEDY}`,
       );
-    if (chunks++ === 0) head = headOf(lines);
-    complete &&=
-      chunks === 1 && !(lines.indexOf(LF, HEAD_BYTES) + 1 && lines.indexOf(LF, HEAD_BYTES) + 1 < lines.length);
+    }
     const hasReturn = lines.includes(CR);
     sawReturn ||= hasReturn;
     sawBareFeed ||= hasReturn ? /\r(?!\n)|(?<!\r)\n/.test(lines.toString("latin1")) : lines.includes(LF);
-    regular &&= lines.length < 2 * CHUNK_BYTES && !(sawReturn && sawBareFeed) && !suspect(lines, head);
+    regular &&= lines.length < 2 * CHUNK_BYTES && !(sawReturn && sawBareFeed) && !suspect(lines);
     offset += lines.length;
   }
-  return { path, head, complete, regular };
+  return regular;
+}
+
+/** For a reading that began on the strength of a long file's start. A thorough look follows the refusal. */
+export async function checkRegular(text: PlainText, suspect?: (lines: string) => boolean): Promise<void> {
+  const refusal = unreadable("The engine cannot read this file by itself.");
+  if (!(await text.isRegular())) throw refusal;
+  for await (const lines of suspect ? wholeLines(text.path) : []) if (suspect?.(lines.toString())) throw refusal;
 }
 
 /** Chunks that end where a line does. A longer stretch with no line end is cut, between characters. */
@@ -147,7 +177,7 @@ async function firstBadLine(path: string, from: number): Promise<number> {
     for (let start = 0; start < lines.length; line++) {
       const end = lines.indexOf(LF, start) + 1 || lines.length;
       const text = lines.subarray(start, end);
-      if (offset >= from && (!isUtf8(text) || text.includes(0))) return line;
+      if (offset >= from && !isText(text)) return line;
       start = end;
     }
     offset += lines.length;

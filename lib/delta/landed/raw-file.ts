@@ -3,6 +3,7 @@ import type { Relation } from "../engine/relation.ts";
 import { FORBIDDEN_IN_NAMES } from "../protocol/schema.ts";
 import { type DataType, isStruct, type StructField, type StructType } from "../protocol/types.ts";
 import type { Dialect } from "./csv-dialect.ts";
+import type { PlainTypes } from "./plain-lines.ts";
 import type { ColumnProfile, Survey } from "./profile.ts";
 
 export interface CsvOptions {
@@ -65,8 +66,8 @@ export interface RawFile {
   /** Files with the same layout can be read in one query. */
   readonly layout: string;
   readonly path: string;
-  /** The schema's columns by position, then the `landedColumns`. */
-  read(paths: readonly string[]): Promise<Relation>;
+  /** The schema's columns by position, then the `landedColumns`. Some may have their `plain` type already. */
+  read(paths: readonly string[], plain?: PlainTypes): Promise<Relation>;
 }
 
 /** `wanted` holds the columns that the table has or will have. */

@@ -12,6 +12,7 @@ import {
   typeName,
 } from "../protocol/types.ts";
 import { Inference } from "./infer.ts";
+import type { PlainTypes } from "./plain-lines.ts";
 import { cleanName, fieldFor, type RawFile, type ReadOptions } from "./raw-file.ts";
 
 /** How one file's columns become a table's. */
@@ -21,6 +22,8 @@ export interface Typing {
   /** The same columns with the types that they are stored as. Known structs keep the fields that the file lacks. */
   readonly typed: StructType;
   readonly rules: ConversionRules;
+  /** For each of the file's columns, its type if the values that were seen are all in the commonest form. */
+  readonly plain: PlainTypes;
   /** Equal for files that convert alike. */
   readonly signature: string;
   /** Equal for pieces of one file that give its text the same types and the same meaning. */
@@ -91,6 +94,10 @@ export function typingOf(file: RawFile, wanted: StructType, declared: StructType
     named,
     typed,
     rules: { spelling: (path) => spellings.get(path) ?? {}, remedy },
+    plain: typed.fields.map(({ name, type }) => {
+      const { plainOnly, dateFormat, timestampFormat } = spellings.get(name) ?? {};
+      return plainOnly && !dateFormat && !timestampFormat ? type : undefined;
+    }),
     meaning: JSON.stringify([
       typed.fields.map(({ name, type }) => [name, typeName(type)]),
       [...spellings.values()].map(({ decimalComma = false, dateOrder = "day" }) => [decimalComma, dateOrder]),

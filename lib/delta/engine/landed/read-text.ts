@@ -2,14 +2,25 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { type DataType, field, type StructType, struct } from "../../protocol/types.ts";
+import { inZone } from "../convert-text.ts";
 import { type Engine, fileList } from "../engine.ts";
-import { Relation } from "../relation.ts";
+import { Relation, type SqlColumn } from "../relation.ts";
 import { engineType, identifier, text } from "../sql-text.ts";
 import { landedSql } from "./columns.ts";
 
-/** Every value is read as text, since the engine's own conversions round. Columns are named by position. */
+/** Values are read as text, since the engine's own conversions round. Columns are named by position. */
 
 const AS_THEY_ARE = "hive_partitioning = false, compression = 'uncompressed'";
+
+/** The types of the columns that have been shown to hold only values which the engine parses exactly. */
+type Parsed = readonly (DataType | undefined)[];
+
+/** Such a time is in UTC, and the engine is slow to parse one with a zone. */
+const parsedAs = (type: DataType): string => engineType(type === "timestamp" ? "timestamp_ntz" : type);
+
+function parsedColumn(name: string, type: DataType): SqlColumn {
+  return { field: field(name, type), sql: type === "timestamp" ? inZone(name) : name };
+}
 
 export interface CsvLayout {
   readonly delimiter: string;
@@ -20,20 +31,24 @@ export interface CsvLayout {
 }
 
 /** Fails on a row of another width. */
-export function readCsv(engine: Engine, paths: readonly string[], layout: CsvLayout): Relation {
+export function readCsv(engine: Engine, paths: readonly string[], layout: CsvLayout, parsed: Parsed = []): Relation {
   const names = Array.from({ length: layout.width }, (_, at) => `c${at}`);
   const options = [
     `auto_detect = false, strict_mode = true, header = ${layout.header}, ${AS_THEY_ARE}`,
     `delim = ${text(layout.delimiter)}, quote = ${text(layout.quote)}, escape = ${text(layout.quote)}`,
     "buffer_size = 4194304",
-    `columns = {${names.map((name) => `${name}: 'VARCHAR'`).join(", ")}}`,
+    `columns = {${names.map((name, at) => `${name}: '${parsedAs(parsed[at] ?? "string")}'`).join(", ")}}`,
   ];
   const nulls = layout.nullValues.map(text).join(", ");
-  const columns = names.map((name) => ({
-    field: field(name, "string"),
-    sql: nulls ? `CASE WHEN ${name} NOT IN (${nulls}) THEN ${name} END` : name,
-  }));
-  const filled = names.length === 1 ? "trim(c0) <> ''" : `(${names.map((name) => `${name} IS NOT NULL`).join(" OR ")})`;
+  const columns = names.map((name, at) =>
+    nulls
+      ? { field: field(name, "string"), sql: `CASE WHEN ${name} NOT IN (${nulls}) THEN ${name} END` }
+      : parsedColumn(name, parsed[at] ?? "string"),
+  );
+  const filled =
+    names.length === 1 && !parsed[0]
+      ? "trim(c0) <> ''"
+      : `(${names.map((name) => `${name} IS NOT NULL`).join(" OR ")})`;
   const source = `read_csv(${fileList(paths)}, ${options.join(", ")}) WHERE ${filled}`;
   return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
 }
@@ -41,15 +56,21 @@ export function readCsv(engine: Engine, paths: readonly string[], layout: CsvLay
 const JSON_LINES = `format = 'newline_delimited', records = true, ${AS_THEY_ARE}`;
 
 function jsonRows(engine: Engine, schema: StructType, read: string, clauses = ""): Relation {
-  const columns = schema.fields.map(({ type }, at) => ({ field: field(`c${at}`, type), sql: `c${at}` }));
-  const source = `${read} AS lines(${columns.map(({ sql }) => sql).join(", ")}) ${clauses}`;
+  const columns = schema.fields.map(({ type }, at) => parsedColumn(`c${at}`, type));
+  const source = `${read} AS lines(${columns.map(({ field }) => field.name).join(", ")}) ${clauses}`;
   return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
 }
 
 /** For files whose every key is known to be in `schema`, since any other would be dropped. */
-export function readJsonLines(engine: Engine, paths: readonly string[], schema: StructType): Relation {
-  const types = schema.fields.map(({ name, type }) => `${text(name)}: ${text(engineType(type))}`).join(", ");
-  return jsonRows(engine, schema, `read_json(${fileList(paths)}, ${JSON_LINES}, columns = {${types}})`);
+export function readJsonLines(
+  engine: Engine,
+  paths: readonly string[],
+  schema: StructType,
+  parsed: Parsed = [],
+): Relation {
+  const fields = schema.fields.map(({ name, type }, at) => field(name, parsed[at] ?? type));
+  const types = fields.map(({ name, type }) => `${text(name)}: ${text(parsedAs(type))}`).join(", ");
+  return jsonRows(engine, struct(fields), `read_json(${fileList(paths)}, ${JSON_LINES}, columns = {${types}})`);
 }
 
 /**

@@ -36,8 +36,9 @@ export function typedRows(raw: Relation, { named, typed, rules }: RowTyping, str
   const hidden = landedColumns(raw.engine);
   const isHidden = ({ field }: SqlColumn): boolean => Object.values(hidden).includes(field.name);
   const own = raw.columns.filter((column) => !isHidden(column));
-  const conversions = named.fields.map(({ name, type }, at) => {
+  const conversions = named.fields.map(({ name, type: spelt }, at) => {
     const { field: source, sql } = own[at] as SqlColumn;
+    const type = typeof spelt === "string" ? source.type : spelt;
     const target = findField(typed, name) as StructField;
     const value = blanksAsNull(renamed(sql, source.type, type), type, target.type, name, rules, 0);
     return { target, ...convertExactly(value, type, target.type, name, rules) };

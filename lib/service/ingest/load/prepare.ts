@@ -81,7 +81,10 @@ export function ownColumns(rows: Relation, ...keep: readonly string[]): Relation
 /** The typed rows of files that have one signature. Unless `strict`, bad rows have a fault and the query goes on. */
 export async function rowsOf(run: readonly Prepared[], policy: Policy, strict: boolean): Promise<Relation> {
   const { raw, typing, folders } = run[0] as Prepared;
-  const read = await raw.read(run.map((file) => file.raw.path));
+  const read = await raw.read(
+    run.map((file) => file.raw.path),
+    typing.plain.slice(0, raw.schema.fields.length),
+  );
   const { engine } = read;
   const perFile = (each: StructField, value: (file: Prepared) => string | null): PerFile => ({
     field: each,

@@ -1,0 +1,99 @@
+/**
+ * The engine's own parsing is several times faster than our checked conversions, and is exact for values in their
+ * commonest form. One regular expression over a whole file proves that it holds no other.
+ */
+
+import { isUtf8 } from "node:buffer";
+import { open } from "node:fs/promises";
+import { PLAIN_DATE, PLAIN_TIME } from "../engine/convert-text.ts";
+import { type DataType, decimalOf, isInteger, type StructType } from "../protocol/types.ts";
+import type { Dialect } from "./csv-dialect.ts";
+
+const READ_BYTES = 2 ** 20;
+/** Strings of this size are collected young. */
+const WINDOW_BYTES = 2 ** 16;
+/** The pattern for many more would be too large to compile. */
+const MAX_COLUMNS = 300;
+const WHOLE = String.raw`-?(?:0|[1-9]\d{0,17})`;
+/** A double holds any 15 digits. */
+const SHORT_NUMBER = String.raw`-?(?![\d.]{16})(?:0|[1-9]\d*)(?:\.\d+)?`;
+const JSON_STRING = String.raw`"[^"\\\0-\x1f]*(?:\\[^\0-\x1f][^"\\\0-\x1f]*)*"`;
+
+/** For each column, the type that the engine may parse it as. The others are read as text. */
+export type PlainTypes = readonly (DataType | undefined)[];
+
+/** What is out of the type's range, or no day of the calendar, fails the query. */
+function patternOf(type: DataType | undefined): string | undefined {
+  if (type === undefined) return undefined;
+  if (isInteger(type)) return WHOLE;
+  const scale = decimalOf(type)?.scale;
+  if (scale !== undefined) return scale > 0 ? String.raw`${WHOLE}(?:\.\d{1,${scale}})?` : WHOLE;
+  const patterns = { double: SHORT_NUMBER, boolean: "true|false", date: PLAIN_DATE, timestamp: `${PLAIN_TIME}Z?` };
+  return (patterns as Record<string, string | undefined>)[String(type)];
+}
+
+const escaped = (text: string): string =>
+  [...Buffer.from(text)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+
+export interface PlainLines {
+  readonly line: string;
+  /** Those of the types that the pattern vouches for. */
+  readonly types: PlainTypes;
+}
+
+/** `head` shows whether to expect quotes, and which line end. */
+export function plainCsv(wanted: PlainTypes, { delimiter, quote }: Dialect, head: string): PlainLines {
+  const [mark, q] = [escaped(delimiter), escaped(quote)];
+  const quoted = quote !== "" && head.includes(quote);
+  const bare = String.raw`[^${mark}${q}\r\n\0]*`;
+  const text = quoted ? String.raw`(?:${q}[^${q}\r\n\0]*(?:${q}${q}[^${q}\r\n\0]*)*${q}|${bare})` : bare;
+  // Such a delimiter could be taken for a part of a value.
+  const types = wanted.map((type) => (patternOf(type) && !/[\w .:-]/.test(delimiter) ? type : undefined));
+  const cells = types.map((type) => {
+    const value = patternOf(type);
+    return value ? `(?:${value}${quoted ? `|${q}(?:${value})?${q}` : ""})?` : text;
+  });
+  return { line: `(?:${cells.join(mark)})?${head.includes("\r") ? "\\r" : ""}\\n`, types };
+}
+
+/** Objects whose keys are some of `schema`'s, in its order. Undefined for nested ones. */
+export function plainJson(wanted: PlainTypes, schema: StructType): PlainLines | undefined {
+  if (schema.fields.some(({ type }) => type !== "string")) return undefined;
+  // The engine passes a fraction through a double.
+  const types = wanted.map((type) => (type && patternOf(type) && !decimalOf(type) ? type : undefined));
+  const members = schema.fields.map(({ name }, at) => {
+    const [type, value] = [types[at], patternOf(types[at])];
+    const spelt = type === "date" || type === "timestamp" ? `"${value}"` : value;
+    const other = `${JSON_STRING}|${decimalOf(wanted[at] ?? "string") ? SHORT_NUMBER : WHOLE}`;
+    return String.raw`(?:${escaped(JSON.stringify(name))}: ?(?:${spelt ?? other}|null)(?:, ?(?=")|(?=\})))?`;
+  });
+  return { line: String.raw`(?:\{${members.join("")}\})?\r?\n`, types };
+}
+
+/** Whether the file is UTF-8, and every line of it matches, apart from a header. */
+export async function hasOnlyLines(path: string, { line, types }: PlainLines, header: boolean): Promise<boolean> {
+  if (types.length > MAX_COLUMNS) return false;
+  // Each repeat takes a place on the matcher's stack.
+  const lines = new RegExp(`(?:${line}){1,32}`, "y");
+  const matches = (text: string): boolean => {
+    for (lines.lastIndex = 0; lines.lastIndex < text.length; ) if (!lines.test(text)) return false;
+    return true;
+  };
+  await using file = await open(path);
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
+  for (let position = 0; ; ) {
+    const bytes = buffer.subarray(0, (await file.read(buffer, 0, READ_BYTES, position)).bytesRead);
+    const end = bytes.lastIndexOf("\n") + 1;
+    if (end === 0) {
+      const last = bytes.toString("latin1");
+      return bytes.length < READ_BYTES && isUtf8(bytes) && ["\n", "\r\n"].some((ending) => matches(last + ending));
+    }
+    if (!isUtf8(bytes.subarray(0, end))) return false;
+    for (let at = position === 0 && header ? bytes.indexOf("\n") + 1 : 0; at < end; ) {
+      const next = bytes.indexOf("\n", Math.min(at + WINDOW_BYTES, end - 1)) + 1;
+      if (!matches(bytes.toString("latin1", at, next))) return false;
+      at = next;
+    }
+    position += end;
+  }
+}
