@@ -1,24 +1,28 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
-import { RecordBatch, Table, util } from "apache-arrow";
+import { RecordBatch, type Schema, Table, util } from "apache-arrow";
 import { AlluviumError, messageOf } from "../../errors.ts";
-import { decodeParquet, encodeParquet } from "../arrow/parquet.ts";
 import { relabel } from "../arrow/relabel.ts";
 import { storable } from "../arrow/storable.ts";
 import { arrowSchema, emptyBatch } from "../arrow/types.ts";
+import { readInPlace } from "../engine/batches-in.ts";
+import { flatBatches } from "../engine/batches-out.ts";
 import type { Engine } from "../engine/engine.ts";
 import { exportParquetPieces } from "../engine/export.ts";
 import { foreignRows, groupParquetFiles } from "../engine/read-parquet.ts";
 import { Relation } from "../engine/relation.ts";
 import { findField, type StructType, sameType } from "../protocol/types.ts";
-import type { OpenRows } from "./row-plan.ts";
+import { type OpenRows, openRelation } from "./row-plan.ts";
 
-/** The engine has no Arrow interface, so batches cross as uncompressed Parquet, this many bytes at a time. */
+/** What cannot cross as data chunks, such as a nested column, crosses as Parquet, this many bytes at a time. */
 const PIECE_BYTES = 16 * 2 ** 20;
 
 export type ArrowData = Table | RecordBatch | Iterable<RecordBatch> | AsyncIterable<RecordBatch>;
 
 /** Reads as much of `data` as the disk budget allows. Only data that fits can be read a second time. */
 export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRows> {
+  const whole = batchesInMemory(data);
+  const inPlace = whole && readInPlace(engine, whole);
+  if (inPlace) return { ...openRelation(inPlace), foreign: true };
   const pieces = piecesOf(data);
   const spool = async (): Promise<{ paths: string[]; done: boolean }> => {
     const paths: string[] = [];
@@ -63,6 +67,17 @@ export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRo
       }
     },
   };
+}
+
+/** Undefined for a stream, or for batches that differ. */
+function batchesInMemory(data: ArrowData): readonly RecordBatch[] | undefined {
+  const batches = batchesOf(data);
+  if (!Array.isArray(batches) || !(batches[0] instanceof RecordBatch)) return undefined;
+  const { schema } = batches[0];
+  checkNames(schema);
+  return batches.every((batch) => batch instanceof RecordBatch && util.compareSchemas(schema, batch.schema))
+    ? batches
+    : undefined;
 }
 
 /** A later batch may lack columns of the first, since `tableFromJSON` drops a column that is all null. */
@@ -111,14 +126,19 @@ function batchesOf(data: ArrowData): Iterable<unknown> | AsyncIterable<unknown> 
   return iterable ? data : [data];
 }
 
-function encode(batches: readonly RecordBatch[]): Uint8Array {
-  const names = batches[0]?.schema.names.map((name) => String(name).toLowerCase()) ?? [];
+function checkNames(schema: Schema): void {
+  const names = schema.names.map((name) => String(name).toLowerCase());
   if (names.length === 0 || new Set(names).size < names.length) {
     throw new AlluviumError(
       "INVALID_SCHEMA",
       "The data needs at least one column, and no two named alike, ignoring case.",
     );
   }
+}
+
+async function encode(batches: readonly RecordBatch[]): Promise<Uint8Array> {
+  checkNames((batches[0] as RecordBatch).schema);
+  const { encodeParquet } = await import("../arrow/parquet.ts");
   const converted = batches.map(storable);
   try {
     return encodeParquet(converted, { compress: false });
@@ -134,14 +154,22 @@ function encode(batches: readonly RecordBatch[]): Uint8Array {
 /** At least one batch, so that the schema always arrives. */
 export async function* toBatches(rows: OpenRows): AsyncGenerator<RecordBatch> {
   const schema = arrowSchema(rows.schema);
+  const isFlat = rows.schema.fields.every(({ type }) => typeof type === "string");
   let any = false;
   for await (const part of rows.parts()) {
-    for (const path of await exportParquetPieces(part, PIECE_BYTES)) {
-      const batches = decodeParquet(await readFile(path)).filter((batch) => batch.numRows > 0);
-      await rm(path);
-      any ||= batches.length > 0;
-      yield* batches.map((batch) => relabel(batch, schema));
+    for await (const batch of (isFlat ? flatBatches : nestedBatches)(part, schema)) {
+      any = true;
+      yield batch;
     }
   }
   if (!any) yield emptyBatch(schema);
+}
+
+async function* nestedBatches(rows: Relation, schema: Schema): AsyncGenerator<RecordBatch> {
+  const { decodeParquet } = await import("../arrow/parquet.ts");
+  for (const path of await exportParquetPieces(rows, PIECE_BYTES)) {
+    const batches = decodeParquet(await readFile(path)).filter((batch) => batch.numRows > 0);
+    await rm(path);
+    yield* batches.map((batch) => relabel(batch, schema));
+  }
 }

@@ -21,6 +21,8 @@ export interface DatabaseSettings {
 export interface Database {
   readonly instance: DuckDBInstance;
   readonly scratch: string;
+  /** The names of the functions that have been added to it. */
+  readonly defined: Set<string>;
   /** Removes the scratch folder. Every connection must be closed. */
   release(): Promise<void>;
 }
@@ -55,6 +57,7 @@ export async function acquireDatabase(settings: DatabaseSettings): Promise<Datab
   const database: Database = {
     instance,
     scratch,
+    defined: new Set(),
     async release() {
       // One that has spilled expects its folder to stay.
       const spilled = existsSync(join(scratch, "spill"));

@@ -38,6 +38,7 @@ const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 /** A private DuckDB for one operation, which can reach only its scratch folder and the paths it was opened with. */
 export class Engine implements AsyncDisposable {
   readonly #oneAtATime = pLimit(1);
+  readonly #closers: (() => void)[] = [];
   #names = 0;
 
   private constructor(
@@ -97,6 +98,16 @@ export class Engine implements AsyncDisposable {
     return this.readable.some((root) => path === root || path.startsWith(root + sep));
   }
 
+  /** For what stays in the database, which a later operation may use again. */
+  onceForDatabase(name: string, define: (connection: DuckDBConnection) => void): void {
+    if (!this.database.defined.has(name)) define(this.connection);
+    this.database.defined.add(name);
+  }
+
+  onClose(close: () => void): void {
+    this.#closers.push(close);
+  }
+
   async run(sql: string): Promise<void> {
     await this.use((connection) => connection.run(sql));
   }
@@ -150,6 +161,7 @@ export class Engine implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.connection.closeSync();
+    for (const close of this.#closers) close();
     await this.database.release();
   }
 }

@@ -22,7 +22,7 @@ async function copy(rows: Relation, columns: readonly string[], path: string, op
 }
 
 /** The same rows with each variant as JSON text, which is how a variant leaves a table. */
-function withVariantsAsText(rows: Relation): Relation {
+export function withVariantsAsText(rows: Relation): Relation {
   const leaf = (sql: string, type: DataType): string =>
     type === "variant" ? `CAST(CAST(${sql} AS JSON) AS VARCHAR)` : sql;
   return rows.project(rows.columns.map(({ field, sql }) => ({ field, sql: rebuild(sql, field.type, { leaf }) })));

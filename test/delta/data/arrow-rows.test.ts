@@ -1,6 +1,6 @@
 import * as arrow from "apache-arrow";
 import { expect, test } from "vitest";
-import { DeltaTable, writeDelta } from "../../../lib/index.ts";
+import { DeltaTable, queryTables, writeDelta } from "../../../lib/index.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { EVERY_TYPE } from "../every-type.ts";
 import { failure, read, rowsInOrder, rowsOf, select, sorted, tableOf, valuesOf } from "../tables.ts";
@@ -152,4 +152,41 @@ test("a large result arrives in order, in several batches, and can be written ba
   expect(await rowsInOrder(table.scan({ where: "s != repeat(md5(string(i)), 3)" }))).toEqual([]);
   expect((await table.detail()).numRows).toBe(300_000);
   expect(await rowsOf(table.scan({ columns: ["i"], where: "i = 7" }))).toEqual([{ i: 7n }]);
+});
+
+const FLAT = `
+  SELECT i, nullif(i % 3, 0) = 1 flag, (i % 100)::TINYINT b, nullif(i % 7, 0)::SMALLINT h, (i / 4)::FLOAT f, i / 8 d,
+    CASE WHEN i % 5 > 0 THEN repeat('é', i % 9) || repeat('x', (i % 1000 = 1)::INT * 5000) END s,
+    unhex(repeat('ff80', i % 11)) bytes, DATE '1969-12-01' + i::INT AS day, make_timestamptz(i - 5) AS moment
+  FROM range(140000) r(i)`;
+
+test("plain columns cross both ways as data chunks, whole or sliced, as they do as Parquet", async () => {
+  const chunked = await select(`${FLAT} ORDER BY i`).toArrow();
+  const nested = await select(`SELECT *, [1] AS list FROM (${FLAT}) ORDER BY i`).toArrow();
+  const some = (table) => rowsInOrder(table.select(chunked.schema.names).slice(64_000, 68_000).batches);
+  expect(await some(chunked)).toEqual(await some(nested));
+  for (const from of [0, 139_003]) {
+    const t = await DeltaTable.open(await written(chunked.slice(from)));
+    const expected = `SELECT * FROM (${FLAT}) WHERE i >= ${from}`;
+    const odd = `(FROM t EXCEPT ALL ${expected}) UNION ALL (${expected} EXCEPT ALL FROM t)`;
+    expect((await queryTables(odd, { t }).toArrow()).numRows).toBe(0);
+  }
+});
+
+test.each([
+  ["is not UTF-8", [0, 1], [0xff]],
+  ["is cut inside a character", [0, 1, 2], [0xc3, 0xa9]],
+  ["reaches past its bytes", [0, 40], [0x61]],
+])("a string that %s is refused", async (_, offsets, bytes) => {
+  const [valueOffsets, data] = [Int32Array.from(offsets), Uint8Array.from(bytes)];
+  const s = arrow.makeVector(
+    arrow.makeData({ type: new arrow.Utf8(), length: offsets.length - 1, valueOffsets, data }),
+  );
+  await expect(written(new arrow.Table({ s }))).rejects.toThrow("is not UTF-8, or its offsets are wrong");
+});
+
+test("a scan that fails after its first batches says so, and one that is left early ends", async () => {
+  const rows = select("SELECT CASE WHEN i < 3000000 THEN i ELSE error('Too late.') END FROM range(3000001) r(i)");
+  await expect(rows.toArrow()).rejects.toThrow("Too late.");
+  for await (const batch of select("FROM range(1000000000)")) if (batch.numRows > 0) break;
 });
