@@ -9,14 +9,13 @@ import { locationOf } from "../protocol/paths.ts";
 import { readLogFile } from "./commit.ts";
 import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
 
-const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata", "sidecar"] as const;
+const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata"] as const;
 
 type Kind = keyof Action;
 type Actions = Iterable<Action>;
 
 /** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in Arrow columns until iterated. */
 export class Checkpoint {
-  #head?: Action[];
   #adds?: Actions[];
   readonly #bytes = new Map<string, Uint8Array>();
 
@@ -31,12 +30,12 @@ export class Checkpoint {
 
   /** Everything but file actions. */
   async head(): Promise<Action[]> {
-    this.#head ??= (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions]);
-    return this.#head;
+    return (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions]);
   }
 
   async sidecarKeys(): Promise<string[]> {
-    const names = membersOf(await this.head(), "sidecar").map(({ path }) => locationOf(path).key.split("/").at(-1));
+    const actions = (await this.#read(this.#partKeys(), ["sidecar"])).flatMap((each) => [...each]);
+    const names = membersOf(actions, "sidecar").map(({ path }) => locationOf(path).key.split("/").at(-1));
     return names.map((name) => SIDECAR_FOLDER + name);
   }
 

@@ -4,6 +4,7 @@ import { AlluviumError } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { CommitInfo } from "../protocol/actions.ts";
 import type { Checkpoint } from "./checkpoint.ts";
+import { checksumKey, headInChecksum } from "./checksum.ts";
 import { Commit, despiteCleanup, PARALLEL_READS, readCommit } from "./commit.ts";
 import { DynamoDbLogStore, lockMismatch } from "./dynamodb-log-store.ts";
 import {
@@ -17,7 +18,7 @@ import {
 } from "./listing.ts";
 import type { LockTable } from "./lock-table.ts";
 import { checkConditionalPut, conditionalPutLogStore, type LogStore } from "./log-store.ts";
-import { Snapshot } from "./snapshot.ts";
+import { type Base, Snapshot } from "./snapshot.ts";
 
 export interface LockOptions {
   readonly client: DynamoDBClient;
@@ -101,7 +102,7 @@ export class DeltaLog {
   /** Tries for the version after `base`. Undefined when another writer got it. For the commit loop alone. */
   async commit(base: Snapshot | undefined, text: string): Promise<Snapshot | undefined> {
     const commit = new Commit((base?.version ?? -1) + 1, text);
-    const snapshot = base ? base.after([commit]) : await Snapshot.of(undefined, [commit]);
+    const snapshot = base ? base.after([commit]) : Snapshot.of(undefined, [commit]);
     const outcome = await (await this.#openLogStore()).commit(commit.version, Buffer.from(text));
     if (!outcome.won) return undefined;
     if (outcome.tag) this.#cached = { snapshot, tag: outcome.tag };
@@ -136,16 +137,28 @@ export class DeltaLog {
     if (checkpoint && checkpoint.version - known.version > PARALLEL_READS) return this.#build(listing, version);
     const snapshot = known.after(await this.#readAfter(known.version, version, listing));
     if (!checkpoint || checkpoint.version === snapshot.checkpointVersion) return snapshot;
-    let opened: Promise<Checkpoint> | undefined;
-    return snapshot.rebased(checkpoint.version, () => (opened ??= this.openCheckpoint(checkpoint)));
+    return snapshot.rebased(checkpoint.version, this.#lazily(checkpoint));
   }
 
   async #build(listing: LogListing, version: number): Promise<Snapshot> {
     const files = listing.checkpoints.findLast((each) => each.version <= version);
-    const opening = files && this.openCheckpoint(files);
+    const opening = files && this.#baseOf(files, listing);
     const reading = this.#readAfter(files?.version ?? -1, version, listing);
     await Promise.allSettled([opening, reading]);
     return Snapshot.of(await opening, await reading);
+  }
+
+  async #baseOf(files: CheckpointFiles, listing: LogListing): Promise<Base> {
+    const { version } = files;
+    const checkpoint = this.#lazily(files);
+    const summed = listing.files.some(({ key }) => key === checksumKey(version));
+    const head = (summed && (await headInChecksum(this.store, version))) || (await (await checkpoint()).head());
+    return { version, head, checkpoint };
+  }
+
+  #lazily(files: CheckpointFiles): () => Promise<Checkpoint> {
+    let opened: Promise<Checkpoint> | undefined;
+    return () => (opened ??= this.openCheckpoint(files));
   }
 
   async #readAfter(known: number, version: number, listing: LogListing): Promise<Commit[]> {

@@ -11,6 +11,14 @@ interface Head {
   readonly transactions: ReadonlyMap<string, SetTransaction>;
 }
 
+/** A checkpoint, which is opened only when its files are asked for. */
+export interface Base {
+  readonly version: number;
+  /** Everything but file actions. */
+  readonly head: readonly Action[];
+  readonly checkpoint: () => Promise<Checkpoint>;
+}
+
 /** The last word of the commits since the checkpoint on each logical file. */
 interface Tail {
   readonly actions: ReadonlyMap<string, Action>;
@@ -36,10 +44,10 @@ export class Snapshot {
     this.transactions = head.transactions;
   }
 
-  static async of(checkpoint: Checkpoint | undefined, commits: readonly Commit[]): Promise<Snapshot> {
-    const version = commits.at(-1)?.version ?? (checkpoint?.version as number);
-    const head = replayHead(undefined, [...((await checkpoint?.head()) ?? []), ...headActions(commits)]);
-    return new Snapshot(version, head, checkpoint && (async () => checkpoint), checkpoint?.version, commits);
+  static of(base: Base | undefined, commits: readonly Commit[]): Snapshot {
+    const version = commits.at(-1)?.version ?? (base?.version as number);
+    const head = replayHead(undefined, [...(base?.head ?? []), ...headActions(commits)]);
+    return new Snapshot(version, head, base?.checkpoint, base?.version, commits);
   }
 
   after(commits: readonly Commit[]): Snapshot {

@@ -4,11 +4,12 @@ import { hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { buildBatch } from "../arrow/build-batch.ts";
 import { encodeParquetLazily } from "../arrow/parquet.ts";
-import type { AddFile } from "../protocol/actions.ts";
+import type { Action, AddFile } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { checkpointSchema } from "./checkpoint-schema.ts";
+import { checksumKey, encodeChecksum } from "./checksum.ts";
 import { hintedCheckpoint, LAST_CHECKPOINT, LOG_FOLDER, versionName } from "./listing.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -24,8 +25,9 @@ export interface CheckpointMetrics {
 export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): Promise<CheckpointMetrics> {
   checkWritable(snapshot.protocol);
   const schema = checkpointSchema(snapshot.definition);
-  const state = await stateOf(snapshot);
-  let [numActions, numOfAddFiles] = [0, 0];
+  const head = headOf(snapshot);
+  const state = await stateOf(snapshot, head);
+  let [numActions, numOfAddFiles, tableSizeBytes] = [0, 0, 0];
   function* batches(): Generator<RecordBatch> {
     let pending: object[] = [];
     for (const action of state) {
@@ -35,17 +37,19 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
       }
       pending.push(action);
       numActions++;
-      if ("add" in action) numOfAddFiles++;
+      if (action.add) numOfAddFiles++;
+      tableSizeBytes += action.add?.size ?? 0;
     }
     yield buildBatch(schema, pending);
   }
   const bytes = await encodeParquetLazily(batches(), { compress: true });
   const metrics = { numActions, numOfAddFiles, sizeInBytes: bytes.length };
-  try {
-    await store.put(`${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`, bytes, { ifAbsent: true });
-  } catch (error) {
-    if (!hasCode(error, "OBJECT_EXISTS")) throw error;
-    return metrics;
+  if (!(await create(store, `${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`, bytes))) return metrics;
+  const { hasInCommitTimestamps } = snapshot.definition;
+  const inCommitTimestampOpt = hasInCommitTimestamps ? snapshot.lastCommit?.info?.inCommitTimestamp : undefined;
+  if (!hasInCommitTimestamps || inCommitTimestampOpt !== undefined) {
+    const totals = { tableSizeBytes, numFiles: numOfAddFiles, inCommitTimestampOpt };
+    await create(store, checksumKey(snapshot.version), encodeChecksum(head, totals));
   }
   if (((await hintedCheckpoint(store)) ?? -1) < snapshot.version) {
     const hint = { version: snapshot.version, size: numActions, sizeInBytes: bytes.length, numOfAddFiles };
@@ -54,20 +58,27 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
   return metrics;
 }
 
-async function stateOf(snapshot: Snapshot): Promise<Iterable<object>> {
+function headOf({ definition, transactions, version }: Snapshot): Action[] {
+  const kept = definition.property("setTransactionRetentionDuration");
+  const live = [...transactions.values()].filter(
+    (txn) => kept === undefined || (txn.lastUpdated ?? 0) > Date.now() - kept,
+  );
+  return [
+    ...(definition.property("checkpointPolicy") === "v2" ? [{ checkpointMetadata: { version } }] : []),
+    { protocol: definition.protocol },
+    { metaData: { ...definition.metadata, format: { options: {}, ...definition.metadata.format } } },
+    ...[...definition.domains.values()].map((domainMetadata) => ({ domainMetadata })),
+    ...live.map((txn) => ({ txn })),
+  ];
+}
+
+async function stateOf(snapshot: Snapshot, head: readonly Action[]): Promise<Iterable<Action>> {
   const { definition } = snapshot;
   const [files, tombstones] = [await snapshot.files(), await snapshot.tombstones()];
   const tombstonesFrom = Date.now() - definition.property("deletedFileRetentionDuration");
-  const keepTransactions = definition.property("setTransactionRetentionDuration");
   const stored = storedForm(definition);
   return (function* () {
-    if (definition.property("checkpointPolicy") === "v2") yield { checkpointMetadata: { version: snapshot.version } };
-    yield { protocol: definition.protocol };
-    yield { metaData: { ...definition.metadata, format: { options: {}, ...definition.metadata.format } } };
-    for (const domainMetadata of definition.domains.values()) yield { domainMetadata };
-    for (const txn of snapshot.transactions.values()) {
-      if (keepTransactions === undefined || (txn.lastUpdated ?? 0) > Date.now() - keepTransactions) yield { txn };
-    }
+    yield* head;
     for (const add of files) yield { add: stored(add) };
     for (const remove of tombstones) {
       if ((remove.deletionTimestamp ?? 0) > tombstonesFrom) yield { remove: { ...remove, dataChange: false } };
@@ -75,7 +86,15 @@ async function stateOf(snapshot: Snapshot): Promise<Iterable<object>> {
   })();
 }
 
-function storedForm(definition: TableDefinition): (add: AddFile) => object {
+/** False if there is such an object already. */
+function create(store: ObjectStore, key: string, bytes: Uint8Array): Promise<boolean> {
+  return store.put(key, bytes, { ifAbsent: true }).then(
+    () => true,
+    (error: unknown) => (hasCode(error, "OBJECT_EXISTS") ? false : Promise.reject(error)),
+  );
+}
+
+function storedForm(definition: TableDefinition): (add: AddFile) => AddFile {
   if (!definition.property("checkpoint.writeStatsAsStruct")) return (add) => ({ ...add, dataChange: false });
   return (add) => ({
     ...add,
