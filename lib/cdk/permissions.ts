@@ -7,6 +7,7 @@ import { INBOX_LAYOUT } from "../service/records/layout.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
 
+const REGISTER = ["PutItem", "BatchWriteItem"];
 const WRITE = ["PutObject", "AbortMultipartUpload"];
 
 function allow(grantee: IGrantable, service: string, actions: readonly string[], ...resourceArns: string[]): void {
@@ -40,12 +41,12 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   const { landingBucket, lakeBucket, lakePrefix, workBucket, inboxTable, lockTable } = storage;
 
   allow(register, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
-  allowItems(register, inboxTable, ["PutItem"]);
+  allowItems(register, inboxTable, REGISTER);
   queues.wake.grantSendMessages(register);
 
   allowObjects(ingest, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
   allowObjects(ingest, workBucket, "batches/*", ["GetObject", "PutObject"]);
-  allowItems(ingest, inboxTable, ["PutItem", "DeleteItem"]);
+  allowItems(ingest, inboxTable, ["PutItem", "BatchGetItem", "BatchWriteItem"]);
   allowCommits(ingest, storage);
   // For the tables that are computed from the one it has loaded.
   queues.wake.grantSendMessages(ingest);
@@ -60,7 +61,7 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(api, landingBucket, "*/posted/*", ["GetObject", "PutObject"]);
   allowObjects(api, lakeBucket, `${lakePrefix}*`, ["GetObject"]);
   allowObjects(api, workBucket, `${EXPORTS_FOLDER}*`, ["GetObject"]);
-  allowItems(api, inboxTable, ["PutItem"]);
+  allowItems(api, inboxTable, ["PutItem", "BatchGetItem"]);
   allow(api, "dynamodb", ["Query"], `${inboxTable.tableArn}/index/${INBOX_LAYOUT.index.name}`);
   // Resuming a table that was deleted clears the claims that it left.
   allowItems(api, lockTable, ["DeleteItem"]);
@@ -72,7 +73,7 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(job, workBucket, `${TASKS_FOLDER}*`, ["GetObject", ...WRITE]);
   allowObjects(job, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
   allowObjects(job, workBucket, "batches/*", ["GetObject", "PutObject"]);
-  allowItems(job, inboxTable, ["PutItem"]);
+  allowItems(job, inboxTable, [...REGISTER, "BatchGetItem"]);
   allowCommits(job, storage);
   queues.wake.grantSendMessages(job);
 }

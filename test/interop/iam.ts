@@ -4,7 +4,13 @@ const glueArn = (resource) => `arn:aws:glue:us-east-1:${ACCOUNT}:${resource}`;
 
 /** By the start of a request's target: the service's name in IAM, and the resources that it checks. */
 const SERVICES = {
-  DynamoDB_20120810: ["dynamodb", (input) => [[input.TableName, input.IndexName].filter(Boolean).join("/index/")]],
+  DynamoDB_20120810: [
+    "dynamodb",
+    (input) =>
+      input.RequestItems
+        ? Object.keys(input.RequestItems)
+        : [[input.TableName, input.IndexName].filter(Boolean).join("/index/")],
+  ],
   AmazonSQS: ["sqs", (input) => [input.QueueUrl]],
   AWSStepFunctions: ["states", (input) => [input.stateMachineArn]],
   AWSEvents: ["events", (input) => input.Entries.map(({ EventBusName }) => EventBusName)],

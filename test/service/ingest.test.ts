@@ -201,7 +201,7 @@ test("an inbox that has lost its cursor halts rather than trust the table's batc
   const bench = await serviceBench();
   await bench.land({ "t/a.csv": csv(1) });
   await bench.drain();
-  await bench.service.records.delete(cursorAddress("t"));
+  await bench.service.records.deleteEach([cursorAddress("t")]);
   await bench.land({ "t/b.csv": csv(2) });
   await expect(bench.drain()).rejects.toThrow("did not seal");
   await resumeTable(bench.service, "t");

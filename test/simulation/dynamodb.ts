@@ -29,12 +29,41 @@ export class DynamoDb {
 
   client(host) {
     return {
-      send: ({ verb, input }) => {
-        const { TableName, Key, Item, ExpressionAttributeValues } = input;
-        const id = (Key ?? Item) && KEYS[TableName].map((name) => plain((Key ?? Item)[name])).join("|");
-        const label = `${verb} ${TableName} ${id ?? Object.values(ExpressionAttributeValues).map(plain)}`;
-        return this.world.call(host, label, () => this.#apply(verb, id, input), FAULTS);
-      },
+      send: ({ verb, input }) => (input.RequestItems ? this.#batch(host, input) : this.#send(host, verb, input)),
+    };
+  }
+
+  #send(host, verb, input) {
+    const { TableName, Key, Item, ExpressionAttributeValues } = input;
+    const id = (Key ?? Item) && KEYS[TableName].map((name) => plain((Key ?? Item)[name])).join("|");
+    const label = `${verb} ${TableName} ${id ?? Object.values(ExpressionAttributeValues).map(plain)}`;
+    return this.world.call(host, label, () => this.#apply(verb, id, input), FAULTS);
+  }
+
+  /** Each request of a batch meets its own fate, and one that is throttled comes back as unprocessed. */
+  async #batch(host, { RequestItems }) {
+    const [[TableName, asked]] = Object.entries(RequestItems);
+    const requests = asked.Keys ?? asked;
+    this.world.require(
+      new Set(requests.map((each) => JSON.stringify(each))).size === requests.length,
+      "A batch names a key twice.",
+    );
+    const send = (each) =>
+      asked.Keys
+        ? this.#send(host, "Get", { TableName, Key: each, ConsistentRead: asked.ConsistentRead })
+        : this.#send(host, each.PutRequest ? "Put" : "Delete", {
+            TableName,
+            ...(each.PutRequest ?? each.DeleteRequest),
+          });
+    const ends = await Promise.allSettled(requests.map(send));
+    const failed = ends.find(({ reason }) => reason && reason.name !== "ThrottlingException");
+    if (failed) throw failed.reason;
+    const left = requests.filter((_, at) => ends[at].reason);
+    if (left.length > 0) this.world.count("unprocessed");
+    return {
+      Responses: { [TableName]: ends.flatMap(({ value }) => value?.Item ?? []) },
+      UnprocessedKeys: { [TableName]: { Keys: left } },
+      UnprocessedItems: { [TableName]: left },
     };
   }
 

@@ -66,9 +66,18 @@ export function lastLoadAddress(key: string): Address<LastLoad> {
   return { pk: `loaded#${shortHash(key)}`, sk: "last" };
 }
 
-export function putMarker(records: RecordTable, { id, table, key, landedAt, generation }: Marker): Promise<void> {
+function markerEntry({ id, table, key, landedAt, generation }: Marker): [Address<Marker>, Marker] {
   const marker = { id, table, key, landedAt, generation };
-  return records.put(markerAddress(marker), marker);
+  return [markerAddress(marker), marker];
+}
+
+export function putMarker(records: RecordTable, marker: Marker): Promise<void> {
+  return records.put(...markerEntry(marker));
+}
+
+/** In no order. */
+export function putMarkers(records: RecordTable, markers: readonly Marker[]): Promise<void> {
+  return records.putEach(markers.map(markerEntry));
 }
 
 export function oldestMarkers(records: RecordTable, table: string, limit: number): Promise<Marker[]> {
@@ -79,11 +88,15 @@ export function versionsOfKey(records: RecordTable, key: string): Promise<FileRe
   return records.partition(recordsOfKey(key));
 }
 
-/** The record behind a marker. A marker one generation ahead is a retry, which this carries out. */
-export function recordBehind(records: RecordTable, marker: Marker): Promise<FileRecord | undefined> {
-  return records.update(recordAddress(marker), (record) =>
-    record?.state === "rejected" && record.generation < marker.generation
-      ? { ...record, generation: marker.generation, state: "pending", rows: undefined, reason: undefined }
-      : undefined,
+/** The record behind each marker. A marker one generation ahead is a retry, which this carries out. */
+export function recordsBehind(records: RecordTable, markers: readonly Marker[]): Promise<(FileRecord | undefined)[]> {
+  return records.updateEach(
+    markers.map((marker) => [
+      recordAddress(marker),
+      (record) =>
+        record?.state === "rejected" && record.generation < marker.generation
+          ? { ...record, generation: marker.generation, state: "pending", rows: undefined, reason: undefined }
+          : undefined,
+    ]),
   );
 }

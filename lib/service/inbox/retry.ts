@@ -1,7 +1,7 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, putMarker, recordBehind } from "./files.ts";
+import { type FileRecord, putMarker, recordsBehind } from "./files.ts";
 import { findFiles } from "./reports.ts";
 
 const RETRIED_PER_CALL = 500;
@@ -23,7 +23,7 @@ export async function retryRejected(
     // The marker goes first: should this die, the next seal finds it and finishes the retry.
     const marker = { ...file, generation: file.generation + 1 };
     await putMarker(records, marker);
-    files.push((await recordBehind(records, marker)) ?? file);
+    files.push((await recordsBehind(records, [marker]))[0] ?? file);
   }
   if (files.length > 0) await queues.wake(table);
   return { files, next: page.next };

@@ -55,7 +55,7 @@ export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Man
   const reason =
     `Loading this file failed ${cursor.open.attempts} times. ` +
     `${cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory."} ` +
-    "Split the file, or give the ingest function more memory, and retry it.";
+    "Split the file, or raise memorySize, and retry it.";
   const outcomes = files.map(
     ({ id }): Outcome => ({
       id,

@@ -4,7 +4,7 @@ import { rm } from "node:fs/promises";
 import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import { type FileRecord, lastLoadAddress } from "../inbox/files.ts";
+import { type FileRecord, type LastLoad, lastLoadAddress } from "../inbox/files.ts";
 import { NO_ROWS } from "../inbox/reports.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
@@ -29,9 +29,10 @@ export async function fetchFiles(
   pathOf: (index: number) => string,
   signal: AbortSignal,
 ): Promise<Fetched> {
+  const lastLoads = await service.records.getEach(files.map(({ key }) => lastLoadAddress(key)));
   const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
     signal.throwIfAborted();
-    return fetchFile(service, cursor, file, pathOf(index));
+    return fetchFile(service, file, pathOf(index), (digest) => repeatOf(lastLoads[index], cursor, file, digest));
   });
   const fetched = results.filter((result) => "path" in result);
   const digests = new Map(fetched.map(({ file, digest }) => [file.id, digest]));
@@ -53,9 +54,9 @@ export function nameOf({ table, key }: FileRecord): string {
 /** Copies a file's pinned version to `path`, or says why it need not be parsed. */
 async function fetchFile(
   service: Service,
-  cursor: Cursor,
   file: FileRecord,
   path: string,
+  asDuplicate: (digest: string) => Outcome | undefined,
 ): Promise<{ file: FileRecord; path: string; digest: string } | Outcome> {
   const rejected = (reason: string): Outcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
   const refusal = refusalOf(service, file);
@@ -69,7 +70,7 @@ async function fetchFile(
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
   const digest = hash.digest("hex");
-  const duplicate = await duplicateOf(service, cursor, file, digest);
+  const duplicate = asDuplicate(digest);
   if (duplicate) await rm(path);
   return duplicate ?? { file, path, digest };
 }
@@ -80,11 +81,19 @@ export function unfetchable({ message }: Error): string {
 
 export async function duplicateOf(
   { records }: Service,
-  { resumedAfter }: Cursor,
-  { id, key }: FileRecord,
+  cursor: Cursor,
+  file: FileRecord,
   digest: string,
 ): Promise<Outcome | undefined> {
-  const last = await records.get(lastLoadAddress(key));
+  return repeatOf(await records.get(lastLoadAddress(file.key)), cursor, file, digest);
+}
+
+function repeatOf(
+  last: LastLoad | undefined,
+  { resumedAfter }: Cursor,
+  { id }: FileRecord,
+  digest: string,
+): Outcome | undefined {
   if (last?.digest !== digest || last.batch <= resumedAfter) return undefined;
   return { id, state: "duplicate", rows: NO_ROWS, reason: "The same bytes were the last to be loaded under this key." };
 }
@@ -95,7 +104,7 @@ function refusalOf(service: Service, { table, size }: FileRecord): string | unde
   const { wholeFileBytes } = loadLimitsOf(service);
   if (size <= wholeFileBytes) return undefined;
   const uncut = service.workflow
-    ? ", or land it as Parquet, or as CSV or JSON Lines that is neither compressed nor UTF-16"
+    ? ", or land it in a form that can be cut: Parquet, or uncompressed CSV or JSON Lines in UTF-8"
     : "";
   return `The file has ${size} bytes and the limit is ${wholeFileBytes}. Split it into smaller files${uncut}.`;
 }

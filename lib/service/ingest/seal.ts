@@ -1,8 +1,6 @@
-import { mapConcurrently } from "../../concurrently.ts";
 import { type Cursor, cursorAddress, type OpenCursor } from "../inbox/cursor.ts";
-import { type FileRecord, markerAddress, oldestMarkers, recordBehind } from "../inbox/files.ts";
+import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/files.ts";
 import { writeDocument } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { type Manifest, newBatchKey } from "./batch.ts";
 import { loadLimitsOf } from "./limits.ts";
@@ -34,13 +32,12 @@ export async function openBatch(service: Service, table: string): Promise<OpenCu
 async function pendingFiles({ records }: Service, { table, search }: Cursor): Promise<FileRecord[] | undefined> {
   const markers = await oldestMarkers(records, table, search?.batchSize ?? MAX_BATCH_FILES);
   if (markers.length === 0) return undefined;
-  const files = await mapConcurrently(markers, PARALLEL_CALLS, async (marker) => {
-    const record = await recordBehind(records, marker);
-    if (record?.state === "pending" && record.generation === marker.generation) return [record];
-    await records.delete(markerAddress(marker));
-    return [];
+  const files = (await recordsBehind(records, markers)).map((record, at) => {
+    const marker = markers[at] as Marker;
+    return record?.state === "pending" && record.generation === marker.generation ? record : undefined;
   });
-  return files.flat();
+  await records.deleteEach(markers.filter((_, at) => !files[at]).map(markerAddress));
+  return files.filter((file) => file !== undefined);
 }
 
 /** Stops at a key's second version, because whether that is a duplicate depends on how the first one ends. */

@@ -1,10 +1,8 @@
-import { mapConcurrently } from "../../concurrently.ts";
 import { type Cursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, lastLoadAddress, markerAddress, recordAddress } from "../inbox/files.ts";
+import { type FileRecord, type LastLoad, lastLoadAddress, markerAddress, recordAddress } from "../inbox/files.ts";
 import { reportOf } from "../inbox/reports.ts";
 import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import type { Manifest, Verdict } from "./batch.ts";
 import type { Conclusion } from "./conclusion.ts";
@@ -23,24 +21,29 @@ export async function settleBatch(
   const { outcomes, fenced = false } = await readDocument<Verdict>(service.work, verdict);
   const outcomeById = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
 
-  const results = await mapConcurrently(files, PARALLEL_CALLS, async (file): Promise<FileRecord[]> => {
+  const ended = files.flatMap((file) => {
     const outcome = outcomeById.get(file.id);
     if (!outcome || outcome.state === "deferred") return [];
     const { state, rows, reason, digest } = outcome;
     const version = state === "loaded" ? commit?.version : undefined;
-    const settled = { ...file, state, rows, version, reason: reason?.slice(0, MAX_REASON_LENGTH) };
-    if (state === "loaded" && digest) {
-      await records.update(lastLoadAddress(file.key), (last) =>
-        (last?.batch ?? 0) < batch ? { batch, digest } : undefined,
-      );
-    }
-    await records.update(recordAddress(file), (record) =>
-      record?.state === "pending" && record.generation === file.generation ? settled : undefined,
-    );
-    await records.delete(markerAddress(file));
-    return [settled];
+    const record: FileRecord = { ...file, state, rows, version, reason: reason?.slice(0, MAX_REASON_LENGTH) };
+    return [{ record, digest }];
   });
-  const settled = results.flat();
+  const settled = ended.map(({ record }) => record);
+  await records.updateEach<LastLoad>(
+    ended.flatMap(({ record: { key, state }, digest }) =>
+      state === "loaded" && digest
+        ? [[lastLoadAddress(key), (last) => ((last?.batch ?? 0) < batch ? { batch, digest } : undefined)]]
+        : [],
+    ),
+  );
+  await records.updateEach<FileRecord>(
+    settled.map((file) => [
+      recordAddress(file),
+      (record) => (record?.state === "pending" && record.generation === file.generation ? file : undefined),
+    ]),
+  );
+  await records.deleteEach(settled.map(markerAddress));
   await announceRejections(service, table, settled.map(reportOf));
 
   await updateOpenBatch(records, cursor, (current) => ({

@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import {
-  DeleteCommand,
+  BatchGetCommand,
+  BatchWriteCommand,
+  type BatchWriteCommandInput,
   DynamoDBDocumentClient,
   GetCommand,
   PutCommand,
@@ -8,6 +11,7 @@ import {
   QueryCommand,
   type QueryCommandInput,
 } from "@aws-sdk/lib-dynamodb";
+import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { checkFormat, FORMAT } from "./format.ts";
 import { INBOX_LAYOUT } from "./layout.ts";
@@ -28,6 +32,12 @@ interface Item<T> {
 
 /** How many requests one invocation keeps in flight. */
 export const PARALLEL_CALLS = 16;
+
+const [KEYS_PER_READ, ITEMS_PER_WRITE] = [100, 25];
+const MAX_BATCH_SENDS = 8;
+
+type Write = NonNullable<BatchWriteCommandInput["RequestItems"]>[string][number];
+type Change<T> = (current: T | undefined) => T | undefined;
 
 const REFUSALS = ["AccessDeniedException", "ResourceNotFoundException", "ValidationException"];
 
@@ -59,17 +69,28 @@ export class RecordTable {
    * Replaces a record atomically, and returns what is stored afterwards. `change` returns undefined to leave
    * it alone. It runs again after a lost race, and after a lost reply it may be shown its own result.
    */
-  async update<T>(address: Address<T>, change: (current: T | undefined) => T | undefined): Promise<T | undefined> {
-    for (;;) {
-      const current = await this.#read(address);
-      const next = change(current?.value);
-      if (next === undefined) return current?.value;
-      if (await this.#swap(address, current, next)) return next;
-    }
+  async update<T>(address: Address<T>, change: Change<T>): Promise<T | undefined> {
+    return this.#updateFrom(await this.#read(address), address, change);
   }
 
-  async delete<T>({ pk, sk }: Address<T>): Promise<void> {
-    await this.#call(this.#client.send(new DeleteCommand({ TableName: this.#name, Key: { pk, sk } })));
+  /** None of these four is atomic, or keeps an order. The addresses of a write must differ. */
+  async getEach<T>(addresses: readonly Address<T>[]): Promise<(T | undefined)[]> {
+    return (await this.#readEach(addresses)).map((item) => item?.value);
+  }
+
+  async updateEach<T>(updates: readonly (readonly [Address<T>, Change<T>])[]): Promise<(T | undefined)[]> {
+    const items = await this.#readEach(updates.map(([address]) => address));
+    return mapConcurrently(updates, PARALLEL_CALLS, ([address, change], at) =>
+      this.#updateFrom(items[at], address, change),
+    );
+  }
+
+  putEach<T>(puts: readonly (readonly [Address<T>, T])[]): Promise<void> {
+    return this.#writeEach(puts.map(([address, value]) => ({ PutRequest: { Item: itemOf(address, value, 0) } })));
+  }
+
+  deleteEach<T>(addresses: readonly Address<T>[]): Promise<void> {
+    return this.#writeEach(addresses.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } })));
   }
 
   /** The records of one partition, in order of sort key. */
@@ -99,6 +120,52 @@ export class RecordTable {
     return Item && this.#checked(Item);
   }
 
+  async #updateFrom<T>(seen: Item<T> | undefined, address: Address<T>, change: Change<T>): Promise<T | undefined> {
+    for (let current = seen; ; current = await this.#read(address)) {
+      const next = change(current?.value);
+      if (next === undefined) return current?.value;
+      if (await this.#swap(address, current, next)) return next;
+    }
+  }
+
+  async #readEach<T>(addresses: readonly Address<T>[]): Promise<(Item<T> | undefined)[]> {
+    const found = new Map<string, Item<T>>();
+    const keys: Record<string, unknown>[] = [
+      ...new Map(addresses.map(({ pk, sk }) => [`${pk}\0${sk}`, { pk, sk }])).values(),
+    ];
+    await this.#inBatches(keys, KEYS_PER_READ, async (Keys) => {
+      const command = new BatchGetCommand({ RequestItems: { [this.#name]: { Keys, ConsistentRead: true } } });
+      const { Responses, UnprocessedKeys } = await this.#call(this.#client.send(command));
+      for (const item of Responses?.[this.#name] ?? []) found.set(`${item.pk}\0${item.sk}`, this.#checked(item));
+      return UnprocessedKeys?.[this.#name]?.Keys;
+    });
+    return addresses.map(({ pk, sk }) => found.get(`${pk}\0${sk}`));
+  }
+
+  #writeEach(writes: readonly Write[]): Promise<void> {
+    return this.#inBatches(writes, ITEMS_PER_WRITE, async (some) => {
+      const command = new BatchWriteCommand({ RequestItems: { [this.#name]: some } });
+      return (await this.#call(this.#client.send(command))).UnprocessedItems?.[this.#name] as Write[] | undefined;
+    });
+  }
+
+  /** `send` returns the requests that DynamoDB left undone, as it does when throttling. The SDK does not resend those. */
+  async #inBatches<Request>(
+    all: readonly Request[],
+    size: number,
+    send: (some: Request[]) => Promise<Request[] | undefined>,
+  ): Promise<void> {
+    const batches = Array.from({ length: Math.ceil(all.length / size) }, (_, at) =>
+      all.slice(at * size, (at + 1) * size),
+    );
+    await mapConcurrently(batches, PARALLEL_CALLS, async (batch) => {
+      for (let [left, sends] = [await send(batch), 1]; left?.length; left = await send(left)) {
+        if (++sends > MAX_BATCH_SENDS) await this.#call(Promise.reject(new Error("It is throttling requests.")));
+        await sleep(Math.random() * 10 * 2 ** sends);
+      }
+    });
+  }
+
   async #swap<T>(address: Address<T>, current: Item<T> | undefined, value: T): Promise<boolean> {
     const condition = current
       ? { ConditionExpression: "revision = :seen", ExpressionAttributeValues: { ":seen": current.revision } }
@@ -113,7 +180,7 @@ export class RecordTable {
   }
 
   #write<T>(address: Address<T>, value: T, revision: number, condition: Partial<PutCommandInput>): Promise<unknown> {
-    const item = { pk: address.pk, sk: address.sk, ...address.attributes?.(value), format: FORMAT, revision, value };
+    const item = itemOf(address, value, revision);
     return this.#call(this.#client.send(new PutCommand({ ...condition, TableName: this.#name, Item: item })));
   }
 
@@ -147,4 +214,8 @@ export class RecordTable {
       });
     });
   }
+}
+
+function itemOf<T>({ pk, sk, attributes }: Address<T>, value: T, revision: number): Record<string, unknown> {
+  return { pk, sk, ...attributes?.(value), format: FORMAT, revision, value };
 }

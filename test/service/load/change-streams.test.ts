@@ -199,3 +199,12 @@ describe("presets", () => {
     ]);
   });
 });
+
+it("a file that would change a row of an append-only table is rejected, and the next is loaded", async () => {
+  const table = landingTable({ mode: "merge", keys: ["id"], properties: { "delta.appendOnly": "true" } });
+  await table.land("id,v\n1,a\n");
+  expect(await table.batch({ "b.csv": "id,v\n1,b\n", "c.csv": "id,v\n2,c\n" })).toMatchObject([
+    { state: "rejected", reason: expect.stringContaining("append-only") },
+    { state: "loaded" },
+  ]);
+});

@@ -10,4 +10,5 @@ const command = (verb) =>
 
 export const [GetCommand, PutCommand, DeleteCommand, QueryCommand] = ["Get", "Put", "Delete", "Query"].map(command);
 export const [GetItemCommand, PutItemCommand, DeleteItemCommand] = [GetCommand, PutCommand, DeleteCommand];
+export const [BatchGetCommand, BatchWriteCommand] = ["BatchGet", "BatchWrite"].map(command);
 export const DynamoDBDocumentClient = { from: (client) => client };

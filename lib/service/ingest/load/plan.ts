@@ -7,6 +7,7 @@ import { holdForOldRows } from "../../../delta/operations/alter/alter.ts";
 import { totalSize } from "../../../delta/protocol/actions.ts";
 import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
 import { type Change, READS_EVERYTHING } from "../../../delta/transaction/change.ts";
+import { checkAppendOnly } from "../../../delta/transaction/transact.ts";
 import type { AlluviumError } from "../../../errors.ts";
 import { apply } from "./apply.ts";
 import { type Companion, quarantine } from "./companions.ts";
@@ -76,6 +77,7 @@ export function batchPlanner(
     const withOldRows = await holdForLoad(work, snapshot, definition, policy);
     const applied = await apply({ work, snapshot, definition, policy, companion, groups: staged.groups });
     const { effective, change } = applied;
+    checkAppendOnly(snapshot, change.actions);
     return {
       outcomes: await outcomesOf(files, staged, effective ? { effective } : { written: change.metrics.numOutputRows }),
       change: withOldRows(change),
