@@ -1,7 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { cp, mkdtemp, readdir } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { INBOX_TABLE, LOCK_TABLE, startDynamoDb } from "../lib/local/dynamodb.ts";
+import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { INBOX_TABLE, LOCK_TABLE } from "../lib/local/dynamodb.ts";
 import { FolderBucket } from "../lib/local/folder-bucket.ts";
 import { WorkBucket } from "../lib/local/work-bucket.ts";
 import { registerObjects } from "../lib/service/inbox/register.ts";
@@ -12,11 +15,19 @@ import type { Service } from "../lib/service/service.ts";
 import { openStore } from "../lib/storage/open.ts";
 import type { Task } from "./works.ts";
 
-/** The service's whole path for files already in the landing folder, with DynamoDB's stand-in in this process. */
+/** The service's whole path for files already in the landing folder. */
 export async function landing({ table, input, output, storageOptions }: Task): Promise<() => Promise<void>> {
   const [folder, name] = [await mkdtemp(join(dirname(output), "service-")), basename(table)];
   await cp(input as string, join(folder, "landing", name), { recursive: true });
-  const { client } = await startDynamoDb();
+  const server = spawn(process.execPath, [join(import.meta.dirname, "dynamodb.js")], {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const endpoint = String((await once(server.stdout, "data"))[0]).trim();
+  const client = new DynamoDBClient({
+    endpoint,
+    region: "us-east-1",
+    credentials: { accessKeyId: "local", secretAccessKey: "local" },
+  });
   const bucket = new FolderBucket(join(folder, "landing"));
   const nothing = async (): Promise<void> => {};
   const service: Service = {

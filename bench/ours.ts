@@ -2,8 +2,8 @@
 import { subscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 import type { Table } from "apache-arrow";
+import { loadEngine } from "../lib/delta/engine/database.ts";
 import { openLog } from "../lib/delta/open-log.ts";
 import { filesToScan } from "../lib/delta/operations/scan.ts";
 import { DeltaTable } from "../lib/index.ts";
@@ -63,9 +63,10 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
 
 // As the peer's imports are, loading code is left out of every timing but the cold start's.
 if (!process.argv.includes("--cold")) {
-  createRequire(import.meta.url)("@duckdb/node-api");
+  await Promise.all([loadEngine(), import("../lib/delta/landed/csv.ts"), import("../lib/delta/landed/json.ts")]);
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
-  if (/^(plan|appendWide|arrow|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");
+  if (/^(appendWide|arrow|contend)/.test(task.kind)) await import("../lib/delta/data/arrow-rows.ts");
+  if (/^(plan|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");
 }
 const work = await (KINDS[task.kind] as (typeof KINDS)[string])();
 let requests = 0;

@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { build } from "esbuild";
+import { PUBLISHED } from "../scripts/bundling.ts";
 import { startMinio } from "../test/interop/peers/minio.ts";
 import { Inputs } from "./inputs.ts";
 import { measure, type Place, type Run } from "./measure.ts";
@@ -34,16 +35,7 @@ const OURS = [process.execPath, `${FOLDER}/code/ours.js`];
 const PEER = [".peers/python/bin/python", "bench/peer.py"];
 const works = WORKS.filter(({ name }) => new RegExp(flags.only, "i").test(name));
 const inputs = new Inputs(FOLDER, 1);
-await build({
-  entryPoints: ["bench/ours.ts"],
-  outdir: `${FOLDER}/code`,
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
-  packages: "external",
-});
+await build({ ...PUBLISHED, entryPoints: ["bench/ours.ts", "bench/dynamodb.ts"], outdir: `${FOLDER}/code` });
 
 function median(runs: readonly Run[]): Run {
   const middle = (values: number[]): number => values.sort((a, b) => a - b)[values.length >> 1] as number;

@@ -14,7 +14,6 @@ export const SETTINGS_FILE = "settings.json";
 
 /** Packages that cannot be bundled, because they load native code or WebAssembly, with the files that Node needs. */
 const UNBUNDLED = {
-  "@duckdb/node-api": ["package.json", "lib"],
   "@duckdb/node-bindings": ["package.json", "duckdb.js"],
   "detect-libc": ["package.json", "lib"],
   "parquet-wasm": ["package.json", "node"],
@@ -38,7 +37,7 @@ export function functionCode(settings: Settings, architecture: Architecture): Co
       for (const file of files)
         copy(join(installedFolder(name) ?? name, file), join(output, "node_modules", name, file));
     }
-    copyEngine(engine, dependencies["@duckdb/node-api"], join(output, "node_modules", engine));
+    copyEngine(engine, dependencies["@duckdb/node-bindings"], join(output, "node_modules", engine));
     return true;
   };
   const inputs = JSON.stringify([FileSystem.fingerprint(bundles), settings, engine, dependencies]);

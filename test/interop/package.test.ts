@@ -89,7 +89,7 @@ test.each([
   const alone = temporaryFolder();
   cpSync(join(folder, "cdk.out", asset), alone, { recursive: true });
   const probe =
-    'await import("parquet-wasm"); await (await import("@duckdb/node-api")).DuckDBInstance.create(); console.log(typeof (await import("./ingest.js")).handler)';
+    'await import("parquet-wasm"); await (await import("@duckdb/node-bindings")).default.open(); console.log(typeof (await import("./ingest.js")).handler)';
   expect(execFileSync("node", ["--input-type=module", "--eval", probe], { cwd: alone, encoding: "utf8" }).trim()).toBe(
     "function",
   );

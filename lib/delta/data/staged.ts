@@ -39,6 +39,8 @@ export async function stageRows(rows: Relation, store: ObjectStore, folder: stri
 export async function readStaged(engine: Engine, store: ObjectStore, { schema, files }: StagedRows): Promise<Relation> {
   if (files.length === 0) return Relation.empty(engine, schema);
   const paths = await mapConcurrently(files, PARALLEL_TRANSFERS, async ({ key, size }) => {
+    const inPlace = store.localPath?.(key);
+    if (inPlace && engine.canRead(inPlace)) return inPlace;
     const path = engine.newPath();
     await store.download(key, path, { size });
     return path;

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { DuckDBInstance } from "@duckdb/node-api";
 import { escapeGlob, text } from "./sql-text.ts";
@@ -71,9 +70,12 @@ export async function acquireDatabase(settings: DatabaseSettings): Promise<Datab
   return database;
 }
 
+export async function loadEngine(): Promise<typeof import("@duckdb/node-api")> {
+  return (await import("@duckdb/node-api")).default;
+}
+
 async function start({ memoryLimit, threads, readable }: DatabaseSettings, scratch: string): Promise<DuckDBInstance> {
-  // import() would first scan each of the package's files for its exports, which doubles the time to load it.
-  const api = createRequire(import.meta.url)("@duckdb/node-api") as typeof import("@duckdb/node-api");
+  const api = await loadEngine();
   const instance = await api.DuckDBInstance.create(":memory:", {
     memory_limit: `${Math.floor(memoryLimit)}B`,
     threads: String(threads),

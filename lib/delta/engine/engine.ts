@@ -39,12 +39,14 @@ const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 export class Engine implements AsyncDisposable {
   readonly #oneAtATime = pLimit(1);
   readonly #closers: (() => void)[] = [];
+  #assumed: Promise<void> | undefined;
   #names = 0;
 
   private constructor(
     private readonly database: Database,
     private readonly connection: DuckDBConnection,
     private readonly readable: readonly string[],
+    readonly memoryLimit: number,
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
     private readonly onProgress: EngineOptions["onProgress"],
@@ -59,8 +61,11 @@ export class Engine implements AsyncDisposable {
   ): Promise<Engine> {
     const readable = (await Promise.all(paths.map((path) => realpath(path).catch(() => [])))).flat();
     const diskBudget = parseSize(options.diskBudget ?? DEFAULT_DISK_BUDGET);
+    const memoryLimit = parseSize(
+      options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2,
+    );
     const database = await acquireDatabase({
-      memoryLimit: parseSize(options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2),
+      memoryLimit,
       threads: options.threads ?? availableParallelism(),
       parent: options.scratchFolder ?? tmpdir(),
       readable,
@@ -72,6 +77,7 @@ export class Engine implements AsyncDisposable {
       database,
       connection,
       [database.scratch, ...readable],
+      memoryLimit,
       diskBudget,
       signal,
       options.onProgress,
@@ -102,6 +108,14 @@ export class Engine implements AsyncDisposable {
   onceForDatabase(name: string, define: (connection: DuckDBConnection) => void): void {
     if (!this.database.defined.has(name)) define(this.connection);
     this.database.defined.add(name);
+  }
+
+  /** Lets the next query run beside a check that it rests on. It gives no result until that has passed. */
+  assume(check: Promise<void>): void {
+    this.#assumed = Promise.allSettled([this.#assumed, check]).then((ends) => {
+      for (const end of ends) if (end.status === "rejected") throw end.reason;
+    });
+    this.#assumed.catch(() => {});
   }
 
   onClose(close: () => void): void {
@@ -145,7 +159,9 @@ export class Engine implements AsyncDisposable {
       }, PROGRESS_MS);
     try {
       this.signal?.throwIfAborted();
-      return await this.#oneAtATime(() => work(this.connection));
+      const assumed = this.#assumed;
+      this.#assumed = undefined;
+      return await this.#oneAtATime(() => work(this.connection).finally(() => assumed));
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : explain(cause);
       throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
@@ -160,6 +176,7 @@ export class Engine implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    await this.#assumed?.catch(() => {});
     this.connection.closeSync();
     for (const close of this.#closers) close();
     await this.database.release();

@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import { column } from "../expression/ast.ts";
-import { Relation } from "./relation.ts";
+import { field } from "../protocol/types.ts";
+import type { Relation } from "./relation.ts";
 import { translate } from "./spark/translate.ts";
 
 const SAMPLE_ROWS = 16_384;
@@ -8,9 +9,23 @@ const SAMPLE_ROWS = 16_384;
 const CURVE_BITS = 16;
 export const MAX_Z_ORDER_COLUMNS = 8;
 
+type Paths = readonly (readonly string[])[];
+
 /** Sorts rows along a curve that keeps neighbours in every column together. One column is a plain sort. */
-export async function zOrder(rows: Relation, paths: readonly (readonly string[])[]): Promise<Relation> {
-  const keys = paths.map((path) => {
+export async function zOrder(rows: Relation, paths: Paths): Promise<Relation> {
+  const keys = keysOf(rows, paths);
+  return rows.having(`ORDER BY ${keys.length === 1 ? `${keys[0]} NULLS FIRST` : (await curveOf(rows, keys)).sql}`);
+}
+
+/** Adds `name`: which of at most `count` even stretches of that curve a row is on. */
+export async function withStretch(rows: Relation, paths: Paths, name: string, count: number): Promise<Relation> {
+  const { sql, bits } = await curveOf(rows, keysOf(rows, paths));
+  const shift = Math.max(0, bits - Math.floor(Math.log2(count)));
+  return rows.withSql([{ field: field(name, "integer"), sql: `CAST((${sql}) >> ${shift} AS INTEGER)` }]);
+}
+
+function keysOf(rows: Relation, paths: Paths): string[] {
+  return paths.map((path) => {
     const { sql, type } = translate(column(...path), [{ schema: rows.schema }]);
     if (typeof type === "string" && type !== "variant") return sql;
     throw new AlluviumError(
@@ -18,10 +33,11 @@ export async function zOrder(rows: Relation, paths: readonly (readonly string[])
       `Column ${path.join(".")} is nested, so it has no order. Name a field inside it.`,
     );
   });
-  if (keys.length === 1) return rows.having(`ORDER BY ${keys[0]} NULLS FIRST`);
+}
 
+async function curveOf(rows: Relation, keys: readonly string[]): Promise<{ sql: string; bits: number }> {
   // Ranks, unlike values, spread evenly whatever the type and the skew.
-  const bits = Math.min(6, Math.floor(CURVE_BITS / keys.length));
+  const bits = Math.min(keys.length === 1 ? 8 : 6, Math.floor(CURVE_BITS / keys.length));
   const cuts = Array.from({ length: 2 ** bits - 1 }, (_, at) => (at + 1) / 2 ** bits);
   const sample = `SELECT ${keys.map((key, at) => `${key} AS k${at}`).join(", ")} FROM (${rows.sql}) USING SAMPLE reservoir(${SAMPLE_ROWS} ROWS) REPEATABLE (1)`;
   const quantiles = keys.map((_, at) => `quantile_disc(k${at}, [${cuts.join(", ")}])`);
@@ -38,6 +54,5 @@ export async function zOrder(rows: Relation, paths: readonly (readonly string[])
     const cut = `getvariable('${variable}')[${at + 1}][${middle}]`;
     return `CASE WHEN ${keys[at]} >= ${cut} THEN ${search(at, middle, high)} ELSE ${search(at, low, middle)} END`;
   };
-  const curve = keys.map((_, at) => search(at, 0, 2 ** bits)).join(" + ");
-  return new Relation(rows.engine, rows.schema, `SELECT * FROM (${rows.sql}) ORDER BY ${curve}`);
+  return { sql: keys.map((_, at) => search(at, 0, 2 ** bits)).join(" + "), bits: bits * keys.length };
 }

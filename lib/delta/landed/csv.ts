@@ -8,8 +8,8 @@ import { MAX_COLUMNS } from "../protocol/schema.ts";
 import { field, type StructType, struct } from "../protocol/types.ts";
 import { type Dialect, findDialect, isBlank, parseHead, parserOptions } from "./csv-dialect.ts";
 import { profileMaker } from "./infer.ts";
-import { hasOnlyLines, plainCsv } from "./plain-lines.ts";
-import { checkRegular, openText, type PlainText, tooLong } from "./plain-text.ts";
+import { plainCsv, plainGuess } from "./plain-lines.ts";
+import { checkRegular, type PlainText, tooLong } from "./plain-text.ts";
 import { type ColumnProfile, looksLikeValue, type Survey } from "./profile.ts";
 import {
   type CsvLayout,
@@ -44,26 +44,22 @@ interface Reading extends Pick<ReadOptions, "piece" | "keepText"> {
   /** Present when they do not come from the first row. */
   readonly names?: readonly string[];
   readonly wanted: StructType;
+  readonly isPlain: ReturnType<typeof plainGuess>;
 }
 
-export async function openCsv(engine: Engine, path: string, options: ReadOptions): Promise<OpenRaw> {
+export function openCsv(engine: Engine, text: PlainText, options: ReadOptions): OpenRaw {
   const { piece, keepText } = options;
   const csv = csvOptionsOf(options);
   const layout = piece?.layout as CsvLayout | undefined;
-  // The engine drops spaces around a quoted cell, which we keep.
-  const text = await openText(
-    path,
-    (lines) => lines.includes('"') && /[,;|\t\n] +"|" +[,;|\t\r\n]/.test(lines.toString("latin1")),
-    piece?.from,
-  );
+  const isPlain = plainGuess(engine, text);
   return async (wanted, thorough) => {
     const dialect = { ...(layout?.dialect ?? findDialect(text.head, csv, wanted)), ...(piece?.from && { skip: 0 }) };
-    const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText };
+    const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText, isPlain };
     const hopeful = !thorough && dialect.skip === 0 && !dialect.spaced && (text.long || (await text.isRegular()));
     const sampled = hopeful && (await fromSample(engine, text, reading));
     if (sampled) return sampled;
     await text.isRegular();
-    return fromEveryRow(engine, path, reading);
+    return fromEveryRow(engine, text.path, reading);
   };
 }
 
@@ -124,7 +120,7 @@ async function fromSample(engine: Engine, text: PlainText, reading: Reading): Pr
   const layout = { ...dialect, header, nullValues, width: names.length };
   const read: RawFile["read"] = async (paths, plain) => {
     const lines = text.long && plain && nullValues.length === 0 && plainCsv(plain, dialect, text.head);
-    if (lines && (await hasOnlyLines(text.path, lines, header))) return readCsv(engine, paths, layout, lines.types);
+    if (lines && reading.isPlain(lines, header)) return readCsv(engine, paths, layout, lines.types);
     await checkRegular(text);
     return readCsv(engine, paths, layout);
   };

@@ -7,7 +7,7 @@ import { profileMaker } from "./infer.ts";
 import { type Leaf, leavesOf, losesDigits, respellsText } from "./json-numbers.ts";
 import { type JsonRecord, jsonLines, jsonValues } from "./json-records.ts";
 import { BadRow, JsonShape, kindOf } from "./json-shape.ts";
-import { hasOnlyLines, plainJson } from "./plain-lines.ts";
+import { plainGuess, plainJson } from "./plain-lines.ts";
 import { checkRegular, openText } from "./plain-text.ts";
 import type { ColumnProfile } from "./profile.ts";
 import { type OpenRaw, type RawFile, type ReadOptions, unreadable } from "./raw-file.ts";
@@ -33,6 +33,7 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
   const lines = linesOf(text.head);
   const onePerLine = piece !== undefined || hasOneRecordPerLine(text.head, options.format);
   const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path, piece?.from) : jsonValues(path));
+  const isPlain = plainGuess(engine, text);
   const nulls = new Set(options.csv?.nullValues);
 
   return async (wanted, thorough) => {
@@ -60,8 +61,7 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
       ) {
         const read: RawFile["read"] = async (paths, plain) => {
           const lines = text.long && plain && plainJson(plain, found.schema);
-          if (lines && (await hasOnlyLines(path, lines, false)))
-            return readJsonLines(engine, paths, found.schema, lines.types);
+          if (lines && isPlain(lines, false)) return readJsonLines(engine, paths, found.schema, lines.types);
           await checkRegular(text, whole ? undefined : respells);
           return whole ? readJsonLines(engine, paths, found.schema) : readJsonLinesStrictly(engine, path, found.schema);
         };

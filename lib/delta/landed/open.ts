@@ -1,9 +1,8 @@
 import { open, realpath } from "node:fs/promises";
 import type { Engine } from "../engine/engine.ts";
 import { openArrowFile, openParquet } from "./columnar.ts";
-import { openCsv } from "./csv.ts";
-import { openJson } from "./json.ts";
-import { decompress, transcode } from "./plain-text.ts";
+import { familiarCsv } from "./familiar-csv.ts";
+import { decompress, openText, transcode } from "./plain-text.ts";
 import { type OpenRaw, type ReadOptions, unreadable } from "./raw-file.ts";
 
 type Format = NonNullable<ReadOptions["format"]>;
@@ -67,5 +66,19 @@ export async function openLanded(engine: Engine, name: string, landed: string, o
   if (format === "parquet") return openParquet(engine, path, options);
   if (format === "arrow") return openArrowFile(engine, path, options);
   const text = await transcode(engine, path, options.csv?.encoding);
-  return (format === "json" || format === "jsonl" ? openJson : openCsv)(engine, text, { ...options, format });
+  const read = { ...options, format };
+  if (format === "json" || format === "jsonl") return (await import("./json.ts")).openJson(engine, text, read);
+  const csv = await openText(text, hasSpacedQuotes, options.piece?.from);
+  let parsed: OpenRaw | undefined;
+  return async (wanted, thorough) => {
+    const familiar = !thorough && familiarCsv(engine, csv, read, wanted);
+    if (familiar) return familiar;
+    parsed ??= (await import("./csv.ts")).openCsv(engine, csv, read);
+    return parsed(wanted, thorough);
+  };
+}
+
+/** The engine drops spaces around a quoted cell, which we keep. */
+function hasSpacedQuotes(lines: Buffer): boolean {
+  return lines.includes('"') && /[,;|\t\n] +"|" +[,;|\t\r\n]/.test(lines.toString("latin1"));
 }

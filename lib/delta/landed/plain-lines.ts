@@ -6,8 +6,11 @@
 import { isUtf8 } from "node:buffer";
 import { open } from "node:fs/promises";
 import { PLAIN_DATE, PLAIN_TIME } from "../engine/convert-text.ts";
+import type { Engine } from "../engine/engine.ts";
 import { type DataType, decimalOf, isInteger, type StructType } from "../protocol/types.ts";
 import type { Dialect } from "./csv-dialect.ts";
+import type { PlainText } from "./plain-text.ts";
+import { unreadable } from "./raw-file.ts";
 
 const READ_BYTES = 2 ** 20;
 /** Strings of this size are collected young. */
@@ -23,7 +26,7 @@ const JSON_STRING = String.raw`"[^"\\\0-\x1f]*(?:\\[^\0-\x1f][^"\\\0-\x1f]*)*"`;
 export type PlainTypes = readonly (DataType | undefined)[];
 
 /** What is out of the type's range, or no day of the calendar, fails the query. */
-function patternOf(type: DataType | undefined): string | undefined {
+export function patternOf(type: DataType | undefined): string | undefined {
   if (type === undefined) return undefined;
   if (isInteger(type)) return WHOLE;
   const scale = decimalOf(type)?.scale;
@@ -70,24 +73,47 @@ export function plainJson(wanted: PlainTypes, schema: StructType): PlainLines | 
   return { line: String.raw`(?:\{${members.join("")}\})?\r?\n`, types };
 }
 
-/** Whether the file is UTF-8, and every line of it matches, apart from a header. */
-export async function hasOnlyLines(path: string, { line, types }: PlainLines, header: boolean): Promise<boolean> {
-  if (types.length > MAX_COLUMNS) return false;
+/** Tells whether every line of a text matches. Its last may lack a line end. */
+export function matcherOf({ line, types }: PlainLines): (text: string) => boolean {
+  if (types.length > MAX_COLUMNS) return () => false;
   // Each repeat takes a place on the matcher's stack.
   const lines = new RegExp(`(?:${line}){1,32}`, "y");
   const matches = (text: string): boolean => {
     for (lines.lastIndex = 0; lines.lastIndex < text.length; ) if (!lines.test(text)) return false;
     return true;
   };
+  return (text) => (text.endsWith("\n") ? matches(text) : matches(`${text}\n`) || matches(`${text}\r\n`));
+}
+
+/**
+ * Says whether the engine may parse a long file. If its start is plain, it says so at once and proves the rest beside
+ * the next query, which fails if the proof does. From then on it says no.
+ */
+export function plainGuess(engine: Engine, { path, head }: PlainText): (lines: PlainLines, header: boolean) => boolean {
+  const known = new Map<string, boolean>();
+  return (lines, header) => {
+    const proved = known.get(lines.line);
+    if (proved !== undefined) return proved;
+    if (!matcherOf(lines)(Buffer.from(header ? head.slice(head.indexOf("\n") + 1) : head).toString("latin1")))
+      return false;
+    const prove = async (): Promise<void> => {
+      known.set(lines.line, await hasOnlyLines(path, lines, header));
+      if (!known.get(lines.line)) throw unreadable("A later line of the file is not as plain as its first.");
+    };
+    engine.assume(prove());
+    return true;
+  };
+}
+
+/** Whether the file is UTF-8, and every line of it matches, apart from a header. */
+export async function hasOnlyLines(path: string, lines: PlainLines, header: boolean): Promise<boolean> {
+  const matches = matcherOf(lines);
   await using file = await open(path);
   const buffer = Buffer.allocUnsafe(READ_BYTES);
   for (let position = 0; ; ) {
     const bytes = buffer.subarray(0, (await file.read(buffer, 0, READ_BYTES, position)).bytesRead);
     const end = bytes.lastIndexOf("\n") + 1;
-    if (end === 0) {
-      const last = bytes.toString("latin1");
-      return bytes.length < READ_BYTES && isUtf8(bytes) && ["\n", "\r\n"].some((ending) => matches(last + ending));
-    }
+    if (end === 0) return bytes.length < READ_BYTES && isUtf8(bytes) && matches(bytes.toString("latin1"));
     if (!isUtf8(bytes.subarray(0, end))) return false;
     for (let at = position === 0 && header ? bytes.indexOf("\n") + 1 : 0; at < end; ) {
       const next = bytes.indexOf("\n", Math.min(at + WINDOW_BYTES, end - 1)) + 1;

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { AlluviumError } from "../../errors.ts";
+import { clusterFiles } from "../data/cluster.ts";
 import { partitionValues } from "../data/partition-values.ts";
 import { splitBySize } from "../data/read-files.ts";
 import { copyFiles } from "../data/rewrite.ts";
@@ -18,6 +19,8 @@ import type { Change } from "../transaction/change.ts";
 const SMALL_SHARE = 0.75;
 /** Small files that are already sorted wait until there are this many, or each run would sort them all again. */
 const SORTED_SMALL_FILES = 10;
+/** Files take several times their size once they are in memory, and a sort that spills is slow. */
+const SORTED_SHARE = 0.25;
 const SORTED_BY = "ZCUBE_ZORDER_BY";
 
 export interface CompactRequest {
@@ -131,7 +134,10 @@ export async function rewriteBin(
     targetBytes: totalSize(files) <= targetBytes ? Infinity : targetBytes,
     ordered: true,
   };
-  const added = await copyFiles(work, definition, files, options, (rows) => zOrder(rows, sortBy));
+  const added =
+    totalSize(files) > work.engine.memoryLimit * SORTED_SHARE
+      ? await clusterFiles(work, definition, files, sortBy, targetBytes)
+      : await copyFiles(work, definition, files, options, (rows) => zOrder(rows, sortBy));
   const tags = { ZCUBE_ID: randomUUID(), [SORTED_BY]: sortTag(sortBy) };
   const clusteringProvider = definition.clusteringColumns.length > 0 ? "liquid" : undefined;
   return added.map((file) => ({ ...file, tags, clusteringProvider }));

@@ -149,7 +149,7 @@ function checkSignal(signal: AbortSignal | undefined): void {
   throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", { retryable: true });
 }
 
-function checkAppendOnly(snapshot: Snapshot | undefined, actions: readonly Action[]): void {
+export function checkAppendOnly(snapshot: Snapshot | undefined, actions: readonly Action[]): void {
   if (!snapshot?.definition.property("appendOnly") || !actions.some((action) => action.remove?.dataChange)) return;
   throw new AlluviumError(
     "APPEND_ONLY",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DeltaTable, writeDelta } from "../../../lib/index.ts";
+import { DeltaTable, queryTables, writeDelta } from "../../../lib/index.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { actionsOf, failure, select, sql, tableOf, valuesOf } from "../tables.ts";
 
@@ -67,3 +67,22 @@ test("a clustered table sorts only the files that are not yet clustered", async 
   ]);
   expect(await removed("ALTER TABLE t CLUSTER BY (s)", "OPTIMIZE t")).toBe(1);
 });
+
+test.each([[[]], [["p"]]])(
+  "more than fits in memory is z-ordered without a sort, partitioned by %j",
+  async (partitionBy) => {
+    const t = temporaryFolder();
+    const rows = `SELECT i % 1000 AS x, i // 1000 AS y, 1 AS p, md5(i::VARCHAR) || md5(i || 'x') AS noise FROM range(800000) r(i)`;
+    await writeDelta(t, select(rows), { partitionBy });
+    const table = await DeltaTable.open(t, { engine: { memoryLimit: "200MB", threads: 1 } });
+    await table.compact({ zOrderBy: ["x", "y"], targetSize: "4MB" });
+    for (const bounds of [boundsIn(t, 1, "x"), boundsIn(t, 1, "y")]) {
+      expect(bounds.filter(([low, high]) => low <= 20 && 20 <= high).length).toBeLessThan(bounds.length / 2);
+    }
+    const odd = await queryTables(
+      `(SELECT x, y, p, noise FROM t EXCEPT ALL ${rows}) UNION ALL (${rows} EXCEPT ALL SELECT x, y, p, noise FROM t)`,
+      { t: table },
+    ).toArrow();
+    expect(odd.numRows).toBe(0);
+  },
+);
