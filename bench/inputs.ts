@@ -57,6 +57,12 @@ export class Inputs {
     );
   }
 
+  /** With one column narrower than the table's, so that the file cannot be copied. */
+  narrowParquet(rows = 2_000_000 * this.scale): Promise<string> {
+    const query = `SELECT * REPLACE (quantity::INT AS quantity) FROM (${orders(`FROM range(${rows})`)})`;
+    return this.#once(`narrow-${rows}.parquet`, (path) => engineRows(`COPY (${query}) TO '${path}' (FORMAT parquet)`));
+  }
+
   arrow(rows = 2_000_000 * this.scale): Promise<string> {
     return this.#once(`${rows}.arrow`, (path) =>
       queryTables(orders(`FROM range(${rows})`), {}).toFile(path, { format: "arrow" }),
@@ -71,7 +77,7 @@ export class Inputs {
     );
   }
 
-  smallFiles(count: number): Promise<string> {
+  smallFiles(count = 1000 * this.scale): Promise<string> {
     return this.#once(`landing-${count}`, async (path) => {
       await mkdir(path);
       const copy = (at: number): string =>

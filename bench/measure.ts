@@ -31,7 +31,7 @@ export async function measure(
   work: Work,
   template: string,
   place: Place,
-  given: Pick<Task, "input" | "via" | "memoryLimit">,
+  given: Pick<Task, "input" | "via" | "memoryLimit" | "scale">,
 ): Promise<Run> {
   const folder = await mkdtemp(join(tmpdir(), "alluvium-bench-"));
   const table = place.bucket ? `s3://${place.bucket}/${crypto.randomUUID()}` : join(folder, "table");

@@ -1,7 +1,7 @@
 // One measurement of Alluvium. It says "ready", waits for a line, works, and prints what it measured.
 import { subscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { open as openFile, readFile } from "node:fs/promises";
 import type { Table } from "apache-arrow";
 import { loadEngine } from "../lib/delta/engine/database.ts";
 import { openLog } from "../lib/delta/open-log.ts";
@@ -45,6 +45,11 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
     return async () => (await (await open()).append(rows)).version;
   },
   async arrowIn() {
+    if (task.scale) {
+      // Ten times the rows would pass the cap by themselves, so both sizes are streamed.
+      const { RecordBatchReader } = await import("apache-arrow");
+      return async () => (await open()).append(await RecordBatchReader.from(await openFile(input)));
+    }
     const rows = await arrowInput();
     return async () => (await open()).append(rows);
   },
@@ -56,7 +61,7 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
   async contend() {
     const [rows, opened] = [await arrowInput(), await open()];
     return async () => {
-      for (let append = 0; append < APPENDS_PER_WRITER; append++) await opened.append(rows);
+      for (let append = 0; append < APPENDS_PER_WRITER * (task.scale ?? 1); append++) await opened.append(rows);
     };
   },
 };

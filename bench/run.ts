@@ -30,6 +30,9 @@ Object.assign(process.env, {
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
 });
 
+// Node reads these certificates as it starts, which is no part of the work.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 const FOLDER = resolve(".peers/bench");
 const OURS = [process.execPath, `${FOLDER}/code/ours.js`];
 const PEER = [".peers/python/bin/python", "bench/peer.py"];
@@ -79,16 +82,13 @@ async function compareAll(title: string, place: Place): Promise<Result[]> {
 
 async function compareSizes(scale: number): Promise<void> {
   console.log(`| Work | Time at ${scale} times the input | Peak memory |\n|---|--:|--:|`);
-  for (const work of works) {
-    const at = async (sized: Inputs): Promise<Run> =>
-      measure(
-        OURS,
-        work,
-        await work.table(sized),
-        { storageOptions: {} },
-        { input: await work.input?.(sized), memoryLimit: Number(flags.memory) },
-      );
-    const [usual, large] = [await at(inputs), await at(new Inputs(FOLDER, scale))];
+  for (const work of works.filter(({ cold }) => !cold)) {
+    const at = async (size: number): Promise<Run> => {
+      const sized = new Inputs(FOLDER, size);
+      const given = { input: await work.input?.(sized), memoryLimit: Number(flags.memory), scale: size };
+      return measure(OURS, work, await work.table(sized), { storageOptions: {} }, given);
+    };
+    const [usual, large] = [await at(1), await at(scale)];
     console.log(
       `| ${work.name} | ${(large.seconds / usual.seconds).toFixed(1)} | ${Math.round(large.peakBytes / 2 ** 20)} MB |`,
     );

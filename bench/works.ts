@@ -11,6 +11,8 @@ export interface Task {
   /** The peer's way of reading and writing files. */
   readonly via?: string;
   readonly memoryLimit?: number;
+  /** For the works whose size is no file's. */
+  readonly scale?: number;
 }
 
 export interface Measured {
@@ -70,6 +72,14 @@ export const WORKS: readonly Work[] = [
     kind: "append",
     goal: 1.5,
     table: empty,
+    input: (inputs) => inputs.narrowParquet(),
+    vias: BOTH,
+  },
+  {
+    name: "The same from Parquet that conforms",
+    kind: "append",
+    goal: 1.5,
+    table: empty,
     input: (inputs) => inputs.file("parquet"),
     vias: BOTH,
   },
@@ -78,7 +88,7 @@ export const WORKS: readonly Work[] = [
     kind: "land",
     goal: 20,
     table: empty,
-    input: (inputs) => inputs.smallFiles(1000),
+    input: (inputs) => inputs.smallFiles(),
     mostRuns: 1,
   },
   { name: "Compact 500 files", kind: "compact", goal: 2, table: (inputs) => inputs.table(500, 4000) },

@@ -28,6 +28,7 @@ function presentReader(data: Data): ValueReader {
   if (DataType.isMap(type)) {
     const [key, value] = (data.children[0] as Data).children.map(valueReader) as [ValueReader, ValueReader];
     return (row) => {
+      if (offsets[row] === offsets[row + 1]) return {};
       const entries: [string, unknown][] = [];
       for (let at = offsets[row]; at < offsets[row + 1]; at++) entries.push([key(at) as string, value(at) ?? null]);
       return Object.fromEntries(entries);

@@ -18,12 +18,13 @@ const USUAL_START = /^\{"numRecords":(\d+),"minValues":\{/;
 const [MAXIMA, NULLS] = ['},"maxValues":{', '},"nullCount":{'];
 const SCALAR = /"(?:[^"\\]|\\.)*"|[-\d][\d.eE+-]*|true|false/y;
 
-type Reader = (file: AddFile, parsed: () => Statistics) => ColumnFacts;
+type Described = Pick<AddFile, "stats" | "partitionValues">;
+type Reader = (file: Described, parsed: () => Statistics) => ColumnFacts;
 
 /** What the log says of one file after another. The same object serves for each, so use it before asking again. */
-export function factsReader(definition: TableDefinition): (file: AddFile) => FileFacts {
+export function factsReader(definition: TableDefinition): (file: Described) => FileFacts {
   const readers = new Map<string, Reader>();
-  let file: AddFile;
+  let file: Described;
   let statistics: Statistics | undefined;
   let last: { path: readonly string[]; facts: ColumnFacts } | undefined;
   const parsed = (): Statistics => (statistics ??= parseStatistics<Statistics>(file.stats));
@@ -32,7 +33,6 @@ export function factsReader(definition: TableDefinition): (file: AddFile) => Fil
       const leading = USUAL_START.exec(file.stats ?? "")?.[1];
       return leading ? Number(leading) : (parsed().numRecords ?? undefined);
     },
-    tightBounds: false,
     column(path) {
       if (last?.path === path) return last.facts;
       const key = path.length === 1 ? (path[0] as string) : path.join("\0");

@@ -3,11 +3,12 @@ import { partitionRows } from "../engine/scan-files.ts";
 import { resolveColumn, translatePredicate } from "../engine/spark/translate.ts";
 import { columnsOf, type Expression, isDeterministic } from "../expression/ast.ts";
 import { compileSkipping } from "../expression/skipping.ts";
+import type { FileFilter } from "../log/checkpoint.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
-import type { ReadSet } from "../transaction/change.ts";
+import { READS_EVERYTHING, type ReadSet } from "../transaction/change.ts";
 import { factsReader } from "./file-facts.ts";
 import { partitionValues } from "./partition-values.ts";
 
@@ -21,13 +22,11 @@ export async function selectFiles(
   predicate?: Expression,
   definition = snapshot.definition,
 ): Promise<Selection> {
-  const covers = predicate ? fileFilter(definition, predicate) : (): boolean => true;
-  const files: AddFile[] = [];
-  for (const file of await snapshot.files()) if (covers(file)) files.push(file);
-  return { files, covers };
+  const keep = predicate && fileFilter(definition, predicate);
+  return { files: [...(await snapshot.files(keep))], covers: keep ?? READS_EVERYTHING };
 }
 
-function fileFilter(definition: TableDefinition, predicate: Expression): (file: AddFile) => boolean {
+function fileFilter(definition: TableDefinition, predicate: Expression): FileFilter {
   // A predicate is refused whether or not any file is left to run it on.
   translatePredicate(predicate, [{ schema: definition.schema }]);
   const mayMatch = compileSkipping(predicate, definition.schema);

@@ -35,12 +35,25 @@ export async function writeDataFiles(
 ): Promise<AddFile[]> {
   const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
   const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
-  return mapConcurrently(await writeParquetFiles(rows, layout, work.writer), PARALLEL_UPLOADS, async (written) => ({
+  const files = await writeParquetFiles(rows, layout, work.writer);
+  return mapConcurrently(files, PARALLEL_UPLOADS, (written) =>
+    addWritten(work, definition, written, options.dataChange),
+  );
+}
+
+/** Moves a scratch file into the table's store. */
+export async function addWritten(
+  work: Workspace,
+  definition: TableDefinition,
+  written: WrittenFile,
+  dataChange = true,
+): Promise<AddFile> {
+  return {
     ...(await place(work, definition, written, "", "part")),
     modificationTime: Date.now(),
-    dataChange: options.dataChange ?? true,
+    dataChange,
     stats: serializeStatistics(written.rows, written.columns),
-  }));
+  };
 }
 
 /** The rows also have `CHANGE_TYPE`. */

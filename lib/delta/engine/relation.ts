@@ -172,6 +172,11 @@ export class Relation {
     return this.withSql([{ field: field(name, "long"), sql: "row_number() OVER ()" }]);
   }
 
+  /** Adds a column of zeros that the engine cannot foresee, so that grouping by it reads rows and not statistics. */
+  withOpaqueZero(name: string): Relation {
+    return this.withSql([{ field: field(name, "integer"), sql: "CAST(random() > 2 AS INTEGER)" }]);
+  }
+
   /** Computes the rows once. They spill to disk past the memory limit. */
   async store(): Promise<Relation> {
     if (this.table) return this;

@@ -21,7 +21,6 @@ export interface FileFacts {
    * § Per-file Statistics: wide bounds still enclose every row, and a wide null count still means something when it
    * is none or all. Skipping draws no other conclusion, so it holds either way.
    */
-  readonly tightBounds: boolean;
   /** `path` is the logical one, in the schema's own case. */
   column(path: readonly string[]): ColumnFacts;
 }

@@ -3,8 +3,8 @@ import { stringify } from "lossless-json";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { decodeColumns } from "../arrow/parquet.ts";
-import { valueReader } from "../arrow/read-values.ts";
-import { type Action, membersOf, parseActions } from "../protocol/actions.ts";
+import { type ValueReader, valueReader } from "../arrow/read-values.ts";
+import { type Action, type AddFile, membersOf, type PartitionValues, parseActions } from "../protocol/actions.ts";
 import { locationOf } from "../protocol/paths.ts";
 import { readLogFile } from "./commit.ts";
 import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
@@ -12,7 +12,10 @@ import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
 const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata"] as const;
 
 type Kind = keyof Action;
-type Actions = Iterable<Action>;
+/** It may be shown only these members, since most files that it refuses are never built. */
+export type FileFilter = (file: Pick<AddFile, "stats" | "partitionValues">) => boolean;
+/** `keep` applies to adds. */
+type Actions = (keep?: FileFilter) => Iterable<Action>;
 
 /** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in Arrow columns until iterated. */
 export class Checkpoint {
@@ -30,11 +33,11 @@ export class Checkpoint {
 
   /** Everything but file actions. */
   async head(): Promise<Action[]> {
-    return (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions]);
+    return (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions()]);
   }
 
   async sidecarKeys(): Promise<string[]> {
-    const actions = (await this.#read(this.#partKeys(), ["sidecar"])).flatMap((each) => [...each]);
+    const actions = (await this.#read(this.#partKeys(), ["sidecar"])).flatMap((each) => [...each()]);
     const names = membersOf(actions, "sidecar").map(({ path }) => locationOf(path).key.split("/").at(-1));
     return names.map((name) => SIDECAR_FOLDER + name);
   }
@@ -60,14 +63,15 @@ export class Checkpoint {
       this.#bytes.set(key, bytes);
       if (key.endsWith(".json")) {
         const actions = parseActions(new TextDecoder().decode(bytes), key);
-        found.push(actions.filter((action) => kinds.some((kind) => action[kind])));
+        const wanted = actions.filter((action) => kinds.some((kind) => action[kind]));
+        found.push((keep) => wanted.filter(({ add }) => !add || !keep || keep(add)));
         continue;
       }
       const batches = await decodeColumns(bytes, (schema) => columnsFor(schema, kinds)).catch((cause: unknown) => {
         const message = `The checkpoint ${key} is damaged (${messageOf(cause)}). Delete it if the commits before it remain.`;
         throw new AlluviumError("CORRUPT_TABLE", message, { cause });
       });
-      found.push({ [Symbol.iterator]: () => actionsIn(batches) });
+      found.push((keep) => actionsIn(batches, keep));
     }
     return found;
   }
@@ -83,18 +87,29 @@ function columnsFor(schema: Schema, kinds: readonly Kind[]): string[] {
     );
 }
 
-function* actionsIn(batches: readonly RecordBatch[]): Generator<Action> {
+function* actionsIn(batches: readonly RecordBatch[], keep?: FileFilter): Generator<Action> {
   for (const { schema, data } of batches) {
     for (const [at, { name }] of schema.fields.entries()) {
       const column = data.children[at] as Data;
       if (column.nullCount === column.length) continue;
       const read = valueReader(column);
+      const filter = name === "add" ? keep : undefined;
+      const [stats, partitions] = ["stats", "partitionValues"].map((member) => filter && memberReader(column, member));
       for (let row = 0; row < column.length; row++) {
+        const text = stats?.(row) as string | undefined;
+        if (text && !filter?.({ stats: text, partitionValues: (partitions?.(row) ?? {}) as PartitionValues })) continue;
         const body = read(row) as Record<string, unknown> | undefined;
-        if (body && isPresent(name, body)) yield { [name]: normalize(name, body) };
+        const action: Action | undefined =
+          body && isPresent(name, body) ? { [name]: normalize(name, body) } : undefined;
+        if (action && (text || !filter || filter(action.add as AddFile))) yield action;
       }
     }
   }
+}
+
+function memberReader({ type, children }: Data, name: string): ValueReader | undefined {
+  const member = children[(type.children as Field[]).findIndex((each) => each.name === name)];
+  return member && valueReader(member);
 }
 
 /** Some writers store an absent action as a struct of nulls or of empty strings. */

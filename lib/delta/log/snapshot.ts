@@ -3,7 +3,7 @@ import type { Action, AddFile, Metadata, Protocol, RemoveFile, SetTransaction } 
 import { checkReadable } from "../protocol/features.ts";
 import { fileIdentity, physicalIdentity } from "../protocol/paths.ts";
 import { TableDefinition } from "../protocol/table-definition.ts";
-import type { Checkpoint } from "./checkpoint.ts";
+import type { Checkpoint, FileFilter } from "./checkpoint.ts";
 import type { Commit } from "./commit.ts";
 
 interface Head {
@@ -88,15 +88,15 @@ export class Snapshot {
   }
 
   /** The live files. Iterating builds each anew, so a caller holds only those it keeps. */
-  async files(): Promise<Iterable<AddFile>> {
+  async files(keep?: FileFilter): Promise<Iterable<AddFile>> {
     const stored = (await (await this.checkpoint?.())?.adds()) ?? [];
     const tail = this.#replayTail();
     return {
       *[Symbol.iterator]() {
         for (const actions of stored) {
-          for (const { add } of actions) if (add && !supersedes(tail, add)) yield add;
+          for (const { add } of actions(keep)) if (add && !supersedes(tail, add)) yield add;
         }
-        for (const { add } of tail.actions.values()) if (add) yield add;
+        for (const { add } of tail.actions.values()) if (add && (!keep || keep(add))) yield add;
       },
     };
   }
@@ -106,7 +106,7 @@ export class Snapshot {
     const stored = (await (await this.checkpoint?.())?.removes()) ?? [];
     const { actions } = this.#replayTail();
     const kept = stored.flatMap((each) =>
-      [...each].filter(({ remove }) => remove && !actions.has(fileIdentity(remove))),
+      [...each()].filter(({ remove }) => remove && !actions.has(fileIdentity(remove))),
     );
     return [...kept, ...actions.values()].flatMap(({ remove }) => remove ?? []);
   }

@@ -1,4 +1,5 @@
 import { AlluviumError } from "../../errors.ts";
+import { copyIn } from "../data/copy-in.ts";
 import { conformRows, NewRows } from "../data/new-rows.ts";
 import { partitionValues } from "../data/partition-values.ts";
 import { gather } from "../data/read-files.ts";
@@ -85,13 +86,18 @@ export interface WriteRequest {
   readonly replace?: Sql;
 }
 
+export interface WriteSource extends Pick<OpenRows, "parts"> {
+  /** The Parquet file that the only part was read from, with no value changed. */
+  readonly file?: string;
+}
+
 const SPARK_MODES: Readonly<Record<string, string>> = { error: "ErrorIfExists", ignore: "Ignore", append: "Append" };
 
 export async function planWrite(
   work: Workspace,
   snapshot: Snapshot | undefined,
   definition: TableDefinition,
-  source: Pick<OpenRows, "parts">,
+  source: WriteSource,
   request: WriteRequest,
 ): Promise<Change<WriteMetrics>> {
   const { replace } = request;
@@ -110,7 +116,9 @@ export async function planWrite(
   }
   const added: AddFile[] = [];
   for await (const part of source.parts()) {
-    for (const file of await writeDataFiles(work, definition, await complete(part))) added.push(file);
+    const rows = await complete(part);
+    const copied = source.file && (await copyIn(work, definition, source.file, rows));
+    for (const file of copied ? [copied] : await writeDataFiles(work, definition, rows)) added.push(file);
   }
   return planAdding(work, snapshot, fresh.definition, added, request);
 }

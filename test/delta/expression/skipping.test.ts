@@ -9,10 +9,7 @@ import { openEvaluator } from "../engine/spark/evaluate.ts";
 
 function keeps(predicate, type, facts, metadata = {}) {
   const schema = struct([{ ...field("X", parseType(type)), metadata }]);
-  return compileSkipping(
-    parseExpression(predicate),
-    schema,
-  )({ numRecords: 10, tightBounds: true, column: () => facts });
+  return compileSkipping(parseExpression(predicate), schema)({ numRecords: 10, column: () => facts });
 }
 
 const TENS = { min: 10, max: 20, nullCount: 0 };
@@ -59,7 +56,7 @@ describe("a file is skipped", () => {
   test("by a nested column, which is asked for in the schema's case", () => {
     const schema = struct([field("Outer", struct([field("Inner", "integer")]))]);
     const column = (path) => (path.join() === "Outer,Inner" ? TENS : {});
-    expect(compileSkipping(parseExpression("outer.INNER = 1"), schema)({ tightBounds: true, column })).toBe(false);
+    expect(compileSkipping(parseExpression("outer.INNER = 1"), schema)({ column })).toBe(false);
   });
 });
 
@@ -213,7 +210,6 @@ test("skipping never drops a file in which the engine finds a match", async () =
   await engine.query(`CREATE TABLE t AS FROM (VALUES ${rows}) v(file, ${Object.keys(COLUMNS)})`);
   const facts = files.map((file) => ({
     numRecords: ROWS,
-    tightBounds: true,
     column: ([name]) => file[Object.keys(COLUMNS).indexOf(name)].facts,
   }));
   let skipped = 0;

@@ -24,6 +24,8 @@ export interface Load {
   readonly companion: Companion;
   /** Each has the `landedColumns` and the `deleteColumn`. A merge has just one. */
   readonly groups: readonly Relation[];
+  /** The Parquet file that all the rows are from. */
+  readonly file?: string;
 }
 
 export interface Applied {
@@ -39,7 +41,7 @@ export function apply(load: Load): Promise<Applied> {
 }
 
 /** Overwrites end as they would have one file at a time: the last file to touch the table, or a partition, has it. */
-async function writeRows({ work, snapshot, definition, policy, groups }: Load): Promise<Applied> {
+async function writeRows({ work, snapshot, definition, policy, groups, file: parquet }: Load): Promise<Applied> {
   const { file } = landedColumns(work.engine);
   const mode = policy.mode as Exclude<Policy["mode"], "merge">;
   const rivals = mode !== "append" && !policy.together;
@@ -65,7 +67,10 @@ async function writeRows({ work, snapshot, definition, policy, groups }: Load): 
     work,
     snapshot,
     definition,
-    { parts: () => effective.map((rows) => ownColumns(rows)) },
+    {
+      parts: () => effective.map((rows) => ownColumns(rows)),
+      file: policy.lineage || policy.exclude?.length ? undefined : parquet,
+    },
     { mode, replace },
   );
   return { change, effective: rivals ? effective : undefined };

@@ -75,7 +75,15 @@ export function batchPlanner(
       if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) throw new MergeTooLarge();
     }
     const withOldRows = await holdForLoad(work, snapshot, definition, policy);
-    const applied = await apply({ work, snapshot, definition, policy, companion, groups: staged.groups });
+    const applied = await apply({
+      work,
+      snapshot,
+      definition,
+      policy,
+      companion,
+      groups: staged.groups,
+      file: staged.parquet,
+    });
     const { effective, change } = applied;
     checkAppendOnly(snapshot, change.actions);
     return {

@@ -44,6 +44,8 @@ export interface Staged {
   readonly definition?: TableDefinition;
   /** The sound rows, in groups that have the same columns. */
   readonly groups: readonly Relation[];
+  /** The path of the only file with rows, if it is Parquet. */
+  readonly parquet?: string;
   /** Rows to set aside. */
   readonly bad: readonly Relation[];
 }
@@ -136,7 +138,9 @@ export class Stager {
     }
     const definition = accepted.at(-1)?.file.definition;
     const groups = definition ? await this.#group(accepted, definition) : [];
-    return { verdicts, definition, groups, bad: accepted.flatMap(({ bad }) => bad ?? []) };
+    const only = accepted.length === 1 ? accepted[0]?.file.raw : undefined;
+    const parquet = only?.layout === "parquet" ? only.path : undefined;
+    return { verdicts, definition, groups, parquet, bad: accepted.flatMap(({ bad }) => bad ?? []) };
   }
 
   /** Undefined for a file with no rows. */
