@@ -5,12 +5,14 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { gather } from "../lib/delta/data/read-files.ts";
 import { planOf } from "../lib/delta/data/rows.ts";
+import { stageRows } from "../lib/delta/data/staged.ts";
 import { Engine } from "../lib/delta/engine/engine.ts";
 import { writeCheckpoint } from "../lib/delta/log/write-checkpoint.ts";
-import { bindMerge } from "../lib/delta/operations/merge/bind.ts";
-import { selectTargets } from "../lib/delta/operations/merge/match.ts";
-import { sqlOf } from "../lib/delta/operations/update.ts";
+import { storedDefinition } from "../lib/delta/protocol/stored-definition.ts";
 import { queryTables } from "../lib/index.ts";
+import type { LargeLoad } from "../lib/service/ingest/large/rounds.ts";
+import { beginShuffle } from "../lib/service/ingest/large/shuffle.ts";
+import { keyBounds } from "../lib/service/ingest/load/lookup.ts";
 import { compactionJob } from "../lib/service/jobs/compaction.ts";
 import { exportJob } from "../lib/service/jobs/export.ts";
 import type { JobContext } from "../lib/service/jobs/split.ts";
@@ -29,22 +31,22 @@ const PLANS: Record<string, (context: JobContext) => Promise<string>> = {
     const { version } = await context.service.lake.log(context.table).snapshot();
     return `${(await exportJob(context, { type: "export", format: "parquet", version }).plan()).tasks.length} tasks`;
   },
-  /** Not a plan, but every tenth commit writes one. */
+  /** Not a plan, but every hundredth commit writes one. */
   async checkpoint({ service, table }) {
     const log = service.lake.log(table);
     return `${(await writeCheckpoint(log.store, await log.snapshot())).numOfAddFiles} files`;
   },
-  /** The worst case: the keys span the table, so statistics rule out no file. */
+  /** A million keys that span the table, so statistics rule out no file. */
   async merge({ service, table }) {
     const snapshot = await service.lake.log(table).snapshot();
     await using engine = await Engine.open({ engine: service.resources }, []);
-    const keys = await planOf(queryTables("SELECT range * 1000 AS key FROM range(1000000)", {})).open(engine);
-    const rows = await gather(keys.parts());
-    const clauses = [{ when: "matched", action: "delete" }] as const;
-    const merge = bindMerge(snapshot.definition, rows.schema, (name) => name, { on: sqlOf("id = key"), clauses });
-    const id = engine.hidden("source");
-    const source = { rows: await rows.numbered(id).store(), id, names: new Map([["key", "key"]]) };
-    return `${(await selectTargets(snapshot, merge, source)).files.length} files`;
+    const { definition } = snapshot;
+    const opened = await planOf(queryTables("SELECT range * 1000 AS id FROM range(1000000)", {})).open(engine);
+    const rows = await gather(opened.parts());
+    const keys = await stageRows(rows, new LocalStore(engine.newPath()), "");
+    const load = { service, snapshot, notes: { definition: storedDefinition(definition) } } as LargeLoad;
+    const plan = await beginShuffle(load, [{ rows: keys, keys, bounds: await keyBounds(definition, rows, ["id"]) }]);
+    return `${"tasks" in plan && plan.tasks.length} tasks`;
   },
 };
 

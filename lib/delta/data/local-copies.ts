@@ -51,6 +51,11 @@ export class LocalCopies {
     return files.map(({ path }) => local.get(path) as string);
   }
 
+  async clear(): Promise<void> {
+    for (const { path } of this.#copies.values()) await rm(path, { force: true });
+    this.#copies.clear();
+  }
+
   async #makeRoom(wanted: ReadonlyMap<string, WantedFile>): Promise<void> {
     const idle = [...this.#copies].filter(([key]) => !wanted.has(key));
     let bytes = [...wanted.values(), ...idle.map(([, copy]) => copy)].reduce((sum, { size }) => sum + size, 0);

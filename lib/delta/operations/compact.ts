@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { clusterFiles } from "../data/cluster.ts";
 import { partitionValues } from "../data/partition-values.ts";
 import { splitBySize } from "../data/read-files.ts";
 import { copyFiles } from "../data/rewrite.ts";
 import { isOnPartitions, selectPartitions } from "../data/select-files.ts";
-import type { Workspace } from "../data/workspace.ts";
+import { type Workspace, workspace } from "../data/workspace.ts";
 import { targetFileBytes } from "../data/write-files.ts";
 import { resolveColumn } from "../engine/spark/translate.ts";
 import { MAX_Z_ORDER_COLUMNS, zOrder } from "../engine/z-order.ts";
@@ -21,6 +22,7 @@ const SMALL_SHARE = 0.75;
 const SORTED_SMALL_FILES = 10;
 /** Files take several times their size once they are in memory, and a sort that spills is slow. */
 const SORTED_SHARE = 0.25;
+const BINS_AT_ONCE = 4;
 const SORTED_BY = "ZCUBE_ZORDER_BY";
 
 export interface CompactRequest {
@@ -59,9 +61,7 @@ export async function planCompact(
   request: CompactRequest,
 ): Promise<Change<CompactMetrics>> {
   const bins = await planBins(work, snapshot, request);
-  const added: AddFile[][] = [];
-  for (const bin of bins) added.push(await rewriteBin(work, snapshot.definition, bin));
-  return compaction(bins, added.flat(), request);
+  return compaction(bins, (await rewriteBins(work, snapshot.definition, bins)).flat(), request);
 }
 
 export async function planBins(work: Workspace, snapshot: Snapshot, request: CompactRequest): Promise<Bin[]> {
@@ -121,7 +121,18 @@ function sortColumns(definition: TableDefinition, asked: Bin["sortBy"]): Bin["so
   });
 }
 
-export async function rewriteBin(
+/** The files that replace each bin. While the engine works on one, others are fetched and stored, if there is room. */
+export function rewriteBins(work: Workspace, definition: TableDefinition, bins: readonly Bin[]): Promise<AddFile[][]> {
+  const largest = bins.reduce((most, { files }) => Math.max(most, totalSize(files)), 1);
+  const sorts = bins.some(({ sortBy }) => sortBy.length > 0);
+  const room = Math.min(work.engine.diskBudget / 3, sorts ? work.engine.memoryLimit * SORTED_SHARE : Infinity);
+  return mapConcurrently(bins, Math.max(1, Math.min(BINS_AT_ONCE, Math.floor(room / largest))), async (bin) => {
+    const own = workspace(work.engine, work.store, work.writer);
+    return rewriteBin(own, definition, bin).finally(() => own.copies.clear());
+  });
+}
+
+async function rewriteBin(
   work: Workspace,
   definition: TableDefinition,
   { files, sortBy, targetBytes }: Bin,

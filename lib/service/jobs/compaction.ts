@@ -3,7 +3,7 @@ import { localPathsOf, type Workspace, workspace } from "../../delta/data/worksp
 import { Engine } from "../../delta/engine/engine.ts";
 import { parseColumnPath } from "../../delta/expression/parse.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { type Bin, type CompactRequest, compaction, planBins, rewriteBin } from "../../delta/operations/compact.ts";
+import { type Bin, type CompactRequest, compaction, planBins, rewriteBins } from "../../delta/operations/compact.ts";
 import { conditionOf } from "../../delta/operations/condition.ts";
 import type { AddFile } from "../../delta/protocol/actions.ts";
 import { checkWritable } from "../../delta/protocol/features.ts";
@@ -63,11 +63,7 @@ export function compactionJob(
 
     async run(pin, { bins }) {
       const { definition } = await pinnedSnapshot(context, pin);
-      return withWorkspace(async (work) => {
-        const added: AddFile[][] = [];
-        for (const bin of bins) added.push(await rewriteBin(work, definition, bin));
-        return { added };
-      });
+      return withWorkspace(async (work) => ({ added: await rewriteBins(work, definition, bins) }));
     },
 
     async commit(pin, done) {

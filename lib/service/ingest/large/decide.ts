@@ -1,7 +1,6 @@
 import { NewRows } from "../../../delta/data/new-rows.ts";
 import { gather, readFiles } from "../../../delta/data/read-files.ts";
-import { applyEdits, insertBesideEdits } from "../../../delta/data/rewrite.ts";
-import { selectFiles } from "../../../delta/data/select-files.ts";
+import { insertBesideEdits } from "../../../delta/data/rewrite.ts";
 import { joinStaged, readStaged, type StagedRows, sharesOf, stageRows } from "../../../delta/data/staged.ts";
 import { landedColumns } from "../../../delta/engine/landed/columns.ts";
 import type { Relation } from "../../../delta/engine/relation.ts";
@@ -9,15 +8,13 @@ import { positionColumns } from "../../../delta/engine/scan-files.ts";
 import { column, type Expression, literal } from "../../../delta/expression/ast.ts";
 import { findEdits, prepareMerge } from "../../../delta/operations/merge/edits.ts";
 import { mergeMetrics } from "../../../delta/operations/merge/merge.ts";
-import type { Action, AddFile } from "../../../delta/protocol/actions.ts";
 import { type StoredDefinition, storedDefinition } from "../../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../../delta/protocol/table-definition.ts";
-import { type Metrics, sumMetrics } from "../../../delta/transaction/change.ts";
-import { readDocument } from "../../records/documents.ts";
-import { mergeChange } from "../load/apply.ts";
+import { sumMetrics } from "../../../delta/transaction/change.ts";
 import { checkOneRowPerKey } from "../load/events.ts";
 import { rowsWithKeys } from "../load/lookup.ts";
 import { mergeOfEvents } from "../load/merges.ts";
+import type { RewriteTask, StagedEdits, Written } from "./rewrite.ts";
 import type { Round } from "./rounds.ts";
 import { IDS_PER_GROUP } from "./shuffle.ts";
 
@@ -27,17 +24,6 @@ export interface DecideTask {
   readonly stored?: StagedRows;
   /** The rows of earlier shares, each of which may take an identity value. */
   readonly eventsBefore: number;
-}
-
-/** Shared out by their files' groups. */
-interface StagedEdits {
-  readonly deleted?: StagedRows;
-  readonly updated?: StagedRows;
-}
-
-interface Written {
-  readonly actions: readonly Action[];
-  readonly metrics: Metrics;
 }
 
 interface Decided extends StagedEdits, Written {
@@ -125,34 +111,5 @@ export const decide: Round<DecideTask, Decided> = {
         predicate: results[0]?.predicate,
       },
     };
-  },
-};
-
-interface RewriteTask extends StagedEdits {
-  /** The key of a document that lists them. */
-  readonly files: string;
-}
-
-/** Applies the edits of one group of files. */
-export const rewrite: Round<RewriteTask, Written> = {
-  async run({ service, work, definition }, task) {
-    const { files } = await readDocument<{ files: AddFile[] }>(service.work, task.files);
-    const read = async (rows?: StagedRows): Promise<Relation | undefined> =>
-      rows && readStaged(work.engine, service.work, rows);
-    const edits = { deleted: await read(task.deleted), updated: await read(task.updated) };
-    const done = await applyEdits(work, definition as TableDefinition, files, edits);
-    return { actions: done.actions, metrics: mergeMetrics(done, 0, 0) };
-  },
-
-  async after({ notes, snapshot, definition }, done) {
-    const results = [notes as Required<typeof notes>, ...done.map(({ result }) => result)];
-    const change = {
-      ...mergeChange(notes.predicate as string),
-      metrics: sumMetrics(results.map((each) => each.metrics)),
-      actions: results.flatMap((each) => each.actions),
-      read: snapshot && (await selectFiles(snapshot, notes.bounds, definition)),
-      definition,
-    };
-    return { notes: { outcomes: notes.outcomes ?? [] }, change };
   },
 };
