@@ -1,10 +1,11 @@
 import { constants } from "node:fs";
 import { copyFile, stat } from "node:fs/promises";
-import { rowsIfConforming } from "../engine/conforming-parquet.ts";
+import { hasFooterBounds, rowsIfConforming } from "../engine/conforming-parquet.ts";
 import { summarise } from "../engine/inspect-parquet.ts";
 import type { Relation } from "../engine/relation.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
+import { isFloating } from "../protocol/types.ts";
 import type { Workspace } from "./workspace.ts";
 import { addWritten, summarisedLeaves, targetFileBytes } from "./write-files.ts";
 
@@ -38,6 +39,12 @@ export async function copyIn(
   const summary = (await summarise(rows.withOpaqueZero(whole), whole, leaves)).get(0);
   // Bad rows have been set aside.
   if (summary?.rows !== count) return undefined;
+  // Most writers leave NaN out of the footer's bounds, and a reader that trusts them would skip its row.
+  const withNaN = summary.columns.filter(({ type, max = "" }) => isFloating(type) && /nan/i.test(max));
+  for (const {
+    path: [name],
+  } of withNaN)
+    if (await hasFooterBounds(engine, path, name as string)) return undefined;
   const wanted = new Set(summarisedLeaves(definition).map(({ path: [name] }) => name));
   const columns = summary.columns.filter(({ path: [name] }) => wanted.has(name));
   const copy = engine.newPath();

@@ -25,6 +25,17 @@ function plainTypeOf(type: Arrow): DataType | undefined {
   return Arrow.isBool(type) ? "boolean" : undefined;
 }
 
+/** Whether a column's buffers hold what its batch claims. They are copied unchecked, and the engine takes no shared memory. */
+function isWhole(data: Data | undefined, type: Arrow, rows: number): boolean {
+  if (rows === 0) return true;
+  if (data?.typeId !== type.typeId || !(data.values?.buffer instanceof ArrayBuffer)) return false;
+  const hasBits = (bits: Uint8Array | undefined): boolean => (bits?.length ?? 0) * 8 >= data.offset + rows;
+  if (data.nullCount > 0 && !hasBits(data.nullBitmap)) return false;
+  if (Arrow.isBool(type)) return hasBits(data.values);
+  if (Arrow.isUtf8(type) || Arrow.isBinary(type)) return data.valueOffsets?.length > rows;
+  return data.values instanceof type.ArrayType && data.values.length >= rows;
+}
+
 interface Offer {
   readonly batches: readonly RecordBatch[];
   readonly types: readonly DataType[];
@@ -43,7 +54,9 @@ const offers = new Map<string, Offer>();
 export function readInPlace(engine: Engine, batches: readonly RecordBatch[]): Relation | undefined {
   const { fields } = (batches[0] as RecordBatch).schema;
   const types = fields.flatMap(({ type }) => plainTypeOf(type) ?? []);
-  if (types.length < fields.length) return undefined;
+  if (types.length < fields.length || fields.some(({ name }) => !name)) return undefined;
+  if (!batches.every((batch) => fields.every(({ type }, at) => isWhole(batch.data.children[at], type, batch.numRows))))
+    return undefined;
   const name = engine.newName();
   offers.set(name, { batches, types });
   engine.onClose(() => offers.delete(name));
@@ -132,7 +145,7 @@ function strings(duckdb: Bindings, data: Data, from: number, count: number, vect
   const first = offsets[0] as number;
   const bytes = (data.values as Uint8Array).subarray(first, offsets[count]);
   const isText = Arrow.isUtf8(data.type);
-  if (offsets.length <= count || (isText && !isUtf8(bytes))) throw damaged();
+  if (isText && !isUtf8(bytes)) throw damaged();
   let address = 0;
   if (bytes.length > STRING.inline) {
     duckdb.vector_assign_string_element_len(vector, 0, bytes);

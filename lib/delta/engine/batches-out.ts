@@ -1,5 +1,6 @@
-import type { DataChunk, Vector } from "@duckdb/node-bindings";
+import type { Vector } from "@duckdb/node-bindings";
 import * as arrow from "apache-arrow";
+import { AlluviumError } from "../../errors.ts";
 import { decimalOf } from "../protocol/types.ts";
 import { bindings, CHUNK_ROWS, STRING } from "./bindings.ts";
 import { withVariantsAsText } from "./export.ts";
@@ -8,20 +9,19 @@ import type { Relation } from "./relation.ts";
 const BATCH_ROWS = 32 * CHUNK_ROWS;
 /** A batch ends early once a column has this much text. */
 const BATCH_TEXT_BYTES = 2 ** 25;
+/** Arrow's offsets have 32 bits. */
+const MAX_TEXT_BYTES = 2 ** 31 - 1;
 /** Bytes between two strings that lie closer than a page can be read, since they are on the page of one or the other. */
 const PAGE_BYTES = 4096;
 
 /** Rows with no nested column as Arrow batches of `schema`, copied from the engine's data chunks as they are computed. */
 export async function* flatBatches(rows: Relation, schema: arrow.Schema): AsyncGenerator<arrow.RecordBatch> {
   const duckdb = bindings();
-  const { engine } = rows;
   const text = withVariantsAsText(rows);
   const wide = text.columns.map(({ field, sql }) => {
     const scale = decimalOf(field.type)?.scale;
     return { field, sql: scale === undefined ? sql : `CAST(${sql} AS DECIMAL(38, ${scale}))` };
   });
-  const result = await engine.use((connection) => connection.stream(text.project(wide).sql));
-  const fetch = async (): Promise<DataChunk | undefined> => (await engine.use(() => result.fetchChunk()))?.chunk;
   let columns: Column[] | undefined;
   let length = 0;
   const finish = (): arrow.RecordBatch => {
@@ -30,15 +30,21 @@ export async function* flatBatches(rows: Relation, schema: arrow.Schema): AsyncG
     [columns, length] = [undefined, 0];
     return new arrow.RecordBatch(schema, data);
   };
-  for (let chunk = await fetch(); chunk && duckdb.data_chunk_get_size(chunk) > 0; chunk = await fetch()) {
+  for await (const { chunk } of rows.engine.chunks(text.project(wide).sql)) {
     const count = duckdb.data_chunk_get_size(chunk);
-    columns ??= schema.fields.map(({ type }) => new Column(type));
-    for (const [at, column] of columns.entries()) column.add(duckdb.data_chunk_get_vector(chunk, at), length, count);
+    const vectors = schema.fields.map((_, at) => duckdb.data_chunk_get_vector(chunk, at));
+    const full: arrow.RecordBatch[] = [];
+    for (let from = 0, to = 0; from < count; from = to) {
+      columns ??= schema.fields.map(({ type }) => new Column(type));
+      to = columns.reduce((end, column, at) => column.reach(vectors[at] as Vector, from, end), count);
+      for (const [at, column] of columns.entries()) column.add(vectors[at] as Vector, from, to, length);
+      length += to - from;
+      if (length + CHUNK_ROWS > BATCH_ROWS || columns.some(({ textBytes }) => textBytes > BATCH_TEXT_BYTES))
+        full.push(finish());
+    }
     // The garbage collector does not know how much a chunk holds.
     duckdb.data_chunk_reset(chunk);
-    length += count;
-    if (length + CHUNK_ROWS > BATCH_ROWS || columns.some(({ textBytes }) => textBytes > BATCH_TEXT_BYTES))
-      yield finish();
+    yield* full;
   }
   if (length > 0) yield finish();
 }
@@ -60,15 +66,36 @@ class Column {
     this.#offsets = new Int32Array(isText ? BATCH_ROWS + 1 : 0);
   }
 
-  add(vector: Vector, at: number, count: number): void {
+  /** Where to stop taking a vector's rows, since the text of one chunk may be more than a batch can hold. */
+  reach(vector: Vector, from: number, to: number): number {
+    if (this.#width > 0) return to;
+    const valid = this.#validity(vector, to);
+    const data = this.#duckdb.vector_get_data(vector, to * STRING.width);
+    const entries = new Uint32Array(data.buffer, data.byteOffset, to * 4);
+    let [row, bytes] = [from, this.textBytes];
+    for (; row < to && bytes <= BATCH_TEXT_BYTES; row++)
+      if (!valid || hasBit(valid, row)) bytes += entries[row * 4] as number;
+    if (bytes <= MAX_TEXT_BYTES) return row;
+    throw new AlluviumError(
+      "LIMIT_EXCEEDED",
+      "A value is about 2 GB or longer, which Arrow cannot hold. Leave its column out.",
+    );
+  }
+
+  #validity(vector: Vector, rows: number): Uint8Array | null {
+    return this.#duckdb.vector_get_validity(vector, Math.ceil(rows / 64) * 8);
+  }
+
+  /** Puts the vector's rows `from` up to `to` at row `at` of the batch. */
+  add(vector: Vector, from: number, to: number, at: number): void {
     if (arrow.DataType.isNull(this.type)) return;
-    const valid: Uint8Array | null = this.#duckdb.vector_get_validity(vector, Math.ceil(count / 64) * 8);
-    const width = this.#width;
-    const data = this.#duckdb.vector_get_data(vector, count * (width || STRING.width));
+    const [valid, width, count] = [this.#validity(vector, to), this.#width, to - from];
+    const stride = width || STRING.width;
+    const data = this.#duckdb.vector_get_data(vector, to * stride).subarray(from * stride);
     if (width > 0) this.#values.set(data, at * width);
-    else this.#addText(data, valid, at, count);
+    else this.#addText(data, valid, from, at, count);
     for (let row = 0; valid && row < count; row++) {
-      if (hasBit(valid, row)) continue;
+      if (hasBit(valid, from + row)) continue;
       this.#valid ??= new Uint8Array(BATCH_ROWS / 8).fill(255);
       clearBit(this.#valid, at + row);
       // Under a null lies whatever the engine's memory last held.
@@ -76,12 +103,12 @@ class Column {
     }
   }
 
-  #addText(data: Uint8Array, valid: Uint8Array | null, at: number, count: number): void {
+  #addText(data: Uint8Array, valid: Uint8Array | null, from: number, at: number, count: number): void {
     const entries = new Int32Array(data.buffer, data.byteOffset, count * 4);
     const offsets = this.#offsets.subarray(at, at + count + 1);
     let bytes = this.textBytes;
     for (let row = 0; row < count; row++) {
-      if (!valid || hasBit(valid, row)) bytes += entries[row * 4] as number;
+      if (!valid || hasBit(valid, from + row)) bytes += entries[row * 4] as number;
       offsets[row + 1] = bytes;
     }
     if (bytes + STRING.inline > this.#values.length) {

@@ -47,3 +47,11 @@ export async function rowsIfConforming(
   const wellGrouped = Number(rows) / Number(groups) >= MIN_GROUP_ROWS && Number(largest) <= MAX_GROUP_BYTES;
   return plain && !legacy && wellGrouped ? Number(rows) : undefined;
 }
+
+/** Whether any row group states a maximum for a column. */
+export async function hasFooterBounds(engine: Engine, path: string, name: string): Promise<boolean> {
+  const found = await engine.rows(`
+    SELECT 1 FROM parquet_metadata(${fileList([path])})
+    WHERE path_in_schema = ${text(name)} AND coalesce(stats_max_value, stats_max) IS NOT NULL LIMIT 1`);
+  return found.length > 0;
+}

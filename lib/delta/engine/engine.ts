@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { realpath } from "node:fs/promises";
 import { availableParallelism, tmpdir, totalmem } from "node:os";
 import { join, sep } from "node:path";
-import type { DuckDBConnection, DuckDBType } from "@duckdb/node-api";
+import type { DuckDBConnection, DuckDBDataChunk, DuckDBType } from "@duckdb/node-api";
 import pLimit from "p-limit";
 import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
 import { parseSize } from "../../units.ts";
@@ -39,7 +39,8 @@ const DEFAULT_DISK_BUDGET = 8 * 2 ** 30;
 export class Engine implements AsyncDisposable {
   readonly #oneAtATime = pLimit(1);
   readonly #closers: (() => void)[] = [];
-  #assumed: Promise<void> | undefined;
+  /** By the comment that marks the queries which rest on each. */
+  readonly #assumed = new Map<string, Promise<void>>();
   #names = 0;
 
   private constructor(
@@ -110,12 +111,15 @@ export class Engine implements AsyncDisposable {
     this.database.defined.add(name);
   }
 
-  /** Lets the next query run beside a check that it rests on. It gives no result until that has passed. */
-  assume(check: Promise<void>): void {
-    this.#assumed = Promise.allSettled([this.#assumed, check]).then((ends) => {
-      for (const end of ends) if (end.status === "rejected") throw end.reason;
-    });
-    this.#assumed.catch(() => {});
+  /**
+   * Lets queries run beside a check that they rest on. It returns an SQL comment, and a query that holds it gives no
+   * result until the check has passed. Other queries are not affected.
+   */
+  assume(check: Promise<void>): string {
+    const mark = `/* ${this.newName()} */`;
+    this.#assumed.set(mark, check);
+    check.catch(() => {});
+    return mark;
   }
 
   onClose(close: () => void): void {
@@ -123,17 +127,17 @@ export class Engine implements AsyncDisposable {
   }
 
   async run(sql: string): Promise<void> {
-    await this.use((connection) => connection.run(sql));
+    await this.use(sql, (connection) => connection.run(sql));
   }
 
   /** For small results. 64-bit integers, decimals and times arrive as text. */
   async rows<Row extends unknown[]>(sql: string): Promise<Row[]> {
-    return (await this.use((connection) => connection.runAndReadAll(sql))).getRowsJson() as Row[];
+    return (await this.use(sql, (connection) => connection.runAndReadAll(sql))).getRowsJson() as Row[];
   }
 
   /** For a COPY that fills several files and must keep its rows' order, which only one thread does. */
   async rowsOnOneThread<Row extends unknown[]>(sql: string): Promise<Row[]> {
-    const result = await this.use(async (connection) => {
+    const result = await this.use(sql, async (connection) => {
       const threads = (await connection.runAndReadAll("SELECT current_setting('threads')")).value(0, 0);
       await connection.run("SET threads = 1");
       return connection.runAndReadAll(sql).finally(() => connection.run(`SET threads = ${threads}`));
@@ -141,13 +145,30 @@ export class Engine implements AsyncDisposable {
     return result.getRowsJson() as Row[];
   }
 
+  /** A query's rows as they are computed. No other query may run until they end or are left. */
+  async *chunks(sql: string): AsyncGenerator<DuckDBDataChunk> {
+    const result = await this.use(sql, (connection) => connection.stream(sql));
+    let ended = false;
+    try {
+      while (!ended) {
+        const chunk = await this.use(sql, () => result.fetchChunk());
+        if (chunk?.rowCount) yield chunk;
+        else ended = true;
+      }
+    } finally {
+      // A query that is left would hold its memory until it is collected, and later operations share that memory.
+      if (!ended) this.connection.interrupt();
+      while (!ended) ended = !(await result.fetchChunk().catch(() => null))?.rowCount;
+    }
+  }
+
   async describe(query: string): Promise<{ name: string; type: DuckDBType }[]> {
-    const result = await this.use((connection) => connection.run(`SELECT * FROM (${query}\n) LIMIT 0`));
+    const result = await this.use(query, (connection) => connection.run(`SELECT * FROM (${query}\n) LIMIT 0`));
     return result.columnNames().map((name, at) => ({ name, type: result.columnType(at) }));
   }
 
-  /** Runs work that the caller's signal can interrupt, and whose failures become `AlluviumError`s. */
-  async use<Result>(work: (connection: DuckDBConnection) => Promise<Result>): Promise<Result> {
+  /** Runs work on `sql`. The caller's signal can interrupt it, and its failures become `AlluviumError`s. */
+  async use<Result>(sql: string, work: (connection: DuckDBConnection) => Promise<Result>): Promise<Result> {
     const interrupt = (): void => this.connection.interrupt();
     this.signal?.addEventListener("abort", interrupt);
     let reported = false;
@@ -159,9 +180,8 @@ export class Engine implements AsyncDisposable {
       }, PROGRESS_MS);
     try {
       this.signal?.throwIfAborted();
-      const assumed = this.#assumed;
-      this.#assumed = undefined;
-      return await this.#oneAtATime(() => work(this.connection).finally(() => assumed));
+      const checks = [...this.#assumed].flatMap(([mark, check]) => (sql.includes(mark) ? [check] : []));
+      return await this.#oneAtATime(() => work(this.connection).finally(() => Promise.all(checks)));
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : explain(cause);
       throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
@@ -176,7 +196,7 @@ export class Engine implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.#assumed?.catch(() => {});
+    await Promise.allSettled(this.#assumed.values());
     this.connection.closeSync();
     for (const close of this.#closers) close();
     await this.database.release();

@@ -44,17 +44,17 @@ interface Reading extends Pick<ReadOptions, "piece" | "keepText"> {
   /** Present when they do not come from the first row. */
   readonly names?: readonly string[];
   readonly wanted: StructType;
-  readonly isPlain: ReturnType<typeof plainGuess>;
+  readonly markIfPlain: ReturnType<typeof plainGuess>;
 }
 
 export function openCsv(engine: Engine, text: PlainText, options: ReadOptions): OpenRaw {
   const { piece, keepText } = options;
   const csv = csvOptionsOf(options);
   const layout = piece?.layout as CsvLayout | undefined;
-  const isPlain = plainGuess(engine, text);
+  const markIfPlain = plainGuess(engine, text);
   return async (wanted, thorough) => {
     const dialect = { ...(layout?.dialect ?? findDialect(text.head, csv, wanted)), ...(piece?.from && { skip: 0 }) };
-    const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText, isPlain };
+    const reading = { csv, dialect, names: layout?.names, wanted, piece, keepText, markIfPlain };
     const hopeful = !thorough && dialect.skip === 0 && !dialect.spaced && (text.long || (await text.isRegular()));
     const sampled = hopeful && (await fromSample(engine, text, reading));
     if (sampled) return sampled;
@@ -120,7 +120,8 @@ async function fromSample(engine: Engine, text: PlainText, reading: Reading): Pr
   const layout = { ...dialect, header, nullValues, width: names.length };
   const read: RawFile["read"] = async (paths, plain) => {
     const lines = text.long && plain && nullValues.length === 0 && plainCsv(plain, dialect, text.head);
-    if (lines && reading.isPlain(lines, header)) return readCsv(engine, paths, layout, lines.types);
+    const mark = lines && reading.markIfPlain(lines, header);
+    if (mark) return readCsv(engine, paths, layout, lines.types).having(mark);
     await checkRegular(text);
     return readCsv(engine, paths, layout);
   };

@@ -33,7 +33,7 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
   const lines = linesOf(text.head);
   const onePerLine = piece !== undefined || hasOneRecordPerLine(text.head, options.format);
   const records = (): AsyncIterable<JsonRecord> => (onePerLine ? jsonLines(path, piece?.from) : jsonValues(path));
-  const isPlain = plainGuess(engine, text);
+  const markIfPlain = plainGuess(engine, text);
   const nulls = new Set(options.csv?.nullValues);
 
   return async (wanted, thorough) => {
@@ -61,7 +61,8 @@ export async function openJson(engine: Engine, path: string, options: ReadOption
       ) {
         const read: RawFile["read"] = async (paths, plain) => {
           const lines = text.long && plain && plainJson(plain, found.schema);
-          if (lines && isPlain(lines, false)) return readJsonLines(engine, paths, found.schema, lines.types);
+          const mark = lines && markIfPlain(lines, false);
+          if (mark) return readJsonLines(engine, paths, found.schema, lines.types).having(mark);
           await checkRegular(text, whole ? undefined : respells);
           return whole ? readJsonLines(engine, paths, found.schema) : readJsonLinesStrictly(engine, path, found.schema);
         };

@@ -86,22 +86,25 @@ export function matcherOf({ line, types }: PlainLines): (text: string) => boolea
 }
 
 /**
- * Says whether the engine may parse a long file. If its start is plain, it says so at once and proves the rest beside
- * the next query, which fails if the proof does. From then on it says no.
+ * Says whether the engine may parse a long file. If its start is plain, it gives at once the mark for such queries to
+ * carry, and proves the rest beside them. They fail if the proof does, and from then on it gives no mark.
  */
-export function plainGuess(engine: Engine, { path, head }: PlainText): (lines: PlainLines, header: boolean) => boolean {
-  const known = new Map<string, boolean>();
+export function plainGuess(
+  engine: Engine,
+  { path, head }: PlainText,
+): (lines: PlainLines, header: boolean) => string | undefined {
+  const marks = new Map<string, string | undefined>();
   return (lines, header) => {
-    const proved = known.get(lines.line);
-    if (proved !== undefined) return proved;
+    if (marks.has(lines.line)) return marks.get(lines.line);
     if (!matcherOf(lines)(Buffer.from(header ? head.slice(head.indexOf("\n") + 1) : head).toString("latin1")))
-      return false;
+      return undefined;
     const prove = async (): Promise<void> => {
-      known.set(lines.line, await hasOnlyLines(path, lines, header));
-      if (!known.get(lines.line)) throw unreadable("A later line of the file is not as plain as its first.");
+      if (await hasOnlyLines(path, lines, header)) return;
+      marks.set(lines.line, undefined);
+      throw unreadable("A later line of the file is not as plain as its first.");
     };
-    engine.assume(prove());
-    return true;
+    marks.set(lines.line, engine.assume(prove()));
+    return marks.get(lines.line);
   };
 }
 

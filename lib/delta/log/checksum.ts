@@ -44,8 +44,17 @@ export async function headInChecksum(store: ObjectStore, version: number): Promi
       ...setTransactions.map((txn) => ({ txn })),
       ...domainMetadata.map((each) => ({ domainMetadata: each })),
     ];
-    return parseActions(actions.map((action) => stringify(action)).join("\n"), checksumKey(version));
+    const head = parseActions(actions.map((action) => stringify(action)).join("\n"), checksumKey(version));
+    return head.every(isComplete) ? head : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** Throws if a schema is not JSON. */
+function isComplete({ protocol, metaData, txn, domainMetadata }: Action): boolean {
+  if (protocol) return protocol.minReaderVersion > 0 && protocol.minWriterVersion > 0;
+  if (metaData) return Array.isArray(JSON.parse(metaData.schemaString).fields);
+  if (txn) return txn.appId !== undefined && txn.version !== undefined;
+  return domainMetadata?.domain !== undefined;
 }

@@ -1,5 +1,6 @@
 import * as arrow from "apache-arrow";
 import { expect, test } from "vitest";
+import { Engine } from "../../../lib/delta/engine/engine.ts";
 import { DeltaTable, queryTables, writeDelta } from "../../../lib/index.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { EVERY_TYPE } from "../every-type.ts";
@@ -189,4 +190,39 @@ test("a scan that fails after its first batches says so, and one that is left ea
   const rows = select("SELECT CASE WHEN i < 3000000 THEN i ELSE error('Too late.') END FROM range(3000001) r(i)");
   await expect(rows.toArrow()).rejects.toThrow("Too late.");
   for await (const batch of select("FROM range(1000000000)")) if (batch.numRows > 0) break;
+});
+
+test.each([
+  ["too few values", { length: 3, data: Int32Array.of(1) }],
+  ["nulls but no bitmap", { length: 2, nullCount: 1, data: Int32Array.of(1, 2) }],
+])("a column with %s is refused", async (_, parts) => {
+  const a = arrow.makeVector(arrow.makeData({ type: new arrow.Int32(), ...parts }));
+  await expect(written(new arrow.Table({ a }))).rejects.toMatchObject(failure("UNSUPPORTED"));
+});
+
+test("a column in shared memory is stored", async () => {
+  const a = raw(new arrow.Int32(), new Int32Array(new SharedArrayBuffer(8)).fill(5));
+  expect(await valuesOf(await written(new arrow.Table({ a })), "a")).toEqual([5, 5]);
+});
+
+test("a chunk with more text than a batch takes is split between batches", async () => {
+  const table = await select(`
+    SELECT i::INT i, nullif(i % 3, 0) = 1 flag, CASE WHEN i % 5 > 0 THEN repeat(chr(97 + i::INT % 26), 1000000) END s, 's' || i short
+    FROM range(100) r(i)`).toArrow();
+  expect(table.batches.length).toBe(3);
+  const isRight = ({ i, flag, s, short }, at) =>
+    i === at &&
+    short === `s${at}` &&
+    flag === (at % 3 ? at % 3 === 1 : null) &&
+    s === (at % 5 ? String.fromCharCode(97 + (at % 26)).repeat(1e6) : null);
+  expect(table.toArray().filter(isRight).length).toBe(100);
+});
+
+test("a query that is left early frees its memory", async () => {
+  const used = async () => {
+    await using engine = await Engine.open({});
+    return Number((await engine.rows("SELECT sum(memory_usage_bytes) FROM duckdb_memory()"))[0][0]);
+  };
+  for await (const _ of select("FROM range(2000000) r(i) ORDER BY hash(i)")) break;
+  expect(await used()).toBeLessThan(2 ** 22);
 });

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
+import { tableFromArrays } from "apache-arrow";
 import { expect, test } from "vitest";
+import { encodeParquet } from "../../../lib/delta/arrow/parquet.ts";
 import { actionsOf } from "../../delta/tables.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { landingTable } from "./lake.ts";
@@ -53,4 +55,13 @@ test("a damaged page or a broken constraint rejects it", async () => {
   const bytes = await parquet();
   expect((await landed(bytes, { constraints: { most: "i <> 3" } })).outcome.state).toBe("rejected");
   expect((await landed(Buffer.from(bytes).fill(255, 4, 4000))).outcome.state).toBe("rejected");
+});
+
+test.each([
+  [0.5, true],
+  [Number.NaN, false],
+])("one whose footer has bounds for a column that holds %d is copied: %s", async (odd, copied) => {
+  const f = Float64Array.from({ length: 200_000 }, (_, at) => (at === 7 ? odd : Math.sin(at)));
+  const bytes = Buffer.from(encodeParquet(tableFromArrays({ f }).batches, { compress: true }));
+  expect(await landed(bytes)).toMatchObject({ copied, outcome: { state: "loaded" } });
 });

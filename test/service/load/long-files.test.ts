@@ -70,3 +70,24 @@ test.each([1, ROWS])("after %i rows, a nested number that is stored as text keep
   await table.land(line(0, 1).repeat(rows) + line(1, "2, 1.10"), "a.jsonl");
   expect((await table.rows("id = 1"))[0].slice(1)).toEqual(["{'tags': ['a]', 2, 1.10]}", "1.5"]);
 });
+
+const endingIn = (last) => FORMATS.csv([...Array(ROWS).fill(7), last]);
+
+test("a failed proof does not reject another file", async () => {
+  const table = landingTable({ mode: "merge", keys: ["id"], deleteWhen: "op = 'd'" });
+  const outcomes = await table.batch({ "lacks-op.csv": endingIn("+5"), "sound.csv": "id,v,op\r\n1,2,u\n" });
+  expect(outcomes.map(({ state }) => state)).toEqual(["rejected", "loaded"]);
+});
+
+test.each([
+  [{}, "rejected"],
+  [{ mode: "merge", keys: ["id"] }, "rejected"],
+  [{ mode: "overwrite" }, "rejected"],
+  [{ partitionBy: ["v"] }, "rejected"],
+  [{ badRows: "quarantine" }, "loaded"],
+])("with %j, a value that the engine would round is never stored", async (settings, state) => {
+  const table = landingTable({ ...settings, columns: { v: "bigint" } });
+  const outcomes = await table.batch({ "a.csv": endingIn(7), "b.csv": endingIn(1.6) });
+  expect(outcomes.map((outcome) => outcome.state)).toEqual(["loaded", state]);
+  expect(await table.rows("v <> 7")).toEqual([]);
+});
