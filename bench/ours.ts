@@ -8,6 +8,7 @@ import { openLog } from "../lib/delta/open-log.ts";
 import { filesToScan } from "../lib/delta/operations/scan.ts";
 import { DeltaTable } from "../lib/index.ts";
 import { loadFiles } from "./load-files.ts";
+import { peakBytes } from "./memory.ts";
 import type { Measured, Task } from "./works.ts";
 
 const APPENDS_PER_WRITER = 25;
@@ -85,7 +86,5 @@ const now = (): number => (performance.timeOrigin + performance.now()) / 1000;
 const start = now();
 const answer = await work();
 const end = now();
-// Unlike the usual resource count, this one does not start from the parent's size.
-const peakBytes = Number(/VmHWM:\s*(\d+)/.exec(await readFile("/proc/self/status", "utf8"))?.[1]) * 1024;
-const measured: Measured = { start, end, peakBytes, requests, answer };
+const measured: Measured = { start, end, peakBytes: peakBytes(), requests, answer };
 process.stdout.write(`${JSON.stringify(measured)}\n`, () => process.exit(0));

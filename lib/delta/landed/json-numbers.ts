@@ -46,7 +46,7 @@ function isNumber({ known, profile: { count, quoted, point } }: Leaf): boolean {
 /** Tells whether lines have, under a key that is stored as text, a value that the engine respells, as 1.10 is 1.1. */
 export function respellsText(leaves: readonly Leaf[]): (lines: string) => boolean {
   const keys = leaves.filter((leaf) => !isNumber(leaf)).map(({ name }) => JSON.stringify(name).replace(/\W/g, "\\$&"));
-  const kept = String.raw`[\s[\],]|"(?:[^"\\]|\\.)*"(?!\s*:)|null|true|false|-?\d{1,18}(?![\d.eE])`;
-  const pattern = new RegExp(String.raw`(?:${keys.join("|")})\s*:(?:${kept})*(?:-?\d+[.eE]|-?\d{19}|\{)`);
+  const kept = String.raw`[\s[\],]|"(?:[^"\\]|\\.)*"(?!\s*:)|null|true|false|(?!-0)-?\d{1,18}(?![\d.eE])`;
+  const pattern = new RegExp(String.raw`(?:${keys.join("|")})\s*:(?:${kept})*(?:-?\d+[.eE]|-?\d{19}|-0|\{)`);
   return (lines) => keys.length > 0 && pattern.test(lines);
 }

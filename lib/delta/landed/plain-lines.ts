@@ -67,7 +67,7 @@ export function plainJson(wanted: PlainTypes, schema: StructType): PlainLines | 
   const members = schema.fields.map(({ name }, at) => {
     const [type, value] = [types[at], patternOf(types[at])];
     const spelt = type === "date" || type === "timestamp" ? `"${value}"` : value;
-    const other = `${JSON_STRING}|${decimalOf(wanted[at] ?? "string") ? SHORT_NUMBER : WHOLE}`;
+    const other = `${JSON_STRING}|(?!-0\\b[^.])${decimalOf(wanted[at] ?? "string") ? SHORT_NUMBER : WHOLE}`;
     return String.raw`(?:${escaped(JSON.stringify(name))}: ?(?:${spelt ?? other}|null)(?:, ?(?=")|(?=\})))?`;
   });
   return { line: String.raw`(?:\{${members.join("")}\})?\r?\n`, types };

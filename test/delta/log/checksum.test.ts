@@ -18,7 +18,13 @@ test("a checkpoint's checksum gives the same head without it, and one that is da
     return [definition.schema, definition.clusteringColumns, transactions.get("app").version];
   };
   const expected = [expect.objectContaining({ fields: [expect.anything()] }), [["id"]], 2n ** 62n + 1n];
-  for (const text of ["{", written.replace("setTransactions", "other")]) {
+  for (const text of [
+    "{",
+    written.replace("setTransactions", "other"),
+    ...[{ metadata: {} }, { protocol: {} }, { metadata: { schemaString: "{" } }].map((part) =>
+      JSON.stringify({ ...JSON.parse(written), ...part }),
+    ),
+  ]) {
     writeFileSync(checksum, text);
     expect(await head()).toEqual(expected);
   }

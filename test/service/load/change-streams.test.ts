@@ -208,3 +208,8 @@ it("a file that would change a row of an append-only table is rejected, and the 
     { state: "loaded" },
   ]);
 });
+
+it("a deleteWhen that names no column is refused with the file's own columns", async () => {
+  const { reason } = await landingTable({ ...MERGE, deleteWhen: "gone" }).land("id,v\n1,a\n");
+  expect(reason).toBe("There is no column gone. Choose from: id, v.");
+});

@@ -31,6 +31,7 @@ const CASES = [
   ["timestamp", "2026-01-31T10:00:00Z", "2026-01-31T10:00:00+02:00", "2026-01-31 08:00:00+00"],
   ["timestamp", "2026-01-31T10:00:00Z", "2026-01-31T10:00:00.1234567Z"],
   ["string", "7", "1.50", "1.50"],
+  ["string", "7", "-0", "-0"],
 ];
 
 test.each(Object.keys(FORMATS).flatMap((format) => CASES.map((each) => [format, ...each])))(

@@ -21,7 +21,11 @@ export interface ResolvedColumn {
 
 const MOST_NAMES_LISTED = 50;
 
-function columnNotFound(written: readonly string[], known: readonly string[]): AlluviumError {
+/** As `Engine.hidden` makes them. */
+const HIDDEN_NAME = /(^|\.)_[a-zA-Z]+\d*_[\da-f]{8}$/;
+
+function columnNotFound(written: readonly string[], all: readonly string[]): AlluviumError {
+  const known = all.filter((name) => !HIDDEN_NAME.test(name));
   const more = known.length > MOST_NAMES_LISTED ? ` and ${known.length - MOST_NAMES_LISTED} more` : "";
   const remedy =
     known.length === 0
