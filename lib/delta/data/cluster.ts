@@ -1,6 +1,6 @@
 import { LocalStore } from "../../storage/local.ts";
 import { positionColumns } from "../engine/scan-files.ts";
-import { withStretch } from "../engine/z-order.ts";
+import { stretchesOf } from "../engine/z-order.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { readFiles, splitBySize } from "./read-files.ts";
@@ -10,6 +10,8 @@ import { writeDataFiles } from "./write-files.ts";
 
 /** The writer holds a buffer for each. */
 const MAX_STRETCHES = 64;
+/** Of the memory limit. The writer holds the rows that it deals, and is slow once they spill. */
+const DEALT_SHARE = 0.1;
 
 /**
  * Z-orders more rows than can be sorted in memory. They are dealt to stretches of the curve, which are then written in
@@ -25,22 +27,27 @@ export async function clusterFiles(
   const { engine } = work;
   const stretch = engine.hidden("stretch");
   const scratch = new LocalStore(engine.newPath());
+  const { value: all } = await readFiles(work, definition, files, { partBytes: Infinity }).next();
+  const place = await stretchesOf(all, paths, stretch, MAX_STRETCHES);
+  const dealt: StagedRows[] = [];
+  for await (const part of readFiles(work, definition, files, {
+    rowTracking: true,
+    partBytes: engine.memoryLimit * DEALT_SHARE,
+  }))
+    dealt.push(await stageRows(place(part.without(...positionColumns(engine))), scratch, "", stretch));
+  const stretches = [...sharesOf(joinStaged(dealt))].sort(([a], [b]) => a - b);
   const added: AddFile[] = [];
-  for await (const part of readFiles(work, definition, files, { rowTracking: true })) {
-    const placed = await withStretch(part.without(...positionColumns(engine)), paths, stretch, MAX_STRETCHES);
-    const stretches = [...sharesOf(await stageRows(placed, scratch, "", stretch))].sort(([a], [b]) => a - b);
-    for (const run of splitBySize(stretches, ([, rows]) => totalSize(rows.files), targetBytes)) {
-      const staged = joinStaged(run.map(([, rows]) => rows)) as StagedRows;
-      // Only a stretch of equal keys is larger than a file, and it has no order to keep.
-      const layout = run.length > 1 ? { targetBytes: Infinity, ordered: true } : { targetBytes };
-      added.push(
-        ...(await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), {
-          ...layout,
-          dataChange: false,
-        })),
-      );
-      await scratch.delete(staged.files.map(({ key }) => key));
-    }
+  for (const run of splitBySize(stretches, ([, rows]) => totalSize(rows.files), targetBytes)) {
+    const staged = joinStaged(run.map(([, rows]) => rows)) as StagedRows;
+    // Only a stretch of equal keys is larger than a file, and it has no order to keep.
+    const layout = run.length > 1 ? { targetBytes: Infinity, ordered: true } : { targetBytes };
+    added.push(
+      ...(await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), {
+        ...layout,
+        dataChange: false,
+      })),
+    );
+    await scratch.delete(staged.files.map(({ key }) => key));
   }
   return added;
 }

@@ -17,11 +17,16 @@ export async function zOrder(rows: Relation, paths: Paths): Promise<Relation> {
   return rows.having(`ORDER BY ${keys.length === 1 ? `${keys[0]} NULLS FIRST` : (await curveOf(rows, keys)).sql}`);
 }
 
-/** Adds `name`: which of at most `count` even stretches of that curve a row is on. */
-export async function withStretch(rows: Relation, paths: Paths, name: string, count: number): Promise<Relation> {
+/** Gives a function for any of the rows, which adds `name`: which of at most `count` even stretches of that curve each is on. */
+export async function stretchesOf(
+  rows: Relation,
+  paths: Paths,
+  name: string,
+  count: number,
+): Promise<(some: Relation) => Relation> {
   const { sql, bits } = await curveOf(rows, keysOf(rows, paths));
   const shift = Math.max(0, bits - Math.floor(Math.log2(count)));
-  return rows.withSql([{ field: field(name, "integer"), sql: `CAST((${sql}) >> ${shift} AS INTEGER)` }]);
+  return (some) => some.withSql([{ field: field(name, "integer"), sql: `CAST((${sql}) >> ${shift} AS INTEGER)` }]);
 }
 
 function keysOf(rows: Relation, paths: Paths): string[] {
