@@ -61,7 +61,10 @@ async function load(title: string, key: string, lastRow = ""): Promise<void> {
 console.log("| Load | Round | Tasks | Slowest step, seconds | Peak MB |\n|---|---|--:|--:|--:|");
 try {
   await load("Into a new merge table", "merged/1.csv");
-  await load("Again, matching every key", "merged/2.csv");
+  await (await DeltaTable.open(join(folder, "lake/merged"), { engine: base.resources })).update({
+    set: { quantity: "0" },
+  });
+  await load("Again, changing every row", "merged/2.csv");
   await load("Appended, with a last row of another type", "appended/1.csv", "-1,x,,,,,,\n");
 } finally {
   await dynamodb.close();

@@ -12,8 +12,12 @@ function numberPattern(point: string, group: string): RegExp {
 const NUMBERS = { point: numberPattern(".", ","), comma: numberPattern(",", ".") };
 const NEGATIVE = new RegExp(OTHER_NEGATIVE);
 const PLAIN_WHOLE = /^(?:0|-?[1-9]\d{0,14})$/;
+/** A day that every month has, and perhaps a time. */
+const PLAIN_DAY =
+  /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])([T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?Z?)?$/;
 const PLAIN =
   /^(?:-?(?:0|[1-9]\d*)(?:\.\d+)?|true|false|\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d(?::\d\d)?)?)?)$/;
+const MAY_BE_DATE = /^(?:\d+[/.-]\d+[/.-]|(?:\d\d?[ /-])?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))/i;
 const TIME = new RegExp(TIME_PART.replace("(?i)", ""), "i");
 const MONTH =
   "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
@@ -130,6 +134,13 @@ export class ColumnProfile {
       }
       return;
     }
+    const day = this.formats.date || this.formats.timestamp ? null : PLAIN_DAY.exec(written);
+    if (day) {
+      this.count++;
+      this.dates++;
+      if (day[1]) this.times++;
+      return;
+    }
     this.plain &&= PLAIN.test(written);
     const text = written.trim();
     if (text === "") return;
@@ -139,7 +150,8 @@ export class ColumnProfile {
     else if (/^(?:NaN|[+-]?(?:Infinity|[Ii]nf)|nan)$/.test(text)) this.specials++;
     else if (/\d/.test(text)) {
       this.#addNumber({ text, line }, unquoted);
-      if (!unquoted) this.#addDate({ text, line });
+      if (!unquoted && (this.formats.date || this.formats.timestamp || MAY_BE_DATE.test(text)))
+        this.#addDate({ text, line });
     }
   }
 
