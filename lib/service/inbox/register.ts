@@ -23,20 +23,24 @@ export async function registerObjects(service: Service, objects: readonly Landed
     records.create(recordAddress(arrival), arrival),
   );
   const pending = files.filter(({ state }) => state === "pending");
-  const versions = new Map<string, number>();
-  for (const { key } of pending) versions.set(key, (versions.get(key) ?? 0) + 1);
-  // Distinct keys of an append table give the same rows in any order, once the first has given the types.
-  const isOrdered = ({ table, key }: FileRecord): boolean =>
-    versions.get(key) !== 1 || !appends(settingsOf(service.settings, table));
-  const [first, ...others] = pending.toSorted((a, b) => a.landedAt - b.landedAt);
-  // One at a time and oldest first, so that a batch sealed meanwhile does not let a file overtake another.
-  for (const file of first ? [first, ...others.filter(isOrdered)] : []) await putMarker(records, file);
-  await putMarkers(
-    records,
-    others.filter((file) => !isOrdered(file)),
-  );
+  for (const table of tablesOf(pending))
+    await markPending(
+      service,
+      table,
+      pending.filter((file) => file.table === table),
+    );
   await mapConcurrently(tablesOf(pending), PARALLEL_CALLS, (table) => queues.wake(table));
   return files;
+}
+
+async function markPending({ records, settings }: Service, table: string, files: readonly FileRecord[]): Promise<void> {
+  const oldestFirst = files.toSorted((a, b) => a.landedAt - b.landedAt);
+  // Distinct keys of an append table replace nothing, so only the first, which may give the types, must keep its place.
+  const isLoose = appends(settingsOf(settings, table)) && new Set(files.map(({ key }) => key)).size === files.length;
+  const ordered = isLoose ? 1 : files.length;
+  // One at a time, so that a batch sealed meanwhile does not let a file overtake another.
+  for (const file of oldestFirst.slice(0, ordered)) await putMarker(records, file);
+  await putMarkers(records, oldestFirst.slice(ordered));
 }
 
 function appends({ mode, preset }: TableSettings): boolean {
