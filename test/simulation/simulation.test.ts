@@ -18,7 +18,7 @@ test("300 seeds of faults lose nothing and double nothing", SLOW, async () => {
 });
 
 test("the same holds with the real engine", SLOW, async () => {
-  const { failure, counts } = await simulate({ seeds: 3, realEngine: true });
+  const { failure, counts } = await simulate({ seeds: 16, realEngine: true });
   expect(failure).toBeUndefined();
   expect(["loaded", "append", "merge", "vacuumed"].filter((name) => !counts[name])).toEqual([]);
 });
