@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { type BigIntStats, constants, statSync } from "node:fs";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { AlluviumError, hasCode } from "../errors.ts";
+import { AlluviumError } from "../errors.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "../service/landing/landing-bucket.ts";
+import { created } from "../storage/created.ts";
 import { LocalStore } from "../storage/local.ts";
 import type { ByteRange } from "../storage/object-store.ts";
 import { openForWriting } from "./open-files.ts";
@@ -65,9 +66,7 @@ export class FolderBucket implements LandingBucket {
   }
 
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
-    await this.store.put(key, bytes, { ifAbsent: true }).catch((error: unknown) => {
-      if (!hasCode(error, "OBJECT_EXISTS")) throw error;
-    });
+    await created(this.store.put(key, bytes, { ifAbsent: true }));
     return this.#landed(key);
   }
 

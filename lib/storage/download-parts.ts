@@ -1,14 +1,26 @@
+import type { FileHandle } from "node:fs/promises";
 import type { ByteRange } from "./object-store.ts";
 
 const PART_BYTES = 16 * 2 ** 20;
 
+export function splitRange({ start, end }: ByteRange, bytes = PART_BYTES): ByteRange[] {
+  return Array.from({ length: Math.max(0, Math.ceil((end - start) / bytes)) }, (_, index) => ({
+    start: start + index * bytes,
+    end: Math.min(end, start + (index + 1) * bytes),
+  }));
+}
+
 /** The requests that fetch `ranges` of an object, or all of it. */
 export function downloadParts(size: number, ranges: readonly ByteRange[] = [{ start: 0, end: size }]): ByteRange[] {
-  return ranges.flatMap((range) => {
-    const [start, end] = [range.start, Math.min(range.end, size)];
-    return Array.from({ length: Math.max(0, Math.ceil((end - start) / PART_BYTES)) }, (_, index) => ({
-      start: start + index * PART_BYTES,
-      end: Math.min(end, start + (index + 1) * PART_BYTES),
-    }));
-  });
+  return ranges.flatMap(({ start, end }) => splitRange({ start, end: Math.min(end, size) }));
+}
+
+export async function writePart(file: FileHandle, chunks: AsyncIterable<Uint8Array>, start: number): Promise<void> {
+  let position = start;
+  for await (const chunk of chunks) {
+    // A write to a disk that is nearly full succeeds in part.
+    for (let done = 0; done < chunk.length; )
+      done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
+    position += chunk.length;
+  }
 }

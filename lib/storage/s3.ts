@@ -17,7 +17,7 @@ import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
 import pLimit from "p-limit";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
-import { downloadParts } from "./download-parts.ts";
+import { downloadParts, writePart } from "./download-parts.ts";
 import { parseLocation } from "./location.ts";
 import type {
   ByteRange,
@@ -224,14 +224,7 @@ export class S3Store implements ObjectStore {
             { retryable: true },
           );
         }
-        let position = part.start;
-        for await (const chunk of body as AsyncIterable<Uint8Array>) {
-          // A write to a disk that is nearly full succeeds in part.
-          for (let done = 0; done < chunk.length; ) {
-            done += (await target.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
-          }
-          position += chunk.length;
-        }
+        await writePart(target, body as AsyncIterable<Uint8Array>, part.start);
       });
     // Every part settles before the caller closes the file under it.
     const limit = pLimit(PARALLEL_RANGES);

@@ -3,7 +3,7 @@ import type { DuckDBTableFunction } from "@duckdb/node-api";
 import type { DataChunk, LogicalType, Vector } from "@duckdb/node-bindings";
 import { DataType as Arrow, type Data, DateUnit, Precision, type RecordBatch, TimeUnit } from "apache-arrow";
 import { type DataType, field, INTEGER_TYPES } from "../protocol/types.ts";
-import { type Bindings, bindings, CHUNK_ROWS, STRING } from "./bindings.ts";
+import { type Bindings, bindings, CHUNK_ROWS, hasBit, STRING } from "./bindings.ts";
 import type { Engine } from "./engine.ts";
 import { Relation } from "./relation.ts";
 import { engineType, text } from "./sql-text.ts";
@@ -117,8 +117,6 @@ function fill(duckdb: Bindings, cursor: Cursor, chunk: DataChunk): void {
   cursor.row += count;
 }
 
-const bitAt = (bits: Uint8Array, at: number): number => ((bits[at >> 3] as number) >> (at & 7)) & 1;
-
 function copy(duckdb: Bindings, data: Data, from: number, count: number, vector: Vector): void {
   const put = (bytes: ArrayBufferView): void =>
     duckdb.copy_data_to_vector(vector, 0, bytes.buffer as ArrayBuffer, bytes.byteOffset, bytes.byteLength);
@@ -127,11 +125,11 @@ function copy(duckdb: Bindings, data: Data, from: number, count: number, vector:
   if (data.nullCount > 0) {
     const valid = new Uint8Array(Math.ceil(count / 64) * 8);
     for (let row = 0; row < count; row++)
-      valid[row >> 3] = (valid[row >> 3] as number) | (bitAt(data.nullBitmap, firstBit + row) << (row & 7));
+      valid[row >> 3] = (valid[row >> 3] as number) | (Number(hasBit(data.nullBitmap, firstBit + row)) << (row & 7));
     duckdb.vector_ensure_validity_writable(vector);
     duckdb.copy_data_to_vector_validity(vector, 0, valid.buffer, 0, valid.length);
   }
-  if (Arrow.isBool(data.type)) put(new Uint8Array(count).map((_, row) => bitAt(data.values, firstBit + row)));
+  if (Arrow.isBool(data.type)) put(new Uint8Array(count).map((_, row) => Number(hasBit(data.values, firstBit + row))));
   else if (data.valueOffsets) put(strings(duckdb, data, from, count, vector));
   else put(data.values.subarray(from, from + count));
 }

@@ -2,7 +2,7 @@ import type { Vector } from "@duckdb/node-bindings";
 import * as arrow from "apache-arrow";
 import { AlluviumError } from "../../errors.ts";
 import { decimalOf } from "../protocol/types.ts";
-import { bindings, CHUNK_ROWS, STRING } from "./bindings.ts";
+import { bindings, CHUNK_ROWS, hasBit, STRING } from "./bindings.ts";
 import { withVariantsAsText } from "./export.ts";
 import type { Relation } from "./relation.ts";
 
@@ -181,10 +181,6 @@ function copyLongStrings(entries: Int32Array, offsets: Int32Array, values: Uint8
         for (let byte = 0; byte < length; byte++) values[to + byte] = run[from + byte] as number;
     }
   }
-}
-
-function hasBit(bits: Uint8Array, at: number): boolean {
-  return (((bits[at >> 3] as number) >> (at & 7)) & 1) === 1;
 }
 
 function clearBit(bits: Uint8Array, at: number): void {

@@ -1,6 +1,6 @@
 import type { RecordBatch } from "apache-arrow";
 import { parse } from "lossless-json";
-import { hasCode } from "../../errors.ts";
+import { created } from "../../storage/created.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { buildBatch } from "../arrow/build-batch.ts";
 import { encodeParquetLazily } from "../arrow/parquet.ts";
@@ -44,12 +44,13 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
   }
   const bytes = await encodeParquetLazily(batches(), { compress: true });
   const metrics = { numActions, numOfAddFiles, sizeInBytes: bytes.length };
-  if (!(await create(store, `${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`, bytes))) return metrics;
+  const key = `${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`;
+  if (!(await created(store.put(key, bytes, { ifAbsent: true })))) return metrics;
   const { hasInCommitTimestamps } = snapshot.definition;
   const inCommitTimestampOpt = hasInCommitTimestamps ? snapshot.lastCommit?.info?.inCommitTimestamp : undefined;
   if (!hasInCommitTimestamps || inCommitTimestampOpt !== undefined) {
     const totals = { tableSizeBytes, numFiles: numOfAddFiles, inCommitTimestampOpt };
-    await create(store, checksumKey(snapshot.version), encodeChecksum(head, totals));
+    await created(store.put(checksumKey(snapshot.version), encodeChecksum(head, totals), { ifAbsent: true }));
   }
   if (((await hintedCheckpoint(store)) ?? -1) < snapshot.version) {
     const hint = { version: snapshot.version, size: numActions, sizeInBytes: bytes.length, numOfAddFiles };
@@ -84,14 +85,6 @@ async function stateOf(snapshot: Snapshot, head: readonly Action[]): Promise<Ite
       if ((remove.deletionTimestamp ?? 0) > tombstonesFrom) yield { remove: { ...remove, dataChange: false } };
     }
   })();
-}
-
-/** False if there is such an object already. */
-function create(store: ObjectStore, key: string, bytes: Uint8Array): Promise<boolean> {
-  return store.put(key, bytes, { ifAbsent: true }).then(
-    () => true,
-    (error: unknown) => (hasCode(error, "OBJECT_EXISTS") ? false : Promise.reject(error)),
-  );
 }
 
 function storedForm(definition: TableDefinition): (add: AddFile) => AddFile {

@@ -1,5 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError, hasCode } from "../../errors.ts";
+import { AlluviumError } from "../../errors.ts";
+import { created } from "../../storage/created.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
@@ -78,9 +79,7 @@ async function runTask({ work: store }: Service, work: SplitJob, pin: Pin, task:
   if (await store.head(key)) return;
   const result = await work.run(pin, await readDocument(store, task));
   // The first result stands, since a commit may have read it already.
-  await writeDocument(store, key, result, { ifAbsent: true }).catch((error: unknown) => {
-    if (!hasCode(error, "OBJECT_EXISTS")) throw error;
-  });
+  await created(writeDocument(store, key, result, { ifAbsent: true }));
 }
 
 async function* resultsOf({ work }: Service, { folder, tasks }: JobWorkflow): AsyncIterable<Done<object, object>> {

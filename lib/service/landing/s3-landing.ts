@@ -1,5 +1,6 @@
 import { HeadObjectCommand, ListObjectVersionsCommand, type ListObjectVersionsCommandOutput } from "@aws-sdk/client-s3";
-import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { created } from "../../storage/created.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
 import { type S3Clients, S3Store } from "../../storage/s3.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
@@ -47,9 +48,7 @@ export class S3Landing implements LandingBucket {
   }
 
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
-    await this.#store.put(key, bytes, { ifAbsent: true }).catch((error: unknown) => {
-      if (!hasCode(error, "OBJECT_EXISTS")) throw error;
-    });
+    await created(this.#store.put(key, bytes, { ifAbsent: true }));
     const head = await this.#call(
       this.#clients.retrying.send(new HeadObjectCommand({ Bucket: this.#bucket, Key: key })),
     );

@@ -3,7 +3,7 @@ import { joinStaged, type StagedRows, stageRows } from "../../../delta/data/stag
 import { writeDataFiles } from "../../../delta/data/write-files.ts";
 import { landedColumns } from "../../../delta/engine/landed/columns.ts";
 import { Relation } from "../../../delta/engine/relation.ts";
-import { type Expression, typedLiteral } from "../../../delta/expression/ast.ts";
+import { typedLiteral } from "../../../delta/expression/ast.ts";
 import { unreadable } from "../../../delta/landed/raw-file.ts";
 import { planAdding, type WriteMode } from "../../../delta/operations/write.ts";
 import type { AddFile } from "../../../delta/protocol/actions.ts";
@@ -34,7 +34,7 @@ import {
 } from "../load/stage.ts";
 import { fetchPiece, loneFile } from "./ranges.ts";
 import type { LargeLoad, PieceRange, Round } from "./rounds.ts";
-import { beginShuffle } from "./shuffle.ts";
+import { beginShuffle, type Events } from "./shuffle.ts";
 import { beginSurvey } from "./survey.ts";
 
 /** Without a piece, the task takes every file of the batch whole. */
@@ -51,7 +51,7 @@ interface Converted {
   /** Data files of the table. */
   readonly added?: readonly AddFile[];
   /** A merge's rows instead, their distinct keys, and a condition that all of those meet. */
-  readonly events?: { readonly rows: StagedRows; readonly keys: StagedRows; readonly bounds: Expression };
+  readonly events?: Events;
 }
 
 const DOUBTFUL: Converted = { doubtful: true, outcomes: [] };

@@ -7,6 +7,7 @@ import { layoutOf } from "../../../delta/landed/layout.ts";
 import { decoderFor } from "../../../delta/landed/plain-text.ts";
 import { type Layout, unreadable } from "../../../delta/landed/raw-file.ts";
 import { AlluviumError, hasCode } from "../../../errors.ts";
+import { splitRange } from "../../../storage/download-parts.ts";
 import type { ByteRange } from "../../../storage/object-store.ts";
 import { duplicateOf, nameOf } from "../fetch.ts";
 import { loadLimitsOf } from "../limits.ts";
@@ -24,13 +25,6 @@ const MAX_FOOTER_BYTES = 2 ** 28;
 type Task = ByteRange & { readonly gives: "digest" | "cuts" };
 type Result = { readonly digest?: string; readonly scanned?: ScannedRange };
 
-function rangesOf(start: number, end: number, bytes: number): ByteRange[] {
-  return Array.from({ length: Math.max(0, Math.ceil((end - start) / bytes)) }, (_, at) => ({
-    start: start + at * bytes,
-    end: Math.min(end, start + (at + 1) * bytes),
-  }));
-}
-
 /** The round that cuts a lone file into pieces. Undefined if it cannot be cut. */
 export async function beginCutting(load: LargeLoad): Promise<Sequel | undefined> {
   const { policy, snapshot, service } = load;
@@ -42,13 +36,15 @@ export async function beginCutting(load: LargeLoad): Promise<Sequel | undefined>
     layoutOf(nameOf(file), first.subarray(0, end), policy.reading, knownColumns(snapshot?.definition, policy));
   const layout = layoutWithin(first.length);
   if (!layout) return undefined;
-  const digests = rangesOf(0, size, DIGEST_BLOCK_BYTES).map((range): Task => ({ ...range, gives: "digest" }));
+  const digests = splitRange({ start: 0, end: size }, DIGEST_BLOCK_BYTES).map(
+    (range): Task => ({ ...range, gives: "digest" }),
+  );
   if (layout.format === "parquet")
     return { notes: { round: "cut", layout, ...(await cutParquet(load)) }, tasks: digests };
   const afterMark = first.toString("latin1", 0, 3) === "\xef\xbb\xbf" ? 3 : 0;
   // Only the first piece skips rows, so it must reach the header however small tasks are.
   const firstEnd = Math.min(first.length, isDeepStrictEqual(layoutWithin(taskBytes), layout) ? taskBytes : Infinity);
-  const ranges = [{ start: afterMark, end: firstEnd }, ...rangesOf(firstEnd, size, taskBytes)];
+  const ranges = [{ start: afterMark, end: firstEnd }, ...splitRange({ start: firstEnd, end: size }, taskBytes)];
   return {
     notes: { round: "cut", layout },
     tasks: [...digests, ...ranges.map((range) => ({ ...range, gives: "cuts" }))],

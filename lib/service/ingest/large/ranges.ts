@@ -1,7 +1,7 @@
 import { open } from "node:fs/promises";
 import { unreadable } from "../../../delta/landed/raw-file.ts";
 import { hasCode } from "../../../errors.ts";
-import { downloadParts } from "../../../storage/download-parts.ts";
+import { splitRange, writePart } from "../../../storage/download-parts.ts";
 import type { ByteRange } from "../../../storage/object-store.ts";
 import type { FileRecord } from "../../inbox/files.ts";
 import { nameOf, unfetchable } from "../fetch.ts";
@@ -24,7 +24,7 @@ export function readRange(load: LargeLoad, range: ByteRange): Promise<Uint8Array
 }
 
 export async function* chunksOf(load: LargeLoad, range: ByteRange): AsyncGenerator<Uint8Array> {
-  const parts = downloadParts(range.end, [range]);
+  const parts = splitRange(range);
   while (parts.length > 0)
     yield* await Promise.all(parts.splice(0, PARTS_AT_ONCE).map((part) => readRange(load, part)));
 }
@@ -35,15 +35,8 @@ export async function fetchPiece(load: LargeLoad, { start, end, from, to }: Piec
   const path = load.work.engine.newPath();
   await using file = await open(path, "w");
   if (footer) await file.writeFile("PAR1");
-  for (const range of footer ? [{ start, end }, footer] : [{ start, end }]) {
-    let position = footer ? range.start : 0;
-    for await (const chunk of chunksOf(load, range)) {
-      // A write to a disk that is nearly full succeeds in part.
-      for (let done = 0; done < chunk.length; )
-        done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
-      position += chunk.length;
-    }
-  }
+  for (const range of footer ? [{ start, end }, footer] : [{ start, end }])
+    await writePart(file, chunksOf(load, range), footer ? range.start : 0);
   const landed = loneFile(load);
   return { id: landed.id, key: nameOf(landed), path, piece: layout && { layout, from, to, seen } };
 }

@@ -45,7 +45,7 @@ interface Shuffled {
   readonly fileCount?: number;
 }
 
-interface Events {
+export interface Events {
   readonly rows: StagedRows;
   readonly keys: StagedRows;
   readonly bounds: Expression;
