@@ -1,6 +1,6 @@
 import { type ConnectionOptions, openLog } from "../lib/delta/open-log.ts";
-import type { LoadSettings } from "../lib/service/ingest/load/settings.ts";
-import { type BatchLoad, loadBatch } from "../lib/service/ingest/load.ts";
+import { type BatchLoad, loadBatch } from "../lib/load/load-files.ts";
+import type { LoadSettings } from "../lib/load/settings/settings.ts";
 
 /** The path that the ingest function and the command both take, with every value checked. */
 export async function loadFiles(

@@ -69,7 +69,11 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
 
 // As the peer's imports are, loading code is left out of every timing but the cold start's.
 if (!process.argv.includes("--cold")) {
-  await Promise.all([loadEngine(), import("../lib/delta/landed/csv.ts"), import("../lib/delta/landed/json.ts")]);
+  await Promise.all([
+    loadEngine(),
+    import("../lib/load/formats/csv/index.ts"),
+    import("../lib/load/formats/json/index.ts"),
+  ]);
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
   if (/^(appendWide|arrow|contend)/.test(task.kind)) await import("../lib/delta/data/arrow-rows.ts");
   if (/^(plan|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");

@@ -21,8 +21,8 @@ import {
 } from "aws-cdk-lib/aws-stepfunctions";
 import { LambdaInvoke } from "aws-cdk-lib/aws-stepfunctions-tasks";
 import { Construct } from "constructs";
+import type { Step } from "../service/job-runner/steps.ts";
 import { JOB_FAILED_ERROR, WORKFLOW_HOURS } from "../service/jobs/job.ts";
-import type { Step } from "../service/jobs/steps.ts";
 import type { LakehouseProps } from "./props.ts";
 
 export interface WorkflowProps extends Pick<LakehouseProps, "taskConcurrency" | "logRetention"> {

@@ -4,11 +4,11 @@ import { dirname, join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import { z } from "zod";
 import { Engine } from "../delta/engine/engine.ts";
-import { openLanded } from "../delta/landed/open.ts";
-import { typingOf } from "../delta/landed/typing.ts";
 import { typeName } from "../delta/protocol/types.ts";
 import { AlluviumError } from "../errors.ts";
-import { policyOf } from "../service/ingest/load/settings.ts";
+import { openLanded } from "../load/formats/index.ts";
+import { typingOf } from "../load/reading/typing.ts";
+import { policyOf } from "../load/settings/settings.ts";
 import { parseSettings, settingsSchema, type TableSettings } from "../service/settings/index.ts";
 import { withSettingFlags } from "./setting-flags.ts";
 

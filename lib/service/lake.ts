@@ -1,7 +1,7 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { DeltaLog } from "../delta/log/delta-log.ts";
+import { DELETES, REJECTS } from "../load/side-tables/side-table.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
-import { DELETES, REJECTS } from "./ingest/load/companions.ts";
 
 export interface LakeLock {
   readonly client: DynamoDBClient;

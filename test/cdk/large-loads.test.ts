@@ -5,12 +5,12 @@ import { expect, test } from "vitest";
 import { DeltaTable, executeSql } from "../../lib/index.ts";
 import { cursorAddress } from "../../lib/service/inbox/cursor.ts";
 import { handOver } from "../../lib/service/ingest/hand-over.ts";
+import { runJob } from "../../lib/service/job-runner/run.ts";
 import { changeJob, findJob } from "../../lib/service/jobs/job.ts";
-import { runJob } from "../../lib/service/jobs/run.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { rowsOf } from "../delta/tables.ts";
+import { textRows } from "../load/lake.ts";
 import { noDeadline } from "../service/bench.ts";
-import { textRows } from "../service/load/lake.ts";
 import { csv, jsonl, lines, noise, parquetOf, ROWS, twins } from "./large-loads-twins.ts";
 import { unreliable } from "./workflow.ts";
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { landingTable } from "../service/load/lake.ts";
+import { landingTable } from "../load/lake.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { python, readWithDeltalake } from "./peers/python.ts";
 import { inSpark } from "./peers/spark-tables.ts";

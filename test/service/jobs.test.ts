@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { AlluviumError } from "../../lib/errors.ts";
+import { runJob } from "../../lib/service/job-runner/run.ts";
 import { submitExport } from "../../lib/service/jobs/export.ts";
 import { findJob, jobAddress, submitJob } from "../../lib/service/jobs/job.ts";
-import { runJob } from "../../lib/service/jobs/run.ts";
 import { intercepted, noDeadline, serviceBench } from "./bench.ts";
 
 async function withOneRow() {

@@ -46,7 +46,7 @@ export const SAFEGUARDS = {
     shows: HARM_TO_ROWS,
   },
   "the fence": {
-    file: "lib/service/ingest/decision.ts",
+    file: "lib/service/ingest/commit-decision.ts",
     find: "current.open.decision ? undefined :",
     replace: "current.open.decision && commits ? undefined :",
     shows: /once too often|INGEST_HALTED/,

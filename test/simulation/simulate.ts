@@ -19,9 +19,9 @@ const WITHOUT_ENGINE = {
   "lib/delta/engine/engine.ts": "engine",
   "lib/delta/data/rewrite.ts": "rewrite",
   "lib/delta/arrow/parquet.ts": "parquet",
-  "lib/service/ingest/load/plan.ts": "plan",
+  "lib/load/steps/plan-load.ts": "plan",
 };
-const SCRATCH_USERS = /^lib\/service\/(scratch|ingest\/fetch|ingest\/load)\.ts$/;
+const SCRATCH_USERS = /^lib\/(service\/scratch|service\/ingest\/fetch|load\/load-files)\.ts$/;
 
 function standIns(realEngine) {
   const find = ({ path, importer, resolveDir }) => {

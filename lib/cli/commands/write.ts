@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { AlluviumError } from "../../errors.ts";
-import type { LoadSettings } from "../../service/ingest/load/settings.ts";
+import type { LoadSettings } from "../../load/settings/settings.ts";
 import { checkReadable } from "../input-files.ts";
 import { printCommit } from "../output.ts";
 import { connectionOf, count, list, pair, type TableOptions, tableCommand, withExamples } from "../table-options.ts";
@@ -88,7 +88,7 @@ async function write(
   }
   for (const file of files) await checkReadable(file);
   const [{ loadBatch }, { openLog }, { DeltaLog }, { COMPANIONS_FOLDER }] = await Promise.all([
-    import("../../service/ingest/load.ts"),
+    import("../../load/load-files.ts"),
     import("../../delta/open-log.ts"),
     import("../../delta/log/delta-log.ts"),
     import("../../service/lake.ts"),

@@ -6,13 +6,13 @@ import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { hasCode } from "../../errors.ts";
-import { type Policy, policyOf } from "../ingest/load/settings.ts";
+import { allRows, newRows, type Source } from "../../load/computed/source-rows.ts";
+import { storeRows } from "../../load/computed/store-rows.ts";
+import { type Policy, policyOf } from "../../load/settings/settings.ts";
 import type { Service } from "../service.ts";
 import { sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
-import { storeRows } from "./store-rows.ts";
-import { allRows, newRows, type Source } from "./upstream.ts";
 
 /** A digest of what the table is computed from. When it changes, the table is computed afresh. */
 const RECIPE = "alluvium.derivedFrom";

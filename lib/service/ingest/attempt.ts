@@ -1,16 +1,16 @@
 import { join } from "node:path";
+import { loadBatch } from "../../load/load-files.ts";
+import { MergeTooLarge } from "../../load/steps/plan-load.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import { NO_ROWS } from "../inbox/reports.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest, Outcome } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./decision.ts";
+import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { fetchFiles } from "./fetch.ts";
 import { handOver } from "./hand-over.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
-import { MergeTooLarge } from "./load/plan.ts";
-import { loadBatch } from "./load.ts";
 
 /** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
 export async function attemptBatch(

@@ -11,7 +11,7 @@ import { settingsOf } from "../settings/index.ts";
 import { traced } from "../tracing.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
-import { conclusionOf } from "./conclusion.ts";
+import { conclusionOf } from "./batch-conclusion.ts";
 import { endingOf } from "./hand-over.ts";
 import { openBatch } from "./seal.ts";
 import { settleBatch } from "./settle.ts";

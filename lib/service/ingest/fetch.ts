@@ -3,6 +3,7 @@ import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
+import type { LandedFile } from "../../load/steps/read-batch.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { type FileRecord, type LastLoad, lastLoadAddress } from "../inbox/files.ts";
 import { NO_ROWS } from "../inbox/reports.ts";
@@ -10,7 +11,6 @@ import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Outcome } from "./batch.ts";
 import { loadLimitsOf } from "./limits.ts";
-import type { LandedFile } from "./load/stage.ts";
 
 const PARALLEL_FETCHES = 8;
 

@@ -2,7 +2,7 @@ import { clearOrphanedClaims } from "../../delta/log/lock-repair.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { type Cursor, cursorAddress, INGEST_APP_ID } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
-import { conclusionOf } from "./conclusion.ts";
+import { conclusionOf } from "./batch-conclusion.ts";
 
 /** Accepts a halted table as it is now. Pending files load into it; files that were loaded are not loaded again. */
 export async function resumeTable(service: Service, table: string): Promise<void> {

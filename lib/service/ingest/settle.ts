@@ -5,7 +5,7 @@ import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import type { Manifest, Verdict } from "./batch.ts";
-import type { Conclusion } from "./conclusion.ts";
+import type { Conclusion } from "./batch-conclusion.ts";
 
 const MAX_REASON_LENGTH = 4000;
 

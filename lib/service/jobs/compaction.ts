@@ -13,8 +13,8 @@ import { type Metrics, sumMetrics } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
+import { checkPresent } from "./check-files-exist.ts";
 import { pinnedSnapshot } from "./pinned.ts";
-import { checkPresent } from "./present.ts";
 import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
 /** Keeps a commit's text, which every reader of the table must parse, to some tens of megabytes. */

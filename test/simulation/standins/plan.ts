@@ -1,10 +1,10 @@
 import { redefine } from "../../../lib/delta/protocol/redefine.ts";
 import { AlluviumError } from "../../../lib/errors.ts";
-import { rejection } from "../../../lib/service/ingest/load/plan.ts";
+import { rejection } from "../../../lib/load/steps/plan-load.ts";
 import { appending, upserting } from "../listed-rows.ts";
 import { files as disk } from "./disk.ts";
 
-export * from "../../../lib/service/ingest/load/plan.ts";
+export * from "../../../lib/load/steps/plan-load.ts";
 
 export function batchPlanner({ store }, files, policy) {
   return async (snapshot) => {

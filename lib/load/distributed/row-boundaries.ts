@@ -1,0 +1,100 @@
+/**
+ * Finds where rows start in ranges of a text file that are read apart. A range cannot know whether it begins inside
+ * a quoted cell, so it is followed from every state that the parser may be in, and the ranges are chained afterwards.
+ */
+
+import type { Dialect } from "../formats/csv/layout.ts";
+
+const [CELL_START, BARE, QUOTED, QUOTE_IN_QUOTED] = [0, 1, 2, 3];
+const PLAIN_STATES = 4;
+const [LF, CR, BYTE_ORDER_MARK] = [10, 13, 0xef];
+
+/** A place in the file. */
+export interface Cut {
+  readonly offset: number;
+  readonly linesBefore: number;
+}
+
+export interface ScannedRange {
+  readonly lines: number;
+  /** For each state that the range may begin in: its first row, counted from the range's start, and its last state. */
+  readonly courses: readonly { readonly first?: Cut; readonly end: number }[];
+}
+
+/** The bytes of each character that the parser drops before a cell, as Latin-1 text. */
+function spacesIn(encoding: string): string[] {
+  const isSpace = (character: string): boolean => /\s/.test(character);
+  const characters = (count: number): string[] => Array.from({ length: count }, (_, code) => String.fromCharCode(code));
+  if (encoding === "utf-8")
+    return characters(2 ** 16)
+      .filter(isSpace)
+      .map((space) => Buffer.from(space).toString("latin1"));
+  const decoder = new TextDecoder(encoding);
+  return characters(2 ** 8).filter((byte) => isSpace(decoder.decode(Buffer.from(byte, "latin1"))));
+}
+
+/**
+ * The parser's next state, at `state * 256 + byte`. A quote opens only at the start of a cell. After the four plain
+ * states comes one for each way of being partway through a space of several bytes.
+ */
+function transitions({ delimiter, quote, spaced }: Omit<Dialect, "skip">, encoding: string): Uint8Array {
+  const spaces = spaced ? spacesIn(encoding) : [];
+  const partial = [...new Set(spaces.flatMap((space) => [space.slice(0, -2), space.slice(0, -1)]))].filter(Boolean);
+  return Uint8Array.from({ length: (PLAIN_STATES + partial.length) * 256 }, (_, at) => {
+    const [state, character] = [at >> 8, String.fromCharCode(at & 255)];
+    if (state === QUOTED) return character === quote ? QUOTE_IN_QUOTED : QUOTED;
+    if (character === quote) return state === CELL_START || state === QUOTE_IN_QUOTED ? QUOTED : BARE;
+    if (character === delimiter || character === "\n" || character === "\r") return CELL_START;
+    if (state === BARE || state === QUOTE_IN_QUOTED) return BARE;
+    const begun = (partial[state - PLAIN_STATES] ?? "") + character;
+    if (spaces.includes(begun)) return CELL_START;
+    return partial.includes(begun) ? PLAIN_STATES + partial.indexOf(begun) : BARE;
+  });
+}
+
+/** Building one looks at every character, which takes longer than scanning a small range. */
+const tables = new Map<string, Uint8Array>();
+
+/** `previous` is the byte before the range. Without a dialect, every line is a row. */
+export async function scanRange(
+  chunks: AsyncIterable<Uint8Array>,
+  previous: number | undefined,
+  dialect: Omit<Dialect, "skip"> = { delimiter: "", quote: "", spaced: false },
+  encoding = "utf-8",
+): Promise<ScannedRange> {
+  const key = JSON.stringify([dialect.delimiter, dialect.quote, dialect.spaced, encoding]);
+  const next = tables.get(key) ?? transitions(dialect, encoding);
+  tables.set(key, next);
+  const count = next.length >> 8;
+  const states = Uint8Array.from({ length: count }, (_, state) => state);
+  const firsts: (Cut | undefined)[] = [];
+  let [offset, lines, last] = [0, 0, previous];
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at] as number;
+      // A parser would drop a byte-order mark at the start of a piece.
+      if (last === LF && byte !== BYTE_ORDER_MARK) {
+        for (let from = 0; from < count; from++) {
+          if (states[from] === CELL_START) firsts[from] ??= { offset: offset + at, linesBefore: lines };
+        }
+      }
+      if (byte === CR || (byte === LF && last !== CR)) lines++;
+      for (let from = 0; from < count; from++) states[from] = next[((states[from] as number) << 8) | byte] as number;
+      last = byte;
+    }
+    offset += chunk.length;
+  }
+  return { lines, courses: Array.from(states, (end, from) => ({ first: firsts[from], end })) };
+}
+
+/** The file's start, and the first row of each later range that has one. The ranges are in order, with no gap. */
+export function chainRanges(ranges: readonly (ScannedRange & { readonly start: number })[]): Cut[] {
+  const cuts: Cut[] = [{ offset: 0, linesBefore: 0 }];
+  let [state, linesBefore] = [CELL_START, 0];
+  for (const [at, { start, lines, courses }] of ranges.entries()) {
+    const { first, end } = courses[state] as ScannedRange["courses"][number];
+    if (first && at > 0) cuts.push({ offset: start + first.offset, linesBefore: linesBefore + first.linesBefore });
+    [state, linesBefore] = [end, linesBefore + lines];
+  }
+  return cuts;
+}

@@ -1,0 +1,122 @@
+import { constraintKey } from "../../delta/operations/alter/alter.ts";
+import { checkExpressions } from "../../delta/operations/alter/check-expressions.ts";
+import { checkSameLayout } from "../../delta/operations/write-definition.ts";
+import { normalizeProperties } from "../../delta/protocol/properties.ts";
+import { redefine } from "../../delta/protocol/redefine.ts";
+import { addedFields, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
+import { AlluviumError } from "../../errors.ts";
+import { cleanName, fieldFor } from "../reading/format.ts";
+import type { Policy } from "../settings/settings.ts";
+
+export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
+export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
+
+/** The columns that have a type before a file is read, the excluded ones among them. */
+export function knownColumns(table: TableDefinition | undefined, { declared, csv }: Policy): StructType {
+  const all = table ? mergeSchemas(table.schema, declared) : declared;
+  // Without a header, cells take the declared columns in order.
+  const first = csv?.header === false ? declared.fields.map(({ name }) => fieldFor(all, name) as StructField) : [];
+  return struct([...new Set([...first, ...all.fields])]);
+}
+
+/** The table as the settings want it, once it can take rows of `incoming`. */
+export function definitionFor(
+  table: TableDefinition | undefined,
+  incoming: StructType,
+  policy: Policy,
+): TableDefinition {
+  const stored = (schema: StructType): StructField[] => schema.fields.filter(({ name }) => !policy.isExcluded(name));
+  const declared = stored(policy.declared);
+  const known = table ? mergeSchemas(table.schema, struct(declared)) : struct(declared);
+  checkColumns(known, struct(stored(incoming)), table !== undefined, policy);
+
+  const ordered = table ? known : struct(stored(incoming).map((each) => fieldFor(known, each.name) ?? each));
+  const merged = mergeSchemas(ordered, struct(stored(incoming)));
+  const absent = [...declared, ...addedByUs(merged, policy)].filter(({ name }) => !fieldFor(merged, name));
+  const fields = [...merged.fields, ...absent].map((each) => {
+    const nullable = fieldFor(policy.declared, each.name)?.nullable;
+    return nullable === undefined || nullable === each.nullable ? each : { ...each, nullable };
+  });
+  const schema = struct(fields);
+  const spelt = (name: string): string => fieldFor(schema, name)?.name ?? cleanName(name);
+  const partitionBy = policy.partitionBy?.map(spelt);
+  if (table) checkSameLayout(table, partitionBy);
+
+  const retention = policy.maintenance?.retention;
+  const constraints = Object.entries(policy.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);
+  const properties = normalizeProperties({
+    ...(retention ? { "delta.deletedFileRetentionDuration": retention } : {}),
+    ...policy.properties,
+  });
+  const configuration = { ...table?.configuration, ...properties, ...Object.fromEntries(constraints) };
+  const definition = redefine(table, {
+    schema,
+    partitionBy,
+    clusterBy: policy.clusterBy?.map((name) => [spelt(name)]),
+    configuration,
+  });
+  return definition === table ? table : checkExpressions(definition);
+}
+
+function addedByUs(schema: StructType, { lineage, history, sequenceBy }: Policy): StructField[] {
+  const sequence = history ? fieldFor(schema, sequenceBy as string) : undefined;
+  return [
+    ...(lineage ? Object.values(LINEAGE) : []),
+    ...(sequence ? Object.values(VALIDITY).map((name) => field(name, sequence.type)) : []),
+  ];
+}
+
+function checkColumns(known: StructType, incoming: StructType, exists: boolean, policy: Policy): void {
+  const names = (schema: StructType): string =>
+    schema.fields
+      .map(({ name }) => name)
+      .join(", ")
+      .slice(0, 300);
+  const lacking = [...(policy.keys ?? []), ...(policy.sequenceBy ? [policy.sequenceBy] : [])].find(
+    (name) => !fieldFor(incoming, name),
+  );
+  if (lacking)
+    throw new AlluviumError(
+      "SCHEMA_MISMATCH",
+      `The merge needs column ${lacking}, but the header has only ${names(incoming)}. Add it.`,
+    );
+  const added = addedFields(known, incoming);
+  if (
+    policy.schemaMode === "strict" &&
+    (exists || known.fields.length > 0) &&
+    added.length > 0 &&
+    !(policy.together && !exists)
+  ) {
+    throw new AlluviumError(
+      "SCHEMA_MISMATCH",
+      `The table has no column ${added.join(", ")}. Leave it out, or set schemaMode to merge to add it.`,
+    );
+  }
+}
+
+/** A file that has none of its table's columns most likely lacks its header. */
+export function checkSharesColumn(table: TableDefinition | undefined, file: StructType, policy: Policy): void {
+  if (!table || file.fields.some(({ name }) => fieldFor(table.schema, name) ?? fieldFor(policy.declared, name))) return;
+  const names = (schema: StructType): string =>
+    schema.fields
+      .map(({ name }) => name)
+      .join(", ")
+      .slice(0, 200);
+  throw new AlluviumError(
+    "SCHEMA_MISMATCH",
+    `The file has no header that names a column of the table. It has ${names(file)}, and the table has ${names(table.schema)}. ` +
+      "Add the header, or set csv.header to false.",
+  );
+}
+
+/** The table with the columns of `fresh`, a definition made as if there were no table. */
+export function replacing(current: TableDefinition, fresh: TableDefinition): TableDefinition {
+  const configuration = { ...current.configuration, ...fresh.configuration };
+  return redefine(current, {
+    schema: fresh.schema,
+    partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,
+    configuration,
+  });
+}

@@ -1,0 +1,55 @@
+import { AlluviumError, hasCode } from "../../errors.ts";
+import type { Deadline } from "../deadline.ts";
+import { startWorkflow, storePlan } from "../jobs/distribute.ts";
+import { type Ending, endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
+import { changeJob, isUnfinished, type Job, type JobResult, narrowing } from "../jobs/job.ts";
+import { type InProcessRequest, runOperation } from "../jobs/operation.ts";
+import { type OneRoundJob, runInProcess } from "../jobs/split.ts";
+import type { Service } from "../service.ts";
+import { traced } from "../tracing.ts";
+import { splitJobOf } from "./split-job.ts";
+
+const MAX_ATTEMPTS = 3;
+
+/** Runs a job, or hands it to the workflow, unless it has ended. Throws only when its message should come again. */
+export async function runJob(service: Service, id: string, deadline: Deadline): Promise<void> {
+  const job = await changeJob(service, id, ({ attempts }) => ({ state: "running", attempts: attempts + 1 }));
+  if (!isUnfinished(job)) return;
+  const ending = await attempt(service, job, deadline);
+  if (ending) await endJob(service, job, ending);
+}
+
+async function attempt(service: Service, job: Job, deadline: Deadline): Promise<Ending | undefined> {
+  const { id, table, attempts, request } = job;
+  const tooLarge = (cause: string): Ending => ({
+    state: "failed",
+    error: { code: "LIMIT_EXCEEDED", message: `${cause} ${narrowing(job)}, or give the job function more memory.` },
+  });
+  if (attempts > MAX_ATTEMPTS && !job.workflow) return tooLarge(`The job's worker died ${MAX_ATTEMPTS} times.`);
+  try {
+    const result = await traced("job", { table, job: id, type: request.type }, () => perform(service, job, deadline));
+    return result && { ...result, state: "succeeded" };
+  } catch (error) {
+    if (deadline.signal.aborted && !hasCode(error, "COMMIT_UNKNOWN")) return tooLarge("The job ran out of time.");
+    if (isPassing(error) && attempts < MAX_ATTEMPTS) throw error;
+    if (!(error instanceof AlluviumError)) service.observe({ kind: "failed", during: "job", table, error });
+    return { state: "failed", error: jobErrorOf(error) };
+  }
+}
+
+/** Gives no result when the workflow is to end the job. */
+async function perform(service: Service, job: Job, deadline: Deadline): Promise<JobResult | undefined> {
+  const { workflow } = service;
+  const work = splitJobOf(service, job, deadline.signal);
+  if (!work) return runOperation(service, job, job.request as InProcessRequest, deadline);
+  if (workflow && job.workflow) {
+    await startWorkflow(service, workflow, job);
+    return undefined;
+  }
+  const plan = await work.plan();
+  if (!("tasks" in plan)) return plan;
+  if (!workflow || (plan.tasks.length <= 1 && !plan.notes)) return runInProcess(work as OneRoundJob, plan);
+  const stored = await storePlan(service, job, plan);
+  if (isUnfinished(stored)) await startWorkflow(service, workflow, stored);
+  return undefined;
+}

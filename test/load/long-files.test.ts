@@ -1,0 +1,94 @@
+// A long file whose lines are all plain is parsed by the engine unchecked, so one odd value must send it the checked way.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { field, struct } from "../../lib/delta/protocol/types.ts";
+import { hasOnlyLines, plainCsv, plainJson } from "../../lib/load/reading/plain-lines.ts";
+import { temporaryFolder } from "../storage/temporary-folder.ts";
+import { landingTable } from "./lake.ts";
+
+const ROWS = 2200;
+const PADDING = "é".repeat(500);
+const isText = (type) => /date|timestamp/.test(type);
+const FORMATS = {
+  csv: (values) => `id,pad,v\n${values.map((value, at) => `${at},${PADDING},${value}\n`).join("")}`,
+  jsonl: (values, type) =>
+    values.map((value, at) => `{"id":${at},"pad":"${PADDING}","v":${isText(type) ? `"${value}"` : value}}\n`).join(""),
+};
+
+const CASES = [
+  ["bigint", "7", "-123456789012345678", "-123456789012345678"],
+  ["bigint", "7", "1.6"],
+  ["tinyint", "7", "300"],
+  ["decimal(5,2)", "1.5", "-999.99", "-999.99"],
+  ["decimal(5,2)", "1.5", "1.239"],
+  ["decimal(5,2)", "1.5", "1000"],
+  ["double", "0.1", "1234567.1234567", "1234567.1234567"],
+  ["double", "0.1", "9007199254740993"],
+  ["boolean", "true", "false", "false"],
+  ["date", "2026-01-31", "2026-02-30"],
+  ["timestamp", "2026-01-31T10:00:00Z", "1999-12-31 23:59:59.123456", "1999-12-31 23:59:59.123456+00"],
+  ["timestamp", "2026-01-31T10:00:00Z", "2026-01-31T10:00:00+02:00", "2026-01-31 08:00:00+00"],
+  ["timestamp", "2026-01-31T10:00:00Z", "2026-01-31T10:00:00.1234567Z"],
+  ["string", "7", "1.50", "1.50"],
+  ["string", "7", "-0", "-0"],
+];
+
+test.each(Object.keys(FORMATS).flatMap((format) => CASES.map((each) => [format, ...each])))(
+  "%s: a %s column of %s that ends in %s",
+  async (format, type, usual, last, stored) => {
+    const table = landingTable({ columns: { v: type } });
+    const outcome = await table.land(FORMATS[format]([...Array(ROWS).fill(usual), last], type), `a.${format}`);
+    if (stored) expect((await table.rows(`id = ${ROWS}`))[0].slice(1)).toEqual([PADDING, stored]);
+    else expect(outcome).toMatchObject({ state: "rejected", reason: expect.stringContaining(last) });
+  },
+);
+
+const csv = (head) => plainCsv(["long", undefined], { delimiter: ";", quote: '"' }, head);
+const json = plainJson(["long", undefined], struct([field("a", "string"), field("b.c", "string")]));
+
+test.each([
+  [true, csv(""), "1;x\n\n;\n2;é"],
+  [true, csv('"\r'), '"1";"x;""y"""\r\n'],
+  [false, csv(""), "01;x\n"],
+  [false, csv(""), "1;x;y\n"],
+  [false, csv(""), "1;x\r\n"],
+  [false, csv('"'), '1; "x"\n'],
+  [false, csv(""), Buffer.from("1;é\n", "latin1")],
+  [true, json, '{"a": 1, "b.c": "\\"}"}\r\n{"b.c":null}\n{}'],
+  [false, json, '{"a":1,"bxc":"x"}\n'],
+  [false, json, '{"a":1,"a":2}\n'],
+  [false, json, '{"a":"1"}\n'],
+])("the proof gives %s for case %#", async (expected, lines, body) => {
+  const path = join(temporaryFolder(), "lines");
+  writeFileSync(path, body);
+  expect(await hasOnlyLines(path, lines, false)).toBe(expected);
+});
+
+test.each([1, ROWS])("after %i rows, a nested number that is stored as text keeps its spelling", async (rows) => {
+  const table = landingTable({ columns: { v: "struct<tags:array<string>>" } });
+  const line = (id, tags) => `{"id":${id},"v":{"tags":["a]", ${tags}]},"n":1.50}\n`;
+  await table.land(line(0, 1).repeat(rows) + line(1, "2, 1.10"), "a.jsonl");
+  expect((await table.rows("id = 1"))[0].slice(1)).toEqual(["{'tags': ['a]', 2, 1.10]}", "1.5"]);
+});
+
+const endingIn = (last) => FORMATS.csv([...Array(ROWS).fill(7), last]);
+
+test("a failed proof does not reject another file", async () => {
+  const table = landingTable({ mode: "merge", keys: ["id"], deleteWhen: "op = 'd'" });
+  const outcomes = await table.batch({ "lacks-op.csv": endingIn("+5"), "sound.csv": "id,v,op\r\n1,2,u\n" });
+  expect(outcomes.map(({ state }) => state)).toEqual(["rejected", "loaded"]);
+});
+
+test.each([
+  [{}, "rejected"],
+  [{ mode: "merge", keys: ["id"] }, "rejected"],
+  [{ mode: "overwrite" }, "rejected"],
+  [{ partitionBy: ["v"] }, "rejected"],
+  [{ badRows: "quarantine" }, "loaded"],
+])("with %j, a value that the engine would round is never stored", async (settings, state) => {
+  const table = landingTable({ ...settings, columns: { v: "bigint" } });
+  const outcomes = await table.batch({ "a.csv": endingIn(7), "b.csv": endingIn(1.6) });
+  expect(outcomes.map((outcome) => outcome.state)).toEqual(["loaded", state]);
+  expect(await table.rows("v <> 7")).toEqual([]);
+});
