@@ -1,22 +1,20 @@
 import { type ConnectionOptions, openLog } from "../lib/delta/open-log.ts";
-import { type BatchLoad, loadBatch } from "../lib/load/load-files.ts";
-import type { LoadSettings } from "../lib/load/settings/settings.ts";
+import { type LoadRequest, type LoadSettings, loadFiles as load } from "../lib/load/load-files.ts";
 
 /** The path that the ingest function and the command both take, with every value checked. */
 export async function loadFiles(
   table: string,
   paths: readonly string[],
   settings: LoadSettings,
-  options: ConnectionOptions & Pick<BatchLoad, "engine">,
+  options: ConnectionOptions & Pick<LoadRequest, "engine">,
 ): Promise<void> {
   const log = await openLog(table, options);
-  await loadBatch({
+  await load({
     log,
     settings,
     engine: options.engine,
-    companion: () => log.notFound(),
     files: paths.map((path) => ({ id: path, key: path, path })),
-    decide: async ({ outcomes }) => {
+    approve: async ({ outcomes }) => {
       const failed = outcomes.find(({ state }) => state !== "loaded");
       if (failed) throw new Error(`${failed.id}: ${failed.reason}`);
       return {};

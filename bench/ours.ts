@@ -72,7 +72,11 @@ if (!process.argv.includes("--cold")) {
   await Promise.all([
     loadEngine(),
     import("../lib/load/formats/csv/index.ts"),
+    import("../lib/load/formats/csv/records.ts"),
     import("../lib/load/formats/json/index.ts"),
+    import("../lib/load/formats/parquet.ts"),
+    import("../lib/load/modes/append.ts"),
+    import("../lib/load/modes/merge.ts"),
   ]);
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
   if (/^(appendWide|arrow|contend)/.test(task.kind)) await import("../lib/delta/data/arrow-rows.ts");

@@ -10,12 +10,13 @@ import { Engine } from "../lib/delta/engine/engine.ts";
 import { writeCheckpoint } from "../lib/delta/log/write-checkpoint.ts";
 import { storedDefinition } from "../lib/delta/protocol/stored-definition.ts";
 import { queryTables } from "../lib/index.ts";
-import type { LargeLoad } from "../lib/load/distributed/round.ts";
+import type { LargeLoad, LoadHost } from "../lib/load/distributed/round.ts";
 import { beginShuffle } from "../lib/load/distributed/shuffle.ts";
 import { keyBounds } from "../lib/load/table/lookup.ts";
+import { loadLimitsOf } from "../lib/service/ingest/limits.ts";
 import { compactionJob } from "../lib/service/jobs/compaction.ts";
 import { exportJob } from "../lib/service/jobs/export.ts";
-import type { JobContext } from "../lib/service/jobs/split.ts";
+import { type JobContext, weightOf } from "../lib/service/jobs/split.ts";
 import { Lake } from "../lib/service/lake.ts";
 import type { Service } from "../lib/service/service.ts";
 import { LocalStore } from "../lib/storage/local.ts";
@@ -44,7 +45,9 @@ const PLANS: Record<string, (context: JobContext) => Promise<string>> = {
     const opened = await planOf(queryTables("SELECT range * 1000 AS id FROM range(1000000)", {})).open(engine);
     const rows = await gather(opened.parts());
     const keys = await stageRows(rows, new LocalStore(engine.newPath()), "");
-    const load = { service, snapshot, notes: { definition: storedDefinition(definition) } } as LargeLoad;
+    const limits = loadLimitsOf(service);
+    const host: Partial<LoadHost> = { limits, weightOf: (file) => weightOf(file, limits.taskBytes) };
+    const load = { host, snapshot, state: { definition: storedDefinition(definition) } } as LargeLoad;
     const plan = await beginShuffle(load, [{ rows: keys, keys, bounds: await keyBounds(definition, rows, ["id"]) }]);
     return `${"tasks" in plan && plan.tasks.length} tasks`;
   },

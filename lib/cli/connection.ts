@@ -4,10 +4,9 @@ import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
 import { type Attachment, attach } from "../local/attach.ts";
 import { fileIdOf } from "../service/inbox/files.ts";
 import type { FileReport } from "../service/inbox/reports.ts";
-import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 import { type ApiClient, apiClient } from "./api-client.ts";
 import { printable } from "./output.ts";
-import { configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
+import { checkTableName, configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
 
 const DEPLOYED_POLL_MS = 2000;
 
@@ -21,8 +20,7 @@ export interface Connection extends Omit<Attachment, "close" | "landing">, Async
 }
 
 export async function connect(table: string, options: ServiceOptions, loadHandlers: LoadHandlers): Promise<Connection> {
-  if (!isTableName(table))
-    throw new AlluviumError("INVALID_ARGUMENT", `"${table}" is not a table's name. ${TABLE_NAME_RULE}.`);
+  checkTableName(table);
   const startedAt = Date.now();
   let failure: unknown;
   const { close, ...attachment } = options.api

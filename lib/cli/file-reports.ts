@@ -1,12 +1,16 @@
 import type { FileReport } from "../service/inbox/reports.ts";
 import { printable, printJson, printTable } from "./output.ts";
 
-/** Reasons go below the table, because they are too long for a column. */
+/** Reasons and notes go below the table, because they are too long for a column. */
 export function printReports(reports: readonly FileReport[], json = false): void {
   if (json) {
     printJson(reports);
     return;
   }
   printTable(reports.map(({ key, state, version, rows }) => ({ key, state, version, ...rows })));
-  for (const { key, reason } of reports) if (reason) console.log(printable(`\n${key}: ${reason}`));
+  // A stack of an earlier release sends no notes.
+  for (const { key, reason, notes = [] } of reports) {
+    const lines = [...(reason ? [reason] : []), ...notes.map((note) => `Note: ${note}`)];
+    if (lines.length > 0) console.log(printable(`\n${lines.map((line) => `${key}: ${line}`).join("\n")}`));
+  }
 }

@@ -1,5 +1,5 @@
 import { stringify } from "lossless-json";
-import type { CommitResult } from "../delta/transaction/transact.ts";
+import type { CommitResult } from "../delta/transaction/index.ts";
 
 const WIDEST_CELL = 80;
 

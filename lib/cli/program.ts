@@ -7,6 +7,7 @@ import * as init from "./commands/init.ts";
 import * as inspect from "./commands/inspect.ts";
 import * as lock from "./commands/lock.ts";
 import * as maintain from "./commands/maintain.ts";
+import * as preview from "./commands/preview.ts";
 import * as read from "./commands/read.ts";
 import * as remote from "./commands/remote.ts";
 import * as smoke from "./commands/smoke.ts";
@@ -27,7 +28,7 @@ export function createProgram(version: string, loadHandlers: LoadHandlers): Comm
     .showHelpAfterError("Add --help for the options and examples.")
     .exitOverride();
   program.commandsGroup("The service:");
-  for (const command of [init, dev, ingest, files, remote]) command.register(program, loadHandlers);
+  for (const command of [init, dev, preview, ingest, files, remote]) command.register(program, loadHandlers);
   smoke.register(program);
   program.commandsGroup("Any Delta table:");
   for (const command of [write, read, sql, inspect, maintain, lock]) command.register(program);

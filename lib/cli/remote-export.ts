@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { extname } from "node:path";
-import { exportFormatOf } from "../delta/data/export-file.ts";
-import { parseInstant } from "../delta/log/timeline.ts";
+import { parseInstant } from "../delta/log/index.ts";
+import { exportFormatOf } from "../delta/tasks.ts";
 import { AlluviumError } from "../errors.ts";
 import type { ScanOptions } from "../index.ts";
 import { finishedJob } from "../service/api/client.ts";

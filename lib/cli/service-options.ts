@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { AlluviumError } from "../errors.ts";
 import type { Handlers } from "../service/handlers.ts";
+import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 
 /** The Lambda handlers, which take long to load and which most commands never need. */
 export type LoadHandlers = () => Promise<Handlers>;
@@ -25,6 +27,11 @@ export function withServiceOptions(command: Command): Command {
 
 export function withApiOption(command: Command): Command {
   return command.option("--api <url>", "ask a deployed stack, with your AWS credentials");
+}
+
+export function checkTableName(table: string): void {
+  if (!isTableName(table))
+    throw new AlluviumError("INVALID_ARGUMENT", `"${table}" is not a table's name. ${TABLE_NAME_RULE}.`);
 }
 
 export function configOf({ config }: ServiceOptions): string | undefined {

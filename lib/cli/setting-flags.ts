@@ -2,7 +2,7 @@ import { parse } from "yaml";
 import { parseSettings, type TableSettings } from "../service/settings/index.ts";
 
 /** Settings whose values are not text. */
-const TYPED = /^(csv\.(header|skipRows)|lineage|history|maxBadRowShare)$/;
+const TYPED = /^(csv\.(header|skip\w+|serialDates|formulaGuard)|lineage|history|maxBadRowShare)$/;
 const LISTS = /^(csv\.nullValues|keys|exclude|partitionBy|clusterBy|maintenance\.zOrderBy)$/;
 
 /** Adds `--set section.key=value` flags to a table's settings, and checks the result as alluvium.yaml is checked. */

@@ -3,12 +3,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import { z } from "zod";
-import { Engine } from "../delta/engine/engine.ts";
-import { typeName } from "../delta/protocol/types.ts";
 import { AlluviumError } from "../errors.ts";
-import { openLanded } from "../load/formats/index.ts";
-import { typingOf } from "../load/reading/typing.ts";
-import { policyOf } from "../load/settings/settings.ts";
+import { previewFile } from "../load/preview.ts";
 import { parseSettings, settingsSchema, type TableSettings } from "../service/settings/index.ts";
 import { withSettingFlags } from "./setting-flags.ts";
 
@@ -53,14 +49,15 @@ export async function writeStarter(
   return { files: [config, schema], table };
 }
 
-/** The types that a first load of the sample would give. */
+/** The types that a first load of the sample would give. A column with no values is left to take one later. */
 async function columnsOf(sample: string, table: TableSettings): Promise<Record<string, string>> {
-  const { declared, reading } = policyOf(table);
-  await using engine = await Engine.open({}, [sample]);
-  const file = await (await openLanded(engine, sample, sample, reading))(declared, true);
-  if (file.empty)
-    throw new AlluviumError("UNREADABLE_FILE", `${sample} has no rows to infer types from. Give a file that has some.`);
-  return Object.fromEntries(
-    typingOf(file, declared, declared, reading).typed.fields.map(({ name, type }) => [name, typeName(type)]),
-  );
+  const { format, csv, timeZone, preset, columns: declared } = table;
+  const settings = { mode: "append", format, csv, timeZone, preset, columns: declared };
+  const { columns, reason } = await previewFile({ settings, file: { key: sample, path: sample }, limit: 0 });
+  if (columns.length === 0)
+    throw new AlluviumError(
+      "UNREADABLE_FILE",
+      reason ?? `${sample} has no rows to infer types from. Give a file that has some.`,
+    );
+  return Object.fromEntries(columns.filter(({ isUntyped }) => !isUntyped).map(({ name, type }) => [name, type]));
 }

@@ -118,11 +118,15 @@ function landedFiles(api: ApiClient, table: string, reload: () => void): Promise
   const list = element(
     "table",
     {},
-    element("tr", {}, ...["Key", "State", "Version", "Rows", "Reason", ""].map((name) => element("th", {}, name))),
+    element(
+      "tr",
+      {},
+      ...["Key", "State", "Version", "Rows", "Reason and notes", ""].map((name) => element("th", {}, name)),
+    ),
   );
   return paged(list, async (from) => {
     const { files, next } = await api("GET /tables/{table}/files", { table, query: { limit: 25, next: from } });
-    const items = files.map(({ key, state, version, rows, reason }) => {
+    const items = files.map(({ key, state, version, rows, reason, notes }) => {
       const button = element("button", { type: "button" }, "Retry");
       button.onclick = () => retry(key, button).catch((error: unknown) => button.replaceWith(problem(error)));
       const counts = rows.read === rows.applied ? `${rows.read}` : `${rows.applied}\u00a0of\u00a0${rows.read}`;
@@ -131,7 +135,7 @@ function landedFiles(api: ApiClient, table: string, reload: () => void): Promise
         element("span", { className: state }, state),
         `${version ?? ""}`,
         counts,
-        reason,
+        [reason ?? [], notes].flat().join(" "),
         state === "rejected" && button,
       ];
       return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));

@@ -3,6 +3,8 @@ import { openStore } from "../storage/open.ts";
 import { resolveLocation } from "./glue-location.ts";
 import { DeltaLog } from "./log/delta-log.ts";
 
+export { glueLocationOf } from "./glue-location.ts";
+
 /** How to reach a table. */
 export interface ConnectionOptions {
   /** Credentials, region and endpoint, under the names that delta-rs uses. @default the usual environment variables */

@@ -1,6 +1,6 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { DeltaLog } from "../delta/log/delta-log.ts";
-import { DELETES, REJECTS } from "../load/side-tables/side-table.ts";
+import { DeltaLog } from "../delta/log/index.ts";
+import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
 
 export interface LakeLock {
@@ -11,8 +11,6 @@ export interface LakeLock {
 
 type ConflictListener = (table: string, code: string) => void;
 
-/** Under a table, the folder of its hidden tables. */
-export const COMPANIONS_FOLDER = "_alluvium";
 const WARM_LOGS = 32;
 
 /** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
@@ -42,13 +40,12 @@ export class Lake {
     return log;
   }
 
-  /** A hidden table that serves another. Readers and vacuum skip folders that start with an underscore. */
-  companion(table: string, name: string): DeltaLog {
-    return this.log(`${table}/${COMPANIONS_FOLDER}/${name}`);
+  sideTables(table: string): SideTables {
+    return (name) => this.log(`${table}/${SIDE_TABLES_FOLDER}/${name}`);
   }
 
-  /** Every companion that a table may have. */
-  companions(table: string): DeltaLog[] {
-    return [DELETES, REJECTS].map((name) => this.companion(table, name));
+  /** Every side table that a table may have. */
+  allSideTables(table: string): DeltaLog[] {
+    return SIDE_TABLE_NAMES.map((name) => this.sideTables(table)(name));
   }
 }

@@ -51,7 +51,13 @@ export async function twins(settings = {}) {
     }
   };
   const reports = async (name) =>
-    (await bench.files(name)).map(({ state, rows, reason, version }) => ({ state, rows, reason, version }));
+    (await bench.files(name)).map(({ state, rows, reason, notes, version }) => ({
+      state,
+      rows,
+      reason,
+      notes,
+      version,
+    }));
   const contents = async (name) => {
     if ((await bench.version(name)) === undefined) return undefined;
     const { columns, version } = await (await DeltaTable.open(at(name))).detail();

@@ -14,30 +14,30 @@ import { noDeadline } from "../service/bench.ts";
 import { csv, jsonl, lines, noise, parquetOf, ROWS, twins } from "./large-loads-twins.ts";
 import { unreliable } from "./workflow.ts";
 
-const HOPEFUL = "cut* convert*";
-const SURVEYED = "cut* convert* survey* convert*";
+const SAMPLED = "cut* convert*";
+const PROFILED = "cut* convert* profile* convert*";
 const late = (value, usual) => (at) => (at === ROWS - 5 ? value : usual);
 
 test.each([
-  ["a tidy CSV", "a.csv", csv((at) => at), HOPEFUL],
-  ["quoted line ends and inch marks", "a.csv", csv((at) => (at % 7 ? `"a\n${at},""b"",\n"` : '5" pipe')), HOPEFUL],
+  ["a tidy CSV", "a.csv", csv((at) => at), SAMPLED],
+  ["quoted line ends and inch marks", "a.csv", csv((at) => (at % 7 ? `"a\n${at},""b"",\n"` : '5" pipe')), SAMPLED],
   [
     "a title, a byte-order mark and CRLF",
     "a.csv",
     `\ufeff${csv(String, "Report\n\nid,note,n\n")}`.replaceAll("\n", "\r\n"),
-    HOPEFUL,
+    SAMPLED,
   ],
-  ["a late fraction", "a.csv", csv(late("1.5", "1")), SURVEYED],
-  ["a late code", "a.csv", csv(late("007", "1")), SURVEYED],
-  ["a column that is filled late", "a.csv", csv(late("2026-01-31", "")), SURVEYED],
-  ["a date order that shows late", "a.csv", csv(late("01/31/2026", "05/06/2026")), "cut* survey* convert*"],
-  ["tidy JSON Lines", "a.jsonl", jsonl((at) => ({ tags: [at], who: { name: "x" } })), HOPEFUL],
-  ["late keys and mixed kinds", "a.jsonl", jsonl(late({ a: [1], b: { c: 1 }, Z: true }, { a: 1, b: {} })), SURVEYED],
+  ["a late fraction", "a.csv", csv(late("1.5", "1")), PROFILED],
+  ["a late code", "a.csv", csv(late("007", "1")), PROFILED],
+  ["a column that is filled late", "a.csv", csv(late("2026-01-31", "")), PROFILED],
+  ["a date order that shows late", "a.csv", csv(late("01/31/2026", "05/06/2026")), "cut* profile* convert*"],
+  ["tidy JSON Lines", "a.jsonl", jsonl((at) => ({ tags: [at], who: { name: "x" } })), SAMPLED],
+  ["late keys and mixed kinds", "a.jsonl", jsonl(late({ a: [1], b: { c: 1 }, Z: true }, { a: 1, b: {} })), PROFILED],
   [
     "Latin-1 with semicolons and decimal commas",
     "a.csv",
     Buffer.from(`id;note;n\n${lines((at) => `${at};é${noise(at)};${at},5\n`)}`, "latin1"),
-    HOPEFUL,
+    SAMPLED,
     { csv: { encoding: "latin-1" } },
   ],
   [
@@ -159,7 +159,7 @@ test("bad rows of every piece are set aside under their own lines", async () => 
 test("an overwrite replaces its partitions once, and pieces take identity values apart", async () => {
   const { load } = await twins({ mode: "overwrite-partitions", partitionBy: ["n"] });
   await load({ "a.csv": "id,note,n\n-1,kept,9\n-2,gone,1\n" });
-  expect(await load({ "b.csv": csv((at) => at % 2) })).toMatchObject({ rounds: HOPEFUL, version: 1 });
+  expect(await load({ "b.csv": csv((at) => at % 2) })).toMatchObject({ rounds: SAMPLED, version: 1 });
 
   const { landIn, settle, at } = await twins();
   await executeSql("CREATE TABLE t (k BIGINT GENERATED ALWAYS AS IDENTITY, id BIGINT)", { tables: { t: at("t") } });
@@ -185,16 +185,16 @@ test.each([
 ])("merges of large files, and of small ones into a large table, equal one function's: %s", async (_, settings) => {
   const { load, handle, at } = await twins(settings);
   const first = HEADER + lines((row) => event(row, 5), 14_000);
-  expect((await load({ "1.csv": first })).rounds).toBe("cut* convert* shuffle* decide* rewrite");
+  expect((await load({ "1.csv": first })).rounds).toBe("cut* convert* shuffle* match* rewrite");
   const mixed =
     HEADER + lines((row) => event((row % 3000) * 5, 1 + (row % 9) + 10 * Math.floor(row / 3000), row % 11 ? "U" : "D"));
-  expect((await load({ "2.csv": mixed }, unreliable(handle))).rounds).toBe("cut* convert* shuffle* decide* rewrite*");
+  expect((await load({ "2.csv": mixed }, unreliable(handle))).rounds).toBe("cut* convert* shuffle* match* rewrite*");
   const small = {
     "3.csv": HEADER + event(0, 0) + event(1, 50) + event(13_999, 50, "D") + event(20_000, 1),
     "4.csv": "not,the,header\n1,2,3\n",
     "5.csv": HEADER + event(1, 40) + event(55, 1) + event(7001, 60),
   };
-  expect((await load(small)).rounds).toBe("convert shuffle* decide rewrite*");
+  expect((await load(small)).rounds).toBe("convert shuffle* match rewrite*");
   if (!settings.properties) return;
   const changes = async (name) =>
     (await rowsOf((await DeltaTable.open(at(name))).changes({ from: 0 })))

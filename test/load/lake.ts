@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
 import { DeltaTable, queryTables } from "../../lib/index.ts";
-import { loadBatch } from "../../lib/load/load-files.ts";
+import { loadFiles } from "../../lib/load/load-files.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 
@@ -36,15 +36,14 @@ export function landingTable(settings = {}, engine = {}) {
       });
       const outcomes = new Map();
       for (let files = all; files.length > 0; files = files.filter(({ id }) => outcomes.get(id).state === "deferred")) {
-        await loadBatch({
+        await loadFiles({
           log,
-          companion: (name) => new DeltaLog(log.store.child(`_alluvium/${name}`)),
           settings: table.settings,
           files,
           engine: { threads: 2, ...engine },
-          decide: async (proposal) => {
+          approve: async (proposal) => {
             for (const outcome of proposal.outcomes) outcomes.set(outcome.id, outcome);
-            // A value that cannot be written as JSON fails the commit, after the hidden tables have been written.
+            // A value that cannot be written as JSON fails the commit, after the side tables have been written.
             return commit ? {} : { crash: 1n };
           },
         });

@@ -1,10 +1,5 @@
 // A long file whose lines are all plain is parsed by the engine unchecked, so one odd value must send it the checked way.
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { field, struct } from "../../lib/delta/protocol/types.ts";
-import { hasOnlyLines, plainCsv, plainJson } from "../../lib/load/reading/plain-lines.ts";
-import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { landingTable } from "./lake.ts";
 
 const ROWS = 2200;
@@ -43,27 +38,6 @@ test.each(Object.keys(FORMATS).flatMap((format) => CASES.map((each) => [format, 
     else expect(outcome).toMatchObject({ state: "rejected", reason: expect.stringContaining(last) });
   },
 );
-
-const csv = (head) => plainCsv(["long", undefined], { delimiter: ";", quote: '"' }, head);
-const json = plainJson(["long", undefined], struct([field("a", "string"), field("b.c", "string")]));
-
-test.each([
-  [true, csv(""), "1;x\n\n;\n2;é"],
-  [true, csv('"\r'), '"1";"x;""y"""\r\n'],
-  [false, csv(""), "01;x\n"],
-  [false, csv(""), "1;x;y\n"],
-  [false, csv(""), "1;x\r\n"],
-  [false, csv('"'), '1; "x"\n'],
-  [false, csv(""), Buffer.from("1;é\n", "latin1")],
-  [true, json, '{"a": 1, "b.c": "\\"}"}\r\n{"b.c":null}\n{}'],
-  [false, json, '{"a":1,"bxc":"x"}\n'],
-  [false, json, '{"a":1,"a":2}\n'],
-  [false, json, '{"a":"1"}\n'],
-])("the proof gives %s for case %#", async (expected, lines, body) => {
-  const path = join(temporaryFolder(), "lines");
-  writeFileSync(path, body);
-  expect(await hasOnlyLines(path, lines, false)).toBe(expected);
-});
 
 test.each([1, ROWS])("after %i rows, a nested number that is stored as text keeps its spelling", async (rows) => {
   const table = landingTable({ columns: { v: "struct<tags:array<string>>" } });

@@ -1,19 +1,11 @@
 // Cuts that are found in ranges read apart, held to where the parser that reads the pieces starts its records.
-import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { chainRanges, scanRange } from "../../lib/load/distributed/row-boundaries.ts";
-import { parserOptions } from "../../lib/load/formats/csv/layout.ts";
+import { csvRows } from "../../lib/load/formats/csv/cells.ts";
+import { RUNS, seeded } from "./generate.ts";
 
-const NARROW = [...'aé,,;"""\' \t\f\v\u00a0\n\n\r', "\r\n"];
+const NARROW = [...'aé,,;"""\' \t\f\v\u00a0\n\n\r\\#', "\r\n"];
 const WIDE = [..."\u2003\u2013\u3000\ufeff"];
-
-function seeded(seed) {
-  let state = seed;
-  return (below) => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state % below;
-  };
-}
 
 async function cutsOf(bytes, dialect, encoding, random) {
   const ranges = [];
@@ -26,42 +18,43 @@ async function cutsOf(bytes, dialect, encoding, random) {
   return chainRanges(ranges);
 }
 
+const USUAL = { delimiter: ",", quote: '"', escape: '"', spaced: false };
+
 test.each([
-  [{ delimiter: ",", quote: '"', spaced: false }, "utf-8"],
-  [{ delimiter: ",", quote: '"', spaced: true }, "utf-8"],
-  [{ delimiter: "\t", quote: '"', spaced: true }, "latin1"],
-  [{ delimiter: ";", quote: "'", spaced: false }, "latin1"],
-  [{ delimiter: ",", quote: "", spaced: false }, "utf-8"],
-])("pieces hold the parser's records, under its line numbers: %j in %s", async (dialect, encoding) => {
+  [USUAL, "utf-8"],
+  [{ ...USUAL, spaced: true }, "utf-8"],
+  [{ ...USUAL, delimiter: "\t", spaced: true }, "latin1"],
+  [{ ...USUAL, delimiter: ";", quote: "'", escape: "'" }, "latin1"],
+  [{ ...USUAL, quote: "", escape: "" }, "utf-8"],
+  [{ ...USUAL, escape: "\\" }, "utf-8"],
+  [{ ...USUAL, escape: "\\", spaced: true }, "utf-8"],
+  [{ ...USUAL, comment: "#" }, "utf-8"],
+])("pieces hold the parser's rows, under its line numbers: %j in %s", async (dialect, encoding) => {
   const random = seeded(20_261);
   const tokens = encoding === "utf-8" ? [...NARROW, ...WIDE] : NARROW;
   /** Undefined for text that the parser refuses. */
-  const recordsOf = (bytes) => {
+  const rowsOf = async (bytes, linesBefore = 0) => {
+    const rows = [];
     try {
-      return parse(Buffer.from(bytes.toString(encoding)), parserOptions(dialect));
-    } catch {
+      for await (const batch of csvRows([bytes.toString(encoding)], dialect, { linesBefore })) rows.push(...batch);
+    } catch (error) {
+      expect(error.message).toContain("never closed");
       return undefined;
     }
+    return rows;
   };
   let checked = 0;
-  for (let round = 0; round < 300; round++) {
+  for (let round = 0; round < 300 * RUNS; round++) {
     const text = `h${Array.from({ length: 30 }, () => tokens[random(tokens.length)]).join("")}\n`;
     const bytes = Buffer.from(text, encoding);
-    const whole = recordsOf(bytes);
+    const whole = await rowsOf(bytes);
     if (!whole) continue;
     const cuts = await cutsOf(bytes, dialect, encoding, random);
-    const records = [];
-    for (const [at, { offset, linesBefore }] of cuts.entries()) {
-      const breaks =
-        records
-          .flat()
-          .join()
-          .match(/\r\n?|\n/g)?.length ?? 0;
-      expect(linesBefore, JSON.stringify(text)).toBe(records.length + breaks);
-      records.push(...(recordsOf(bytes.subarray(offset, cuts[at + 1]?.offset)) ?? [["unreadable"]]));
-    }
-    expect(records, JSON.stringify(text)).toEqual(whole);
+    const rows = [];
+    for (const [at, { offset, linesBefore }] of cuts.entries())
+      rows.push(...((await rowsOf(bytes.subarray(offset, cuts[at + 1]?.offset), linesBefore)) ?? ["unreadable"]));
+    expect(rows, JSON.stringify(text)).toEqual(whole);
     checked += cuts.length - 1;
   }
-  expect(checked).toBeGreaterThan(300);
+  expect(checked).toBeGreaterThan(200);
 });

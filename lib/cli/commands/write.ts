@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
 import { AlluviumError } from "../../errors.ts";
-import type { LoadSettings } from "../../load/settings/settings.ts";
+import type { LoadSettings } from "../../load/load-files.ts";
+import type { FileOutcome } from "../../load/terms.ts";
 import { checkReadable } from "../input-files.ts";
-import { printCommit } from "../output.ts";
+import { printable, printCommit } from "../output.ts";
 import { connectionOf, count, list, pair, type TableOptions, tableCommand, withExamples } from "../table-options.ts";
 
 interface WriteOptions
@@ -87,11 +88,9 @@ async function write(
     );
   }
   for (const file of files) await checkReadable(file);
-  const [{ loadBatch }, { openLog }, { DeltaLog }, { COMPANIONS_FOLDER }] = await Promise.all([
+  const [{ loadFiles }, { openLog }] = await Promise.all([
     import("../../load/load-files.ts"),
     import("../../delta/open-log.ts"),
-    import("../../delta/log/delta-log.ts"),
-    import("../../service/lake.ts"),
   ]);
   const {
     partitionBy,
@@ -112,9 +111,9 @@ async function write(
     : Object.fromEntries(flags);
   const connection = connectionOf(options);
   const log = await openLog(location, connection);
-  const result = await loadBatch({
+  let outcomes: readonly FileOutcome[] = [];
+  const { commit, retyped } = await loadFiles({
     log,
-    companion: (name) => new DeltaLog(log.store.child(`${COMPANIONS_FOLDER}/${name}`), log.options),
     settings: { ...table, schemaMode, together: true, replaceWhere: options.where },
     files: files.map((path) => ({ id: `${appId ?? Date.now()}/${appVersion ?? 0}/${path}`, key: path, path })),
     transaction: appId === undefined ? undefined : { appId, version: appVersion as number },
@@ -122,17 +121,27 @@ async function write(
     writer: { compression: options.compression },
     signal: connection.signal,
     engine: connection.engine,
-    decide: async ({ outcomes }) => {
-      const problems = outcomes.flatMap(({ state, reason }, at) =>
-        state === "rejected" ? [`${files[at]}: ${reason}`] : [],
-      );
-      const waiting = files.find((_, at) => outcomes[at]?.state === "deferred");
-      if (problems.length === 0 && waiting)
-        problems.push(`${waiting} cannot be merged in one commit with the files before it. Merge it by itself.`);
-      if (problems.length > 0)
-        throw new AlluviumError("UNREADABLE_FILE", `${problems.join("\n")}\nNothing was written.`);
-      return {};
+    approve: async (proposal) => {
+      outcomes = proposal.outcomes;
+      return refusalOf(outcomes, files) ? undefined : {};
     },
   });
-  printCommit(result, options.json);
+  const refusal = refusalOf(outcomes, files);
+  if (refusal) {
+    const written = retyped.length > 0 ? `No row was loaded. ${retyped.join(" ")}` : "Nothing was written.";
+    throw new AlluviumError(refusal.code, `${refusal.message}\n${written}`);
+  }
+  const notes = outcomes.flatMap((outcome, at) => outcome.notes?.map((note) => `${files[at]}: ${note}`) ?? []);
+  for (const note of notes) console.error(printable(`Note: ${note}`));
+  printCommit(commit, options.json);
+}
+
+/** Why the files cannot all load in one commit, under the code of the first that is rejected. */
+function refusalOf(outcomes: readonly FileOutcome[], files: readonly string[]): AlluviumError | undefined {
+  const reasons = outcomes.flatMap(({ state, reason }, at) => (state === "rejected" ? `${files[at]}: ${reason}` : []));
+  const code = outcomes.find(({ state }) => state === "rejected")?.code;
+  if (code) return new AlluviumError(code, reasons.join("\n"));
+  const waiting = files.find((_, at) => outcomes[at]?.state === "deferred");
+  const message = `${waiting} cannot be merged in one commit with the files before it. Merge it by itself.`;
+  return waiting === undefined ? undefined : new AlluviumError("UNREADABLE_FILE", message);
 }

@@ -1,20 +1,14 @@
 import { type DataType, decimalOf, isFloating, isInteger } from "../protocol/types.ts";
 import { engineType, text } from "./sql-text.ts";
 
-/** How values are written in text. */
+/**
+ * Exact casts for columns of text that arrive typed, in Arrow or Parquet. They take the loader's spellings that need no
+ * setting and no look at other values, and test/load/grammar.test.ts holds the two equal.
+ */
+
 export interface Spelling {
-  /** Take only the commonest form of each type, which is much faster to plan and to run. */
-  readonly plainOnly?: boolean;
-  readonly decimalComma?: boolean;
-  /** Characters that may group thousands. */
-  readonly thousands?: string;
   /** Whether `007` is a number, as it is only where someone declared the column to be one. */
   readonly leadingZeros?: boolean;
-  /** What `03/04/2026` means. Without it, such a date is refused. */
-  readonly dateOrder?: "day" | "month";
-  /** strftime patterns, tried before the usual forms. */
-  readonly dateFormat?: string;
-  readonly timestampFormat?: string;
   /** For times written without one. @default "UTC" */
   readonly timeZone?: string;
 }
@@ -22,9 +16,6 @@ export interface Spelling {
 const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`;
 const ISO_DATE = String.raw`\d{4}-\d\d-\d\d`;
 const ISO_TIME = String.raw`${ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?`;
-/** The forms that the engine parses exactly, for JavaScript to match. */
-export const PLAIN_DATE = String.raw`[1-9]\d\d\d-\d\d-\d\d`;
-export const PLAIN_TIME = String.raw`${PLAIN_DATE}[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?`;
 /** A minus sign, and the brackets and the trailing minus of accounts. */
 export const OTHER_NEGATIVE = String.raw`^\((\d.*)\)$|^(\d.*)-$|^${"\u2212"}(.*)$`;
 /** A time of day, as it follows a date. */
@@ -40,7 +31,7 @@ const UNAMBIGUOUS_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"].concat(
   ]),
 );
 
-export function matches(sql: string, pattern: string): string {
+function matches(sql: string, pattern: string): string {
   return `regexp_full_match(${sql}, ${text(pattern)})`;
 }
 
@@ -55,7 +46,6 @@ export function fromText(sql: string, type: DataType, spelling: Spelling): strin
   if (type === "binary") return `encode(${sql})`;
   if (type === "variant") return `CAST(TRY_CAST(${sql} AS JSON) AS VARIANT)`;
   const plain = plainForm(sql, type, spelling);
-  if (spelling.plainOnly && plain) return `CASE ${plain} END`;
   const general = generalForm(`trim(${sql}, ' \t\u00a0')`, type, spelling);
   return `CASE ${plain ?? ""} WHEN ${sql} IS NOT NULL THEN ${general} END`;
 }
@@ -65,26 +55,20 @@ function plainForm(sql: string, type: DataType, spelling: Spelling): string | un
   const cast = `TRY_CAST(${sql} AS ${engineType(type)})`;
   const when = (pattern: string, value = cast): string => `WHEN ${matches(sql, pattern)} THEN ${value}`;
   const whole = String.raw`-?(0|[1-9]\d*)`;
-  const pointIsDecimal = !spelling.decimalComma && !spelling.thousands?.includes(".");
   const scale = decimalOf(type)?.scale;
   if (isInteger(type)) return when(whole);
-  if (scale !== undefined) return when(scale > 0 && pointIsDecimal ? String.raw`${whole}(\.\d{1,${scale}})?` : whole);
+  if (scale !== undefined) return when(scale > 0 ? String.raw`${whole}(\.\d{1,${scale}})?` : whole);
   if (isFloating(type)) {
     const short = `strlen(${sql}) <= ${type === "float" ? 6 : 15}`;
-    const shape = matches(sql, pointIsDecimal ? String.raw`${whole}(\.\d+)?` : whole);
+    const shape = matches(sql, String.raw`${whole}(\.\d+)?`);
     return `WHEN ${shape} AND (${short} OR CAST(${cast} AS VARCHAR) = ${sql}) THEN ${cast}`;
   }
   if (type === "boolean") return `WHEN ${sql} = 'true' THEN true WHEN ${sql} = 'false' THEN false`;
-  if (spelling.dateFormat || (spelling.timestampFormat && type !== "date")) return undefined;
-  // A cast that succeeds on text of these lengths has dropped nothing, and LIKE costs a third of a regular expression.
-  if (type === "date") return `WHEN ${sql} LIKE '____-__-__' AND ${sql} >= '1' THEN ${cast} ${when(ISO_DATE)}`;
+  if (type === "date") return when(ISO_DATE);
   if (type === "timestamp_ntz") return when(ISO_TIME);
   if (type !== "timestamp") return undefined;
-  const zone = String.raw`(Z|[+-]\d\d(:\d\d)?)${(spelling.timeZone ?? "UTC") === "UTC" ? "?" : ""}`;
   const utc = `make_timestamptz(epoch_us(TRY_CAST(${sql} AS TIMESTAMP)))`;
-  const seconds = zone.endsWith("?") ? ["T__:__:__Z", " __:__:__"] : ["T__:__:__Z"];
-  const likes = seconds.map((time) => `WHEN ${sql} LIKE '____-__-__${time}' AND ${sql} >= '1' THEN ${utc}`).join(" ");
-  return `${likes} ${when(`${ISO_TIME}Z${zone.endsWith("?") ? "?" : ""}`, utc)} ${when(ISO_TIME + zone)}`;
+  return when(`${ISO_TIME}Z${(spelling.timeZone ?? "UTC") === "UTC" ? "?" : ""}`, utc);
 }
 
 function generalForm(sql: string, type: DataType, spelling: Spelling): string {
@@ -98,16 +82,10 @@ function generalForm(sql: string, type: DataType, spelling: Spelling): string {
   );
 }
 
-/** The same number with a decimal point and no grouping, or null. */
-function plainNumber(written: string, { decimalComma, thousands, leadingZeros }: Spelling): string {
+/** The same number with a plain minus sign, or null. */
+function plainNumber(written: string, { leadingZeros }: Spelling): string {
   const sql = `regexp_replace(${written}, ${text(OTHER_NEGATIVE)}, '-\\1\\2\\3')`;
-  const point = decimalComma ? "," : String.raw`\.`;
-  const grouped = String.raw`[+-]?[1-9]\d{0,2}([${thousands}]\d{3})+(${point}\d*)?`;
-  const ungrouped = thousands
-    ? `CASE WHEN ${matches(sql, grouped)} THEN translate(${sql}, ${text(thousands)}, '') ELSE ${sql} END`
-    : sql;
-  const pointed = decimalComma ? `translate(${ungrouped}, ',.', '.,')` : ungrouped;
-  return leadingZeros ? pointed : `CASE WHEN NOT regexp_matches(${sql}, '^[+-]?0\\d') THEN ${pointed} END`;
+  return leadingZeros ? sql : `CASE WHEN NOT regexp_matches(${sql}, '^[+-]?0\\d') THEN ${sql} END`;
 }
 
 /** Digits after the point that matter, which is negative for a multiple of ten. Takes a plain number. */
@@ -134,24 +112,16 @@ function floatFromText(number: string, type: DataType): string {
     WHEN ${matches(number, NUMBER)} THEN CASE WHEN isfinite(${value}) AND ${same} THEN ${value} END END`;
 }
 
-function dateFromText(sql: string, { dateOrder, dateFormat }: Spelling): string {
-  const [first, second] = dateOrder === "day" ? ["%d", "%m"] : ["%m", "%d"];
-  const ordered = dateOrder ? [..."/.-"].map((mark) => [first, second, "%Y"].join(mark)) : [];
-  const parse = (formats: readonly string[]): string => `try_strptime(${sql}, [${formats.map(text).join(", ")}])`;
+function dateFromText(sql: string): string {
   // The engine reads "26" as the year 26.
   const fourDigits = `regexp_matches(${sql}, '^\\d{4}\\D|\\D\\d{4}$|^\\d{8}$')`;
-  const usual = `CASE WHEN ${fourDigits} THEN ${parse([...ordered, ...UNAMBIGUOUS_DATES])} END`;
-  if (!dateFormat) return usual;
-  const given = dateFormat.includes("%Y")
-    ? `CASE WHEN regexp_matches(${sql}, '\\d{4}') THEN ${parse([dateFormat])} END`
-    : parse([dateFormat]);
-  return `coalesce(${given}, ${usual})`;
+  return `CASE WHEN ${fourDigits} THEN try_strptime(${sql}, [${UNAMBIGUOUS_DATES.map(text).join(", ")}]) END`;
 }
 
 function timeFromText(sql: string, type: "date" | "timestamp" | "timestamp_ntz", spelling: Spelling): string {
   const parts = `regexp_extract(${sql}, ${text(TIME_PART)}, ['h', 'm', 's', 'f', 'half', 'zone'])`;
-  const day = using(`regexp_replace(${sql}, ${text(TIME_PART)}, '')`, "day", (name) => dateFromText(name, spelling));
-  const usual = using(parts, "time", (time) => {
+  const day = using(`regexp_replace(${sql}, ${text(TIME_PART)}, '')`, "day", dateFromText);
+  return using(parts, "time", (time) => {
     const whole = (part: string): string => `coalesce(TRY_CAST(${part} AS BIGINT), 0)`;
     const [written, zone] = [whole(`${time}.h`), `${time}.zone`];
     const hour = `CASE WHEN ${time}.half = '' AND ${written} < 24 THEN ${written}
@@ -166,10 +136,6 @@ function timeFromText(sql: string, type: "date" | "timestamp" | "timestamp_ntz",
       return `CASE WHEN ${zone} = '' THEN ${inZone(`make_timestamp(${local})`, spelling.timeZone)} ELSE make_timestamptz(${local} - ${offset}) END`;
     });
   });
-  if (type === "date" || !spelling.timestampFormat) return usual;
-  const given = `try_strptime(${sql}, ${text(spelling.timestampFormat)})`;
-  if (/%[zZ]/.test(spelling.timestampFormat)) return type === "timestamp" ? `coalesce(${given}, ${usual})` : usual;
-  return `coalesce(${type === "timestamp" ? inZone(given, spelling.timeZone) : given}, ${usual})`;
 }
 
 /** A wall-clock time as an instant. Like Spark it takes the first of a repeated hour. A skipped hour gives null. */

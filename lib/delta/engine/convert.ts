@@ -71,6 +71,11 @@ export function convertExactly(
   });
 
   if (typeof from === "string" || typeof to === "string") return convertLeaf(sql, from, to, path, rules);
+  if (onlyGainsFields(from, to)) {
+    // The engine's work on nested lambdas doubles with each level, and its work on a cast does not.
+    const cast = `CAST(${sql} AS ${engineType(to)})`;
+    return { strict: cast, lenient: cast };
+  }
   if (from.type === "array" && to.type === "array") {
     const element = inner(elementName(depth), from.elementType, to.elementType);
     return { ...both((side) => mapList(sql, depth, element[side])), fault: faultInList(depth, sql, element.fault) };
@@ -101,6 +106,19 @@ export function convertExactly(
     ),
     fault: firstFault(members.map(([, each]) => each.fault)),
   };
+}
+
+/** Whether `to` has all of `from` unchanged. The engine's cast then matches fields by name, and leaves new ones null. */
+function onlyGainsFields(from: DataType, to: DataType): boolean {
+  if (typeof from === "string" || typeof to === "string") return from === to || from === "void";
+  if (from.type === "array") return to.type === "array" && onlyGainsFields(from.elementType, to.elementType);
+  if (from.type === "map")
+    return to.type === "map" && sameType(from.keyType, to.keyType) && onlyGainsFields(from.valueType, to.valueType);
+  const kept = ({ name, type }: StructField): boolean => {
+    const other = to.type === "struct" && findField(to, name);
+    return other ? onlyGainsFields(type, other.type) : false;
+  };
+  return from.fields.every(kept);
 }
 
 function convertLeaf(sql: string, from: DataType, to: DataType, path: string, rules: ConversionRules): Conversion {

@@ -10,19 +10,19 @@ import { changes } from "../../delta/operations/changes.ts";
 import { query } from "../../delta/operations/query.ts";
 import { scan } from "../../delta/operations/scan.ts";
 import { CHANGE_COLUMNS } from "../../delta/protocol/redefine.ts";
-import { landedColumns, landedSql } from "../engine/source-columns.ts";
-import { eventColumns } from "../modes/change-events.ts";
-import { cleanName } from "../reading/format.ts";
-import type { Policy } from "../settings/settings.ts";
-import { deleteColumn, withDeleteMark } from "../steps/shape-rows.ts";
+import { deleteColumn, sourceColumns, sourceSql } from "../engine/source-columns.ts";
+import { cleanName } from "../schema/names.ts";
+import type { Settings } from "../settings/settings.ts";
+import { withDeleteMark } from "../steps/shape-rows.ts";
+import { eventColumns } from "../table/lookup.ts";
 
-/** The rows that a derived table takes from its sources, in the form that a landed file's rows have. */
+/** The rows that a computed table takes from its sources, in the form that a landed file's rows have. */
 
 export interface Source {
   readonly name: string;
   readonly log: DeltaLog;
   readonly snapshot: Snapshot;
-  /** The version that the derived table has taken in. */
+  /** The version that the computed table has taken in. */
   readonly reflected?: number;
 }
 
@@ -30,7 +30,7 @@ export interface Source {
 function selected(
   rows: Relation,
   { snapshot }: Source,
-  { select = ["*"], where }: Policy,
+  { select = ["*"], where }: Settings,
   carried: Readonly<Record<string, Expression>> = {},
 ): Relation {
   const items = select.flatMap((text) => {
@@ -44,26 +44,28 @@ function selected(
 }
 
 /** Rows of a later commit stand where those of a later file would. */
-function asLanded(rows: Relation, policy: Policy, version?: string): Relation {
-  const placed = rows.rename(cleanName).withSql(landedSql(rows.engine, {}));
+function asLanded(rows: Relation, settings: Settings, version?: string): Relation {
+  const placed = rows.rename(cleanName).withSql(sourceSql(rows.engine, {}));
   const ordered = version
     ? placed
-        .with([{ name: landedColumns(rows.engine).file, expression: column(version), type: "integer" }])
+        .with([{ name: sourceColumns(rows.engine).file, expression: column(version), type: "integer" }])
         .without(version)
     : placed;
-  return withDeleteMark(ordered, policy);
+  return withDeleteMark(ordered, settings);
 }
 
-export async function allRows(engine: Engine, sources: readonly Source[], policy: Policy): Promise<Relation> {
+export async function allRows(engine: Engine, sources: readonly Source[], settings: Settings): Promise<Relation> {
   const scans = new Map(sources.map(({ name, log, snapshot }) => [name, scan(log, snapshot, {})]));
   const [source] = sources as [Source];
-  const rows = await (policy.query ? query(policy.query, scans) : scan(source.log, source.snapshot, {})).open(engine);
-  return gather(rows.parts(), (part) => asLanded(policy.query ? part : selected(part, source, policy), policy));
+  const rows = await (settings.query ? query(settings.query, scans) : scan(source.log, source.snapshot, {})).open(
+    engine,
+  );
+  return gather(rows.parts(), (part) => asLanded(settings.query ? part : selected(part, source, settings), settings));
 }
 
 /** What the source's new commits mean for the table. Undefined when only computing it afresh will do. */
-export async function newRows(engine: Engine, source: Source, policy: Policy): Promise<Relation | undefined> {
-  if (policy.mode !== "append" && policy.mode !== "merge") return undefined;
+export async function newRows(engine: Engine, source: Source, settings: Settings): Promise<Relation | undefined> {
+  if (settings.mode !== "append" && settings.mode !== "merge") return undefined;
   const [weight, version] = [engine.hidden("weight"), engine.hidden("version")];
   const adds = inList(column(CHANGE_COLUMNS.type), [literal("insert"), literal("update_postimage")]);
   const carried = {
@@ -75,20 +77,20 @@ export async function newRows(engine: Engine, source: Source, policy: Policy): P
     { from: (source.reflected as number) + 1, to: source.snapshot.version },
     false,
   ).open(engine);
-  const all = await gather(feed.parts(), (part) => selected(part, source, policy, carried));
+  const all = await gather(feed.parts(), (part) => selected(part, source, settings, carried));
   const weighing = (rows: Relation, operator: "<" | ">"): Relation =>
     rows.where(compare(operator, column(weight), literal(0))).without(weight);
 
-  if ((await weighing(all, "<").count()) === 0) return asLanded(all.without(weight), policy, version);
-  if (policy.mode === "append") return undefined;
+  if ((await weighing(all, "<").count()) === 0) return asLanded(all.without(weight), settings, version);
+  if (settings.mode === "append") return undefined;
   // A row that was only copied to another file cancels out.
   const net = await netRows(all, weight, version).store();
-  const arrived = asLanded(weighing(net, ">"), policy, version);
+  const arrived = asLanded(weighing(net, ">"), settings, version);
   // Where the source is a log of events, pruning it deletes nothing here.
-  if (policy.sequenceBy || policy.deleteWhen) return arrived;
-  const left = asLanded(weighing(net, "<"), policy, version).joinUsing(
+  if (settings.sequenceBy || settings.deleteWhen) return arrived;
+  const left = asLanded(weighing(net, "<"), settings, version).joinUsing(
     arrived,
-    eventColumns(arrived, policy).keys,
+    eventColumns(arrived, settings).keys,
     "anti",
   );
   return Relation.union([arrived, left.with([{ name: deleteColumn(engine), expression: literal(true) }])]);

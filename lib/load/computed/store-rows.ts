@@ -1,45 +1,50 @@
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { removeOf } from "../../delta/protocol/actions.ts";
-import { struct } from "../../delta/protocol/types.ts";
+import { asStored } from "../../delta/protocol/schema-evolution.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
-import { firstBadRow } from "../engine/row-faults.ts";
-import { checkOneRowPerKey } from "../modes/change-events.ts";
-import { apply, type Load } from "../modes/index.ts";
-import { fieldFor } from "../reading/format.ts";
-import { asInTable, ownColumns, withTableFaults } from "../steps/shape-rows.ts";
-import { definitionFor, knownColumns, replacing } from "../table/definition.ts";
+import { countBadRows } from "../engine/row-faults.ts";
+import { ownColumns } from "../engine/source-columns.ts";
+import { modeOf } from "../modes/index.ts";
+import type { Target } from "../modes/mode.ts";
+import { fieldFor } from "../schema/names.ts";
+import { definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
+import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 
-/** Puts computed rows into a derived table by its settings. With `afresh` they replace all that it holds. */
+/** Puts rows into a computed table by its settings. With `afresh` they replace all that it holds. */
 export async function storeRows(
-  target: Omit<Load, "definition" | "groups">,
+  target: Target,
+  snapshot: Snapshot | undefined,
   computed: Relation,
   afresh: boolean,
 ): Promise<Change> {
-  const { snapshot } = target;
-  const policy = { ...target.policy, mode: target.policy.mode === "merge" ? "merge" : "append" } as const;
+  const settings = { ...target.settings, mode: target.settings.keys ? target.settings.mode : "append" };
   const table = afresh ? undefined : snapshot?.definition;
-  const known = knownColumns(table, policy);
+  const { known } = tableColumns(table, settings);
   const named = computed.rename((name) => fieldFor(known, name)?.name ?? name);
-  const wanted = definitionFor(table, struct(ownColumns(named).schema.fields), policy);
-  const definition = afresh && snapshot ? replacing(snapshot.definition, wanted) : wanted;
+  const wanted = definitionFor(table, asStored(ownColumns(named).schema), settings);
+  const definition = afresh && snapshot ? withColumnsOf(snapshot.definition, wanted) : wanted;
 
-  const rows = asInTable(named, definition);
-  const { count, fault } = await firstBadRow(withTableFaults(rows, definition, policy));
+  const rows = castToTableSchema(named, definition);
+  const { count, fault } = await countBadRows(withTableFaults(rows, definition, settings));
   if (count > 0)
     throw new AlluviumError(
       "BAD_VALUE",
       `${count} computed rows are bad. In one, ${fault} Or leave them out with where.`,
     );
-  if (policy.mode === "merge") await checkOneRowPerKey(rows, policy, "row");
-  const { change, beforeCommit } = await apply({
+  const mode = await modeOf(settings);
+  await mode.checkFile?.(rows, settings, "row");
+  const load = {
     ...target,
-    policy,
+    settings,
     definition,
     snapshot: afresh ? undefined : snapshot,
     groups: [rows],
-  });
+    fileCount: 1,
+  };
+  const { change, beforeCommit } = await mode.apply(load);
   await beforeCommit?.();
   if (!afresh || !snapshot) return change;
   const read = await selectFiles(snapshot);

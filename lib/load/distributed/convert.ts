@@ -8,28 +8,19 @@ import type { AddFile } from "../../delta/protocol/actions.ts";
 import { totalRows } from "../../delta/protocol/statistics.ts";
 import { restoreDefinition, type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { messageOf } from "../../errors.ts";
-import { NO_ROWS } from "../../service/inbox/reports.ts";
-import type { Outcome } from "../../service/ingest/batch.ts";
-import { fetchFiles } from "../../service/ingest/fetch.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { eventColumns } from "../modes/change-events.ts";
-import { unreadable } from "../reading/format.ts";
-import { outcomesOf } from "../steps/plan-load.ts";
-import {
-  type BadRowReport,
-  isRejection,
-  isSuspect,
-  type LandedFile,
-  refusalOfBadRows,
-  type Staged,
-  Stager,
-} from "../steps/read-batch.ts";
-import { ownColumns } from "../steps/shape-rows.ts";
-import { LINEAGE } from "../table/definition.ts";
-import { keyBounds } from "../table/lookup.ts";
+import { AlluviumError } from "../../errors.ts";
+import { ownColumns, sourceColumns } from "../engine/source-columns.ts";
+import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
+import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
+import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
+import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
+import { countOutcomes } from "../steps/count-outcomes.ts";
+import type { LandedFile } from "../steps/open-file.ts";
+import { type Batch, BatchReader } from "../steps/read-batch.ts";
+import { eventColumns, keyBounds } from "../table/lookup.ts";
+import { needsRetype } from "../table/retype.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
-import { beginSurvey } from "./profile.ts";
+import { beginProfiling, describeFile } from "./profile.ts";
 import type { LargeLoad, PieceRange, Round } from "./round.ts";
 import { beginShuffle, type Events } from "./shuffle.ts";
 
@@ -37,12 +28,13 @@ import { beginShuffle, type Events } from "./shuffle.ts";
 type Task = { readonly piece?: PieceRange };
 
 interface Converted {
-  /** The piece does not bear out the judgement made from the first. */
-  readonly doubtful?: boolean;
-  readonly outcomes: readonly Outcome[];
+  /** The piece does not bear out the types that were taken from the first. */
+  readonly needsFullScan?: boolean;
+  readonly outcomes: readonly FileOutcome[];
+  readonly profile?: FileProfile;
   readonly badRows?: BadRowReport;
   readonly quarantined?: StagedRows;
-  /** Present if it is not the one in the notes. */
+  /** Present if it is not the state's. */
   readonly definition?: StoredDefinition;
   /** Data files of the table. */
   readonly added?: readonly AddFile[];
@@ -50,109 +42,104 @@ interface Converted {
   readonly events?: Events;
 }
 
-const DOUBTFUL: Converted = { doubtful: true, outcomes: [] };
-
 /** Gives landed rows their types. An append's go straight into the table's files. */
 export const convert: Round<Task, Converted> = {
   async run(load, { piece }) {
-    const { service, cursor, notes, work, signal } = load;
-    if (piece) {
-      return convertFiles(load, [await fetchPiece(load, piece)]).catch((error: unknown) => {
-        if (notes.hopedMeaning && isSuspect(error)) return DOUBTFUL;
-        throw error;
-      });
-    }
-    const { fetched, withUnread } = await fetchFiles(service, cursor, notes.files, () => work.engine.newPath(), signal);
+    if (piece) return convertFiles(load, [await fetchPiece(load, piece)]);
+    const { fetched, withUnread } = await load.host.fetchFiles(() => load.work.engine.newPath());
     const converted = await convertFiles(load, fetched);
     return { ...converted, outcomes: withUnread(converted.outcomes) };
   },
 
   async after(load, done) {
     const results = done.map(({ result }) => result);
-    if (results.some(({ doubtful }) => doubtful)) return beginSurvey(load);
-    const { notes, work, snapshot, policy } = load;
-    const outcomes = notes.pieces ? [outcomeOfPieces(load, results)] : results.flatMap((each) => each.outcomes);
+    if (results.some(({ needsFullScan }) => needsFullScan)) return beginProfiling(load);
+    const { state, work, snapshot, settings, mode } = load;
+    const outcomes = state.pieces ? [await outcomeOfPieces(load, results)] : results.flatMap((each) => each.outcomes);
     // Each piece takes identity values after those of the pieces before it.
-    const stored = results.findLast((each) => each.definition)?.definition ?? notes.definition;
-    if (!stored || !outcomes.some(({ state }) => state === "loaded")) return { notes: { outcomes } };
-    const found = { outcomes, definition: stored, quarantined: joinStaged(results.map((each) => each.quarantined)) };
-    if (policy.mode === "merge") {
-      const events = results.flatMap((each) => each.events ?? []);
-      return beginShuffle({ ...load, notes: { ...notes, ...found } }, events);
-    }
-    const added = results.flatMap((each) => each.added ?? []);
+    const stored = results.findLast((each) => each.definition)?.definition ?? state.definition;
+    if (!stored || !outcomes.some((outcome) => outcome.state === "loaded")) return { state: { outcomes } };
     const definition = restoreDefinition(stored, snapshot?.definition);
+    if (snapshot && !mode.replacesAllRows?.(settings) && needsRetype(snapshot, definition.schema))
+      return { retypeTo: definition };
+
+    const quarantined = joinStaged(results.map((each) => each.quarantined));
+    const found = { outcomes, definition: stored, quarantined, profile: undefined };
+    if (mode.mergeOf)
+      return beginShuffle(
+        { ...load, state: { ...state, ...found } },
+        results.flatMap((each) => each.events ?? []),
+      );
+    const added = results.flatMap((each) => each.added ?? []);
     return {
-      notes: found,
-      change: await planAdding(work, snapshot, definition, added, { mode: policy.mode as WriteMode }),
+      state: found,
+      change: await planAdding(work, snapshot, definition, added, { mode: settings.mode as WriteMode }),
     };
   },
 };
 
 async function convertFiles(load: LargeLoad, files: readonly LandedFile[]): Promise<Converted> {
-  const stager = new Stager(load.work.engine, files, load.policy);
-  const attempt = async (careful: boolean): Promise<Converted> =>
-    keep(load, files, await stager.stage(load.snapshot?.definition, careful, files.length));
-  return attempt(false).catch((error: unknown) => {
-    if (isSuspect(error)) return attempt(true);
-    throw error;
-  });
+  const { work, settings, mode, state, snapshot } = load;
+  const reader = new BatchReader(work.engine, files, settings, mode, state.loadedAt);
+  const together = await resultOrError(
+    async () => writeBatch(load, files, await reader.read(snapshot?.definition, "together")),
+    isEngineRefusal,
+  );
+  return together instanceof AlluviumError
+    ? writeBatch(load, files, await reader.read(snapshot?.definition, "each"))
+    : together;
 }
 
-async function keep(load: LargeLoad, files: readonly LandedFile[], staged: Staged): Promise<Converted> {
-  const { service, notes, policy, work } = load;
-  const [piece, verdict] = [files[0]?.piece, staged.verdicts.get(0)];
-  // Even the engine's own failure to read a piece is a verdict on the file, which another job would only repeat.
-  if (piece && verdict?.state === "rejected")
-    throw isRejection(verdict.error) ? verdict.error : unreadable(messageOf(verdict.error), verdict.error);
-  if (!staged.definition) return { outcomes: await outcomesOf(files, staged) };
-  const accepted = verdict?.state === "accepted" ? verdict : undefined;
-  if (notes.hopedMeaning && notes.hopedMeaning !== accepted?.meaning) return DOUBTFUL;
+async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: Batch): Promise<Converted> {
+  const { host, state, settings, work, mode } = load;
+  const piece = files[0]?.piece;
+  const result = piece && batch.results[0];
+  const typed = result?.state === "accepted" ? result.file.typed : result?.state === "empty" ? result.typed : undefined;
+  if (state.sampledSignature && typed?.typeSignature !== state.sampledSignature)
+    return { needsFullScan: true, outcomes: [] };
+  if (result?.state === "rejected") throw result.error;
+  const profile = state.sampledSignature ? typed?.profile : undefined;
+  if (!batch.definition) return { outcomes: await countOutcomes(files, batch), profile };
 
-  const definition = load.definition ?? staged.definition;
-  const stage = (rows: Relation): Promise<StagedRows> => stageRows(rows, service.work, notes.folder);
-  const { file, line, text, fault } = landedColumns(work.engine);
-  const bad = policy.badRows === "quarantine" ? staged.bad.map((rows) => rows.pick([file, line, text, fault])) : [];
+  const definition = load.definition ?? batch.definition;
+  const stage = (rows: Relation): Promise<StagedRows> => stageRows(rows, host.store, state.folder);
   const common = {
-    badRows: accepted?.badRows,
-    quarantined: bad.length > 0 ? await stage(Relation.union(bad)) : undefined,
+    profile,
+    badRows: result?.state === "accepted" ? result.badRows : undefined,
+    quarantined: batch.bad && settings.badRows === "quarantine" ? await stage(batch.bad) : undefined,
   };
   const changed = (after: TableDefinition): StoredDefinition | undefined =>
     after === load.definition ? undefined : storedDefinition(after);
 
-  const groups = staged.groups.map((rows) => withLoadTime(load, rows));
-  if (policy.mode === "merge") {
-    const [rows] = groups as [Relation];
-    const { keys } = eventColumns(rows, policy);
+  if (mode.mergeOf) {
+    const [rows] = batch.groups as [Relation];
+    const { keys } = eventColumns(rows, settings);
     const events = {
-      rows: await stage(rows.with([{ name: text, expression: typedLiteral("string", null) }])),
+      rows: await stage(
+        rows.with([{ name: sourceColumns(work.engine).text, expression: typedLiteral("string", null) }]),
+      ),
       keys: await stage(rows.pick(keys).distinct()),
       bounds: await keyBounds(definition, rows, keys),
     };
-    return { ...common, events, definition: changed(definition), outcomes: await outcomesOf(files, staged) };
+    return { ...common, events, definition: changed(definition), outcomes: await countOutcomes(files, batch) };
   }
   const fresh = new NewRows(definition, piece?.from);
-  const rows = await fresh.complete(conformRows(ownColumns(Relation.union(groups)), definition));
+  const rows = await fresh.complete(conformRows(ownColumns(Relation.union(batch.groups)), definition));
   const added = await writeDataFiles(work, definition, rows);
-  const outcomes = await outcomesOf(files, staged, { written: totalRows(added) });
+  const outcomes = await countOutcomes(files, batch, { written: totalRows(added) });
   return { ...common, added, definition: changed(fresh.definition), outcomes };
 }
 
-function withLoadTime({ policy, notes }: LargeLoad, rows: Relation): Relation {
-  const { name, type } = LINEAGE.time;
-  if (!policy.lineage || !rows.names.includes(name)) return rows;
-  return rows.with([{ name, expression: typedLiteral(type, notes.loadedAt) }]);
-}
-
-function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): Outcome {
-  const { id } = loneFile(load);
+async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): Promise<FileOutcome> {
+  const [{ id }, { state, settings }] = [loneFile(load), load];
   const counts = results.flatMap(({ outcomes }) => outcomes.map(({ rows }) => rows));
-  const [read, rejected] = (["read", "rejected"] as const).map((name) =>
-    counts.reduce((sum, rows) => sum + rows[name], 0),
-  ) as [number, number];
+  const sum = (name: "read" | "rejected"): number => counts.reduce((total, rows) => total + rows[name], 0);
+  const [read, rejected] = [sum("read"), sum("rejected")];
   const first = results.find(({ badRows }) => badRows)?.badRows;
-  const refusal = first && refusalOfBadRows(load.policy, { ...first, count: rejected, read });
-  if (refusal) return { id, state: "rejected", reason: refusal.message, rows: { ...NO_ROWS, read, rejected: read } };
+  const refusal = first && refusalOfBadRows(settings, { ...first, count: rejected, read });
+  if (refusal) return rejectedOutcome(id, refusal, read);
+  const profile = state.sampledSignature ? sumProfiles(results.flatMap((each) => each.profile ?? [])) : state.profile;
+  const { notes } = await describeFile(load, profile);
   const rows = { read, applied: read - rejected, superseded: 0, rejected };
-  return read === 0 ? { id, state: "empty", rows } : { id, state: "loaded", rows, digest: load.notes.digest };
+  return read === 0 ? { id, state: "empty", rows, notes } : { id, state: "loaded", rows, notes, digest: state.digest };
 }

@@ -1,71 +1,77 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { splitBySize } from "../../delta/data/read-files.ts";
-import { AlluviumError, hasCode } from "../../errors.ts";
-import { duplicateOf, nameOf } from "../../service/ingest/fetch.ts";
-import { loadLimitsOf } from "../../service/ingest/limits.ts";
+import { AlluviumError } from "../../errors.ts";
 import { splitRange } from "../../storage/download-parts.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
 import { type RowGroup, rowGroupsOf } from "../engine/read-columnar.ts";
-import { layoutOf } from "../formats/layout.ts";
-import { type Layout, unreadable } from "../reading/format.ts";
-import { knownColumns } from "../table/definition.ts";
+import { formatNamed, formatNameOf } from "../formats/index.ts";
+import { blameParquet, damagedParquet } from "../formats/parquet.ts";
+import type { Cutting } from "../reading/format.ts";
+import { resultOrError } from "../report/rejection.ts";
+import { tableColumns } from "../table/definition.ts";
+import { codecOf } from "../unpack/compression.ts";
 import { decoderFor } from "../unpack/text-file.ts";
-import { chunksOf, fetchPiece, loneFile, readRange } from "./pieces.ts";
+import { startOf } from "../unpack/unpack.ts";
+import { chunksOf, fetchPiece, loneFile } from "./pieces.ts";
 import { beginConverting } from "./profile.ts";
-import type { LargeLoad, Notes, PieceRange, Round, Sequel } from "./round.ts";
+import type { LargeLoad, LoadState, NextStep, PieceRange, Round } from "./round.ts";
 import { chainRanges, type ScannedRange, scanRange } from "./row-boundaries.ts";
 
 /** The first piece is small, since it is read before any other to find the columns. */
 const FIRST_PIECE_BYTES = 2 ** 20;
 /** More than one function can load, so that a file has the same digest whichever way it is loaded. */
 const DIGEST_BLOCK_BYTES = 4 * 2 ** 30;
+const MIN_LAST_PIECE_BYTES = 2 ** 15;
 const MAX_FOOTER_BYTES = 2 ** 28;
 
 type Task = ByteRange & { readonly gives: "digest" | "cuts" };
 type Result = { readonly digest?: string; readonly scanned?: ScannedRange };
 
 /** The round that cuts a lone file into pieces. Undefined if it cannot be cut. */
-export async function beginCutting(load: LargeLoad): Promise<Sequel | undefined> {
-  const { policy, snapshot, service } = load;
-  const file = loneFile(load);
-  const { size } = file;
-  const { taskBytes } = loadLimitsOf(service);
-  const first = Buffer.from(await readRange(load, { start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }));
-  const layoutWithin = (end: number): Layout | undefined =>
-    layoutOf(nameOf(file), first.subarray(0, end), policy.reading, knownColumns(snapshot?.definition, policy));
-  const layout = layoutWithin(first.length);
-  if (!layout) return undefined;
+export async function beginCutting(load: LargeLoad): Promise<NextStep | undefined> {
+  const { settings, snapshot, host } = load;
+  const { key, size } = loneFile(load);
+  const { taskBytes } = host.limits;
+  const first = Buffer.from(await host.readRange({ start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }));
+  if (codecOf(startOf(first))) return undefined;
+  const format = formatNameOf(key, startOf(first), settings.reading.format);
+  const cuttingBy = async (end: number): Promise<Cutting | undefined> =>
+    (await formatNamed(format)).cutting?.(
+      first.subarray(0, end),
+      settings.reading,
+      tableColumns(snapshot?.definition, settings),
+    );
+  const found = await cuttingBy(first.length);
+  if (!found) return undefined;
+  const cutting = { ...found, format };
   const digests = splitRange({ start: 0, end: size }, DIGEST_BLOCK_BYTES).map(
     (range): Task => ({ ...range, gives: "digest" }),
   );
-  if (layout.format === "parquet")
-    return { notes: { round: "cut", layout, ...(await cutParquet(load)) }, tasks: digests };
+  if (cutting.at === "row groups")
+    return { state: { round: "cut", cutting, ...(await cutParquet(load)) }, tasks: digests };
   const afterMark = first.toString("latin1", 0, 3) === "\xef\xbb\xbf" ? 3 : 0;
   // Only the first piece skips rows, so it must reach the header however small tasks are.
-  const firstEnd = Math.min(first.length, isDeepStrictEqual(layoutWithin(taskBytes), layout) ? taskBytes : Infinity);
+  const holdsHeader = isDeepStrictEqual(await resultOrError(() => cuttingBy(taskBytes)), found);
+  const firstEnd = Math.min(first.length, holdsHeader ? taskBytes : Infinity);
   const ranges = [{ start: afterMark, end: firstEnd }, ...splitRange({ start: firstEnd, end: size }, taskBytes)];
   return {
-    notes: { round: "cut", layout },
+    state: { round: "cut", cutting },
     tasks: [...digests, ...ranges.map((range) => ({ ...range, gives: "cuts" }))],
   };
 }
 
-async function cutParquet(load: LargeLoad): Promise<Pick<Notes, "footer" | "pieces">> {
+async function cutParquet(load: LargeLoad): Promise<Pick<LoadState, "footer" | "pieces">> {
   const { size } = loneFile(load);
-  const damaged = (cause?: unknown): AlluviumError =>
-    unreadable("The Parquet file is cut short or damaged. Land it again.", cause);
-  const tail = Buffer.from(await readRange(load, { start: size - 8, end: size }));
+  const tail = Buffer.from(await load.host.readRange({ start: size - 8, end: size }));
   const length = tail.readUInt32LE(0) + 8;
-  if (tail.toString("latin1", 4) !== "PAR1" || length > Math.min(size, MAX_FOOTER_BYTES)) throw damaged();
+  if (tail.toString("latin1", 4) !== "PAR1" || length > Math.min(size, MAX_FOOTER_BYTES)) throw damagedParquet();
   const footer = { start: size - length, end: size };
-  const { path } = await fetchPiece({ ...load, notes: { ...load.notes, footer } }, NO_ROWS);
-  const groups = await rowGroupsOf(load.work.engine, path).catch((cause: unknown) => {
-    throw hasCode(cause, "ENGINE_FAILED") ? damaged(cause) : cause;
-  });
+  const { path } = await fetchPiece({ ...load, state: { ...load.state, footer } }, FOOTER_ONLY);
+  const groups = await rowGroupsOf(load.work.engine, path).catch(blameParquet);
   let rows = 0;
   const filled = groups.filter((group) => group.rows > 0);
-  const pieces = splitBySize(filled, ({ start, end }) => end - start, loadLimitsOf(load.service).taskBytes).map(
+  const pieces = splitBySize(filled, ({ start, end }) => end - start, load.host.limits.taskBytes).map(
     (run: readonly RowGroup[]): PieceRange => {
       const from = rows;
       for (const group of run) rows += group.rows;
@@ -74,14 +80,14 @@ async function cutParquet(load: LargeLoad): Promise<Pick<Notes, "footer" | "piec
     },
   );
   checkSizes(load, pieces, "One of its row groups has {} bytes. Write it with smaller row groups.");
-  return { footer, pieces: [NO_ROWS, ...pieces] };
+  return { footer, pieces: [FOOTER_ONLY, ...pieces] };
 }
 
 /** Of Parquet, whose footer alone gives the columns. */
-const NO_ROWS: PieceRange = { start: 0, end: 0, from: 0, to: 0 };
+const FOOTER_ONLY: PieceRange = { start: 0, end: 0, from: 0, to: 0 };
 
-function checkSizes({ service }: LargeLoad, pieces: readonly PieceRange[], cause: string): void {
-  const { wholeFileBytes } = loadLimitsOf(service);
+function checkSizes({ host }: LargeLoad, pieces: readonly PieceRange[], cause: string): void {
+  const { wholeFileBytes } = host.limits;
   const large = pieces.find(({ start, end }) => end - start > wholeFileBytes);
   if (!large) return;
   const message = `The file cannot be cut into pieces of at most ${wholeFileBytes} bytes. ${cause}`;
@@ -91,14 +97,13 @@ function checkSizes({ service }: LargeLoad, pieces: readonly PieceRange[], cause
 export const cut: Round<Task, Result> = {
   async run(load, { gives, ...range }) {
     if (gives === "cuts") {
-      const { layout } = load.notes;
-      const [previous] = range.start > 0 ? await readRange(load, { start: range.start - 1, end: range.start }) : [];
+      const [previous] = range.start > 0 ? await load.host.readRange({ start: range.start - 1, end: range.start }) : [];
       return {
         scanned: await scanRange(
           chunksOf(load, range),
           previous,
-          layout?.format === "csv" ? layout.dialect : undefined,
-          decoderFor(load.policy.csv?.encoding).encoding,
+          load.state.cutting?.dialect,
+          decoderFor(load.settings.csv?.encoding).encoding,
         ),
       };
     }
@@ -110,14 +115,14 @@ export const cut: Round<Task, Result> = {
   async after(load, done) {
     const file = loneFile(load);
     const digest = done.flatMap(({ result }) => result.digest ?? []).reduce(chained);
-    const duplicate = await duplicateOf(load.service, load.cursor, file, digest);
-    if (duplicate) return { notes: { outcomes: [duplicate] } };
+    const duplicate = await load.host.duplicateOf(digest);
+    if (duplicate) return { state: { outcomes: [duplicate] } };
     const ranges = done.flatMap(({ task, result }) =>
       result.scanned ? [{ ...result.scanned, start: task.start }] : [],
     );
-    const pieces = load.notes.pieces ?? textPieces(ranges, file.size);
+    const pieces = load.state.pieces ?? textPieces(ranges, file.size);
     checkSizes(load, pieces, "No row ends within {} bytes. Look for a quote that is never closed.");
-    return beginConverting({ ...load, notes: { ...load.notes, digest, pieces } }, "hopefully");
+    return beginConverting({ ...load, state: { ...load.state, digest, pieces } });
   },
 };
 
@@ -126,7 +131,8 @@ function chained(before: string, next: string): string {
 }
 
 function textPieces(ranges: readonly (ScannedRange & { readonly start: number })[], size: number): PieceRange[] {
-  const cuts = chainRanges(ranges);
+  // The last piece must hold the file's last rows, which may be footers or a total.
+  const cuts = chainRanges(ranges).filter(({ offset }) => offset === 0 || size - offset >= MIN_LAST_PIECE_BYTES);
   const end = { offset: size, linesBefore: ranges.reduce((sum, { lines }) => sum + lines, 1) };
   return cuts.map(({ offset, linesBefore }, at) => {
     const next = cuts[at + 1] ?? end;

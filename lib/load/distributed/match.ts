@@ -10,23 +10,22 @@ import { mergeMetrics } from "../../delta/operations/merge/merge.ts";
 import { type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { sumMetrics } from "../../delta/transaction/change.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { checkOneRowPerKey } from "../modes/change-events.ts";
-import { mergeOfEvents } from "../modes/merge.ts";
+import { sourceColumns } from "../engine/source-columns.ts";
+import type { MergeOf } from "../modes/mode.ts";
 import { rowsWithKeys } from "../table/lookup.ts";
 import type { RewriteTask, StagedEdits, Written } from "./rewrite.ts";
 import type { Round } from "./round.ts";
 import { IDS_PER_GROUP } from "./shuffle.ts";
 
 /** One share of the keys: their landed rows, and the table's. */
-export interface DecideTask {
+export interface MatchTask {
   readonly events: StagedRows;
   readonly stored?: StagedRows;
   /** The rows of earlier shares, each of which may take an identity value. */
   readonly eventsBefore: number;
 }
 
-interface Decided extends StagedEdits, Written {
+interface Matched extends StagedEdits, Written {
   /** For each landed file, how many of its rows took effect. */
   readonly effective: Readonly<Record<number, number>>;
   /** To remember. */
@@ -43,17 +42,17 @@ const byGroup = (operator: "div" | "%", id: string): Expression => ({
 });
 
 /** Runs the merge on one share. It inserts the new keys, and leaves the other edits to the tasks that hold their files. */
-export const decide: Round<DecideTask, Decided> = {
+export const match: Round<MatchTask, Matched> = {
   async run(load, task) {
-    const { service, notes, work, policy, companion } = load;
+    const { host, state, work, settings, mode } = load;
     const { engine } = work;
     const definition = load.definition as TableDefinition;
-    const rows = await readStaged(engine, service.work, task.events);
+    const rows = await readStaged(engine, host.store, task.events);
     const stored = task.stored
-      ? await readStaged(engine, service.work, task.stored)
+      ? await readStaged(engine, host.store, task.stored)
       : await gather(readFiles(work, definition, [], { rowTracking: true }));
-    await checkOneRowPerKey(rows, policy, notes.layout?.format === "parquet" ? "row" : "line");
-    const events = await mergeOfEvents({ work, policy, companion }, rows, async (...asked) =>
+    await mode.checkFile?.(rows, settings, state.cutting?.at === "row groups" ? "row" : "line");
+    const events = await (mode.mergeOf as MergeOf)(load, rows, async (...asked) =>
       rowsWithKeys(stored, ...asked).store(),
     );
     const { merge, source } = await prepareMerge(definition, events, events.request);
@@ -67,47 +66,47 @@ export const decide: Round<DecideTask, Decided> = {
         { name: group, expression: byGroup("div", id), type: "integer" },
         { name: id, expression: byGroup("%", id) },
       ]);
-      return placed && stageRows(placed, service.work, notes.folder, group);
+      return placed && stageRows(placed, host.store, state.folder, group);
     };
     return {
       deleted: await send(edits.deleted),
       updated: await send(edits.updated),
       actions: inserted.actions,
       metrics: mergeMetrics(inserted, await source.rows.count(), 0),
-      effective: Object.fromEntries(await events.effective.countBy(landedColumns(engine).file)),
-      deletes: events.deletes && (await stageRows(events.deletes, service.work, notes.folder)),
+      effective: Object.fromEntries(await events.effective.countBy(sourceColumns(engine).file)),
+      deletes: events.deletes && (await stageRows(events.deletes, host.store, state.folder)),
       definition: fresh.definition === definition ? undefined : storedDefinition(fresh.definition),
       predicate: events.request.on.text,
     };
   },
 
-  async after({ notes }, done) {
+  async after({ state }, done) {
     const results = done.map(({ result }) => result);
     const [deleted, updated] = (["deleted", "updated"] as const).map((kind) =>
       sharesOf(joinStaged(results.map((each) => each[kind]))),
     ) as [Map<number, StagedRows>, Map<number, StagedRows>];
     const tasks = [...new Set([...deleted.keys(), ...updated.keys()])].map(
       (group): RewriteTask => ({
-        files: notes.groups?.[group] as string,
+        files: state.groups?.[group] as string,
         deleted: deleted.get(group),
         updated: updated.get(group),
       }),
     );
-    const outcomes = notes.outcomes?.map((outcome, file) => {
+    const outcomes = state.outcomes?.map((outcome, file) => {
       if (outcome.state !== "loaded") return outcome;
       const applied = results.reduce((sum, { effective }) => sum + (effective[file] ?? 0), 0);
       return { ...outcome, rows: { ...outcome.rows, applied, superseded: outcome.rows.applied - applied } };
     });
     return {
       tasks,
-      notes: {
+      state: {
         round: "rewrite",
         outcomes,
         groups: undefined,
-        definition: results.findLast((each) => each.definition)?.definition ?? notes.definition,
+        definition: results.findLast((each) => each.definition)?.definition ?? state.definition,
         deletes: joinStaged(results.map((each) => each.deletes)),
         actions: results.flatMap((each) => each.actions),
-        metrics: sumMetrics([notes.metrics ?? {}, ...results.map((each) => each.metrics)]),
+        metrics: sumMetrics([state.metrics ?? {}, ...results.map((each) => each.metrics)]),
         predicate: results[0]?.predicate,
       },
     };

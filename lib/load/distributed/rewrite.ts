@@ -3,11 +3,10 @@ import { selectFiles } from "../../delta/data/select-files.ts";
 import { readStaged, type StagedRows } from "../../delta/data/staged.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { mergeMetrics } from "../../delta/operations/merge/merge.ts";
-import type { Action, AddFile } from "../../delta/protocol/actions.ts";
+import type { Action } from "../../delta/protocol/actions.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type Metrics, sumMetrics } from "../../delta/transaction/change.ts";
-import { readDocument } from "../../service/records/documents.ts";
-import { mergeChange } from "../modes/index.ts";
+import { mergeChange } from "../modes/change-events.ts";
 import type { Round } from "./round.ts";
 
 /** Shared out by their files' groups. */
@@ -28,24 +27,24 @@ export interface RewriteTask extends StagedEdits {
 
 /** Applies the edits of one group of files. */
 export const rewrite: Round<RewriteTask, Written> = {
-  async run({ service, work, definition }, task) {
-    const { files } = await readDocument<{ files: AddFile[] }>(service.work, task.files);
+  async run({ host, work, definition }, task) {
+    const files = await host.readFileList(task.files);
     const read = async (rows?: StagedRows): Promise<Relation | undefined> =>
-      rows && readStaged(work.engine, service.work, rows);
+      rows && readStaged(work.engine, host.store, rows);
     const edits = { deleted: await read(task.deleted), updated: await read(task.updated) };
     const done = await applyEdits(work, definition as TableDefinition, files, edits);
     return { actions: done.actions, metrics: mergeMetrics(done, 0, 0) };
   },
 
-  async after({ notes, snapshot, definition }, done) {
-    const results = [notes as Required<typeof notes>, ...done.map(({ result }) => result)];
+  async after({ state, snapshot, definition }, done) {
+    const results = [state as Required<typeof state>, ...done.map(({ result }) => result)];
     const change = {
-      ...mergeChange(notes.predicate as string),
+      ...mergeChange(state.predicate as string),
       metrics: sumMetrics(results.map((each) => each.metrics)),
       actions: results.flatMap((each) => each.actions),
-      read: snapshot && (await selectFiles(snapshot, notes.bounds, definition)),
+      read: snapshot && (await selectFiles(snapshot, state.bounds, definition)),
       definition,
     };
-    return { notes: { outcomes: notes.outcomes ?? [] }, change };
+    return { state: { outcomes: state.outcomes ?? [] }, change };
   },
 };

@@ -1,23 +1,52 @@
 import type { StagedRows } from "../../delta/data/staged.ts";
-import type { Workspace } from "../../delta/data/workspace.ts";
+import type { EngineRequest } from "../../delta/engine/engine.ts";
 import type { Expression } from "../../delta/expression/ast.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import type { Action } from "../../delta/protocol/actions.ts";
+import type { Action, AddFile } from "../../delta/protocol/actions.ts";
 import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { Change, Metrics } from "../../delta/transaction/change.ts";
-import type { OpenCursor } from "../../service/inbox/cursor.ts";
-import type { FileRecord } from "../../service/inbox/files.ts";
-import type { Outcome } from "../../service/ingest/batch.ts";
-import type { Done, JobContext } from "../../service/jobs/split.ts";
-import type { TableSettings } from "../../service/settings/index.ts";
-import type { ByteRange } from "../../storage/object-store.ts";
-import type { Layout } from "../reading/format.ts";
-import type { Policy } from "../settings/settings.ts";
-import type { Companion } from "../side-tables/side-table.ts";
-import type { Survey } from "../values/profile.ts";
+import type { AppTransaction } from "../../delta/transaction/transact.ts";
+import type { ByteRange, ObjectStore } from "../../storage/object-store.ts";
+import type { Mode, Target } from "../modes/mode.ts";
+import type { FileProfile } from "../reading/file-profile.ts";
+import type { Cutting } from "../reading/format.ts";
+import type { FileOutcome } from "../report/outcome.ts";
+import type { LoadSettings } from "../settings/settings.ts";
+import type { SideTables } from "../side-tables/locations.ts";
+import type { LandedFile } from "../steps/open-file.ts";
 
-export type RoundName = "cut" | "survey" | "convert" | "shuffle" | "decide" | "rewrite";
+/** What runs a large load gives to each of its steps. */
+export interface LoadHost extends EngineRequest {
+  readonly log: DeltaLog;
+  readonly sideTables: SideTables;
+  readonly transaction: AppTransaction;
+  /** Where tasks leave rows and lists of files for each other. */
+  readonly store: ObjectStore;
+  writeFileList(key: string, files: readonly AddFile[]): Promise<void>;
+  readFileList(key: string): Promise<AddFile[]>;
+  /** What one task should read, and the most that it can. */
+  readonly limits: { readonly taskBytes: number; readonly wholeFileBytes: number };
+  /** What a file of the table counts for in a task. */
+  weightOf(file: AddFile): number;
+  /** Of the batch's only file. */
+  readRange(range: ByteRange): Promise<Uint8Array>;
+  /** Its outcome, if these bytes have been loaded already. */
+  duplicateOf(digest: string): Promise<FileOutcome | undefined>;
+  /** Copies the batch's files to the paths given. `withUnread` adds the outcomes of those that need no parsing. */
+  fetchFiles(newPath: () => string): Promise<{
+    readonly fetched: readonly LandedFile[];
+    withUnread(outcomes: readonly FileOutcome[]): FileOutcome[];
+  }>;
+  /** As for `loadFiles`. The data files that `actions` name were written long before. */
+  approve(
+    proposal: { outcomes: readonly FileOutcome[]; definition?: unknown },
+    actions: readonly Action[],
+  ): Promise<Change["commitInfo"]>;
+}
+
+export type RoundName = "cut" | "profile" | "convert" | "shuffle" | "match" | "rewrite";
 
 /** Whole rows of a file: their bytes, and how many lines or rows come before their start and their end. */
 export interface PieceRange extends ByteRange {
@@ -26,35 +55,38 @@ export interface PieceRange extends ByteRange {
 }
 
 /** What the rounds so far have found, as plain data. Every task of the next round is given it. */
-export interface Notes {
+export interface LoadState {
+  readonly stateVersion: number;
   readonly round: RoundName;
   /** As they were when the job began. */
-  readonly settings: TableSettings;
-  readonly files: readonly FileRecord[];
-  /** In the work store, for rows on their way between tasks. */
+  readonly settings: LoadSettings;
+  readonly files: readonly (Pick<LandedFile, "id" | "key"> & { readonly size: number })[];
+  /** In the host's store. */
   readonly folder: string;
   readonly hiddenSuffix: string;
   /** The lineage time of every row. Equal rows of two pieces would otherwise differ in it. */
   readonly loadedAt: string;
+  /** About the columns whose types were changed before the load. */
+  readonly retyped?: readonly string[];
 
   /** For a lone file that is read in pieces. */
-  readonly layout?: Layout;
+  readonly cutting?: Cutting & { readonly format: string };
   readonly footer?: ByteRange;
   readonly pieces?: readonly PieceRange[];
   readonly digest?: string;
-  readonly seen?: readonly Survey[];
-  /** Present while the file is judged by its first piece: what every other piece must agree with. */
-  readonly hopedMeaning?: string;
+  readonly profile?: FileProfile;
+  /** Present while `profile` is of the first piece alone: what every other piece must agree with. */
+  readonly sampledSignature?: string;
 
   /** The table once it has taken the rows. */
   readonly definition?: StoredDefinition;
   /** In the order in which the rows' file column counts files. */
-  readonly outcomes?: readonly Outcome[];
+  readonly outcomes?: readonly FileOutcome[];
   readonly quarantined?: StagedRows;
 
   /** For a merge: where its keys may be. */
   readonly bounds?: Expression;
-  /** For each group of the table's files, the key of a document that lists those which hold one of its keys. */
+  /** For each group of the table's files, the key of a list of those which hold one of its keys. */
   readonly groups?: Readonly<Record<number, string>>;
   /** The deletes to remember, and what has been inserted. */
   readonly deletes?: StagedRows;
@@ -64,25 +96,29 @@ export interface Notes {
 }
 
 /** What one step of a large load works with. */
-export interface LargeLoad extends JobContext {
-  readonly cursor: OpenCursor;
-  readonly notes: Notes;
-  readonly policy: Policy;
+export interface LargeLoad extends Target {
+  readonly host: LoadHost;
+  readonly state: LoadState;
+  readonly mode: Mode;
   /** The version that every round reads. */
   readonly snapshot: Snapshot | undefined;
-  /** The notes' definition. */
+  /** The state's definition. */
   readonly definition: TableDefinition | undefined;
-  readonly work: Workspace;
-  readonly companion: Companion;
 }
 
-/** Another round, or the batch's end. `notes` adds to those that there are. */
-export type Sequel =
-  | { readonly notes: Pick<Notes, "round"> & Partial<Notes>; readonly tasks: readonly object[] }
-  | { readonly notes: Pick<Required<Notes>, "outcomes"> & Partial<Notes>; readonly change?: Change };
+/** Another round, or the batch's end, or a new start on a table whose types have changed. `state` adds to what there is. */
+export type NextStep =
+  | { readonly state: Pick<LoadState, "round"> & Partial<LoadState>; readonly tasks: readonly object[] }
+  | { readonly state: Pick<Required<LoadState>, "outcomes"> & Partial<LoadState>; readonly change?: Change }
+  | { readonly retypeTo: TableDefinition };
+
+export interface Done<Task, Result> {
+  readonly task: Task;
+  readonly result: Result;
+}
 
 /** Either function may be repeated, and may throw an error that rejects the batch's files. */
 export interface Round<Task, Result> {
   run(load: LargeLoad, task: Task): Promise<Result>;
-  after(load: LargeLoad, done: readonly Done<Task, Result>[]): Promise<Sequel>;
+  after(load: LargeLoad, done: readonly Done<Task, Result>[]): Promise<NextStep>;
 }

@@ -1,13 +1,14 @@
 /**
- * Finds where rows start in ranges of a text file that are read apart. A range cannot know whether it begins inside
- * a quoted cell, so it is followed from every state that the parser may be in, and the ranges are chained afterwards.
+ * Finds where rows begin in byte ranges of a text file that are read apart. A range may start inside a quoted cell, so
+ * it is scanned once for each state that the parser could be in. Chaining the ranges then picks the true one.
  */
 
-import type { Dialect } from "../formats/csv/layout.ts";
+import type { Dialect } from "../reading/format.ts";
 
-const [CELL_START, BARE, QUOTED, QUOTE_IN_QUOTED] = [0, 1, 2, 3];
-const PLAIN_STATES = 4;
+/** A cell's start counts as a row's, unless the dialect has comments. */
+const [ROW_START, BARE, QUOTED, QUOTE_IN_QUOTED, CELL_START, COMMENT, ESCAPED] = [0, 1, 2, 3, 4, 5, 6];
 const [LF, CR, BYTE_ORDER_MARK] = [10, 13, 0xef];
+const EVERY_LINE: Dialect = { delimiter: "", quote: "", escape: "", spaced: false };
 
 /** A place in the file. */
 export interface Cut {
@@ -34,21 +35,27 @@ function spacesIn(encoding: string): string[] {
 }
 
 /**
- * The parser's next state, at `state * 256 + byte`. A quote opens only at the start of a cell. After the four plain
- * states comes one for each way of being partway through a space of several bytes.
+ * The parser's next state, at `state * 256 + byte`. A quote opens only at the start of a cell. After the named states
+ * comes one for each way of being partway through a space of several bytes.
  */
-function transitions({ delimiter, quote, spaced }: Omit<Dialect, "skip">, encoding: string): Uint8Array {
+function transitions({ delimiter, quote, escape: escapeMark, comment, spaced }: Dialect, encoding: string): Uint8Array {
+  const named = comment || escapeMark !== quote ? ESCAPED + 1 : QUOTE_IN_QUOTED + 1;
+  const cellStart = comment ? CELL_START : ROW_START;
   const spaces = spaced ? spacesIn(encoding) : [];
   const partial = [...new Set(spaces.flatMap((space) => [space.slice(0, -2), space.slice(0, -1)]))].filter(Boolean);
-  return Uint8Array.from({ length: (PLAIN_STATES + partial.length) * 256 }, (_, at) => {
-    const [state, character] = [at >> 8, String.fromCharCode(at & 255)];
-    if (state === QUOTED) return character === quote ? QUOTE_IN_QUOTED : QUOTED;
-    if (character === quote) return state === CELL_START || state === QUOTE_IN_QUOTED ? QUOTED : BARE;
-    if (character === delimiter || character === "\n" || character === "\r") return CELL_START;
+  return Uint8Array.from({ length: (named + partial.length) * 256 }, (_, at) => {
+    const character = String.fromCharCode(at & 255);
+    const [state, begun] = at >> 8 < named ? [at >> 8, character] : [undefined, partial[(at >> 8) - named] + character];
+    if (state === ESCAPED) return QUOTED;
+    if (state === QUOTED) return character === quote ? QUOTE_IN_QUOTED : character === escapeMark ? ESCAPED : QUOTED;
+    if (character === "\n" || character === "\r") return ROW_START;
+    if (state === COMMENT || (state === ROW_START && character === comment)) return COMMENT;
+    const opens = state === ROW_START || state === CELL_START || (state === QUOTE_IN_QUOTED && escapeMark === quote);
+    if (character === quote) return opens ? QUOTED : BARE;
+    if (character === delimiter) return cellStart;
     if (state === BARE || state === QUOTE_IN_QUOTED) return BARE;
-    const begun = (partial[state - PLAIN_STATES] ?? "") + character;
-    if (spaces.includes(begun)) return CELL_START;
-    return partial.includes(begun) ? PLAIN_STATES + partial.indexOf(begun) : BARE;
+    if (spaces.includes(begun)) return cellStart;
+    return partial.includes(begun) ? named + partial.indexOf(begun) : BARE;
   });
 }
 
@@ -59,10 +66,10 @@ const tables = new Map<string, Uint8Array>();
 export async function scanRange(
   chunks: AsyncIterable<Uint8Array>,
   previous: number | undefined,
-  dialect: Omit<Dialect, "skip"> = { delimiter: "", quote: "", spaced: false },
+  dialect = EVERY_LINE,
   encoding = "utf-8",
 ): Promise<ScannedRange> {
-  const key = JSON.stringify([dialect.delimiter, dialect.quote, dialect.spaced, encoding]);
+  const key = JSON.stringify([dialect, encoding]);
   const next = tables.get(key) ?? transitions(dialect, encoding);
   tables.set(key, next);
   const count = next.length >> 8;
@@ -75,7 +82,7 @@ export async function scanRange(
       // A parser would drop a byte-order mark at the start of a piece.
       if (last === LF && byte !== BYTE_ORDER_MARK) {
         for (let from = 0; from < count; from++) {
-          if (states[from] === CELL_START) firsts[from] ??= { offset: offset + at, linesBefore: lines };
+          if (states[from] === ROW_START) firsts[from] ??= { offset: offset + at, linesBefore: lines };
         }
       }
       if (byte === CR || (byte === LF && last !== CR)) lines++;
@@ -90,7 +97,7 @@ export async function scanRange(
 /** The file's start, and the first row of each later range that has one. The ranges are in order, with no gap. */
 export function chainRanges(ranges: readonly (ScannedRange & { readonly start: number })[]): Cut[] {
   const cuts: Cut[] = [{ offset: 0, linesBefore: 0 }];
-  let [state, linesBefore] = [CELL_START, 0];
+  let [state, linesBefore] = [ROW_START, 0];
   for (const [at, { start, lines, courses }] of ranges.entries()) {
     const { first, end } = courses[state] as ScannedRange["courses"][number];
     if (first && at > 0) cuts.push({ offset: start + first.offset, linesBefore: linesBefore + first.linesBefore });

@@ -11,11 +11,8 @@ import { totalRows } from "../../delta/protocol/statistics.ts";
 import { restoreDefinition, type StoredDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
-import { loadLimitsOf } from "../../service/ingest/limits.ts";
-import { weightOf } from "../../service/jobs/split.ts";
-import { writeDocument } from "../../service/records/documents.ts";
-import type { DecideTask } from "./match.ts";
-import type { LargeLoad, Round, Sequel } from "./round.ts";
+import type { MatchTask } from "./match.ts";
+import type { LargeLoad, NextStep, Round } from "./round.ts";
 
 /** A file's id in the whole merge is its group's number times this, and its place in the group. */
 export const IDS_PER_GROUP = 2 ** 13;
@@ -44,9 +41,9 @@ export interface Events {
   readonly bounds: Expression;
 }
 
-export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): Promise<Sequel> {
-  const { service, snapshot, notes } = load;
-  const { taskBytes } = loadLimitsOf(service);
+export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): Promise<NextStep> {
+  const { host, snapshot, state } = load;
+  const { taskBytes } = host.limits;
   const [events, keys] = [parts.map((part) => part.rows), parts.map((part) => part.keys)].map(joinStaged) as [
     StagedRows,
     StagedRows,
@@ -54,10 +51,10 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
   const bounds = junction("or", [...new Map(parts.map((part) => [JSON.stringify(part.bounds), part.bounds])).values()]);
   // With every row set aside there is nothing to share out, but the commit must still describe a merge.
   if (events.files.length === 0) {
-    const task: DecideTask = { events, eventsBefore: 0 };
-    return { notes: { ...notes, round: "decide", bounds }, tasks: [task] };
+    const task: MatchTask = { events, eventsBefore: 0 };
+    return { state: { ...state, round: "match", bounds }, tasks: [task] };
   }
-  const definition = restoreDefinition(notes.definition as StoredDefinition, snapshot?.definition);
+  const definition = restoreDefinition(state.definition as StoredDefinition, snapshot?.definition);
   const files = snapshot ? (await selectFiles(snapshot, bounds, definition)).files : [];
 
   // Every task fetches the keys. If they are too many for that, all rows of the table's files are shuffled instead.
@@ -70,7 +67,7 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
       ...common,
       events: { ...events, files: some },
     })),
-    ...splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes).map((some, group) => ({
+    ...splitBySize(files, host.weightOf, taskBytes).map((some, group) => ({
       ...common,
       files: some,
       group,
@@ -79,7 +76,7 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
   ];
   if (tasks.length * shares > MAX_SHUFFLED_OBJECTS)
     throw tooLarge(`shuffle ${tasks.length} tasks into ${shares} shares, and their product`, MAX_SHUFFLED_OBJECTS);
-  return { notes: { ...notes, round: "shuffle", bounds, metrics: { numTargetFilesScanned: files.length } }, tasks };
+  return { state: { ...state, round: "shuffle", bounds, metrics: { numTargetFilesScanned: files.length } }, tasks };
 }
 
 function tooLarge(what: string, limit: number): AlluviumError {
@@ -90,17 +87,17 @@ function tooLarge(what: string, limit: number): AlluviumError {
 /** Brings each key's landed rows and stored rows together in one share, where a merge can be decided alone. */
 export const shuffle: Round<Task, Shuffled> = {
   async run(load, task) {
-    const { service, notes, work } = load;
+    const { host, state, work } = load;
     const { engine } = work;
     const share = engine.hidden("share");
     const send = (rows: Relation): Promise<StagedRows> =>
-      stageRows(withShare(rows, share, task.keys, task.shares), service.work, notes.folder, share);
+      stageRows(withShare(rows, share, task.keys, task.shares), host.store, state.folder, share);
     const version = await engineVersion(engine);
     if ("events" in task)
-      return { engine: version, rows: await send(await readStaged(engine, service.work, task.events)) };
+      return { engine: version, rows: await send(await readStaged(engine, host.store, task.events)) };
 
     const definition = load.definition as TableDefinition;
-    const wanted = task.wanted && (await readStaged(engine, service.work, task.wanted));
+    const wanted = task.wanted && (await readStaged(engine, host.store, task.wanted));
     const matching = (rows: Relation): Relation => (wanted ? rows.joinUsing(wanted, task.keys, "semi") : rows);
     const [id] = positionColumns(engine);
     const found = await gather(readFiles(work, definition, task.files, { columns: task.keys }), (part) =>
@@ -113,8 +110,8 @@ export const shuffle: Round<Task, Shuffled> = {
     const sent: StagedRows[] = [];
     for await (const part of readFiles(work, definition, files, { rowTracking: true }))
       sent.push(await send(matching(part).with([{ name: id, expression }])));
-    const key = `${notes.folder}${randomUUID()}.json`;
-    await writeDocument(service.work, key, { files });
+    const key = `${state.folder}${randomUUID()}.json`;
+    await host.writeFileList(key, files);
     return { engine: version, rows: joinStaged(sent), files: key, fileCount: files.length };
   },
 
@@ -130,7 +127,7 @@ export const shuffle: Round<Task, Shuffled> = {
       sharesOf(joinStaged(done.filter(({ task }) => "events" in task === landed).map(({ result }) => result.rows))),
     ) as [Map<number, StagedRows>, Map<number, StagedRows>];
     let eventsBefore = 0;
-    const tasks = [...events].map(([share, rows]): DecideTask => {
+    const tasks = [...events].map(([share, rows]): MatchTask => {
       const task = { events: rows, stored: stored.get(share), eventsBefore };
       eventsBefore += rowCountOf(rows);
       return task;
@@ -138,6 +135,6 @@ export const shuffle: Round<Task, Shuffled> = {
     const groups = done.flatMap(({ task, result }) =>
       "group" in task && result.files ? [[task.group, result.files]] : [],
     );
-    return { notes: { round: "decide", groups: Object.fromEntries(groups) }, tasks };
+    return { state: { round: "match", groups: Object.fromEntries(groups) }, tasks };
   },
 };

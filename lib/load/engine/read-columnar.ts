@@ -1,27 +1,28 @@
+/** Queries over files whose values have types already: Parquet and Arrow. */
+
+import { type ConversionRules, convertExactly, firstFault } from "../../delta/engine/convert.ts";
 import { type Engine, fileList } from "../../delta/engine/engine.ts";
+import { rebuild } from "../../delta/engine/nested.ts";
 import { foreignRows, groupParquetFiles } from "../../delta/engine/read-parquet.ts";
-import { Relation } from "../../delta/engine/relation.ts";
+import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
-import { landedColumns, landedSql } from "./source-columns.ts";
+import { allFields } from "../../delta/protocol/schema.ts";
+import { field, type StructField, type StructType } from "../../delta/protocol/types.ts";
+import { ownColumns, sourceColumns, sourceSql } from "./source-columns.ts";
 
 /** The files have the same columns, under the same Delta types. Row groups outside of `range` are not touched. */
 export async function readParquet(
   engine: Engine,
   paths: readonly string[],
-  keepText: boolean,
   range?: { readonly from: number; readonly to: number },
 ): Promise<Relation> {
   const within = range ? ` WHERE file_row_number >= ${range.from} AND file_row_number < ${range.to}` : "";
-  const groups = await groupParquetFiles(engine, paths);
-  const rows = groups.map((group) => {
+  const rows = (await groupParquetFiles(engine, paths)).map((group) => {
     const file = `[${group.members.join(", ")}][file_index::BIGINT + 1]`;
-    return foreignRows(
-      engine,
-      { ...group, source: group.source + within },
-      landedSql(engine, { file, line: "file_row_number + 1" }),
-    );
+    const source = sourceSql(engine, { file, line: "file_row_number + 1" });
+    return foreignRows(engine, { ...group, source: group.source + within }, source);
   });
-  return withText(Relation.union(rows), keepText);
+  return Relation.union(rows);
 }
 
 export interface RowGroup {
@@ -40,21 +41,44 @@ export async function rowGroupsOf(engine: Engine, path: string): Promise<RowGrou
   return groups.map(([rows, start, end]) => ({ rows: Number(rows), start: Number(start), end: Number(end) }));
 }
 
-export function withRowNumbers(rows: Relation, keepText: boolean): Relation {
-  return withText(rows.withSql(landedSql(rows.engine, { line: "row_number() OVER ()" })), keepText);
+export function withRowNumbers(rows: Relation): Relation {
+  return rows.withSql(sourceSql(rows.engine, { line: "row_number() OVER ()" }));
 }
 
 /** A row that never was text is set aside as JSON. */
-function withText(rows: Relation, keepText: boolean): Relation {
-  if (!keepText) return rows;
-  const hidden = Object.values(landedColumns(rows.engine));
-  const members = rows.names
-    .filter((name) => !hidden.includes(name))
-    .map((name) => `${identifier(name)} := ${identifier(name)}`);
-  const { text } = landedColumns(rows.engine);
-  return rows.withSql(
-    landedSql(rows.engine, { text: `to_json(struct_pack(${members.join(", ")}))` }).filter(
-      ({ field }) => field.name === text,
-    ),
-  );
+export function withRowText(rows: Relation): Relation {
+  const members = ownColumns(rows).columns.map(({ sql }) => `${sql} := ${sql}`);
+  const sql = `CAST(to_json(struct_pack(${members.join(", ")})) AS VARCHAR)`;
+  return rows.withSql([{ field: field(sourceColumns(rows.engine).text, "string"), sql }]);
+}
+
+export interface Casting {
+  /** The file's own types, under the table's names. */
+  readonly named: StructType;
+  /** The same fields, with the types that they are stored as. */
+  readonly schema: StructType;
+  readonly rules: ConversionRules;
+}
+
+/** A value that its type does not hold exactly either fails the query, or gives its row a fault. */
+export function castColumns(rows: Relation, { named, schema, rules }: Casting, unfit: "fails" | "faults"): Relation {
+  const own = ownColumns(rows);
+  const renamed = [...allFields(named)];
+  const newNames = new Map([...allFields(own.schema)].map((each, at) => [each.field, renamed[at]?.field.name]));
+  const conversions = own.columns.map(({ field: source, sql }, at) => {
+    const [from, to] = [named.fields[at], schema.fields[at]] as [StructField, StructField];
+    const value = rebuild(sql, source.type, { leaf: (leaf) => leaf, name: (each) => newNames.get(each) });
+    // Text of spaces alone is empty, unless its column is text.
+    const isBlankNull = from.type === "string" && to.type !== "string" && to.type !== "binary";
+    const filled = isBlankNull ? `CASE WHEN trim(${value}) <> '' THEN ${value} END` : value;
+    return { field: to, ...convertExactly(filled, from.type, to.type, to.name, rules) };
+  });
+  const { fault } = sourceColumns(rows.engine);
+  const faults = firstFault([identifier(fault), ...conversions.map((each) => each.fault)]) as string;
+  const withFault = (column: SqlColumn): SqlColumn =>
+    unfit === "faults" && column.field.name === fault ? { ...column, sql: faults } : column;
+  return rows.project([
+    ...conversions.map(({ field, strict, lenient }) => ({ field, sql: unfit === "fails" ? strict : lenient })),
+    ...rows.columns.slice(own.columns.length).map(withFault),
+  ]);
 }

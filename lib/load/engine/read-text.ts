@@ -1,136 +1,91 @@
-import { createReadStream, createWriteStream } from "node:fs";
-import { writeFile } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
+/** Queries over text whose values are all in forms that the engine parses exactly. */
+
 import { inZone } from "../../delta/engine/convert-text.ts";
 import { type Engine, fileList } from "../../delta/engine/engine.ts";
+import { rebuild } from "../../delta/engine/nested.ts";
 import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";
-import { engineType, identifier, text } from "../../delta/engine/sql-text.ts";
-import { type DataType, field, type StructType, struct } from "../../delta/protocol/types.ts";
-import { landedSql } from "./source-columns.ts";
-
-/** Values are read as text, since the engine's own conversions round. Columns are named by position. */
+import { engineType, text } from "../../delta/engine/sql-text.ts";
+import { mapLeaves } from "../../delta/protocol/schema.ts";
+import { type DataType, type StructField, type StructType, sameType } from "../../delta/protocol/types.ts";
+import { sourceSql } from "./source-columns.ts";
 
 const AS_THEY_ARE = "hive_partitioning = false, compression = 'uncompressed'";
-
-/** The types of the columns that have been shown to hold only values which the engine parses exactly. */
-type Parsed = readonly (DataType | undefined)[];
-
-/** Such a time is in UTC, and the engine is slow to parse one with a zone. */
-const parsedAs = (type: DataType): string => engineType(type === "timestamp" ? "timestamp_ntz" : type);
-
-function parsedColumn(name: string, type: DataType): SqlColumn {
-  return { field: field(name, type), sql: type === "timestamp" ? inZone(name) : name };
-}
-
-export interface CsvLayout {
-  readonly delimiter: string;
-  readonly quote: string;
-  readonly header: boolean;
-  readonly width: number;
-  readonly nullValues: readonly string[];
-}
-
-/** Fails on a row of another width. */
-export function readCsv(engine: Engine, paths: readonly string[], layout: CsvLayout, parsed: Parsed = []): Relation {
-  const names = Array.from({ length: layout.width }, (_, at) => `c${at}`);
-  const options = [
-    `auto_detect = false, strict_mode = true, header = ${layout.header}, ${AS_THEY_ARE}`,
-    `delim = ${text(layout.delimiter)}, quote = ${text(layout.quote)}, escape = ${text(layout.quote)}`,
-    "buffer_size = 4194304",
-    `columns = {${names.map((name, at) => `${name}: '${parsedAs(parsed[at] ?? "string")}'`).join(", ")}}`,
-  ];
-  const nulls = layout.nullValues.map(text).join(", ");
-  const columns = names.map((name, at) =>
-    nulls
-      ? { field: field(name, "string"), sql: `CASE WHEN ${name} NOT IN (${nulls}) THEN ${name} END` }
-      : parsedColumn(name, parsed[at] ?? "string"),
-  );
-  const filled =
-    names.length === 1 && !parsed[0]
-      ? "trim(c0) <> ''"
-      : `(${names.map((name) => `${name} IS NOT NULL`).join(" OR ")})`;
-  const source = `read_csv(${fileList(paths)}, ${options.join(", ")}) WHERE ${filled}`;
-  return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
-}
-
 const JSON_LINES = `format = 'newline_delimited', records = true, ${AS_THEY_ARE}`;
 
-function jsonRows(engine: Engine, schema: StructType, read: string, clauses = ""): Relation {
-  const columns = schema.fields.map(({ type }, at) => parsedColumn(`c${at}`, type));
-  const source = `${read} AS lines(${columns.map(({ field }) => field.name).join(", ")}) ${clauses}`;
-  return Relation.from(engine, [...columns, ...landedSql(engine, { file: "file_index" })], source);
+/** The types whose canonical text a cast would misread. */
+const FROM_TEXT = new Map<DataType, (sql: string) => string>([
+  ["variant", (sql) => `CAST(CAST(${sql} AS JSON) AS VARIANT)`],
+  ["binary", (sql) => `unhex(${sql})`],
+]);
+
+export interface ScannedColumn {
+  readonly field: StructField;
+  /** The type that the engine parses it as. */
+  readonly readAs: DataType;
+  /** SQL to apply before the cast to the field's type. */
+  readonly rewrite?: (sql: string) => string;
 }
 
-/** For files whose every key is known to be in `schema`, since any other would be dropped. */
+function typed({ field, readAs, rewrite }: ScannedColumn, at: number): SqlColumn {
+  const sql = rewrite?.(`c${at}`) ?? `c${at}`;
+  // Such a time is in UTC, and the engine's own cast would go through the calendar.
+  if (readAs === "timestamp_ntz" && field.type === "timestamp" && !rewrite) return { field, sql: inZone(sql) };
+  const withText = mapLeaves(field.type, (leaf) => (FROM_TEXT.has(leaf) ? "string" : leaf));
+  const cast = sameType(readAs, withText) ? sql : `CAST(${sql} AS ${engineType(withText)})`;
+  return { field, sql: rebuild(cast, field.type, { leaf: (part, type) => FROM_TEXT.get(type)?.(part) ?? part }) };
+}
+
+function typeList(types: readonly (readonly [name: string, type: DataType])[]): string {
+  return `{${types.map(([name, type]) => `${text(name)}: ${text(engineType(type))}`).join(", ")}}`;
+}
+
+export interface CsvScan {
+  readonly delimiter: string;
+  readonly quote: string;
+  readonly hasHeader: boolean;
+  readonly nullValues: readonly string[];
+  readonly quotedEmptyIsNull: boolean;
+}
+
+export function readCsv(
+  engine: Engine,
+  paths: readonly string[],
+  scan: CsvScan,
+  columns: readonly ScannedColumn[],
+): Relation {
+  const options = [
+    `auto_detect = false, strict_mode = true, header = ${scan.hasHeader}, ${AS_THEY_ARE}, buffer_size = 4194304`,
+    `delim = ${text(scan.delimiter)}, quote = ${text(scan.quote)}, escape = ${text(scan.quote)}`,
+    `allow_quoted_nulls = ${scan.quotedEmptyIsNull}`,
+    `nullstr = [${[...new Set(["", ...scan.nullValues])].map(text).join(", ")}]`,
+    `columns = ${typeList(columns.map(({ readAs }, at) => [`c${at}`, readAs]))}`,
+  ];
+  const source = `read_csv(${fileList(paths)}, ${options.join(", ")})`;
+  return Relation.from(engine, [...columns.map(typed), ...sourceSql(engine, { file: "file_index" })], source);
+}
+
 export function readJsonLines(
   engine: Engine,
   paths: readonly string[],
-  schema: StructType,
-  parsed: Parsed = [],
+  columns: readonly (ScannedColumn & { readonly key: string })[],
 ): Relation {
-  const fields = schema.fields.map(({ name, type }, at) => field(name, parsed[at] ?? type));
-  const types = fields.map(({ name, type }) => `${text(name)}: ${text(parsedAs(type))}`).join(", ");
-  return jsonRows(engine, struct(fields), `read_json(${fileList(paths)}, ${JSON_LINES}, columns = {${types}})`);
+  const types = typeList(columns.map(({ key, readAs }) => [key, readAs]));
+  const names = columns.map((_, at) => `c${at}`).join(", ");
+  const source = `read_json(${fileList(paths)}, ${JSON_LINES}, columns = ${types}) AS lines(${names})`;
+  return Relation.from(engine, [...columns.map(typed), ...sourceSql(engine, { file: "file_index" })], source);
 }
 
-/**
- * Fails on a key that `schema` lacks. The engine does so only for a lone file whose schema it has detected, so it gets
- * a copy that starts with a row to detect ours from.
- */
-export async function readJsonLinesStrictly(engine: Engine, path: string, schema: StructType): Promise<Relation> {
-  const mark = engine.hidden("example");
-  const example = (type: DataType): string => {
-    if (typeof type === "string" || type.type === "map") return '"text"';
-    return type.type === "array"
-      ? `[${example(type.elementType)}]`
-      : `{${type.fields.map((each) => `${JSON.stringify(each.name)}:${example(each.type)}`).join(",")}}`;
-  };
-  const copy = engine.newPath();
-  await writeFile(copy, `${example(struct([...schema.fields, field(mark, "string")]))}\n`);
-  await pipeline(createReadStream(path, { highWaterMark: 2 ** 20 }), createWriteStream(copy, { flags: "a" }));
-  const detection =
-    "sample_size = 1, map_inference_threshold = -1, field_appearance_threshold = 0, maximum_object_size = 4194304";
-  // It looks for unknown keys only when every column is read.
-  const everyColumn = schema.fields.map((_, at) => `c${at} IS NULL`).join(" AND ");
-  return jsonRows(
-    engine,
-    schema,
-    `read_json(${fileList([copy])}, ${JSON_LINES}, ${detection})`,
-    `WHERE ${identifier(mark)} IS NULL OR (${everyColumn})`,
-  );
-}
-
-/** `positions` are where the schema's columns are in the spooled rows. */
-export function readSpool(
-  engine: Engine,
-  path: string,
-  schema: StructType,
-  positions: readonly number[],
-  longestLine: number,
-): Relation {
-  const byPosition = (type: DataType): DataType => {
-    if (typeof type === "string") return type;
-    if (type.type === "array") return { ...type, elementType: byPosition(type.elementType) };
-    if (type.type === "map") return { ...type, valueType: byPosition(type.valueType) };
-    return struct(type.fields.map((each, at) => field(String(at), byPosition(each.type))));
-  };
-  const own = schema.fields.map(({ type }, at) => field(String(positions[at]), byPosition(type)));
-  const all = [...own, field("line", "long"), field("text", "string"), field("fault", "string")];
-  const types = all.map(({ name, type }) => `${text(name)}: ${text(engineType(type))}`).join(", ");
-  const options = `${JSON_LINES}, columns = {${types}}, maximum_object_size = ${Math.max(longestLine, 2 ** 24)}`;
-  const columns = own.map((each) => ({ field: each, sql: identifier(each.name) }));
-  return Relation.from(
-    engine,
-    [...columns, ...landedSql(engine, { line: "line", text: "text", fault: "fault" })],
-    `read_json(${fileList([path])}, ${options})`,
-  );
-}
-
-/** A few of the values that each of some text columns holds anywhere in the rows. */
-export async function someValues(rows: Relation, positions: readonly number[]): Promise<string[][]> {
-  const picks = positions
-    .map((at) => identifier(rows.names[at] as string))
-    .map((name) => `[min(${name}), max(${name}), arg_max(${name}, strlen(${name}))]`);
-  const [found = []] = await rows.engine.rows<(string | null)[][]>(`SELECT ${picks.join(", ")} FROM (${rows.sql})`);
-  return found.map((values) => values.filter((value) => value !== null));
+/** The exact reader's rows. */
+export function readSpool(engine: Engine, path: string, schema: StructType, longestLine: number): Relation {
+  const parsedAs = (leaf: DataType): DataType =>
+    leaf === "timestamp" ? "timestamp_ntz" : FROM_TEXT.has(leaf) ? "string" : leaf;
+  const columns = schema.fields.map((field) => ({ field, readAs: mapLeaves(field.type, parsedAs) }));
+  const source = { line: "line", ordinal: "ordinal", text: "text", fault: "fault" };
+  const types = typeList([
+    ...columns.map(({ readAs }, at) => [`c${at}`, readAs] as const),
+    ...Object.entries({ line: "long", ordinal: "long", text: "string", fault: "string" } as const),
+  ]);
+  const options = `${JSON_LINES}, columns = ${types}, maximum_object_size = ${Math.max(longestLine, 2 ** 24)}`;
+  const scan = `read_json(${fileList([path])}, ${options})`;
+  return Relation.from(engine, [...columns.map(typed), ...sourceSql(engine, source)], scan);
 }

@@ -1,31 +1,61 @@
 import type { Engine } from "../../delta/engine/engine.ts";
-import type { SqlColumn } from "../../delta/engine/relation.ts";
-import { field } from "../../delta/protocol/types.ts";
+import type { Relation, SqlColumn } from "../../delta/engine/relation.ts";
+import { engineType, identifier, text } from "../../delta/engine/sql-text.ts";
+import { field, type StructField } from "../../delta/protocol/types.ts";
+
+const TYPES = {
+  /** The file's place in its batch. */
+  file: "integer",
+  line: "long",
+  /** Orders the rows that share a line. */
+  ordinal: "long",
+  text: "string",
+  /** Why the row is bad, or null. */
+  fault: "string",
+} as const;
 
 /** The hidden columns that say where a landed row came from, and what is wrong with it. */
-export interface LandedColumns {
-  /** The file's place among those read. */
-  readonly file: string;
-  readonly line: string;
-  readonly text: string;
-  readonly fault: string;
+export type SourceColumns = Readonly<Record<keyof typeof TYPES, string>>;
+
+export function sourceColumns(engine: Engine): SourceColumns {
+  return Object.fromEntries(Object.keys(TYPES).map((role) => [role, engine.hidden(`row${role}`)])) as SourceColumns;
 }
 
-export function landedColumns(engine: Engine): LandedColumns {
-  return {
-    file: engine.hidden("landed"),
-    line: engine.hidden("line"),
-    text: engine.hidden("text"),
-    fault: engine.hidden("fault"),
-  };
+/** Those that `sql` leaves out are null, and the file is the first. */
+export function sourceSql(engine: Engine, sql: Partial<SourceColumns>): SqlColumn[] {
+  const given: Partial<Record<string, string>> = { file: "0", ...sql };
+  return Object.entries(TYPES).map(([role, type]) => ({
+    field: field(engine.hidden(`row${role}`), type),
+    sql: `CAST(${given[role] ?? "NULL"} AS ${engineType(type)})`,
+  }));
 }
 
-export function landedSql(engine: Engine, sql: Partial<LandedColumns>): SqlColumn[] {
-  const names = landedColumns(engine);
-  return [
-    { field: field(names.file, "integer"), sql: `CAST(${sql.file ?? 0} AS INTEGER)` },
-    { field: field(names.line, "long"), sql: `CAST(${sql.line ?? "NULL"} AS BIGINT)` },
-    { field: field(names.text, "string"), sql: `CAST(${sql.text ?? "NULL"} AS VARCHAR)` },
-    { field: field(names.fault, "string"), sql: `CAST(${sql.fault ?? "NULL"} AS VARCHAR)` },
-  ];
+/** The hidden column that marks a row as the delete of its key. */
+export function deleteColumn(engine: Engine): string {
+  return engine.hidden("deletes");
+}
+
+/** Without the hidden columns of a load. */
+export function ownColumns(rows: Relation, ...keep: readonly string[]): Relation {
+  const hidden = [...Object.values(sourceColumns(rows.engine)), deleteColumn(rows.engine)];
+  return rows.without(...hidden.filter((name) => !keep.includes(name)));
+}
+
+export interface PerFile {
+  readonly field: StructField;
+  /** Canonical text, for each value of the file column. */
+  readonly values: readonly (string | null)[];
+}
+
+/** Adds or replaces columns whose value depends on the file alone. */
+export function withPerFile(rows: Relation, columns: readonly PerFile[]): Relation {
+  const file = identifier(sourceColumns(rows.engine).file);
+  return rows.withSql(
+    columns.map(({ field, values }) => {
+      const spelt = values.map(
+        (value) => `CAST(${value === null ? "NULL" : text(value)} AS ${engineType(field.type)})`,
+      );
+      return { field, sql: new Set(spelt).size === 1 ? (spelt[0] as string) : `[${spelt.join(", ")}][${file} + 1]` };
+    }),
+  );
 }

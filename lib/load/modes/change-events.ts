@@ -1,40 +1,66 @@
+/** What the modes that merge by key have in common. */
+
 import { lastPerKey } from "../../delta/engine/ranking.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { and, column, compare, type Expression, not, or } from "../../delta/expression/ast.ts";
+import { planMerge } from "../../delta/operations/merge/merge.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import type { StructType } from "../../delta/protocol/types.ts";
+import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { fieldFor } from "../reading/format.ts";
-import type { Policy } from "../settings/settings.ts";
-import { deleteColumn } from "../steps/shape-rows.ts";
+import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
+import { fieldFor } from "../schema/names.ts";
+import type { Settings } from "../settings/settings.ts";
+import { rememberDeletes } from "../side-tables/remembered-deletes.ts";
+import { isAddedColumn } from "../table/definition.ts";
+import { type EventColumns, eventColumns, rowsForKeys } from "../table/lookup.ts";
+import type { MergeOf, Mode } from "./mode.ts";
 
-/** A merge's key and sequence, as the rows spell them. */
-export interface EventColumns {
-  readonly keys: readonly string[];
-  readonly sequence?: string;
-  /** The keys, and the sequence if there is one. */
-  readonly identity: readonly string[];
-}
-
-export function eventColumns(rows: Relation, { keys = [], sequenceBy }: Policy): EventColumns {
-  const spelt = (name: string): string => fieldFor(rows.schema, name)?.name ?? name;
-  const sequence = sequenceBy && spelt(sequenceBy);
+export function keyedMode(mergeOf: MergeOf): Mode {
   return {
-    keys: keys.map(spelt),
-    sequence,
-    identity: [...new Set([...keys.map(spelt), ...(sequence ? [sequence] : [])])],
+    mergeOf,
+    checkFile: checkOneRowPerKey,
+    canShareCommit,
+    async apply(load) {
+      const { work, snapshot, definition, settings, sideTables, groups } = load;
+      const events = await mergeOf(load, groups[0] as Relation, (...asked) => rowsForKeys(work, snapshot, ...asked));
+      const { request, effective, deletes } = events;
+      return {
+        change: { ...(await planMerge(work, snapshot, definition, events, request)), ...mergeChange(request.on.text) },
+        effective: [effective],
+        beforeCommit: deletes && (() => rememberDeletes(work, sideTables, deletes, settings)),
+      };
+    },
   };
 }
 
+/** It leaves out the clauses, which name hidden columns that would mean nothing in the table's history. */
+export function mergeChange(predicate: string): Pick<Change, "operation" | "parameters"> {
+  return { operation: "MERGE", parameters: { predicate: [predicate] } };
+}
+
+/** One merge sets one list of columns. And a key deleted and then inserted must lose those that the files lack. */
+function canShareCommit(earlier: StructType, later: StructType, table: TableDefinition, settings: Settings): boolean {
+  const stored = ({ fields }: StructType): string =>
+    fields
+      .map(({ name }) => name)
+      .filter((name) => !settings.isExcluded(name))
+      .sort()
+      .join("\0");
+  const isPartial = table.schema.fields.some(({ name }) => !isAddedColumn(name, settings) && !fieldFor(later, name));
+  return stored(earlier) === stored(later) && !(isPartial && settings.deleteWhen);
+}
+
 /** Refuses a file in which nothing says which of two differing rows is the later. A preset's files are in order. */
-export async function checkOneRowPerKey(rows: Relation, policy: Policy, unit: string): Promise<void> {
-  if (policy.preset) return;
-  const { file, line, text, fault } = landedColumns(rows.engine);
-  const { identity, sequence } = eventColumns(rows, policy);
+async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: string): Promise<void> {
+  if (settings.preset) return;
+  const { file, line, ordinal, text, fault } = sourceColumns(rows.engine);
+  const { identity, sequence } = eventColumns(rows, settings);
   // With a sequence, a delete outranks a row that ties with it.
   const rivals = sequence ? rows.where(not(column(deleteColumn(rows.engine)))) : rows;
   const clashing = rivals
     .repeated([file, ...identity])
-    .without(line, text, fault)
+    .without(line, ordinal, text, fault)
     .distinct()
     .repeated([file, ...identity]);
   const [found] = await rivals
@@ -53,11 +79,11 @@ export async function checkOneRowPerKey(rows: Relation, policy: Policy, unit: st
 }
 
 /** The event that stands for each value of `identity`: the highest sequence, and then the last landed. */
-export function lastEvents(rows: Relation, policy: Policy, identity: readonly string[]): Relation {
-  const { file, line } = landedColumns(rows.engine);
-  const { sequence } = eventColumns(rows, policy);
-  const first = sequence ? [sequence, ...(policy.preset ? [] : [deleteColumn(rows.engine)])] : [];
-  return lastPerKey(rows, identity, [...first, file, line]);
+export function lastEvents(rows: Relation, settings: Settings, identity: readonly string[]): Relation {
+  const { file, line, ordinal } = sourceColumns(rows.engine);
+  const { sequence } = eventColumns(rows, settings);
+  const first = sequence ? [sequence, ...(settings.preset ? [] : [deleteColumn(rows.engine)])] : [];
+  return lastPerKey(rows, identity, [...first, file, line, ordinal]);
 }
 
 /** The events that no row of `known` outranks. `tieLoses` says for which events an equal sequence is too late. */

@@ -1,7 +1,20 @@
-import { BadRow, kindOf } from "../reading/shape.ts";
+import { kindOf } from "../reading/json-value.ts";
+import { BadRow } from "../report/rejection.ts";
+import type { Preset } from "./preset.ts";
 
 /** The columns that unwrapping adds to a row. */
-export const DEBEZIUM = { operation: "_op", position: "_position" } as const;
+const DEBEZIUM = { operation: "_op", position: "_position" } as const;
+
+export const debezium: Preset = {
+  settings: {
+    format: "json",
+    sequenceBy: DEBEZIUM.position,
+    deleteWhen: `${DEBEZIUM.operation} = 'd'`,
+    exclude: [DEBEZIUM.operation],
+    columns: { [DEBEZIUM.position]: "string" },
+  },
+  unwrap: unwrapDebezium,
+};
 
 /** What Postgres sends in place of a large value that an update left alone. */
 const UNAVAILABLE = "__debezium_unavailable_value";
@@ -18,22 +31,22 @@ const POSITIONS = [
 ];
 
 /** The row in a change event, with or without its `schema` and `payload` wrapper. Tombstones and messages have none. */
-export function unwrapDebezium(record: unknown): Json | undefined {
+function unwrapDebezium(record: unknown): Json | BadRow | undefined {
   const event = (
     kindOf(record) === "object" && "payload" in (record as Json) ? (record as Json).payload : record
   ) as Json | null;
   if (event === null || event.op === "m") return undefined;
   if (event.op === "t")
-    throw new BadRow("the source table was truncated. Truncate this table too, and land the file without that event.");
+    return new BadRow("the source table was truncated. Truncate this table too, and land the file without that event.");
   const row = event.op === "d" ? event.before : event.after;
   if (!["c", "u", "d", "r"].includes(event.op as string) || kindOf(row) !== "object") {
-    throw new BadRow(
+    return new BadRow(
       "the record is not a Debezium change event, with op and before or after. Land whole events, or drop the preset.",
     );
   }
   const [withheld] = Object.entries(row as Json).find(([, value]) => value === UNAVAILABLE) ?? [];
   if (withheld && event.op !== "d")
-    throw new BadRow(`column ${withheld} was withheld by the source. Set REPLICA IDENTITY FULL on the source table.`);
+    return new BadRow(`column ${withheld} was withheld by the source. Set REPLICA IDENTITY FULL on the source table.`);
   return {
     ...(row as Json),
     [DEBEZIUM.operation]: event.op,

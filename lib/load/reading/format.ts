@@ -1,100 +1,117 @@
-import type { Relation } from "../../delta/engine/relation.ts";
-import { FORBIDDEN_IN_NAMES } from "../../delta/protocol/schema.ts";
-import { type DataType, isStruct, type StructField, type StructType } from "../../delta/protocol/types.ts";
-import { AlluviumError } from "../../errors.ts";
-import type { Dialect } from "../formats/csv/layout.ts";
-import type { ColumnProfile, Survey } from "../values/profile.ts";
-import type { PlainTypes } from "./plain-lines.ts";
+/** What the loader asks of a format. */
 
-export interface CsvOptions {
+import type { Engine } from "../../delta/engine/engine.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import type { StructType } from "../../delta/protocol/types.ts";
+import type { BadRow } from "../report/rejection.ts";
+import type { Grammar } from "../values/grammar.ts";
+import type { ValueOptions } from "../values/options.ts";
+import type { FileProfile } from "./file-profile.ts";
+
+export interface Format {
+  open(engine: Engine, path: string, options: ReadOptions): Promise<FileReader>;
+  /** How a file that is too large for one function is cut, by its first bytes. Undefined if it cannot be. */
+  cutting?(first: Buffer, options: ReadOptions, table: TableColumns): Promise<Cutting | undefined>;
+}
+
+export interface FileReader {
+  /** The engine reads the file itself. Undefined means that it needs the exact reader. */
+  fast(table: TableColumns): Promise<TypedFile | undefined>;
+  /** Defines what the file means. Each row has its line, and a bad row has its fault. */
+  exact(table: TableColumns): Promise<TypedFile>;
+  /** For text, whose types depend on the values in all of its pieces. */
+  readonly inference?: {
+    profile(table: TableColumns): Promise<FileProfile>;
+    describe(table: TableColumns, profile: FileProfile): Promise<FileColumns>;
+  };
+}
+
+/** The columns that have a type before a file is read. */
+export interface TableColumns {
+  /** The table's and the declared ones. One that has held only nulls is `void`. */
+  readonly known: StructType;
+  readonly declared: StructType;
+  readonly exists: boolean;
+}
+
+export interface FileColumns {
+  /** Under the table's names, with the types that they are stored as. One with no values is `void`. */
+  readonly schema: StructType;
+  /** Equal for files, and for pieces, whose text has the same types and the same meaning. */
+  readonly typeSignature: string;
+  readonly notes: readonly string[];
+  readonly isEmpty: boolean;
+}
+
+export interface TypedFile extends FileColumns {
+  /** A fast reader's rows have no faults. A query over them fails instead. */
+  readonly reader: "fast" | "exact";
+  /** How many rows the engine must find in text that it reads itself. */
+  readonly rowCount?: Promise<number>;
+  /** What a position in the file is called. */
+  readonly unit: "line" | "row";
+  /** What this file, or this piece, showed by itself. */
+  readonly profile?: FileProfile;
+  readonly path: string;
+  /** Whether `path` is Parquet, which the table may take as it is. */
+  readonly isParquet?: boolean;
+  /** Files with the same key can be read in one query. */
+  readonly scanKey: string;
+  /** The schema's columns, and the `sourceColumns`. */
+  rows(paths: readonly string[]): Promise<Relation>;
+}
+
+export interface CsvOptions extends Omit<ValueOptions, "timeZone"> {
   readonly delimiter?: string;
   readonly quote?: string;
+  readonly escape?: string;
+  readonly comment?: string;
   readonly encoding?: string;
   readonly header?: boolean;
   readonly skipRows?: number;
-  readonly nullValues?: readonly string[];
-  readonly decimalSeparator?: "." | ",";
-  readonly thousandsSeparator?: string;
-  readonly dateFormat?: string;
-  readonly timestampFormat?: string;
-}
-
-export interface CsvLayout {
-  readonly format: "csv";
-  readonly dialect: Dialect;
-  readonly names: readonly string[];
-}
-
-export type Layout = CsvLayout | { readonly format: "jsonl" | "parquet" };
-
-/** Some whole rows of a file that is too large to read at once. */
-export interface Piece {
-  readonly layout: Layout;
-  /** The lines, or the rows of Parquet, that come before the piece, and those that come before the next. */
-  readonly from: number;
-  readonly to: number;
-  /** What other pieces have shown. It counts as if this one had shown it too. */
-  readonly seen: readonly Survey[];
+  readonly skipRowsAfterHeader?: number;
+  readonly skipFooterRows?: number;
 }
 
 export interface ReadOptions {
-  readonly piece?: Piece;
-  readonly format?: "csv" | "tsv" | "json" | "jsonl" | "parquet" | "arrow";
-  /** The encoding and the spelling of values apply to JSON too. */
-  readonly csv?: CsvOptions;
-  readonly timeZone?: string;
-  /** Keep each row's text, to set bad ones aside. */
+  /** A name in the table of formats. */
+  readonly format?: string;
+  /** The encoding applies to JSON too. */
+  readonly csv: CsvOptions;
+  readonly grammar: Grammar;
+  /** Keep each row's text, to show or set aside bad ones. */
   readonly keepText?: boolean;
-  /** Turns a JSON record into a row. It returns nothing to skip the record, and throws to make it a bad row. */
-  readonly unwrap?: (record: unknown) => unknown;
+  /** Turns a JSON record into a row. Undefined skips the record. */
+  readonly unwrap?: (record: unknown) => unknown | BadRow;
+  readonly piece?: Piece;
 }
 
-/** A file whose columns are known, and whose values have yet to be given their types. */
-export interface RawFile {
-  /** Names as the file spells them. In a text file every leaf is a string. */
-  readonly schema: StructType;
-  /** What was seen of each field's text. */
-  readonly profiles: ReadonlyMap<StructField, ColumnProfile>;
-  /** All that was seen, for other pieces of the file. */
-  readonly survey?: () => Survey;
-  /** Whether every row was seen and has its line number. If not, reading may fail where a thorough look would not. */
-  readonly thorough: boolean;
-  readonly empty: boolean;
-  /** What a position in the file is called. */
-  readonly unit: "line" | "row";
-  readonly delimiter?: string;
-  /** Files with the same layout can be read in one query. */
-  readonly layout: string;
-  readonly path: string;
-  /** The schema's columns by position, then the `landedColumns`. Some may have their `plain` type already. */
-  read(paths: readonly string[], plain?: PlainTypes): Promise<Relation>;
+/** The characters that decide where a row of text ends. */
+export interface Dialect {
+  readonly delimiter: string;
+  readonly quote: string;
+  /** Before a quote inside a quoted cell. It is usually the quote itself. */
+  readonly escape: string;
+  readonly comment?: string;
+  /** Whether a space follows each delimiter, as people type it. */
+  readonly spaced: boolean;
 }
 
-/** `wanted` holds the columns that the table has or will have. */
-export type OpenRaw = (wanted: StructType, thorough: boolean) => Promise<RawFile>;
-
-export function unreadable(message: string, cause?: unknown): AlluviumError {
-  return new AlluviumError("UNREADABLE_FILE", message, { cause });
+/** Plain data, which every task of a large load is given. */
+export interface Cutting {
+  /** Without a dialect, every line is a row. */
+  readonly at: "rows" | "row groups";
+  readonly dialect?: Dialect;
+  /** What the format found at the start of the file, which its other pieces cannot see. */
+  readonly layout?: object;
 }
 
-export function cleanName(name: string): string {
-  return name
-    .trim()
-    .normalize("NFC")
-    .replace(FORBIDDEN_IN_NAMES, "_")
-    .replace(/[\s\p{Cc}]/gu, "_");
-}
-
-export function nameKey(name: string): string {
-  return cleanName(name).toLowerCase();
-}
-
-const indexes = new WeakMap<StructType, Map<string, StructField>>();
-
-/** The field that a name in a file stands for. */
-export function fieldFor(type: DataType | undefined, name: string): StructField | undefined {
-  if (!type || !isStruct(type)) return undefined;
-  const index = indexes.get(type) ?? new Map(type.fields.map((field) => [nameKey(field.name), field]));
-  indexes.set(type, index);
-  return index.get(nameKey(name));
+/** Some whole rows of a file that is too large to read at once. */
+export interface Piece extends Pick<Cutting, "layout"> {
+  /** The lines, or the rows of Parquet, that come before the piece, and those that come before the next. */
+  readonly from: number;
+  readonly to: number;
+  readonly isLast: boolean;
+  /** What other pieces have shown. It counts as if this one had shown it too. */
+  readonly profile?: FileProfile;
 }

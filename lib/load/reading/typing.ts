@@ -1,136 +1,133 @@
-import type { ConversionRules } from "../../delta/engine/convert.ts";
-import type { Spelling } from "../../delta/engine/convert-text.ts";
-import { asStored } from "../../delta/protocol/schema-evolution.ts";
-import {
-  type DataType,
-  field,
-  isNumeric,
-  type StructField,
-  type StructType,
-  struct,
-  typeName,
-} from "../../delta/protocol/types.ts";
-import { AlluviumError } from "../../errors.ts";
-import { Inference } from "../values/infer.ts";
-import { cleanName, fieldFor, type RawFile, type ReadOptions } from "./format.ts";
-import type { PlainTypes } from "./plain-lines.ts";
+/** From a text file's profile to the names, types and spellings of its columns. */
 
-/** How one file's columns become a table's. */
-export interface Typing {
-  /** The file's own types, under the table's names. */
-  readonly named: StructType;
-  /** The same columns with the types that they are stored as. Known structs keep the fields that the file lacks. */
-  readonly typed: StructType;
-  readonly rules: ConversionRules;
-  /** For each of the file's columns, its type if the values that were seen are all in the commonest form. */
-  readonly plain: PlainTypes;
-  /** Equal for files that convert alike. */
-  readonly signature: string;
-  /** Equal for pieces of one file that give its text the same types and the same meaning. */
-  readonly meaning: string;
+import { type DataType, field, isStruct, type StructType, struct } from "../../delta/protocol/types.ts";
+import { unreadable } from "../report/rejection.ts";
+import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
+import type { Grammar } from "../values/grammar.ts";
+import { Inference, type Inferred, type ProfiledColumn } from "../values/infer.ts";
+import { type FileProfile, kindOfType, newShape, type Shape } from "./file-profile.ts";
+import type { FileColumns, TableColumns } from "./format.ts";
+import type { Kind } from "./json-value.ts";
+import { notesOnFile } from "./notes.ts";
+
+/** What a delimited file's header says. */
+export interface Header {
+  readonly delimiter: string;
+  /** One for each cell, and all different. */
+  readonly names: readonly string[];
+  /** The cells with no name, which are dropped unless they hold a value. */
+  readonly unnamed: readonly number[];
+  readonly notes: readonly string[];
 }
 
-/** `wanted` holds the columns that have a type already, and `declared` those of them that someone chose it for. */
-export function typingOf(file: RawFile, wanted: StructType, declared: StructType, options: ReadOptions): Typing {
-  const inference = new Inference(file, options);
-  const spellings = new Map<string, Spelling>();
+export interface Leaf extends ProfiledColumn, Inferred {
+  readonly kind: "scalar";
+  readonly kinds: Shape["kinds"];
+  /** What `""` means in a column of CSV text that has one. */
+  readonly quotedEmpty?: "text" | "null";
+}
 
-  const visit = (
-    own: DataType,
-    known: DataType | undefined,
-    owner: StructField,
-    path: readonly string[],
-  ): [named: DataType, typed: DataType] => {
-    if (typeof own === "string") {
-      const profile = file.profiles.get(owner);
-      const isDeclared = fieldFor(declared, path[0] as string) !== undefined;
-      const leaf = known === "void" ? undefined : known;
-      const fallback = {
-        type: leaf ?? (own === "timestamp_ntz" ? "timestamp" : asStored(own)),
-        spelling: { timeZone: options.timeZone, leadingZeros: isDeclared },
-      };
-      const { type, spelling } =
-        profile && typeof leaf !== "object" ? inference.read(path.join("."), profile, leaf, isDeclared) : fallback;
-      spellings.set(path.join("."), spelling);
-      return [own, type];
-    }
-    const other = typeof known === "object" && known.type === own.type ? known : undefined;
-    // Where the shapes differ the known type stands, and the conversion names the mismatch.
-    const pair = (named: DataType, typed: DataType): [DataType, DataType] => [
-      named,
-      known && !other && known !== "void" ? known : typed,
-    ];
-    if (own.type === "array") {
-      const [named, typed] = visit(
-        own.elementType,
-        other?.type === "array" ? other.elementType : undefined,
-        owner,
-        path,
-      );
-      return pair({ ...own, elementType: named }, { ...own, elementType: typed });
-    }
-    if (own.type === "map") {
-      const map = other?.type === "map" ? other : undefined;
-      const [named, typed] = visit(own.valueType, map?.valueType, owner, path);
-      return pair({ ...own, valueType: named }, { ...own, keyType: map?.keyType ?? own.keyType, valueType: typed });
-    }
-    const members = own.fields.map((each, at) => {
-      const match = fieldFor(other, each.name);
-      const name = match?.name ?? (cleanName(each.name) || `_c${at}`);
-      return { name, types: visit(each.type, match?.type, each, [...path, name]) };
-    });
-    checkDistinct(
-      members.map(({ name }) => name),
-      own,
-    );
-    const [named, typed] = [0, 1].map((side) =>
-      struct(members.map(({ name, types }) => field(name, types[side] as DataType))),
-    );
-    return pair(named as StructType, typed as StructType);
-  };
+export interface Member {
+  /** In the table, and as the file first spells it. */
+  readonly name: string;
+  readonly written: string;
+  readonly node: Node;
+}
 
-  const [named, typed] = visit(file.schema, wanted, field("", file.schema), []) as [StructType, StructType];
+/** `name` is the dotted path, for messages. */
+export type Node =
+  | Leaf
+  | { readonly kind: "array" | "map"; readonly name: string; readonly type: DataType; readonly element: Node }
+  | { readonly kind: "struct"; readonly name: string; readonly type: StructType; readonly members: readonly Member[] };
+
+export interface Typing extends FileColumns {
+  readonly columns: readonly Member[];
+  readonly leaves: readonly Leaf[];
+}
+
+/** Gives a leaf's type, from what is known of it. */
+type TypeLeaf = (column: ProfiledColumn) => Inferred;
+
+export function typingOf(profile: FileProfile, table: TableColumns, grammar: Grammar, header?: Header): Typing {
+  if (profile.firstFault && profile.row.members.length === 0) throw unreadable(profile.firstFault);
+  const unnamed = new Set(header?.unnamed);
+  const members = profile.row.members.filter(([, { kinds }], at) => !unnamed.has(at) || kinds.scalar);
+  const build = (typeLeaf: TypeLeaf): Member[] =>
+    membersOf({ ...profile.row, members }, table.known, "", { table, typeLeaf });
+
+  // One column's spelling may be settled by another's values, so all are gathered before any is typed.
+  const gathered = build(() => ({ type: "void", spelling: {} })).flatMap(({ node }) => leavesOf(node));
+  const inference = new Inference(gathered, grammar.options, header?.delimiter);
+  const hasBareEmpty = members.some(([, { scalars }]) => scalars.seen.bareEmpty);
+  const columns = build((column) => inference.of(column)).map((member) =>
+    withQuotedEmpty(member, hasBareEmpty || fieldFor(table.known, member.name)?.nullable === false),
+  );
+  const leaves = columns.flatMap(({ node }) => leavesOf(node));
+  const schema = structOf(columns);
+  const meanings = leaves.map(({ spelling, quotedEmpty }) => [spelling, quotedEmpty === "null"]);
   return {
-    named,
-    typed,
-    rules: { spelling: (path) => spellings.get(path) ?? {}, remedy },
-    plain: typed.fields.map(({ name, type }) => {
-      const { plainOnly, dateFormat, timestampFormat } = spellings.get(name) ?? {};
-      return plainOnly && !dateFormat && !timestampFormat ? type : undefined;
-    }),
-    meaning: JSON.stringify([
-      typed.fields.map(({ name, type }) => [name, typeName(type)]),
-      [...spellings.values()].map(({ decimalComma = false, dateOrder = "day" }) => [decimalComma, dateOrder]),
-    ]),
-    signature: JSON.stringify([file.layout, named, typed, [...spellings]]),
+    columns,
+    leaves,
+    schema,
+    typeSignature: JSON.stringify([schema, meanings]),
+    notes: [...(header?.notes ?? []), ...notesOnFile(profile, leaves, grammar)],
+    isEmpty: !profile.lines.row && !profile.lines.bad,
   };
 }
 
-function checkDistinct(names: readonly string[], own: StructType): void {
-  const seen = new Map<string, number>();
-  for (const [at, name] of names.entries()) {
-    const earlier = seen.get(name.toLowerCase());
-    if (earlier !== undefined) {
-      const message = `The names "${own.fields[earlier]?.name}" and "${own.fields[at]?.name}" both stand for column ${name}. Rename one.`;
-      throw new AlluviumError("INVALID_SCHEMA", message);
-    }
-    seen.set(name.toLowerCase(), at);
-  }
+/** A writer that quotes every cell has only `""` for null. One that leaves cells bare chose those quotes. */
+function withQuotedEmpty(member: Member, isText: boolean): Member {
+  const { node } = member;
+  if (node.kind !== "scalar" || !node.profile.seen.quotedEmpty) return member;
+  const type = node.type === "void" && isText ? "string" : node.type;
+  if (type !== "string" && type !== "binary" && type !== "void") return member;
+  return { ...member, node: { ...node, type, quotedEmpty: isText || node.profile.seen.unquoted ? "text" : "null" } };
 }
 
-function remedy(path: string, type: DataType): string {
-  const [top] = path.split(".");
-  const wider = isNumeric(type)
-    ? "such as decimal(38,9) or string"
-    : type === "date"
-      ? "such as timestamp or string"
-      : "such as string";
-  const format =
-    type === "date"
-      ? " name its form in csv.dateFormat,"
-      : /^timestamp/.test(String(type))
-        ? " name its form in csv.timestampFormat,"
-        : "";
-  const widen = top === path ? `set columns.${top} to a wider type` : `declare columns.${top} with a wider type for it`;
-  return `Correct the value,${format} list it in csv.nullValues, or ${widen}, ${wider}; then retry the file.`;
+interface Context {
+  readonly table: TableColumns;
+  readonly typeLeaf: TypeLeaf;
+  readonly isDeclared?: boolean;
+}
+
+function membersOf(shape: Shape, known: DataType | undefined, prefix: string, context: Context): Member[] {
+  return shape.members.map(([written, member], at) => {
+    const match = fieldFor(known, written);
+    const name = match?.name ?? (cleanName(written) || `_c${at}`);
+    const isDeclared = context.isDeclared ?? fieldFor(context.table.declared, name) !== undefined;
+    const type = (match ?? fieldFor(known, name))?.type;
+    return { name, written, node: nodeOf(member, type, prefix + name, { ...context, isDeclared }) };
+  });
+}
+
+function nodeOf(shape: Shape, stored: DataType | undefined, name: string, context: Context): Node {
+  const known = stored === "void" ? undefined : stored;
+  const seen = Object.keys(shape.kinds) as Kind[];
+  const kind = known ? kindOfType(known) : seen.length === 1 ? seen[0] : "scalar";
+  if (kind === "array" || elementTypeOf(known)) {
+    const element = nodeOf(shape.element ?? newShape(), elementTypeOf(known), name, context);
+    if (typeof known === "object" && known.type === "map")
+      return { kind: "map", name, element, type: { ...known, valueType: element.type } };
+    return { kind: "array", name, element, type: { type: "array", elementType: element.type, containsNull: true } };
+  }
+  // Neither the engine nor Parquet has a struct with no fields.
+  const first = known && isStruct(known) ? known.fields[0] : undefined;
+  if (kind === "object" && (shape.members.length > 0 || first)) {
+    const filled: Shape = shape.members.length > 0 ? shape : { ...shape, members: [[first?.name ?? "", newShape()]] };
+    const members = membersOf(filled, known, `${name}.`, context);
+    return { kind: "struct", name, members, type: structOf(members) };
+  }
+  // Where kinds are mixed, the place holds JSON text.
+  const isJsonText = !known && seen.some((each) => each !== "scalar");
+  const column = { name, profile: shape.scalars, known: isJsonText ? "string" : known, isDeclared: context.isDeclared };
+  return { kind: "scalar", kinds: shape.kinds, ...column, ...context.typeLeaf(column) };
+}
+
+function structOf(members: readonly Member[]): StructType {
+  return struct(members.map(({ name, node }) => field(name, node.type)));
+}
+
+function leavesOf(node: Node): Leaf[] {
+  if (node.kind === "scalar") return [node];
+  return node.kind === "struct" ? node.members.flatMap((member) => leavesOf(member.node)) : leavesOf(node.element);
 }

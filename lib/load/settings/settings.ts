@@ -1,67 +1,87 @@
 import { fieldOf, parseColumn } from "../../delta/operations/alter/columns.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
-import type { TableSettings } from "../../service/settings/index.ts";
-import { DEBEZIUM, unwrapDebezium } from "../presets/debezium.ts";
-import type { ReadOptions } from "../reading/format.ts";
-import { cleanName, nameKey } from "../reading/format.ts";
+import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
+import type { CsvOptions, ReadOptions } from "../reading/format.ts";
+import { cleanName, nameKey } from "../schema/names.ts";
+import { Grammar } from "../values/grammar.ts";
 
-/** A table's settings, and what only a command can ask for. */
-export interface LoadSettings extends Omit<TableSettings, "schemaMode"> {
-  readonly schemaMode?: TableSettings["schemaMode"] | "overwrite";
+/** A table's settings, as docs/ingest.md describes them, and what only a command can ask for. */
+export interface LoadSettings {
+  /** Names in the tables of modes, formats and presets. */
+  readonly mode?: string;
+  readonly format?: string;
+  readonly preset?: PresetName;
+  readonly csv?: CsvOptions;
+  readonly timeZone?: string;
+
+  readonly columns?: Readonly<Record<string, string>>;
+  readonly exclude?: readonly string[];
+  readonly schemaMode?: "merge" | "strict" | "overwrite";
+  readonly partitionBy?: readonly string[];
+  readonly clusterBy?: readonly string[];
+  readonly constraints?: Readonly<Record<string, string>>;
+  readonly properties?: Readonly<Record<string, string>>;
+  readonly maintenance?: { readonly targetFileSize?: string | number; readonly retention?: string };
+  readonly lineage?: boolean;
+  readonly badRows?: "reject-file" | "quarantine";
+  readonly maxBadRowShare?: number;
+
+  /** Only a mode that merges has keys. */
+  readonly keys?: readonly string[];
+  readonly sequenceBy?: string;
+  readonly deleteWhen?: string;
+  readonly deleteRetention?: string;
+  readonly history?: boolean;
+
+  readonly from?: string;
+  readonly select?: readonly string[];
+  readonly where?: string;
+  readonly query?: string;
+
   /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
   readonly together?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;
 }
 
-/** Settings with their preset applied. */
-export interface Policy extends LoadSettings {
-  readonly mode: NonNullable<TableSettings["mode"]>;
+/** Settings with their preset applied, and their types parsed. */
+export interface Settings extends LoadSettings {
+  readonly mode: string;
   readonly declared: StructType;
   readonly reading: ReadOptions;
   isExcluded(column: string): boolean;
 }
 
-const PRESETS = {
-  // The first column of a DMS change file is Op, which is I, U or D. A full load may lack it.
-  dms: { deleteWhen: "Op = 'D'", exclude: ["Op"] },
-  debezium: { deleteWhen: `${DEBEZIUM.operation} = 'd'`, exclude: [DEBEZIUM.operation], sequenceBy: DEBEZIUM.position },
-} satisfies Record<string, TableSettings>;
-
-export function policyOf(given: LoadSettings): Policy {
-  const preset: TableSettings = given.preset ? PRESETS[given.preset] : {};
+export async function resolveSettings(given: LoadSettings): Promise<Settings> {
+  const { settings: preset = {}, unwrap } = given.preset ? await PRESETS[given.preset].load() : {};
   const settings = { ...preset, ...given, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
   const excluded = new Set(settings.exclude.map(nameKey));
-  const isExcluded = (column: string): boolean => excluded.has(nameKey(column));
+  const isExcluded = (column: string): boolean => excluded.size > 0 && excluded.has(nameKey(column));
   const needed = [...(settings.keys ?? []), ...(settings.partitionBy ?? []), settings.sequenceBy ?? ""].find(
     isExcluded,
   );
-  if (needed)
-    throw new AlluviumError(
-      "INVALID_SETTINGS",
-      `Column ${needed} must be stored, to compare later rows with. Take it out of exclude.`,
-    );
+  if (needed) throw invalid(`Column ${needed} must be stored, to compare later rows with. Take it out of exclude.`);
   if (settings.history && !settings.sequenceBy)
-    throw new AlluviumError("INVALID_SETTINGS", "history needs sequenceBy, to order each key's states. Add it.");
+    throw invalid("history needs sequenceBy, to order each key's states. Add it.");
 
-  const columns =
-    given.preset === "debezium" ? { ...settings.columns, [DEBEZIUM.position]: "string" } : settings.columns;
-  const { format, csv, timeZone } = settings;
-  const unwrap = given.preset === "debezium" ? unwrapDebezium : undefined;
+  const { format, csv = {}, timeZone } = settings;
+  const columns = Object.entries({ ...given.columns, ...preset.columns });
   return {
     ...settings,
-    mode: settings.mode ?? (settings.preset ? "merge" : "append"),
-    declared: struct(
-      Object.entries(columns ?? {}).map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration))),
-    ),
+    mode: modeNameOf(settings),
+    declared: struct(columns.map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration)))),
     reading: {
-      format: format ?? (unwrap && "json"),
+      format,
       csv,
-      timeZone,
+      grammar: new Grammar({ ...csv, timeZone }),
       unwrap,
       keepText: settings.badRows === "quarantine",
     },
     isExcluded,
   };
+}
+
+function invalid(message: string): AlluviumError {
+  return new AlluviumError("INVALID_SETTINGS", message);
 }

@@ -1,172 +1,114 @@
 import { selectFiles } from "../../delta/data/select-files.ts";
-import type { Workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { holdForOldRows } from "../../delta/operations/alter/alter.ts";
 import { totalSize } from "../../delta/protocol/actions.ts";
-import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { type Change, READS_EVERYTHING } from "../../delta/transaction/change.ts";
+import type { StructType } from "../../delta/protocol/types.ts";
+import type { Change } from "../../delta/transaction/change.ts";
 import { checkAppendOnly } from "../../delta/transaction/transact.ts";
-import type { AlluviumError } from "../../errors.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { eventColumns } from "../modes/change-events.ts";
-import { apply } from "../modes/index.ts";
-import type { Policy } from "../settings/settings.ts";
-import { type Companion, quarantine } from "../side-tables/side-table.ts";
-import { replacing } from "../table/definition.ts";
-import { keyBounds } from "../table/lookup.ts";
-import { isRejection, isSuspect, type LandedFile, type Staged, Stager } from "./read-batch.ts";
+import { AlluviumError } from "../../errors.ts";
+import { modeOf } from "../modes/index.ts";
+import type { Mode, Target } from "../modes/mode.ts";
+import type { FileOutcome } from "../report/outcome.ts";
+import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
+import { withColumnsOf } from "../table/definition.ts";
+import { eventColumns, keyBounds } from "../table/lookup.ts";
+import { needsRetype } from "../table/retype.ts";
+import { validateExistingRows } from "../table/validate.ts";
+import { countOutcomes } from "./count-outcomes.ts";
+import type { LandedFile } from "./open-file.ts";
+import { acceptedOf, type Batch, BatchReader, type Checking } from "./read-batch.ts";
 
-export interface RowCounts {
-  readonly read: number;
-  readonly applied: number;
-  readonly superseded: number;
-  readonly rejected: number;
+export type LoadPlan =
+  | {
+      readonly next: "commit";
+      readonly outcomes: readonly FileOutcome[];
+      /** Absent when no file has rows to load. */
+      readonly change?: Change;
+      /** Writes the side tables. It must succeed before the change is committed. */
+      readonly beforeCommit?: () => Promise<void>;
+    }
+  /** The table's columns must first take these types. */
+  | { readonly next: "retype"; readonly wanted: StructType }
+  /** The merge's keys may be in more of the table than one function can rewrite. */
+  | { readonly next: "tooLarge" };
+
+export interface Planning extends Target {
+  readonly files: readonly LandedFile[];
+  readonly maxMergeBytes?: number;
 }
 
-export interface FileOutcome {
-  readonly id: string;
-  /** A deferred file stays pending, for the next batch. */
-  readonly state: "loaded" | "rejected" | "empty" | "deferred";
-  readonly rows: RowCounts;
-  readonly reason?: string;
-}
-
-export interface PlannedLoad {
-  readonly outcomes: readonly FileOutcome[];
-  /** Absent when no file has rows to load. */
-  readonly change?: Change;
-  /** Writes the hidden tables. It must succeed before the change is committed. */
-  beforeCommit(): Promise<void>;
-}
-
-const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };
-
-export function rejection({ id }: LandedFile, error: AlluviumError, read = 0): FileOutcome {
-  return { id, state: "rejected", reason: error.message, rows: { ...NO_ROWS, read, rejected: read } };
-}
-
-export class MergeTooLarge extends Error {}
-
-/** Plans one batch, as often as conflicts ask for it. */
-export function batchPlanner(
-  work: Workspace,
-  files: readonly LandedFile[],
-  policy: Policy,
-  companion: Companion,
-  maxMergeBytes = Infinity,
-): (snapshot: Snapshot | undefined) => Promise<PlannedLoad> {
-  const stager = new Stager(work.engine, files, policy);
-  let careful = false;
+/** Plans one batch, as often as conflicts ask for it. This is where it is decided what follows a failed attempt. */
+export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapshot | undefined) => Promise<LoadPlan>> {
+  const { work, files, settings } = planning;
+  const mode = await modeOf(settings);
+  const reader = new BatchReader(work.engine, files, settings, mode);
+  let checking: Checking = "together";
   let limit = files.length;
 
-  const attempt = async (snapshot: Snapshot | undefined, staged: Staged): Promise<PlannedLoad> => {
-    const spoilt =
-      policy.together && files.some((_, at) => (staged.verdicts.get(at)?.state ?? "rejected") === "rejected");
-    if (!staged.definition || spoilt)
-      return { outcomes: await outcomesOf(files, staged), beforeCommit: async () => {} };
-    const definition =
-      policy.schemaMode === "overwrite" && snapshot
-        ? replacing(snapshot.definition, staged.definition)
-        : staged.definition;
-    if (policy.mode === "merge" && snapshot && maxMergeBytes < Infinity) {
-      const [rows] = staged.groups as [Relation];
-      const bounds = await keyBounds(snapshot.definition, rows, eventColumns(rows, policy).keys);
-      if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) throw new MergeTooLarge();
-    }
-    const withOldRows = await holdForLoad(work, snapshot, definition, policy);
-    const applied = await apply({
-      work,
-      snapshot,
-      definition,
-      policy,
-      companion,
-      groups: staged.groups,
-      file: staged.parquet,
-    });
-    const { effective, change } = applied;
-    checkAppendOnly(snapshot, change.actions);
-    return {
-      outcomes: await outcomesOf(files, staged, effective ? { effective } : { written: change.metrics.numOutputRows }),
-      change: withOldRows(change),
-      beforeCommit: async () => {
-        await applied.beforeCommit?.();
-        await quarantine(work, companion, staged.bad, files);
-      },
-    };
-  };
-
   return async (snapshot) => {
+    const kept = settings.schemaMode === "overwrite" ? undefined : snapshot;
+    if (kept && needsRetype(kept, settings.declared)) return { next: "retype", wanted: settings.declared };
     for (;;) {
-      let staged: Staged | undefined;
-      try {
-        staged = await stager.stage(
-          policy.schemaMode === "overwrite" ? undefined : snapshot?.definition,
-          careful,
-          limit,
-        );
-        return await attempt(snapshot, staged);
-      } catch (error) {
-        if (!careful && isSuspect(error)) careful = true;
-        else if (!staged || !isRejection(error)) throw error;
-        else {
-          // Every file is sound by itself, so the fault lies between one of them and the table's rows.
-          const accepted = [...staged.verdicts].filter(([, { state }]) => state === "accepted").map(([index]) => index);
-          limit = Math.ceil(accepted.length / 2);
-          if (accepted.length > 1) continue;
-          const verdicts = new Map(staged.verdicts).set(accepted[0] as number, { state: "rejected", error, read: 0 });
-          return attempt(snapshot, { verdicts, groups: [], bad: [] });
-        }
+      const isExpected = checking === "together" ? isEngineRefusal : isRejection;
+      const batch = await resultOrError(() => reader.read(kept?.definition, checking, limit), isExpected);
+      const plan =
+        batch instanceof AlluviumError
+          ? batch
+          : await resultOrError(() => applyBatch(planning, mode, snapshot, batch), isExpected);
+      const failed = plan instanceof AlluviumError;
+      // Only a file that has passed every check may change the table's types.
+      if (!failed && (plan.next !== "retype" || checking === "each")) return plan;
+      if (checking === "together") {
+        checking = "each";
+        continue;
       }
+      if (batch instanceof AlluviumError) throw batch;
+      // Every file is sound by itself, so the fault lies between one of them and the table's rows. Halving finds it.
+      const accepted = acceptedOf(batch.results);
+      limit = Math.ceil(accepted.length / 2);
+      if (accepted.length > 1) continue;
+      const rejected = { state: "rejected", error: plan as AlluviumError } as const;
+      const results = batch.results.map((result) => (result === accepted[0] ? rejected : result));
+      return { next: "commit", outcomes: await countOutcomes(files, { results, groups: [] }) };
     }
   };
 }
 
-/** Checks the rows that stay against what the load adds to the table's definition. The result amends the load's change. */
-export async function holdForLoad(
-  work: Workspace,
+async function applyBatch(
+  planning: Planning,
+  mode: Mode,
   snapshot: Snapshot | undefined,
-  definition: TableDefinition,
-  policy: Policy,
-): Promise<(change: Change) => Change> {
-  const keepsRows =
-    snapshot && definition !== snapshot.definition && (policy.mode !== "overwrite" || policy.replaceWhere);
-  const held = keepsRows ? await holdForOldRows(work, snapshot, definition) : undefined;
-  return (change) => {
-    if (!held?.read) return change;
-    const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
-    const actions = [...held.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
-    return { ...change, actions, read: { files: held.read.files, covers: READS_EVERYTHING } };
+  batch: Batch,
+): Promise<LoadPlan> {
+  const { work, files, settings, sideTables, maxMergeBytes = Infinity } = planning;
+  const { results, groups, bad } = batch;
+  const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
+  if (!batch.definition || (settings.together && isIncomplete))
+    return { next: "commit", outcomes: await countOutcomes(files, batch) };
+
+  const replacesColumns = snapshot && settings.schemaMode === "overwrite";
+  const definition = replacesColumns ? withColumnsOf(snapshot.definition, batch.definition) : batch.definition;
+  const keepsRows = snapshot && !mode.replacesAllRows?.(settings);
+  if (keepsRows && needsRetype(snapshot, definition.schema)) return { next: "retype", wanted: definition.schema };
+  if (mode.mergeOf && snapshot && maxMergeBytes < Infinity) {
+    const [rows] = groups as [Relation];
+    const bounds = await keyBounds(snapshot.definition, rows, eventColumns(rows, settings).keys);
+    if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) return { next: "tooLarge" };
+  }
+
+  const withExistingRows = await validateExistingRows(work, keepsRows ? snapshot : undefined, definition);
+  const accepted = acceptedOf(results).map(({ file }) => file.typed);
+  const parquet = accepted.length === 1 && accepted[0]?.isParquet ? accepted[0].path : undefined;
+  const applied = await mode.apply({ ...planning, snapshot, definition, groups, fileCount: accepted.length, parquet });
+  const { effective, change } = applied;
+  checkAppendOnly(snapshot, change.actions);
+  return {
+    next: "commit",
+    outcomes: await countOutcomes(files, batch, effective ? { effective } : { written: change.metrics.numOutputRows }),
+    change: withExistingRows(change),
+    async beforeCommit() {
+      await applied.beforeCommit?.();
+      if (bad) await (await import("../side-tables/quarantine.ts")).quarantine(work, sideTables, bad, files);
+    },
   };
-}
-
-/** `effective` are the rows that took effect, if some may not have. Otherwise all did, and `written` may count them. */
-export async function outcomesOf(
-  files: readonly LandedFile[],
-  { verdicts, groups }: Staged,
-  applied: { readonly effective?: readonly Relation[]; readonly written?: number } = {},
-): Promise<FileOutcome[]> {
-  const accepted = [...verdicts].filter(([, { state }]) => state === "accepted").map(([index]) => index);
-  // A lone file went straight from its text to the table, and counting it would read it again.
-  const streamed = accepted.length === 1 && applied.written !== undefined;
-  const sound = streamed ? new Map([[accepted[0], applied.written]]) : await countByFile(groups);
-  const effective = applied.effective ? await countByFile(applied.effective) : sound;
-  return files.map((file, index): FileOutcome => {
-    const verdict = verdicts.get(index);
-    if (verdict?.state === "rejected") return rejection(file, verdict.error, verdict.read);
-    if (verdict?.state !== "accepted") return { id: file.id, state: verdict?.state ?? "deferred", rows: NO_ROWS };
-    const [good, used, bad] = [sound.get(index) ?? 0, effective.get(index) ?? 0, verdict.badRows?.count ?? 0];
-    return {
-      id: file.id,
-      state: "loaded",
-      rows: { read: good + bad, applied: used, superseded: good - used, rejected: bad },
-    };
-  });
-}
-
-async function countByFile(groups: readonly Relation[]): Promise<Map<number, number>> {
-  const counts = new Map<number, number>();
-  for (const rows of groups)
-    for (const [file, count] of await rows.countBy(landedColumns(rows.engine).file)) counts.set(file, count);
-  return counts;
 }

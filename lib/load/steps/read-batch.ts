@@ -1,239 +1,162 @@
 import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { column, isNull, not } from "../../delta/expression/ast.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { AlluviumError, hasCode } from "../../errors.ts";
-import { firstBadRow } from "../engine/row-faults.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { openLanded } from "../formats/index.ts";
-import { checkOneRowPerKey } from "../modes/change-events.ts";
-import { fieldFor, type OpenRaw, type Piece } from "../reading/format.ts";
-import type { Policy } from "../settings/settings.ts";
-import { knownColumns } from "../table/definition.ts";
-import { asInTable, type Prepared, prepare, rowsOf, withTableFaults } from "./shape-rows.ts";
+import { AlluviumError } from "../../errors.ts";
+import { badRows, soundRows } from "../engine/row-faults.ts";
+import type { Mode } from "../modes/mode.ts";
+import type { FileReader, TypedFile } from "../reading/format.ts";
+import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
+import type { Settings } from "../settings/settings.ts";
+import { tableColumns } from "../table/definition.ts";
+import { castToTableSchema, withTableFaults } from "../table/validate.ts";
+import { type BadRowReport, checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
+import { type LandedFile, openFile } from "./open-file.ts";
+import { rowsOf, type ShapedFile, shapeOf } from "./shape-rows.ts";
 
-const MAX_PARTITIONS_PER_LOAD = 10_000;
-const DEFAULT_BAD_ROW_SHARE = 0.5;
+/**
+ * When a fast reader's rows are checked. `together` reads like files in one query, or lets the write check them, and
+ * cannot say which file failed. `each` checks one file before the next is read, and so can.
+ */
+export type Checking = "together" | "each";
 
-export interface LandedFile {
-  readonly id: string;
-  /** Relative to the table's landing folder. */
-  readonly key: string;
-  /** A local file. */
-  readonly path: string;
-  /** Present when that is only a piece of the landed file. Its bad rows are then reported, for the whole to be judged. */
-  readonly piece?: Piece;
+export interface Accepted {
+  readonly state: "accepted";
+  readonly file: ShapedFile;
+  /** With their faults. Absent until the engine has read the file. */
+  readonly rows?: Relation;
+  readonly badRows?: BadRowReport;
 }
 
-export interface BadRowReport {
-  readonly count: number;
-  readonly read: number;
-  /** Where the first is, and what is wrong with it. */
-  readonly first: string;
-}
+export type FileResult =
+  | Accepted
+  | { readonly state: "empty"; readonly typed: TypedFile }
+  | { readonly state: "rejected"; readonly error: AlluviumError; readonly read?: number };
 
-/** What reading made of one file. A file with no verdict waits for a later batch. */
-export type Verdict =
-  | { readonly state: "accepted"; readonly meaning: string; readonly badRows?: BadRowReport }
-  | { readonly state: "empty" }
-  | { readonly state: "rejected"; readonly error: AlluviumError; readonly read: number };
-
-export interface Staged {
-  readonly verdicts: ReadonlyMap<number, Verdict>;
+export interface Batch {
+  /** In the files' order. Those past its end wait for a later batch. */
+  readonly results: readonly FileResult[];
   /** Absent when no file was accepted. */
   readonly definition?: TableDefinition;
   /** The sound rows, in groups that have the same columns. */
   readonly groups: readonly Relation[];
-  /** The path of the only file with rows, if it is Parquet. */
-  readonly parquet?: string;
   /** Rows to set aside. */
-  readonly bad: readonly Relation[];
-}
-
-/** Whether an error is the file's or the settings' fault, so that trying again would not help. */
-export function isRejection(error: unknown): error is AlluviumError {
-  return hasCode(
-    error,
-    "BAD_VALUE",
-    "UNREADABLE_FILE",
-    "SCHEMA_MISMATCH",
-    "CONSTRAINT_VIOLATED",
-    "LIMIT_EXCEEDED",
-    "INVALID_SCHEMA",
-    "INVALID_SQL",
-    "INVALID_SETTINGS",
-    "INVALID_ARGUMENT",
-    "COLUMN_NOT_FOUND",
-    "AMBIGUOUS_MERGE",
-    "APPEND_ONLY",
-    "UNSUPPORTED",
-  );
-}
-
-/** Whether a closer look at the files could explain an error. */
-export function isSuspect(error: unknown): error is AlluviumError {
-  return isRejection(error) || (hasCode(error, "ENGINE_FAILED") && !error.retryable);
-}
-
-class BadRows extends AlluviumError {
-  constructor(
-    message: string,
-    readonly read: number,
-  ) {
-    super("BAD_VALUE", message);
-  }
-}
-
-/** Undefined if the bad rows can be set aside. */
-export function refusalOfBadRows(policy: Policy, { count, read, first }: BadRowReport): AlluviumError | undefined {
-  if (policy.badRows !== "quarantine")
-    return new BadRows(`${first}${count > 1 ? ` ${count} rows are bad in all.` : ""}`, read);
-  const share = policy.maxBadRowShare ?? DEFAULT_BAD_ROW_SHARE;
-  if (count <= read * share) return undefined;
-  return new BadRows(`${first} ${count} of ${read} rows are bad, past the maxBadRowShare of ${share}.`, read);
-}
-
-interface Checked {
-  readonly file: Prepared;
-  /** Absent while the engine has yet to read the file. */
-  readonly rows?: Relation;
   readonly bad?: Relation;
-  readonly badRows?: BadRowReport;
 }
 
-/**
- * Reads a batch's files in order, each against the table as those before it leave it. A hopeful pass judges a file by
- * its start and lets the write fail if the rest differs. A careful pass proves each file sound before it goes on.
- */
-export class Stager {
-  readonly #opened = new Map<number, Promise<OpenRaw>>();
+export const acceptedOf = (results: readonly FileResult[]): Accepted[] =>
+  results.filter((each) => each.state === "accepted");
+
+/** Reads a batch's files in order, each against the table as those before it leave it. */
+export class BatchReader {
+  readonly #readers = new Map<number, Promise<FileReader>>();
 
   constructor(
     private readonly engine: Engine,
     private readonly files: readonly LandedFile[],
-    private readonly policy: Policy,
+    private readonly settings: Settings,
+    private readonly mode: Mode,
+    private readonly loadedAt = new Date().toISOString(),
   ) {}
 
   /** Takes at most `limit` files with rows. */
-  async stage(table: TableDefinition | undefined, careful: boolean, limit: number): Promise<Staged> {
-    const verdicts = new Map<number, Verdict>();
-    const accepted: Checked[] = [];
-    for (const index of this.files.keys()) {
-      if (accepted.length === limit) break;
-      const last = accepted.at(-1)?.file;
-      try {
-        const checked = await this.#check(index, last?.definition ?? table, careful, last);
-        if (checked && last && !this.#mayFollow(checked.file, last)) break;
-        if (checked) accepted.push(checked);
-        verdicts.set(
-          index,
-          checked
-            ? { state: "accepted", meaning: checked.file.typing.meaning, badRows: checked.badRows }
-            : { state: "empty" },
-        );
-      } catch (error) {
-        if (!isSuspect(error)) throw error;
-        verdicts.set(index, { state: "rejected", error, read: error instanceof BadRows ? error.read : 0 });
+  async read(table: TableDefinition | undefined, checking: Checking, limit = Infinity): Promise<Batch> {
+    const { mode, settings } = this;
+    const results: FileResult[] = [];
+    let [last, taken]: [ShapedFile | undefined, number] = [undefined, 0];
+    while (results.length < this.files.length && taken < limit) {
+      const result = await this.#readFile(results.length, last?.definition ?? table, checking, last);
+      if (result.state === "accepted") {
+        const { schema, definition } = result.file;
+        if (last && mode.canShareCommit?.(last.schema, schema, definition, settings) === false) break;
+        [last, taken] = [result.file, taken + 1];
       }
+      results.push(result);
     }
-    const definition = accepted.at(-1)?.file.definition;
-    const groups = definition ? await this.#group(accepted, definition) : [];
-    const only = accepted.length === 1 ? accepted[0]?.file.raw : undefined;
-    const parquet = only?.layout === "parquet" ? only.path : undefined;
-    return { verdicts, definition, groups, parquet, bad: accepted.flatMap(({ bad }) => bad ?? []) };
+    if (!last) return { results, groups: [] };
+    const accepted = acceptedOf(results);
+    const bad = accepted.flatMap((each) => (each.badRows && each.rows ? badRows(each.rows) : []));
+    const groups = await this.#group(accepted, last.definition);
+    return { results, definition: last.definition, groups, bad: bad.length > 0 ? Relation.union(bad) : undefined };
   }
 
-  /** Undefined for a file with no rows. */
-  async #check(
+  /** The fast reader may accept a file. Only the exact reader rejects one. */
+  async #readFile(
     index: number,
     table: TableDefinition | undefined,
-    careful: boolean,
-    last?: Prepared,
-  ): Promise<Checked | undefined> {
-    const { engine, policy } = this;
-    const { key, path, piece } = this.files[index] as LandedFile;
-    const opening = this.#opened.get(index) ?? openLanded(engine, key, path, { ...policy.reading, piece });
-    this.#opened.set(index, opening);
-    const open = await opening;
-    const look = async (thorough: boolean): Promise<Checked | undefined> => {
-      const raw = await open(knownColumns(table, policy), thorough);
-      if (raw.empty) return undefined;
-      seenWhole = raw.thorough;
-      const file = prepare(index, key, raw, table, policy, last);
-      return careful || raw.thorough ? this.#prove(file) : { file };
+    checking: Checking,
+    previous?: ShapedFile,
+  ): Promise<FileResult> {
+    const { engine, settings } = this;
+    const landed = this.files[index] as LandedFile;
+    const opening = this.#readers.get(index) ?? openFile(engine, landed, settings.reading);
+    this.#readers.set(index, opening);
+    const readBy = async (reader: TypedFile["reader"]): Promise<FileResult | undefined> => {
+      const typed = await (await opening)[reader](tableColumns(table, settings));
+      if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
+      const file = { index, key: landed.key, typed, ...shapeOf(landed.key, typed, table, settings, previous) };
+      return reader === "fast" && checking === "together" ? { state: "accepted", file } : this.#check(file);
     };
-    // Events with equal sequences apply in the order of their lines, which only a thorough look numbers.
-    let seenWhole = policy.preset !== undefined;
-    try {
-      return await look(seenWhole);
-    } catch (error) {
-      if (seenWhole || !isSuspect(error)) throw error;
-      return look(true);
-    }
+    // A preset's events with equal sequences apply in the order of their lines, which only the exact reader numbers.
+    const fast = settings.preset ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
+    if (fast && !(fast instanceof AlluviumError) && fast.state !== "rejected") return fast;
+    const exact = await resultOrError(() => readBy("exact"));
+    return exact instanceof AlluviumError ? { state: "rejected", error: exact } : (exact as FileResult);
   }
 
-  async #prove(file: Prepared): Promise<Checked> {
-    const { policy } = this;
-    const { thorough, unit } = file.raw;
-    const all = await withTableFaults(await rowsOf([file], policy, !thorough), file.definition, policy).store();
-    const { count, line, fault } = await firstBadRow(all);
-    const badRows = count > 0 ? { count, read: await all.count(), first: `In ${unit} ${line}, ${fault}` } : undefined;
-    const judged = !this.files[file.index]?.piece;
-    // Only a thorough look can say where a bad row is.
-    const refusal =
-      badRows && (thorough ? judged && refusalOfBadRows(policy, badRows) : new BadRows(badRows.first, badRows.read));
-    if (refusal) {
-      await all.drop();
-      throw refusal;
+  async #check(file: ShapedFile): Promise<FileResult> {
+    const { settings, mode } = this;
+    const { reader, unit } = file.typed;
+    const shaped = await rowsOf([file], settings, this.loadedAt);
+    const faulted = withTableFaults(shaped, file.definition, settings);
+    // Storing a fast reader's rows is what parses all of their values.
+    const rows = reader === "exact" && this.#readsRowsOnce(this.files.length) ? faulted : await faulted.store();
+    const found = await findBadRows(rows, unit);
+    const mayPass =
+      reader === "exact" && (this.files[file.index]?.piece || (found && !refusalOfBadRows(settings, found)));
+    if (found && !mayPass) {
+      await rows.drop();
+      return {
+        state: "rejected",
+        error: refusalOfBadRows(settings, found) ?? new AlluviumError("BAD_VALUE", found.first),
+        read: found.read,
+      };
     }
-    const sound = isNull(column(landedColumns(this.engine).fault));
-    const rows = all.where(sound);
-    await checkPartitionCount(rows, file.definition);
-    if (policy.mode === "merge") await checkOneRowPerKey(rows, policy, unit);
-    return { file, rows, bad: count > 0 ? all.where(not(sound)) : undefined, badRows };
+    if (reader === "fast") await checkRowCount(file.typed, await rows.count());
+    await checkWholeFile(rows, file.definition, settings, mode, unit);
+    return { state: "accepted", file, rows, badRows: found };
   }
 
-  /** One merge sets one list of columns. And a key deleted and then inserted must lose those that the files lack. */
-  #mayFollow(file: Prepared, last: Prepared): boolean {
-    if (this.policy.mode !== "merge") return true;
-    const stored = ({ typing }: Prepared): string[] =>
-      typing.typed.fields.map(({ name }) => name).filter((name) => !this.policy.isExcluded(name));
-    const partial = file.definition.schema.fields.some(
-      ({ name }) => !name.startsWith("_") && !fieldFor(file.typing.typed, name),
-    );
-    return stored(file).sort().join("\0") === stored(last).sort().join("\0") && !(partial && this.policy.deleteWhen);
+  /** Whether rows can go from their file to the table without being stored. */
+  #readsRowsOnce(fileCount: number): boolean {
+    return fileCount === 1 && !this.mode.mergeOf;
   }
 
-  async #group(accepted: readonly Checked[], definition: TableDefinition): Promise<Relation[]> {
-    const { policy } = this;
-    const runs = new Map<string, Prepared[]>();
-    const relations = accepted.flatMap(({ rows }) => rows ?? []);
-    for (const { file, rows } of accepted) {
-      if (!rows && !runs.get(file.typing.signature)?.push(file)) runs.set(file.typing.signature, [file]);
+  async #group(accepted: readonly Accepted[], definition: TableDefinition): Promise<Relation[]> {
+    const { settings, mode } = this;
+    const relations = accepted.flatMap(({ rows, badRows }) => (rows && badRows ? soundRows(rows) : (rows ?? [])));
+    const unread = accepted.filter(({ rows }) => !rows).map(({ file }) => file);
+    for (const files of groupBy(
+      unread,
+      ({ typed, folders }) => typed.scanKey + JSON.stringify(folders.map(({ field }) => field)),
+    )) {
+      let rows = await rowsOf(files, settings, this.loadedAt);
+      if (!this.#readsRowsOnce(accepted.length)) {
+        rows = await rows.store();
+        // The write checks only the rows that take effect, and a file must not pass because a later one replaces them.
+        const faulted = withTableFaults(rows, definition, settings);
+        const found = faulted === rows ? undefined : await findBadRows(faulted, "line");
+        if (found) throw new AlluviumError("BAD_VALUE", found.first);
+      }
+      await checkWholeFile(rows, definition, settings, mode, "line");
+      relations.push(rows);
     }
-    const streams = accepted.length === 1 && policy.mode !== "merge";
-    for (const run of runs.values()) {
-      const rows = await rowsOf(run, policy, true);
-      relations.push(streams ? rows : await rows.store());
-      await checkPartitionCount(relations.at(-1) as Relation, definition);
-      if (policy.mode !== "merge") continue;
-      const { count, fault } = await firstBadRow(withTableFaults(relations.at(-1) as Relation, definition, policy));
-      if (count > 0) throw new BadRows(fault, 0);
-      await checkOneRowPerKey(relations.at(-1) as Relation, policy, "line");
-    }
-    const groups = new Map<string, Relation[]>();
-    for (const rows of relations.map((each) => asInTable(each, definition))) {
-      const columns = rows.names.sort().join("\0");
-      if (!groups.get(columns)?.push(rows)) groups.set(columns, [rows]);
-    }
-    return [...groups.values()].map(Relation.union);
+    const cast = relations.map((rows) => castToTableSchema(rows, definition));
+    return groupBy(cast, ({ names }) => names.sort().join("\0")).map(Relation.union);
   }
 }
 
-async function checkPartitionCount(rows: Relation, definition: TableDefinition): Promise<void> {
-  const names = definition.metadata.partitionColumns.filter((name) => rows.names.includes(name));
-  const count = names.length > 0 ? await rows.pick(names).distinct().count() : 1;
-  if (count <= MAX_PARTITIONS_PER_LOAD) return;
-  const message = `The rows fall in ${count} partitions, and the limit for one load is ${MAX_PARTITIONS_PER_LOAD}. Partition by a coarser column, or use clusterBy.`;
-  throw new AlluviumError("LIMIT_EXCEEDED", message);
+function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
+  return [...groups.values()];
 }

@@ -1,147 +1,97 @@
-import { rulesOf } from "../../delta/data/constraints.ts";
-import { isIdentity, withDerivedColumns } from "../../delta/data/new-rows.ts";
-import { columnsUsed } from "../../delta/data/select-files.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
-import type { Engine } from "../../delta/engine/engine.ts";
+/** From a file's typed columns to the table's: folder values and lineage are added, and excluded columns dropped. */
+
 import type { Relation } from "../../delta/engine/relation.ts";
-import type { Rule } from "../../delta/engine/rules.ts";
-import { call, column, isNull, literal, not } from "../../delta/expression/ast.ts";
+import { call, literal } from "../../delta/expression/ast.ts";
 import { parseExpression } from "../../delta/expression/parse.ts";
 import { partitionsInKey } from "../../delta/protocol/paths.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { field, type StructField, struct } from "../../delta/protocol/types.ts";
-import { type PerFile, typedRows, withPerFile, withRuleFaults } from "../engine/row-faults.ts";
-import { landedColumns } from "../engine/source-columns.ts";
-import { fieldFor, nameKey, type RawFile } from "../reading/format.ts";
-import { type Typing, typingOf } from "../reading/typing.ts";
-import type { Policy } from "../settings/settings.ts";
-import { checkSharesColumn, definitionFor, knownColumns, LINEAGE } from "../table/definition.ts";
-import { profileMaker } from "../values/infer.ts";
+import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
+import { AlluviumError } from "../../errors.ts";
+import { deleteColumn, type PerFile, sourceColumns, withPerFile } from "../engine/source-columns.ts";
+import type { FileColumns, TypedFile } from "../reading/format.ts";
+import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
+import type { Settings } from "../settings/settings.ts";
+import { checkSharesColumn, definitionFor, LINEAGE, tableColumns } from "../table/definition.ts";
+import { Inference } from "../values/infer.ts";
+import { badValue } from "../values/messages.ts";
+import { addValue, newProfile } from "../values/profile.ts";
 
-/** A file whose columns fit the table. Its values have yet to be checked. */
-export interface Prepared {
-  /** Its place in the batch. */
-  readonly index: number;
-  readonly key: string;
-  readonly raw: RawFile;
-  readonly typing: Typing;
-  /** Partition values from `name=value` folders in its key. */
-  readonly folders: readonly (string | null)[];
+export interface FileShape {
+  /** The file's columns, and those of `folders`. */
+  readonly schema: StructType;
+  /** Partition values from `name=value` folders in its key, as canonical text. */
+  readonly folders: readonly { readonly field: StructField; readonly value: string | null }[];
   /** The table once it has taken the file. */
   readonly definition: TableDefinition;
 }
 
+/** A file whose columns fit the table. */
+export interface ShapedFile extends FileShape {
+  /** Its place in the batch. */
+  readonly index: number;
+  readonly key: string;
+  readonly typed: TypedFile;
+}
+
 /** `previous` is the file before, whose definition is reused if this one is like it. */
-export function prepare(
-  index: number,
+export function shapeOf(
   key: string,
-  raw: RawFile,
+  file: FileColumns,
   table: TableDefinition | undefined,
-  policy: Policy,
-  previous?: Prepared,
-): Prepared {
-  checkSharesColumn(table, raw.schema, policy);
-  const partitions = new Set((policy.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
-  const folders = [...new Map(partitionsInKey(key))].filter(
-    ([name]) => partitions.has(nameKey(name)) && !fieldFor(raw.schema, name),
-  );
-  const added = folders.map(([name, value]) => {
-    const profile = profileMaker(policy.csv)();
-    profile.add(value ?? "", 1);
-    return [field(name, "string"), profile] as const;
-  });
-  const file = {
-    ...raw,
-    schema: struct([...raw.schema.fields, ...added.map(([each]) => each)]),
-    profiles: new Map([...raw.profiles, ...added]),
-  };
-  const typing = typingOf(file, knownColumns(table, policy), policy.declared, policy.reading);
-  const same = table && previous?.definition === table && previous.typing.signature === typing.signature;
-  return {
-    index,
-    key,
-    raw,
-    typing,
-    folders: folders.map(([, value]) => value),
-    definition: same ? table : definitionFor(table, typing.typed, policy),
-  };
+  settings: Settings,
+  previous?: ShapedFile,
+): FileShape {
+  checkSharesColumn(table, file.schema, settings);
+  const partitions = new Set((settings.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
+  const folders = [...new Map(partitionsInKey(key))]
+    .filter(([name]) => partitions.has(nameKey(name)) && !fieldFor(file.schema, name))
+    .map(([name, value]) => folderValue(name, value, table, settings));
+  const schema = struct([...file.schema.fields, ...folders.map((each) => each.field)]);
+  const isSame = table && previous?.definition === table && JSON.stringify(previous.schema) === JSON.stringify(schema);
+  return { schema, folders, definition: isSame ? table : definitionFor(table, schema, settings) };
 }
 
-/** The hidden column that marks a row as the delete of its key. */
-export function deleteColumn(engine: Engine): string {
-  return engine.hidden("deletes");
+function folderValue(
+  folder: string,
+  text: string | null,
+  table: TableDefinition | undefined,
+  settings: Settings,
+): FileShape["folders"][number] {
+  const { grammar } = settings.reading;
+  const match = fieldFor(tableColumns(table, settings).known, folder);
+  const name = match?.name ?? cleanName(folder);
+  const known = match?.type === "void" ? undefined : match?.type;
+  const column = { name, profile: newProfile(), known, isDeclared: fieldFor(settings.declared, name) !== undefined };
+  if (text === null || grammar.isNull(text)) return { field: field(name, known ?? "void"), value: null };
+  addValue(column.profile, grammar, text, 1, "cell");
+  const { type, spelling } = new Inference([column], grammar.options).of(column);
+  // A partition value spells bytes as they are.
+  const value = type === "binary" ? text : grammar.converter(type, spelling)(text);
+  if (value !== undefined) return { field: field(name, type), value };
+  throw new AlluviumError("BAD_VALUE", `In the file's key, ${badValue(name, text, type, grammar)}`);
 }
 
-/** Without the hidden columns of a load. */
-export function ownColumns(rows: Relation, ...keep: readonly string[]): Relation {
-  const hidden = [...Object.values(landedColumns(rows.engine)), deleteColumn(rows.engine)];
-  return rows.without(...hidden.filter((name) => !keep.includes(name)));
-}
-
-/** The typed rows of files that have one signature. Unless `strict`, bad rows have a fault and the query goes on. */
-export async function rowsOf(run: readonly Prepared[], policy: Policy, strict: boolean): Promise<Relation> {
-  const { raw, typing, folders } = run[0] as Prepared;
-  const read = await raw.read(
-    run.map((file) => file.raw.path),
-    typing.plain.slice(0, raw.schema.fields.length),
-  );
-  const { engine } = read;
-  const perFile = (each: StructField, value: (file: Prepared) => string | null): PerFile => ({
+/** The rows of files that one query can read. */
+export async function rowsOf(files: readonly ShapedFile[], settings: Settings, loadedAt: string): Promise<Relation> {
+  const { typed, folders } = files[0] as ShapedFile;
+  const rows = await typed.rows(files.map((file) => file.typed.path));
+  const perFile = (each: StructField, value: (file: ShapedFile) => string | null): PerFile => ({
     field: each,
-    values: run.map(value),
+    values: files.map(value),
   });
-  const fromFolders = folders.map((_, at) =>
-    perFile(field(engine.hidden(`folder${at}`), "string"), (file) => file.folders[at] ?? null),
-  );
-  const loadedAt = new Date().toISOString();
-  const lineage = policy.lineage ? [perFile(LINEAGE.key, ({ key }) => key), perFile(LINEAGE.time, () => loadedAt)] : [];
-  const typed = typedRows(withPerFile(read, fromFolders), typing, strict);
-  const placed = withPerFile(typed, [
-    ...lineage,
-    perFile(field(landedColumns(engine).file, "integer"), ({ index }) => String(index)),
+  const placed = withPerFile(rows, [
+    ...folders.map((folder, at) => perFile(folder.field, (file) => file.folders[at]?.value ?? null)),
+    ...(settings.lineage ? [perFile(LINEAGE.key, ({ key }) => key), perFile(LINEAGE.time, () => loadedAt)] : []),
+    perFile(field(sourceColumns(rows.engine).file, "integer"), ({ index }) => String(index)),
   ]);
-  return withDeleteMark(placed, policy);
+  return withDeleteMark(placed, settings);
 }
 
 /** Evaluates `deleteWhen`, and then drops the excluded columns. One of those that the rows lack counts as null. */
-export function withDeleteMark(rows: Relation, policy: Policy): Relation {
-  const absent = (policy.exclude ?? []).filter((name) => !fieldFor(rows.schema, name));
+export function withDeleteMark(rows: Relation, { exclude = [], deleteWhen, isExcluded }: Settings): Relation {
+  const absent = exclude.filter((name) => !fieldFor(rows.schema, name));
   const all = rows.with(absent.map((name) => ({ name, expression: literal(null) })));
-  const deletes = policy.deleteWhen
-    ? call("coalesce", parseExpression(policy.deleteWhen), literal(false))
-    : literal(false);
+  const deletes = deleteWhen ? call("coalesce", parseExpression(deleteWhen), literal(false)) : literal(false);
   const marked = all.with([{ name: deleteColumn(rows.engine), expression: deletes, type: "boolean" }]);
-  return marked.without(...marked.names.filter(policy.isExcluded));
-}
-
-/** Gives the rows the table's types, which a later file may have grown. */
-export function asInTable(rows: Relation, definition: TableDefinition): Relation {
-  return withExactly(
-    rows,
-    rows.names.flatMap((name) =>
-      definition.schema.fields.filter((each) => each.name === name).map((each) => [each, name] as const),
-    ),
-  );
-}
-
-/** Gives a fault to each row that the table would refuse, as far as the row alone can tell. */
-export function withTableFaults(rows: Relation, definition: TableDefinition, policy: Policy): Relation {
-  const needed = (name: string, role: string): Rule => ({
-    kind: "check",
-    holds: not(isNull(column(fieldFor(rows.schema, name)?.name ?? name))),
-    description: `the rule that ${role} has a value`,
-  });
-  const keyRules = [
-    ...(policy.keys ?? []).map((name) => needed(name, "a key")),
-    ...(policy.sequenceBy ? [needed(policy.sequenceBy, "sequenceBy")] : []),
-  ];
-  const own = new Set(rows.names);
-  // In a merge, a column that the file lacks may have a value in the table.
-  const isKnown = (name: string): boolean =>
-    own.has(name) || (policy.mode !== "merge" && !isIdentity(fieldFor(definition.schema, name) as StructField));
-  const rules = rulesOf(definition).filter((rule) =>
-    (rule.kind === "nulls" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds)).every(isKnown),
-  );
-  const whole = withDerivedColumns(asInTable(rows, definition), definition);
-  return withRuleFaults(withRuleFaults(whole, keyRules), rules, deleteColumn(rows.engine)).pick(rows.names);
+  return exclude.length > 0 ? marked.without(...marked.names.filter(isExcluded)) : marked;
 }

@@ -7,60 +7,71 @@ import { addedFields, mergeSchemas } from "../../delta/protocol/schema-evolution
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
-import { cleanName, fieldFor } from "../reading/format.ts";
-import type { Policy } from "../settings/settings.ts";
+import type { TableColumns } from "../reading/format.ts";
+import { cleanName, fieldFor, namesOf } from "../schema/names.ts";
+import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
+import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
 export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
 
 /** The columns that have a type before a file is read, the excluded ones among them. */
-export function knownColumns(table: TableDefinition | undefined, { declared, csv }: Policy): StructType {
-  const all = table ? mergeSchemas(table.schema, declared) : declared;
+export function tableColumns(table: TableDefinition | undefined, { declared, csv }: Settings): TableColumns {
+  const all = table ? mergeSchemas(withVoids(table.schema), declared) : declared;
   // Without a header, cells take the declared columns in order.
   const first = csv?.header === false ? declared.fields.map(({ name }) => fieldFor(all, name) as StructField) : [];
-  return struct([...new Set([...first, ...all.fields])]);
+  return { known: struct([...new Set([...first, ...all.fields])]), declared, exists: table !== undefined };
+}
+
+/** Whether the loader fills a column itself. */
+export function isAddedColumn(name: string, { lineage, history }: Settings): boolean {
+  const added = [
+    ...(lineage ? [LINEAGE.key.name, LINEAGE.time.name] : []),
+    ...(history ? Object.values(VALIDITY) : []),
+  ];
+  return added.includes(name);
 }
 
 /** The table as the settings want it, once it can take rows of `incoming`. */
 export function definitionFor(
   table: TableDefinition | undefined,
   incoming: StructType,
-  policy: Policy,
+  settings: Settings,
 ): TableDefinition {
-  const stored = (schema: StructType): StructField[] => schema.fields.filter(({ name }) => !policy.isExcluded(name));
-  const declared = stored(policy.declared);
-  const known = table ? mergeSchemas(table.schema, struct(declared)) : struct(declared);
-  checkColumns(known, struct(stored(incoming)), table !== undefined, policy);
+  const stored = (schema: StructType): StructField[] => schema.fields.filter(({ name }) => !settings.isExcluded(name));
+  const declared = stored(settings.declared);
+  const known = table ? mergeSchemas(withVoids(table.schema), struct(declared)) : struct(declared);
+  checkColumns(known, struct(stored(incoming)), table !== undefined, settings);
 
   const ordered = table ? known : struct(stored(incoming).map((each) => fieldFor(known, each.name) ?? each));
-  const merged = mergeSchemas(ordered, struct(stored(incoming)));
-  const absent = [...declared, ...addedByUs(merged, policy)].filter(({ name }) => !fieldFor(merged, name));
+  const merged = mergeColumns(ordered, struct(stored(incoming)));
+  const absent = [...declared, ...addedColumns(merged, settings)].filter(({ name }) => !fieldFor(merged, name));
   const fields = [...merged.fields, ...absent].map((each) => {
-    const nullable = fieldFor(policy.declared, each.name)?.nullable;
+    const nullable = fieldFor(settings.declared, each.name)?.nullable;
     return nullable === undefined || nullable === each.nullable ? each : { ...each, nullable };
   });
-  const schema = struct(fields);
+  const schema = withMarks(struct(fields));
   const spelt = (name: string): string => fieldFor(schema, name)?.name ?? cleanName(name);
-  const partitionBy = policy.partitionBy?.map(spelt);
+  const partitionBy = settings.partitionBy?.map(spelt);
   if (table) checkSameLayout(table, partitionBy);
 
-  const retention = policy.maintenance?.retention;
-  const constraints = Object.entries(policy.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);
+  const retention = settings.maintenance?.retention;
+  const constraints = Object.entries(settings.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);
   const properties = normalizeProperties({
     ...(retention ? { "delta.deletedFileRetentionDuration": retention } : {}),
-    ...policy.properties,
+    ...settings.properties,
   });
   const configuration = { ...table?.configuration, ...properties, ...Object.fromEntries(constraints) };
   const definition = redefine(table, {
     schema,
     partitionBy,
-    clusterBy: policy.clusterBy?.map((name) => [spelt(name)]),
+    clusterBy: settings.clusterBy?.map((name) => [spelt(name)]),
     configuration,
   });
   return definition === table ? table : checkExpressions(definition);
 }
 
-function addedByUs(schema: StructType, { lineage, history, sequenceBy }: Policy): StructField[] {
+function addedColumns(schema: StructType, { lineage, history, sequenceBy }: Settings): StructField[] {
   const sequence = history ? fieldFor(schema, sequenceBy as string) : undefined;
   return [
     ...(lineage ? Object.values(LINEAGE) : []),
@@ -68,26 +79,21 @@ function addedByUs(schema: StructType, { lineage, history, sequenceBy }: Policy)
   ];
 }
 
-function checkColumns(known: StructType, incoming: StructType, exists: boolean, policy: Policy): void {
-  const names = (schema: StructType): string =>
-    schema.fields
-      .map(({ name }) => name)
-      .join(", ")
-      .slice(0, 300);
-  const lacking = [...(policy.keys ?? []), ...(policy.sequenceBy ? [policy.sequenceBy] : [])].find(
+function checkColumns(known: StructType, incoming: StructType, exists: boolean, settings: Settings): void {
+  const lacking = [...(settings.keys ?? []), ...(settings.sequenceBy ? [settings.sequenceBy] : [])].find(
     (name) => !fieldFor(incoming, name),
   );
   if (lacking)
     throw new AlluviumError(
       "SCHEMA_MISMATCH",
-      `The merge needs column ${lacking}, but the header has only ${names(incoming)}. Add it.`,
+      `The merge needs column ${lacking}, but the header has only ${namesOf(incoming)}. Add it.`,
     );
   const added = addedFields(known, incoming);
   if (
-    policy.schemaMode === "strict" &&
+    settings.schemaMode === "strict" &&
     (exists || known.fields.length > 0) &&
     added.length > 0 &&
-    !(policy.together && !exists)
+    !(settings.together && !exists)
   ) {
     throw new AlluviumError(
       "SCHEMA_MISMATCH",
@@ -97,22 +103,18 @@ function checkColumns(known: StructType, incoming: StructType, exists: boolean, 
 }
 
 /** A file that has none of its table's columns most likely lacks its header. */
-export function checkSharesColumn(table: TableDefinition | undefined, file: StructType, policy: Policy): void {
-  if (!table || file.fields.some(({ name }) => fieldFor(table.schema, name) ?? fieldFor(policy.declared, name))) return;
-  const names = (schema: StructType): string =>
-    schema.fields
-      .map(({ name }) => name)
-      .join(", ")
-      .slice(0, 200);
+export function checkSharesColumn(table: TableDefinition | undefined, file: StructType, settings: Settings): void {
+  if (!table || file.fields.some(({ name }) => fieldFor(table.schema, name) ?? fieldFor(settings.declared, name)))
+    return;
   throw new AlluviumError(
     "SCHEMA_MISMATCH",
-    `The file has no header that names a column of the table. It has ${names(file)}, and the table has ${names(table.schema)}. ` +
-      "Add the header, or set csv.header to false.",
+    `The file has no header that names a column of the table. It has ${namesOf(file)}, and the table has ${namesOf(table.schema)}. ` +
+      "Add the header, set csv.skipRows if it is further down, or set csv.header to false.",
   );
 }
 
 /** The table with the columns of `fresh`, a definition made as if there were no table. */
-export function replacing(current: TableDefinition, fresh: TableDefinition): TableDefinition {
+export function withColumnsOf(current: TableDefinition, fresh: TableDefinition): TableDefinition {
   const configuration = { ...current.configuration, ...fresh.configuration };
   return redefine(current, {
     schema: fresh.schema,

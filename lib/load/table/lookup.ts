@@ -8,6 +8,8 @@ import { and, column, type Expression, isNull, junction, not } from "../../delta
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
+import { fieldFor } from "../schema/names.ts";
+import type { Settings } from "../settings/settings.ts";
 
 /** What a table holds for the keys in `rows`: the key columns and `others`, under the types that `rows` has for them. */
 export async function rowsForKeys(
@@ -63,3 +65,21 @@ export function quoted(name: string): string {
 }
 
 export const ALIASES = { targetAlias: "target", sourceAlias: "source" } as const;
+
+/** A merge's key and sequence, as the rows spell them. */
+export interface EventColumns {
+  readonly keys: readonly string[];
+  readonly sequence?: string;
+  /** The keys, and the sequence if there is one. */
+  readonly identity: readonly string[];
+}
+
+export function eventColumns(rows: Relation, { keys = [], sequenceBy }: Settings): EventColumns {
+  const spelt = (name: string): string => fieldFor(rows.schema, name)?.name ?? name;
+  const sequence = sequenceBy && spelt(sequenceBy);
+  return {
+    keys: keys.map(spelt),
+    sequence,
+    identity: [...new Set([...keys.map(spelt), ...(sequence ? [sequence] : [])])],
+  };
+}

@@ -1,55 +1,142 @@
+/**
+ * Changes the types of a table's columns by rewriting it, in a commit of its own. Delta's own widening would spare the
+ * rewrite, but it has no way from a number to text, and it shuts out older readers.
+ */
+
 import { readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
 import { withExactly } from "../../delta/engine/convert.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { planWrite } from "../../delta/operations/write.ts";
+import { type AddFile, totalSize } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
+import { containsType } from "../../delta/protocol/schema.ts";
 import { canWiden } from "../../delta/protocol/schema-evolution.ts";
-import { type DataType, type StructType, sameType, struct } from "../../delta/protocol/types.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import {
+  type DataType,
+  type StructField,
+  type StructType,
+  sameType,
+  struct,
+  typeName,
+} from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
-import { fieldFor } from "../reading/format.ts";
+import { transact } from "../../delta/transaction/transact.ts";
+import { holdsValuesAtVoids } from "../engine/row-faults.ts";
+import { elementTypeOf, fieldFor } from "../schema/names.ts";
+import { withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
+import type { Grammar } from "../values/grammar.ts";
 
-/** `stored` with the leaf types that `declared` names. A leaf that is already wider stays. */
-function withDeclared(stored: DataType, declared: DataType | undefined): DataType {
-  if (declared === undefined || canWiden(declared, stored)) return stored;
-  if (typeof stored === "string" || typeof declared === "string")
-    return typeof stored === typeof declared ? declared : stored;
-  if (stored.type === "array" && declared.type === "array")
-    return { ...stored, elementType: withDeclared(stored.elementType, declared.elementType) };
-  if (stored.type === "map" && declared.type === "map")
-    return { ...stored, valueType: withDeclared(stored.valueType, declared.valueType) };
-  if (stored.type !== "struct") return stored;
+/** `stored` with the leaf types that `wanted` names. A leaf that is already wider stays. */
+function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
+  if (wanted === undefined || wanted === "void" || canWiden(wanted, stored)) return stored;
+  if (stored === "void") return wanted;
+  if (typeof stored === "string" || typeof wanted === "string")
+    return typeof stored === typeof wanted ? wanted : stored;
+  if (stored.type !== wanted.type) return stored;
+  if (stored.type === "array")
+    return { ...stored, elementType: withTypesOf(stored.elementType, elementTypeOf(wanted)) };
+  if (stored.type === "map") return { ...stored, valueType: withTypesOf(stored.valueType, elementTypeOf(wanted)) };
   return struct(
-    stored.fields.map((each) => ({ ...each, type: withDeclared(each.type, fieldFor(declared, each.name)?.type) })),
+    stored.fields.map((each) => ({ ...each, type: withTypesOf(each.type, fieldFor(wanted, each.name)?.type) })),
   );
 }
 
-export function needsRetype({ definition }: Snapshot, declared: StructType): boolean {
-  return !sameType(withDeclared(definition.schema, declared), definition.schema);
+interface TypeChange {
+  readonly from: StructField;
+  readonly to: StructField;
 }
 
-/**
- * Rewrites a table whose declared types have changed, converting each value exactly. Delta's own widening would spare
- * the rewrite, but it has no way from a number to text, and it shuts out older readers.
- */
-export async function planRetype(
+function typeChanges({ schema }: TableDefinition, wanted: StructType): TypeChange[] {
+  if (schema === wanted || wanted.fields.length === 0) return [];
+  const { fields } = withMarks(withTypesOf(withVoids(schema), withVoids(wanted)) as StructType);
+  // No file holds a `void` column, so its type changes with no rewrite.
+  return schema.fields
+    .map((from, at) => ({ from, to: fields[at] as StructField }))
+    .filter(({ from, to }) => from.type !== "void" && !sameType(from.type, to.type));
+}
+
+export function needsRetype(snapshot: Snapshot, wanted: StructType): boolean {
+  return typeChanges(snapshot.definition, wanted).length > 0;
+}
+
+export function schemaAfterRetype(table: TableDefinition, wanted: StructType): StructType {
+  return withChanges(table, typeChanges(table, wanted));
+}
+
+/** Gives a note for each column whose type it changed. With a grammar, stored text is read as landed text is. */
+export async function retype(work: Workspace, log: DeltaLog, wanted: StructType, grammar?: Grammar): Promise<string[]> {
+  let changed: readonly TypeChange[] = [];
+  const { version } = await transact(log, { signal: work.engine.signal }, async (snapshot) => {
+    changed = snapshot ? typeChanges(snapshot.definition, wanted) : [];
+    if (!snapshot || changed.length === 0) return undefined;
+    const { files } = await selectFiles(snapshot);
+    const staying = await untypedThatStayText(work, snapshot, files, changed);
+    if (staying.length === 0) return planRewrite(work, snapshot, files, changed, grammar);
+    changed = [];
+    const unmarked = staying.map(({ from }) => ({ from, to: withoutMarks(struct([from])).fields[0] as StructField }));
+    const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, unmarked) });
+    return { operation: "CHANGE COLUMN", parameters: {}, metrics: {}, actions: [], definition };
+  });
+  return changed.map(
+    ({ from, to }) =>
+      `Column ${from.name} changed from ${typeName(from.type)} to ${typeName(to.type)}, in version ${version}.`,
+  );
+}
+
+function withChanges(definition: TableDefinition, changes: readonly TypeChange[]): StructType {
+  const byField = new Map(changes.map(({ from, to }) => [from, to]));
+  return struct(definition.schema.fields.map((each) => byField.get(each) ?? each));
+}
+
+/** The field with `void` where it is marked as untyped, if it is anywhere. */
+function asUntyped(stored: StructField): StructField | undefined {
+  const [untyped] = withVoids(struct([stored])).fields as [StructField];
+  return containsType(untyped.type, "void") ? untyped : undefined;
+}
+
+/** Untyped columns keep their string type if another writer has filled them, or if the table should not be rewritten. */
+async function untypedThatStayText(
+  work: Workspace,
+  { definition }: Snapshot,
+  files: readonly AddFile[],
+  changes: readonly TypeChange[],
+): Promise<TypeChange[]> {
+  const untyped = changes.filter(({ from }) => asUntyped(from));
+  if (untyped.length === 0 || definition.property("appendOnly") || totalSize(files) > work.engine.diskBudget / 8)
+    return untyped;
+  const filled = new Set<TypeChange>();
+  for await (const part of readFiles(work, definition, files, { columns: untyped.map(({ from }) => from.name) })) {
+    for (const change of untyped)
+      if (await holdsValuesAtVoids(part, asUntyped(change.from) as StructField)) filled.add(change);
+  }
+  return [...filled];
+}
+
+function planRewrite(
   work: Workspace,
   snapshot: Snapshot,
-  declared: StructType,
-): Promise<Change | undefined> {
-  if (!needsRetype(snapshot, declared)) return undefined;
+  files: readonly AddFile[],
+  changes: readonly TypeChange[],
+  grammar: Grammar | undefined,
+): Promise<Change> {
   const old = snapshot.definition;
-  const definition = redefine(old, { schema: withDeclared(old.schema, declared) as StructType });
-  const { fields } = definition.schema;
-  const { files } = await selectFiles(snapshot);
+  const definition = redefine(old, { schema: withChanges(snapshot.definition, changes) });
   async function* parts(): AsyncGenerator<Relation> {
     for await (const part of readFiles(work, old, files)) {
-      yield withExactly(
-        part.pick(fields.map(({ name }) => name)),
-        fields.map((each) => [each, each.name]),
-      );
+      let rows = part.pick(old.schema.fields.map(({ name }) => name));
+      for (const { from, to } of changes) {
+        const untyped = asUntyped(from);
+        if (untyped) rows = withExactly(rows, [[untyped, from.name]]);
+        else if (grammar && from.type === "string" && to.type !== "binary" && to.type !== "variant")
+          rows = await (await import("./convert-stored-text.ts")).convertStoredText(rows, to, grammar);
+        rows = withExactly(rows, [[to, from.name]]);
+      }
+      yield rows;
     }
   }
   return planWrite(work, snapshot, definition, { parts }, { mode: "overwrite" });

@@ -6,6 +6,7 @@ export interface ApiCall {
   readonly table?: string;
   readonly id?: string;
   readonly query?: Readonly<Record<string, string | number | undefined>>;
+  /** Bytes are sent as they are, and anything else as JSON. */
   readonly body?: object;
 }
 
@@ -25,8 +26,11 @@ export function apiClient(baseUrl: string, send: Send = (url, request) => fetch(
     const url = new URL(baseUrl.replace(/\/$/, "") + path);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
-    const json = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    const response = await send(url, { method, ...json }).catch((cause: Error) => {
+    const content =
+      body instanceof Uint8Array
+        ? { body: body as Uint8Array<ArrayBuffer>, headers: { "content-type": "application/octet-stream" } }
+        : body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    const response = await send(url, { method, ...content }).catch((cause: Error) => {
       if (cause instanceof AlluviumError) throw cause;
       const message = `The service at ${baseUrl} did not answer: ${messageOf(cause.cause ?? cause)}. Try again.`;
       throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });

@@ -13,6 +13,7 @@ import type { Service } from "../service.ts";
 import { tableNames, withTable } from "../tables.ts";
 import { describeTable } from "./describe.ts";
 import { openApiDocument } from "./openapi.ts";
+import { previewBytes } from "./preview.ts";
 import type { ResponseOf, ROUTES, RouteKey } from "./routes.ts";
 
 type Contract<K extends RouteKey> = (typeof ROUTES)[K];
@@ -66,6 +67,9 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   },
 
   "POST /tables/{table}/rows": async (service, { table, body }) => reportOf(await landRows(service, table, body)),
+
+  "POST /tables/{table}/preview": (service, { table, query: { name, limit }, body: { bytes, extension }, signal }) =>
+    previewBytes(service, table, { key: name ?? `posted.${extension}`, bytes, limit }, signal),
 
   "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, body),
 

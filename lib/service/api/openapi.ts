@@ -9,12 +9,12 @@ function jsonSchema(schema: z.ZodType): z.core.JSONSchema.BaseSchema {
   return rest;
 }
 
-function parametersOf({ path, query, body }: Route): object[] {
+function parametersOf({ path, query, body, status }: Route): object[] {
   const text = { type: "string" };
   return [
     ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({ name, in: "path", required: true, schema: text })),
     ...Object.entries(query?.shape ?? {}).map(([name, schema]) => ({ name, in: "query", schema: jsonSchema(schema) })),
-    ...(body === "rows" ? [{ name: "Idempotency-Key", in: "header", schema: text }] : []),
+    ...(body === "rows" && status === 202 ? [{ name: "Idempotency-Key", in: "header", schema: text }] : []),
   ];
 }
 

@@ -17,6 +17,8 @@ export const ROW_MEDIA_TYPES: ReadonlyMap<string, string> = new Map([
   ["application/vnd.apache.arrow.stream", "arrow"],
   ["application/vnd.apache.arrow.file", "arrow"],
   ["application/vnd.apache.parquet", "parquet"],
+  // Its format is found from its first bytes.
+  ["application/octet-stream", "bin"],
 ]);
 
 export interface RouteContract {
@@ -72,6 +74,23 @@ const tableSchema = z.object({
     oldest: z.iso.datetime().nullable(),
     problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
   }),
+});
+
+const previewSchema = z.object({
+  state: z.enum(["loaded", "rejected", "empty"]).describe("What the file's report would say."),
+  reason: z.string().nullable(),
+  columns: z.array(
+    z.object({
+      name: z.string(),
+      type: z.string(),
+      isNew: z.boolean(),
+      isUntyped: z.boolean().describe("It has had no values, and its first will choose its type."),
+    }),
+  ),
+  rows: z.object({ read: z.int(), bad: z.int() }),
+  firstRows: z.array(z.array(z.string().nullable())).describe("In the order of the columns."),
+  badRows: z.array(z.object({ line: z.int(), raw: z.string(), reason: z.string() })),
+  notes: z.array(z.string()),
 });
 
 const jobSchema = z.object({
@@ -143,6 +162,23 @@ export const ROUTES = {
     body: "rows",
     status: 202,
     response: fileReportSchema,
+  },
+  "POST /tables/{table}/preview": {
+    summary: "Show what the body would become as a landed file, and commit nothing",
+    access: "read",
+    query: z.strictObject({
+      name: z.string().min(1).max(1024).optional().describe("The file's key within the table's folder."),
+      limit: z.coerce
+        .number()
+        .int()
+        .min(0)
+        .max(100)
+        .default(10)
+        .describe("How many rows to show, and how many bad ones."),
+    }),
+    body: "rows",
+    status: 200,
+    response: previewSchema,
   },
   "POST /tables/{table}/exports": {
     summary: "Export a version, or a range of changes",

@@ -1,16 +1,10 @@
 import { createHash } from "node:crypto";
+import type { RowCounts } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 
 export const FILE_STATES = ["pending", "loaded", "rejected", "duplicate", "empty"] as const;
 export type FileState = (typeof FILE_STATES)[number];
-
-export interface RowCounts {
-  readonly read: number;
-  readonly applied: number;
-  readonly superseded: number;
-  readonly rejected: number;
-}
 
 /** The permanent record of one landed object version. */
 export interface FileRecord extends LandedObject {
@@ -22,6 +16,7 @@ export interface FileRecord extends LandedObject {
   readonly version?: number;
   readonly rows?: RowCounts;
   readonly reason?: string;
+  readonly notes?: readonly string[];
 }
 
 /** Says that a record may be pending. Only the record is believed. */
@@ -95,7 +90,14 @@ export function recordsBehind(records: RecordTable, markers: readonly Marker[]):
       recordAddress(marker),
       (record) =>
         record?.state === "rejected" && record.generation < marker.generation
-          ? { ...record, generation: marker.generation, state: "pending", rows: undefined, reason: undefined }
+          ? {
+              ...record,
+              generation: marker.generation,
+              state: "pending",
+              rows: undefined,
+              reason: undefined,
+              notes: undefined,
+            }
           : undefined,
     ]),
   );

@@ -1,18 +1,9 @@
 import { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
+import { NO_ROWS } from "../../load/terms.ts";
 import type { RecordTable } from "../records/record-table.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
-import {
-  FILE_STATES,
-  type FileRecord,
-  type FileState,
-  placeOf,
-  type RowCounts,
-  shelfOf,
-  versionsOfKey,
-} from "./files.ts";
-
-export const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };
+import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./files.ts";
 
 export const fileReportSchema = z.object({
   id: z.string().describe("One version of one key."),
@@ -21,13 +12,24 @@ export const fileReportSchema = z.object({
   version: z.int().nullable().describe("The table version that holds its rows."),
   rows: z.object({ read: z.int(), applied: z.int(), superseded: z.int(), rejected: z.int() }),
   reason: z.string().nullable(),
+  notes: z.array(z.string()).readonly().describe("What loaded, but may surprise."),
   bytes: z.int(),
   landedAt: z.iso.datetime(),
 });
 
 export type FileReport = z.infer<typeof fileReportSchema>;
 
-export function reportOf({ id, key, state, version, rows, reason, size, landedAt }: FileRecord): FileReport {
+export function reportOf({
+  id,
+  key,
+  state,
+  version,
+  rows,
+  reason,
+  notes = [],
+  size,
+  landedAt,
+}: FileRecord): FileReport {
   return {
     id,
     key,
@@ -35,6 +37,7 @@ export function reportOf({ id, key, state, version, rows, reason, size, landedAt
     version: version ?? null,
     rows: rows ?? NO_ROWS,
     reason: reason ?? null,
+    notes,
     bytes: size,
     landedAt: new Date(landedAt).toISOString(),
   };

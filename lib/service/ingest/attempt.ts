@@ -1,12 +1,11 @@
 import { join } from "node:path";
-import { loadBatch } from "../../load/load-files.ts";
-import { MergeTooLarge } from "../../load/steps/plan-load.ts";
+import { loadFiles } from "../../load/load-files.ts";
+import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
-import { NO_ROWS } from "../inbox/reports.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Manifest, Outcome } from "./batch.ts";
+import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { fetchFiles } from "./fetch.ts";
 import { handOver } from "./hand-over.ts";
@@ -20,33 +19,37 @@ export async function attemptBatch(
   signal: AbortSignal,
 ): Promise<void> {
   const { from, query } = settingsOf(service.settings, cursor.table);
-  if (isLargeFile(service, manifest.files) && !from && !query) return handOver(service, cursor);
-  try {
-    await loadHere(service, cursor, manifest, signal);
-  } catch (error) {
-    if (!(error instanceof MergeTooLarge)) throw error;
-    await handOver(service, cursor);
-  }
+  const isLarge = isLargeFile(service, manifest.files) && !from && !query;
+  if (isLarge || (await loadHere(service, cursor, manifest, signal)) === "too large") await handOver(service, cursor);
 }
 
-function loadHere(service: Service, cursor: OpenCursor, { files }: Manifest, signal: AbortSignal): Promise<void> {
+function loadHere(
+  service: Service,
+  cursor: OpenCursor,
+  { files }: Manifest,
+  signal: AbortSignal,
+): Promise<"done" | "too large"> {
   const { table } = cursor;
   return withScratch(service.resources, async (resources) => {
     const pathOf = (index: number): string => join(resources.scratchFolder, `landed-${index}`);
     const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, files, pathOf, signal);
-    if (fetched.length === 0) return concludeWithoutRows(service, cursor, { outcomes: withUnread([]) });
-    await loadBatch({
+    if (fetched.length === 0) {
+      await concludeWithoutRows(service, cursor, { outcomes: withUnread([]) });
+      return "done";
+    }
+    const { isTooLarge } = await loadFiles({
       log: service.lake.log(table),
-      companion: (name) => service.lake.companion(table, name),
+      sideTables: service.lake.sideTables(table),
       settings: settingsOf(service.settings, table),
       files: fetched,
       transaction: transactionOf(cursor),
       engine: { ...resources, diskBudget: resources.diskBudget - bytes },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
-      decide: ({ outcomes, definition }) =>
+      approve: ({ outcomes, definition }) =>
         leaveToCommit(service, cursor, { outcomes: withUnread(outcomes), definition }),
     });
+    return isTooLarge ? "too large" : "done";
   });
 }
 
@@ -57,7 +60,7 @@ export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Man
     `${cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory."} ` +
     "Split the file, or raise memorySize, and retry it.";
   const outcomes = files.map(
-    ({ id }): Outcome => ({
+    ({ id }): FileOutcome => ({
       id,
       rows: NO_ROWS,
       ...(files.length > 1 ? { state: "deferred" } : { state: "rejected", reason }),

@@ -1,4 +1,4 @@
-import { findCommitOf } from "../../delta/log/history.ts";
+import { findCommitOf } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { INGEST_APP_ID, type OpenCursor } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";

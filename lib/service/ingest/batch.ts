@@ -1,24 +1,15 @@
 import { randomUUID } from "node:crypto";
-import type { FileRecord, FileState, RowCounts } from "../inbox/files.ts";
+import type { FileOutcome } from "../../load/terms.ts";
+import type { FileRecord } from "../inbox/files.ts";
 
 /** The files of a sealed batch, in landing order. */
 export interface Manifest {
   readonly files: readonly FileRecord[];
 }
 
-export interface Outcome {
-  readonly id: string;
-  /** A deferred file stays pending, for the next batch. */
-  readonly state: Exclude<FileState, "pending"> | "deferred";
-  readonly rows: RowCounts;
-  readonly reason?: string;
-  /** The SHA-256 of a loaded file. */
-  readonly digest?: string;
-}
-
 /** What one attempt made of a batch. */
 export interface Verdict {
-  readonly outcomes: readonly Outcome[];
+  readonly outcomes: readonly FileOutcome[];
   /** Whether the batch was given up because it kept killing its workers. */
   readonly fenced?: boolean;
   /** The table that this attempt would create, for a fence that has to create it instead. */

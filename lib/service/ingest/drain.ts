@@ -1,7 +1,6 @@
-import { isConflict } from "../../delta/transaction/conflicts.ts";
+import { isConflict } from "../../delta/transaction/index.ts";
 import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
-import { refreshDerived } from "../derive/refresh.ts";
 import { cursorAddress, ensureCursor, type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
@@ -13,6 +12,7 @@ import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./batch-conclusion.ts";
 import { endingOf } from "./hand-over.ts";
+import { refreshDerived } from "./refresh.ts";
 import { openBatch } from "./seal.ts";
 import { settleBatch } from "./settle.ts";
 

@@ -1,6 +1,6 @@
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import { restoreDefinition, type StoredDefinition } from "../../delta/protocol/stored-definition.ts";
-import { type AppTransaction, transact } from "../../delta/transaction/transact.ts";
+import type { DeltaLog } from "../../delta/log/index.ts";
+import { restoreDefinition, type StoredDefinition } from "../../delta/protocol/index.ts";
+import { type AppTransaction, transact } from "../../delta/transaction/index.ts";
 
 export interface Fence {
   readonly log: DeltaLog;

@@ -3,13 +3,12 @@ import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
-import type { LandedFile } from "../../load/steps/read-batch.ts";
+import type { LandedFile } from "../../load/load-files.ts";
+import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { type FileRecord, type LastLoad, lastLoadAddress } from "../inbox/files.ts";
-import { NO_ROWS } from "../inbox/reports.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Outcome } from "./batch.ts";
 import { loadLimitsOf } from "./limits.ts";
 
 const PARALLEL_FETCHES = 8;
@@ -19,7 +18,7 @@ export interface Fetched {
   readonly fetched: readonly LandedFile[];
   readonly bytes: number;
   /** Completes their outcomes, and adds those of the other files after them. */
-  withUnread(outcomes: readonly Outcome[]): Outcome[];
+  withUnread(outcomes: readonly FileOutcome[]): FileOutcome[];
 }
 
 export async function fetchFiles(
@@ -56,9 +55,9 @@ async function fetchFile(
   service: Service,
   file: FileRecord,
   path: string,
-  asDuplicate: (digest: string) => Outcome | undefined,
-): Promise<{ file: FileRecord; path: string; digest: string } | Outcome> {
-  const rejected = (reason: string): Outcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
+  asDuplicate: (digest: string) => FileOutcome | undefined,
+): Promise<{ file: FileRecord; path: string; digest: string } | FileOutcome> {
+  const rejected = (reason: string): FileOutcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
   const refusal = refusalOf(service, file);
   if (refusal) return rejected(refusal);
   try {
@@ -84,7 +83,7 @@ export async function duplicateOf(
   cursor: Cursor,
   file: FileRecord,
   digest: string,
-): Promise<Outcome | undefined> {
+): Promise<FileOutcome | undefined> {
   return repeatOf(await records.get(lastLoadAddress(file.key)), cursor, file, digest);
 }
 
@@ -93,7 +92,7 @@ function repeatOf(
   { resumedAfter }: Cursor,
   { id }: FileRecord,
   digest: string,
-): Outcome | undefined {
+): FileOutcome | undefined {
   if (last?.digest !== digest || last.batch <= resumedAfter) return undefined;
   return { id, state: "duplicate", rows: NO_ROWS, reason: "The same bytes were the last to be loaded under this key." };
 }

@@ -1,4 +1,4 @@
-import { clearOrphanedClaims } from "../../delta/log/lock-repair.ts";
+import { clearOrphanedClaims } from "../../delta/log/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { type Cursor, cursorAddress, INGEST_APP_ID } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
@@ -11,7 +11,7 @@ export async function resumeTable(service: Service, table: string): Promise<void
   // Dropping a batch that a worker can still commit would load its files twice.
   const halted = seen && (await isHalted(service, seen));
   let cleared = 0;
-  for (const log of [lake.log(table), ...lake.companions(table)]) cleared += await clearOrphanedClaims(log);
+  for (const log of [lake.log(table), ...lake.allSideTables(table)]) cleared += await clearOrphanedClaims(log);
   const restarted = halted && (await restart(service, seen));
   if (!restarted && cleared === 0) {
     throw new AlluviumError("INVALID_ARGUMENT", `Loading into ${table} is not halted, so there is nothing to resume.`);

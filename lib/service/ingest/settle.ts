@@ -24,9 +24,10 @@ export async function settleBatch(
   const ended = files.flatMap((file) => {
     const outcome = outcomeById.get(file.id);
     if (!outcome || outcome.state === "deferred") return [];
-    const { state, rows, reason, digest } = outcome;
+    const { state, rows, reason, notes, digest } = outcome;
     const version = state === "loaded" ? commit?.version : undefined;
-    const record: FileRecord = { ...file, state, rows, version, reason: reason?.slice(0, MAX_REASON_LENGTH) };
+    const said = { reason: reason?.slice(0, MAX_REASON_LENGTH), notes: notes?.length ? notes : undefined };
+    const record: FileRecord = { ...file, state, rows, version, ...said };
     return [{ record, digest }];
   });
   const settled = ended.map(({ record }) => record);

@@ -1,12 +1,11 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { PARALLEL_READS } from "../../delta/log/commit.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import { objectAt } from "../../delta/log/readability.ts";
-import type { DataFile } from "../../delta/protocol/actions.ts";
+import type { DeltaLog } from "../../delta/log/index.ts";
+import { objectAt, PARALLEL_READS } from "../../delta/log/index.ts";
+import type { DataFile } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
 
 /** Until they are committed, a job's files look abandoned to a vacuum that another program runs. */
-export async function checkPresent(log: DeltaLog, files: readonly DataFile[]): Promise<void> {
+export async function checkFilesExist(log: DeltaLog, files: readonly DataFile[]): Promise<void> {
   await mapConcurrently(files, PARALLEL_READS, async ({ path }) => {
     const { store, key } = objectAt(log.store, path);
     if (await store.head(key)) return;

@@ -1,19 +1,24 @@
-import { splitBySize } from "../../delta/data/read-files.ts";
-import { localPathsOf, type Workspace, workspace } from "../../delta/data/workspace.ts";
-import { Engine } from "../../delta/engine/engine.ts";
-import { parseColumnPath } from "../../delta/expression/parse.ts";
-import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { type Bin, type CompactRequest, compaction, planBins, rewriteBins } from "../../delta/operations/compact.ts";
-import { conditionOf } from "../../delta/operations/condition.ts";
-import type { AddFile } from "../../delta/protocol/actions.ts";
-import { checkWritable } from "../../delta/protocol/features.ts";
-import { fileIdentity } from "../../delta/protocol/paths.ts";
-import { sameAction } from "../../delta/protocol/stored-definition.ts";
-import { type Metrics, sumMetrics } from "../../delta/transaction/change.ts";
-import { transact } from "../../delta/transaction/transact.ts";
+import type { Snapshot } from "../../delta/log/index.ts";
+import type { AddFile } from "../../delta/protocol/index.ts";
+import { checkWritable, fileIdentity, sameAction } from "../../delta/protocol/index.ts";
+import {
+  type Bin,
+  type CompactRequest,
+  compaction,
+  conditionOf,
+  Engine,
+  localPathsOf,
+  parseColumnPath,
+  planBins,
+  rewriteBins,
+  splitBySize,
+  type Workspace,
+  workspace,
+} from "../../delta/tasks.ts";
+import { type Metrics, sumMetrics, transact } from "../../delta/transaction/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
-import { checkPresent } from "./check-files-exist.ts";
+import { checkFilesExist } from "./check-files-exist.ts";
 import { pinnedSnapshot } from "./pinned.ts";
 import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
@@ -119,7 +124,7 @@ async function commitGroup(
     const fresh = group.filter(({ bin }) => bin.files.every(isLive));
     // An earlier attempt committed these, and died before it could say so.
     kept = [...fresh, ...group.filter(({ added }) => added.some(isLive))];
-    await checkPresent(
+    await checkFilesExist(
       log,
       fresh.flatMap(({ added }) => added),
     );

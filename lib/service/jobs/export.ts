@@ -1,13 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import type { ExportResult } from "../../delta/data/export-file.ts";
-import { splitBySize } from "../../delta/data/read-files.ts";
-import { PlannedRows } from "../../delta/data/rows.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
-import { changes } from "../../delta/operations/changes.ts";
-import { projectionOf, scan } from "../../delta/operations/scan.ts";
-import type { AddFile } from "../../delta/protocol/actions.ts";
+import type { AddFile } from "../../delta/protocol/index.ts";
 import type { DeltaTable } from "../../delta/table.ts";
+import type { ExportResult } from "../../delta/tasks.ts";
+import { changes, PlannedRows, projectionOf, scan, selectFiles, splitBySize } from "../../delta/tasks.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";

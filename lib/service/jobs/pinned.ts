@@ -1,5 +1,4 @@
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import type { Snapshot } from "../../delta/log/snapshot.ts";
+import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { JobContext, Pin } from "./split.ts";
 

@@ -1,4 +1,4 @@
-import type { AddFile } from "../../delta/protocol/actions.ts";
+import type { AddFile } from "../../delta/protocol/index.ts";
 import type { Service } from "../service.ts";
 import type { JobResult } from "./job.ts";
 

@@ -1,5 +1,5 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import type { DeltaLog } from "../../delta/log/index.ts";
 import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
@@ -26,7 +26,7 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
   await mapConcurrently(due, PARALLEL_CALLS, (name) => service.queues.maintain(name));
 }
 
-/** Compacts, checkpoints and vacuums a table and its companions. A step that fails does not stop the next. */
+/** Compacts, checkpoints and vacuums a table and its side tables. A step that fails does not stop the next. */
 export async function maintainTable(service: Service, name: string, { signal }: Deadline): Promise<void> {
   const failures: unknown[] = [];
   const maintain = async (log: DeltaLog, own: Steps = {}): Promise<void> => {
@@ -51,12 +51,12 @@ export async function maintainTable(service: Service, name: string, { signal }: 
 
   await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
   await publishTable(service, name);
-  for (const companion of service.lake.companions(name)) await maintain(companion);
+  for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
   await pruneBatchDocuments(service, name);
   if (failures.length > 0) throw failures[0];
 }
 
-/** The steps in which a table differs from its companions: it has settings, and large jobs may be at work on it. */
+/** The steps in which a table differs from its side tables: it has settings, and large jobs may be at work on it. */
 async function stepsOfTable(service: Service, name: string, signal: AbortSignal): Promise<Steps> {
   const { zOrderBy, targetFileSize: targetSize, retention } = settingsOf(service.settings, name).maintenance ?? {};
   // A job that this run queues is too young to lose a file, and waiting for it could put vacuum off for ever.

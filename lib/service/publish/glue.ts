@@ -7,9 +7,9 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from "@aws-sdk/client-glue";
-import { glueLocationOf } from "../../delta/glue-location.ts";
-import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { type DataType, type StructField, typeName } from "../../delta/protocol/types.ts";
+import { glueLocationOf } from "../../delta/open-log.ts";
+import type { TableDefinition } from "../../delta/protocol/index.ts";
+import { type DataType, type StructField, typeName } from "../../delta/protocol/index.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
 import type { Catalog } from "./outlets.ts";

@@ -1,4 +1,4 @@
-import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import type { TableDefinition } from "../../delta/protocol/index.ts";
 
 export const EVENT_SOURCE = "alluvium";
 

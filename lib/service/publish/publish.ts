@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import type { Snapshot } from "../../delta/log/snapshot.ts";
+import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { hasCode } from "../../errors.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
+import { FORMAT_NAMES, hasKeys, MODE_NAMES, modeNameOf, PRESET_NAMES } from "../../load/terms.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import { parseSchedule } from "./schedule.ts";
 import { isTableName, TABLE_NAME_RULE } from "./table-name.ts";
@@ -31,12 +32,30 @@ const columnNames = z.array(text);
 const csvSchema = z.strictObject({
   delimiter: text.optional().describe("Between cells. Found from the file by default."),
   quote: z.string().max(1).optional().describe("Around a cell that holds a delimiter; empty for none."),
+  escape: z
+    .string()
+    .length(1)
+    .optional()
+    .describe("Before a quote inside a quoted cell. Found from the file by default."),
+  comment: text.optional().describe("Starts a line that is skipped."),
   encoding: text.optional().describe("utf-8 by default; never guessed."),
   header: z.boolean().optional().describe("Whether the first row names the columns. True by default."),
   skipRows: z.int().min(0).optional().describe("Title rows above the header."),
-  nullValues: z.array(z.string()).optional().describe("Spellings of null besides the empty cell."),
+  skipRowsAfterHeader: z.int().min(0).optional().describe("Rows of units or notes under the header."),
+  skipFooterRows: z.int().min(0).max(100).optional().describe("Rows of totals or notes at the end."),
+  nullValues: z
+    .array(z.string())
+    .optional()
+    .describe("Spellings of null in any column. They replace n/a and its like."),
   decimalSeparator: z.enum([".", ","]).optional(),
   thousandsSeparator: z.string().length(1).optional(),
+  currency: text.optional().describe("A sign or code that numbers may carry, such as $."),
+  serialDates: z
+    .union([z.boolean(), z.literal([1900, 1904])])
+    .optional()
+    .describe("Reads numbers in date and timestamp columns as a spreadsheet's days, from 1900 or 1904."),
+  binaryEncoding: z.enum(["base64", "hex", "utf-8"]).optional().describe("Of binary columns. base64 by default."),
+  formulaGuard: z.boolean().optional().describe("Drops the apostrophe that an export puts before a formula."),
   dateFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy."),
   timestampFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy HH:mm:ss."),
 });
@@ -59,16 +78,13 @@ const maintenanceSchema = z.strictObject({
 });
 
 const tableShape = z.strictObject({
-  mode: z.enum(["append", "merge", "overwrite", "overwrite-partitions"]).optional().describe("append by default."),
-  format: z
-    .enum(["csv", "tsv", "json", "jsonl", "parquet", "arrow"])
-    .optional()
-    .describe("Found from each file by default."),
+  mode: z.enum(MODE_NAMES).optional().describe("append by default."),
+  format: z.enum(FORMAT_NAMES).optional().describe("Found from each file by default."),
   keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge."),
   sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
   deleteWhen: text.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
   deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
-  preset: z.enum(["dms", "debezium"]).optional().describe("Reads the change events of AWS DMS or Debezium."),
+  preset: z.enum(PRESET_NAMES).optional().describe("Reads the change events of AWS DMS or Debezium."),
   history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
   exclude: columnNames.optional().describe("Columns that are read but not stored."),
   columns: z.record(text, text).optional().describe("Spark SQL types by column. Other columns are inferred."),
@@ -107,7 +123,7 @@ const MERGE_ONLY = ["keys", "sequenceBy", "deleteWhen", "deleteRetention", "hist
 function checkCombinations(table: TableSettings, context: z.RefinementCtx): void {
   const refuse = (key: keyof TableSettings, message: string): void =>
     context.addIssue({ code: "custom", path: [key], message });
-  const merges = table.mode === "merge" || (table.mode === undefined && table.preset !== undefined);
+  const merges = hasKeys(modeNameOf(table));
   if (merges && !table.keys) refuse("keys", "A merge needs keys, the columns that identify a row.");
   for (const key of MERGE_ONLY) {
     if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");

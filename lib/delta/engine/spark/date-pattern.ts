@@ -52,7 +52,8 @@ const LETTERS: ReadonlyMap<string, Letters> = new Map(
   ),
 );
 
-function pieces(pattern: string): Letters[] {
+/** The fields of a pattern and the text between them, in order. */
+export function patternPieces(pattern: string): Letters[] {
   return [...pattern.matchAll(/'((?:[^']|'')+)'|''|([A-Za-z])\2*|./gsu)].map(([piece, quoted]) => {
     const known = LETTERS.get(piece);
     if (known) return known;
@@ -70,21 +71,21 @@ function pieces(pattern: string): Letters[] {
 
 /** The format for reading text with strptime. */
 export function toStrftime(javaPattern: string): string {
-  return pieces(javaPattern)
+  return patternPieces(javaPattern)
     .map((piece) => piece.strftime)
     .join("");
 }
 
 /** The format for writing a UTC time with strftime. */
 export function toUtcStrftime(javaPattern: string): string {
-  return pieces(javaPattern)
+  return patternPieces(javaPattern)
     .map((piece) => piece.utc ?? piece.strftime)
     .join("");
 }
 
 /** A regular expression for the whole of a text written in the pattern. */
 export function toShape(javaPattern: string): string {
-  return pieces(javaPattern)
+  return patternPieces(javaPattern)
     .map((piece) => piece.shape)
     .join("");
 }

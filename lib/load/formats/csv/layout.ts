@@ -1,100 +1,215 @@
-import { type Options, parse } from "csv-parse/sync";
-import type { StructType } from "../../../delta/protocol/types.ts";
-import { type CsvOptions, fieldFor } from "../../reading/format.ts";
-import { MAX_LINE_BYTES } from "../../unpack/text-file.ts";
-import { looksLikeValue } from "../../values/profile.ts";
+/** Finds a file's delimiter, header and column names from its start. */
 
-const DELIMITERS = [",", ";", "\t", "|"];
+import { MAX_COLUMNS } from "../../../delta/protocol/schema.ts";
+import type { DataType } from "../../../delta/protocol/types.ts";
+import { AlluviumError } from "../../../errors.ts";
+import type { Dialect, ReadOptions, TableColumns } from "../../reading/format.ts";
+import type { Header } from "../../reading/typing.ts";
+import { excerpt, unreadable } from "../../report/rejection.ts";
+import { cleanName, fieldFor, nameKey } from "../../schema/names.ts";
+import type { TextFile } from "../../unpack/text-file.ts";
+import type { CsvRow } from "./cells.ts";
+import { HeaderFinder, isSpaced, knownIn, type Line } from "./header.ts";
+
+/** In the order in which they win a tie, since text holds a comma more often than a tab. */
+const DELIMITERS = ["\t", ";", "|", ","];
+/** For a file of one column. No text holds it. */
+export const NO_DELIMITER = "\0";
+export const TOTAL_LABEL = "(?:grand |sub)?totals?:?";
+export const TOTAL = new RegExp(String.raw`^\s*${TOTAL_LABEL}\s*$`, "i");
 const ROWS_JUDGED = 50;
-const MOST_TITLE_ROWS = 10;
 
-export interface Dialect {
-  readonly delimiter: string;
-  readonly quote: string;
-  /** Whether a space follows each delimiter, as people type it. */
-  readonly spaced: boolean;
+/** Plain data, so that every piece of a file can be given it. */
+export interface CsvLayout {
+  readonly dialect: Dialect;
+  readonly header: Header;
   /** Rows above the header, blank ones included. */
-  readonly skip: number;
-}
-
-export function parserOptions({ delimiter, quote, spaced }: Omit<Dialect, "skip">): Options {
-  return {
-    delimiter,
-    quote: quote || false,
-    escape: quote || null,
-    ltrim: spaced,
-    bom: true,
-    record_delimiter: ["\r\n", "\n", "\r"],
-    relax_column_count: true,
-    // An inch mark inside a cell is text.
-    relax_quotes: true,
-    max_record_size: MAX_LINE_BYTES,
-  };
+  readonly rowsAbove: number;
+  /** The header's cells and the rows that are skipped under it, which a file joined from several repeats. */
+  readonly headerRows: readonly (readonly string[])[];
+  /** For each column, whether it holds numbers or dates. */
+  readonly holdsValues: readonly boolean[];
 }
 
 export function isBlank(cells: readonly string[]): boolean {
-  return cells.length === 1 ? cells[0]?.trim() === "" : cells.every((cell) => cell === "");
+  return cells.length === 1 ? /^[ \t]*$/.test(cells[0] as string) : cells.every((cell) => cell === "");
 }
 
-/** Rows of the start of a file, without one that the cut has left unfinished. */
-export function parseHead(head: string, dialect: Omit<Dialect, "skip">, most: number): string[][] {
-  return parse(head, { ...parserOptions(dialect), skip_records_with_error: true, to: most });
+export type FileStart = Pick<TextFile, "head" | "isAllHead">;
+
+/** One way to read the start of the file. */
+interface Reading {
+  readonly dialect: Dialect;
+  /** The rows that are not blank. */
+  readonly lines: readonly (Line & { readonly index: number; readonly row: CsvRow })[];
+  readonly finder: HeaderFinder;
+  readonly at: number;
+  readonly isUnsure?: boolean;
 }
 
-/** Finds the delimiter and the header from the file's start. The table's columns settle what they can. */
-export function findDialect(head: string, options: CsvOptions, wanted: StructType): Dialect {
-  const { quote = '"', skipRows } = options;
+/** Undefined if no row ends within the start. */
+export async function findLayout(
+  start: FileStart,
+  options: ReadOptions,
+  table: TableColumns,
+): Promise<CsvLayout | undefined> {
+  const { csv } = options;
   // Excel's own hint.
-  const hinted = /^"?sep=(.)"?\r?\n/i.exec(head)?.[1];
-  const given = options.delimiter?.replace(/^(\\t|tab)$/i, "\t") ?? hinted;
-  const present = given ? [given] : DELIMITERS.filter((delimiter) => head.includes(delimiter));
-  const readings = (present.length > 0 ? present : [","]).map((delimiter) => {
-    const rows = parseHead(head, { delimiter, quote, spaced: false }, (skipRows ?? 0) + ROWS_JUDGED);
-    const from = skipRows ?? (hinted ? 1 : 0);
-    const first = Math.max(
-      from,
-      rows.findIndex((row, at) => at >= from && !isBlank(row)),
-    );
-    const skip = skipRows !== undefined || options.header === false ? first : headerAt(rows, first, wanted);
-    const [header = [], ...data] = rows.slice(skip).filter((row) => !isBlank(row));
-    const alike = data.filter((row) => row.length === header.length).length / Math.max(data.length, 1);
-    const spaced = header.length > 1 && delimiter !== " " && header.slice(1).every((cell) => cell.startsWith(" "));
-    // A header that splits outranks one that does not, and then the more even the rows the better.
-    const rank = [knownIn(header, wanted), Number(header.length > 1), alike, -skip, header.length];
-    return { dialect: { delimiter, quote, spaced, skip }, rank, lone: header.length === 1 && alike < 1 };
-  });
-  const [best] = readings.sort(
-    (a, b) => b.rank.map((value, at) => value - (a.rank[at] as number)).find(Boolean) ?? 0,
-  ) as [(typeof readings)[0]];
-  // One column whose values hold the only delimiter found, such as decimal commas.
-  const unused = DELIMITERS.findLast((delimiter) => !head.includes(delimiter));
-  return best.lone && !given && unused ? { ...best.dialect, delimiter: unused } : best.dialect;
-}
+  const hinted = /^"?sep=(.)"?\r?\n/i.exec(start.head)?.[1];
+  const given = csv.delimiter?.replace(/^(\\t|tab)$/i, "\t") ?? hinted;
+  const present = given ? [given] : DELIMITERS.filter((delimiter) => start.head.includes(delimiter));
+  const dialects = present.map((delimiter) => dialectOf(delimiter, options));
+  const obvious = dialects.map((dialect) => byKnownHeader(start.head, dialect, options, table)).find(Boolean);
+  if (obvious) return obvious;
 
-function knownIn(row: readonly string[], wanted: StructType): number {
-  return row.filter((cell) => fieldFor(wanted, cell)).length;
-}
-
-/** Skips a row only when it is plainly a title, since taking a header for one would cost a row of data. */
-function headerAt(rows: readonly string[][], first: number, wanted: StructType): number {
-  const filled = (row: readonly string[]): number => row.filter((cell) => cell.trim() !== "").length;
-  for (let at = first + 1; at < Math.min(rows.length, first + MOST_TITLE_ROWS); at++) {
-    const row = rows[at] as string[];
-    const above = rows.slice(first, at).filter((each) => !isBlank(each));
-    if (above.some((each) => knownIn(each, wanted) > 0 && knownIn(each, wanted) >= knownIn(row, wanted))) continue;
-    if (isBlank(row) || looksLikeValue(row[0] as string)) continue;
-    const known = knownIn(row, wanted) > 0;
-    const setOff = isBlank(rows[at - 1] as string[]);
-    const narrower = above.every((each) => filled(each) < filled(row));
-    const next = rows.slice(at + 1).find((each) => !isBlank(each));
-    const headsValues = !row.some(looksLikeValue) && next?.some(looksLikeValue) === true;
-    const oneCell =
-      narrower &&
-      above.every((each) => filled(each) === 1 && each[0] !== "") &&
-      (next?.length ?? row.length) >= filled(row);
-    if (known && (narrower || setOff)) return at;
-    if (oneCell && (setOff || !row.some(looksLikeValue))) return at;
-    if (headsValues && filled(row) > 1 && (narrower || (setOff && above.length === 1))) return at;
+  const read = (dialect: Dialect): Promise<Reading> => readStart(start, dialect, options, table, hinted ? 1 : 0);
+  let [best] = (await Promise.all(dialects.map(read))).sort((a, b) => compareRanks(rankOf(b, table), rankOf(a, table)));
+  const cells = best?.lines[best.at]?.cells;
+  if (!best || (!given && cells?.length === 1 && !best.isUnsure && csv.header !== false)) {
+    const rowsAbove = best?.lines[best.at]?.index;
+    const fixed = rowsAbove === undefined || !best?.at ? options : { ...options, csv: { ...csv, skipRows: rowsAbove } };
+    best = await readStart(start, dialectOf(NO_DELIMITER, options), fixed, table, 0);
+  } else if (cells && isSpaced(cells) && best.dialect.delimiter !== " ") {
+    const fixed = { ...options, csv: { ...csv, skipRows: best.lines[best.at]?.index } };
+    if (!best.isUnsure) best = await readStart(start, { ...best.dialect, spaced: true }, fixed, table, 0);
   }
-  return first;
+  return best.lines.length > 0 ? layoutOf(best, options, table) : undefined;
+}
+
+export function dialectOf(delimiter: string, { csv }: ReadOptions): Dialect {
+  const { quote = '"', comment } = csv;
+  return { delimiter, quote, escape: quote && (csv.escape || quote), comment, spaced: false };
+}
+
+/** A first line that names only the table's columns needs no parser. */
+function byKnownHeader(
+  head: string,
+  dialect: Dialect,
+  { csv }: ReadOptions,
+  table: TableColumns,
+): CsvLayout | undefined {
+  if (csv.header === false || csv.skipRows || csv.skipRowsAfterHeader || csv.comment) return undefined;
+  const [line = ""] = /^[^\r\n]*(?=[\r\n])/.exec(head) ?? [];
+  const cells = line.split(dialect.delimiter);
+  const types = cells.map((cell) => fieldFor(table.known, cell)?.type ?? "void");
+  if (cells.length < 2 || types.includes("void") || isSpaced(cells) || (dialect.quote && line.includes(dialect.quote)))
+    return undefined;
+  const header = headerOf(cells, dialect, table);
+  return { dialect, header, rowsAbove: 0, headerRows: [cells], holdsValues: types.map(isValueType) };
+}
+
+function isValueType(type: DataType): boolean {
+  return typeof type === "string" && !/^(string|binary|variant)$/.test(type);
+}
+
+async function readStart(
+  { head, isAllHead }: FileStart,
+  dialect: Dialect,
+  { csv, grammar }: ReadOptions,
+  table: TableColumns,
+  hintRows: number,
+): Promise<Reading> {
+  const { csvRows } = await import("./cells.ts");
+  const from = csv.skipRows ?? hintRows;
+  const found: { cells: readonly string[]; index: number; row: CsvRow; gap: number }[] = [];
+  let [index, gap, judged] = [-1, 0, 0];
+  // The line end finishes a last row. One with an open quote is left for the reader to refuse.
+  const slices = `${head}${isAllHead || head.endsWith("\n") ? "\n\n\n" : ""}`.match(/[\s\S]{1,4096}/gu) ?? [];
+  for await (const rows of csvRows(slices, dialect, { isCutOff: true })) {
+    for (const row of rows) {
+      if (!row.cells || ++index < from) continue;
+      if (!isBlank(row.cells)) found.push({ cells: row.cells, index, row, gap });
+      gap = isBlank(row.cells) ? gap + 1 : 0;
+      if (gap === 0 && !row.text.startsWith("#")) judged++;
+    }
+    if (judged > ROWS_JUDGED + (csv.skipRowsAfterHeader ?? 0)) break;
+  }
+  // A file saved with doubled line ends has a blank row after every row.
+  const usualGap = found.length > 2 ? Math.min(...found.slice(1).map((line) => line.gap)) : 0;
+  const lines = found.map((line, at) => ({ ...line, isSetOff: at > 0 && line.gap > usualGap }));
+  const finder = new HeaderFinder(lines, table.known, grammar);
+  const isFixed = csv.skipRows !== undefined || csv.header === false || lines.length === 0;
+  return { dialect, lines, finder, ...(isFixed ? { at: 0 } : finder.find()) };
+}
+
+/** A header that splits outranks one that does not, and then the more even the rows the better. */
+function rankOf({ lines, at }: Reading, table: TableColumns): number[] {
+  const [{ cells = [] } = {}, ...data] = lines.slice(at);
+  const even = data.filter((line) => line.cells.length === cells.length).length / Math.max(data.length, 1);
+  return [knownIn(cells, table.known), Number(cells.length > 1), even, -at, Number(!isSpaced(cells)), cells.length];
+}
+
+function compareRanks(left: readonly number[], right: readonly number[]): number {
+  return left.map((value, at) => value - (right[at] as number)).find(Boolean) ?? 0;
+}
+
+function layoutOf(
+  { dialect, lines, finder, at, isUnsure }: Reading,
+  { csv }: ReadOptions,
+  table: TableColumns,
+): CsvLayout {
+  const { cells, index, row } = lines[at] as Reading["lines"][number];
+  if (isUnsure) {
+    const [first] = lines as [Reading["lines"][number]];
+    throw unreadable(
+      `The header may be line ${first.row.line} ("${excerpt(first.row.text)}") or line ${row.line} ("${excerpt(row.text)}"). ` +
+        `Set csv.skipRows to ${first.index} for the first, or to ${index} for the second.`,
+    );
+  }
+  const hasHeader = csv.header !== false;
+  const names = hasHeader ? cells : cells.map((_, column) => table.known.fields[column]?.name ?? `_c${column}`);
+  const header = headerOf(names, dialect, table);
+  if (csv.header === undefined && !knownIn(cells, table.known) && finder.hasValues(at) && !finder.namesPeriods(at)) {
+    throw unreadable(
+      `The file seems to have no header: line ${row.line} ("${excerpt(row.text)}") holds numbers or dates. ` +
+        "Add one, or set csv.header to false and list the columns in order; set it to true if that row is the header.",
+    );
+  }
+  const headerRows = hasHeader
+    ? lines.slice(at, at + 1 + (csv.skipRowsAfterHeader ?? 0)).map((line) => line.cells)
+    : [];
+  const isData = (line: Line): boolean =>
+    !TOTAL.test(line.cells[0] as string) &&
+    !headerRows.some((each) => each.join() === line.cells.join().replace(/^\uFEFF/, ""));
+  // The first row of data is left out, since it may hold units.
+  const seen = finder.valueColumns(at + headerRows.length + 1, cells.length, isData);
+  const first = finder.valueColumns(at + headerRows.length, cells.length, isData);
+  const holdsValues = header.names.map((name, column) => {
+    const type = fieldFor(table.known, name)?.type ?? "void";
+    return type === "void" ? Boolean(seen[column] || first[column]) : isValueType(type);
+  });
+  return { dialect, header, rowsAbove: index, headerRows, holdsValues };
+}
+
+/** A name that is used again becomes `state_1`, in a new table or in one that has that column. */
+function headerOf(cells: readonly string[], { delimiter }: Dialect, table: TableColumns): Header {
+  if (cells.length > MAX_COLUMNS)
+    throw new AlluviumError(
+      "LIMIT_EXCEEDED",
+      `The file has ${cells.length} columns, and the limit is ${MAX_COLUMNS}. Split it.`,
+    );
+  const wanted = cells.map((cell, at) => cleanName(cell) || `_c${at}`);
+  const taken = new Set(wanted.map(nameKey));
+  const uses = new Map<string, { first: string; suffix: number }>();
+  const renamed: string[] = [];
+  const names = wanted.map((name, at) => {
+    const earlier = uses.get(nameKey(name));
+    if (!earlier) {
+      uses.set(nameKey(name), { first: cells[at] as string, suffix: 0 });
+      return name;
+    }
+    let free = name;
+    while (taken.has(nameKey(free))) free = `${name}_${++earlier.suffix}`;
+    taken.add(nameKey(free));
+    if (table.exists && !fieldFor(table.known, free)) {
+      const clash = `The names "${earlier.first}" and "${cells[at]}" both stand for column ${name}.`;
+      throw new AlluviumError("INVALID_SCHEMA", `${clash} Rename one, or declare columns.${free} to hold the second.`);
+    }
+    renamed.push(`column ${at + 1} is ${free}`);
+    return free;
+  });
+  const unnamed = [...cells.keys()].filter((at) => cleanName(cells[at] as string) === "");
+  const notes =
+    renamed.length > 0 ? [`The header uses a name more than once, so ${renamed.join(", ").slice(0, 400)}.`] : [];
+  return { delimiter, names, unnamed, notes };
 }

@@ -1,70 +1,43 @@
-import { createReadStream } from "node:fs";
-import { unreadable } from "../../reading/format.ts";
-import { MAX_LINE_BYTES, tooLong } from "../../unpack/text-file.ts";
+import type { TextRecord } from "../../reading/file-profile.ts";
+import type { ReadOptions } from "../../reading/format.ts";
+import { kindOf, parseJson } from "../../reading/json-value.ts";
+import { BadRow, excerpt } from "../../report/rejection.ts";
+import type { TextFile } from "../../unpack/text-file.ts";
+import { type Framing, JsonSplitter, type JsonText } from "./splitter.ts";
 
-export interface JsonRecord {
-  readonly line: number;
-  readonly text: string;
+export function framingOf(head: string, expectsLines: boolean): Framing {
+  const [first = "", second] = head
+    .trimStart()
+    .split(/[\r\n]\s*/, 2)
+    .map((line) => line.trimEnd());
+  // A list among JSON Lines is one bad row, in the first line as in any other.
+  if (first.startsWith("[")) return first.endsWith("]") && second?.startsWith("{") ? "lines" : "array";
+  if (expectsLines) return first === "{" ? "values" : "lines";
+  const isWhole = (line: string): boolean => line.startsWith("{") && line.endsWith("}");
+  return first.startsWith("{") && second && !isWhole(first) && !isWhole(second) ? "values" : "lines";
 }
 
-async function* textOf(path: string): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
-  for await (const chunk of createReadStream(path)) yield decoder.decode(chunk, { stream: true });
+export async function* jsonRecords(
+  text: TextFile,
+  framing: Framing,
+  { piece, unwrap }: ReadOptions,
+  extent: "all" | "sample",
+): AsyncGenerator<TextRecord[]> {
+  const recordsOf = (texts: readonly JsonText[]): TextRecord[] =>
+    texts.flatMap((found) => {
+      const content = rowOf(found.text, unwrap);
+      return content ? { ...found, content } : [];
+    });
+  const splitter = new JsonSplitter(framing, piece?.from ?? 0);
+  for await (const chunk of extent === "all" ? text.chunks() : [text.head]) yield recordsOf(splitter.push(chunk));
+  if (extent === "all" || text.isAllHead) yield recordsOf(splitter.end());
 }
 
-/** Each line that is not blank. A broken line spoils no other. */
-export async function* jsonLines(path: string, linesBefore = 0): AsyncGenerator<JsonRecord> {
-  let [line, rest, afterReturn] = [linesBefore + 1, "", false];
-  for await (const chunk of textOf(path)) {
-    const pieces: string[] = (afterReturn ? chunk.replace(/^\n/, "") : chunk).split(/\r\n?|\n/);
-    afterReturn = chunk.endsWith("\r");
-    for (const piece of pieces.slice(0, -1)) {
-      const text = rest + piece;
-      if (text.trim() !== "") yield { line, text };
-      [line, rest] = [line + 1, ""];
-    }
-    rest += pieces.at(-1);
-    if (rest.length > MAX_LINE_BYTES) throw tooLong(line);
-  }
-  if (rest.trim() !== "") yield { line, text: rest };
-}
-
-/** The elements of a top-level array, or objects that follow each other over many lines, without holding the file. */
-export async function* jsonValues(path: string): AsyncGenerator<JsonRecord> {
-  let [line, startLine, depth, pending] = [1, 0, 0, ""];
-  let [inArray, inString, escaped] = [false, false, false];
-  for await (const chunk of textOf(path)) {
-    let start = 0;
-    for (let at = 0; at < chunk.length; at++) {
-      const character = chunk[at] as string;
-      if (character === "\n") line++;
-      if (inString) {
-        inString = escaped || character !== '"';
-        escaped = !escaped && character === "\\";
-        continue;
-      }
-      if (startLine === 0) {
-        const bracket: boolean = character === (inArray ? "]" : "[");
-        if (bracket) inArray = !inArray;
-        if (bracket || /[\s,]/.test(character)) continue;
-        [startLine, start] = [line, at];
-      }
-      if (character === '"') inString = true;
-      else if (character === "{" || character === "[") depth++;
-      else if (depth > 0 ? /[}\]]/.test(character) && --depth === 0 : /[,\]]/.test(character)) {
-        // A value with no brackets of its own ends at the character after it, which is looked at again.
-        const bare = !/^[{[]/.test(pending || (chunk[start] as string));
-        yield { line: startLine, text: pending + chunk.slice(start, bare ? at : at + 1) };
-        if (bare && character === "]") inArray = false;
-        [startLine, pending] = [0, ""];
-      }
-    }
-    if (startLine !== 0) pending += chunk.slice(start);
-    if (pending.length > MAX_LINE_BYTES) throw tooLong(startLine);
-  }
-  if (startLine !== 0 || inArray) {
-    throw unreadable(
-      `The JSON that starts at line ${startLine || 1} is never closed, so the file may be cut short. Land it again.`,
-    );
-  }
+/** Undefined for a record that a preset skips. */
+function rowOf(text: string, unwrap: ReadOptions["unwrap"]): TextRecord["content"] | undefined {
+  const record = parseJson(text);
+  const row = unwrap && !(record instanceof BadRow) ? unwrap(record) : record;
+  if (row === undefined || row instanceof BadRow) return row;
+  if (kindOf(row) === "object") return { names: Object.keys(row as object), values: Object.values(row as object) };
+  return new BadRow(`${excerpt(text.trim())} is not a JSON object. Give one object for each row.`);
 }

@@ -1,0 +1,8 @@
+/** What the layers above the library may use of the protocol. */
+
+export { type AddFile, type DataFile, membersOf } from "./actions.ts";
+export { checkWritable } from "./features.ts";
+export { fileIdentity } from "./paths.ts";
+export { restoreDefinition, type StoredDefinition, sameAction } from "./stored-definition.ts";
+export type { TableDefinition } from "./table-definition.ts";
+export { type DataType, type StructField, typeName } from "./types.ts";

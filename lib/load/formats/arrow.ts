@@ -1,0 +1,27 @@
+import { open } from "node:fs/promises";
+import { CompressionType, compressionRegistry, RecordBatchReader } from "apache-arrow";
+import { decompress } from "fzstd";
+import lz4 from "lz4js";
+import { openArrow } from "../../delta/data/arrow-rows.ts";
+import { gather } from "../../delta/data/read-files.ts";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { withRowNumbers } from "../engine/read-columnar.ts";
+import { columnarReader } from "../reading/columnar-reader.ts";
+import type { Format } from "../reading/format.ts";
+import { unreadable } from "../report/rejection.ts";
+
+export const arrow: Format = {
+  async open(engine, path, options) {
+    compressionRegistry.set(CompressionType.ZSTD, { decode: (bytes) => decompress(bytes) });
+    compressionRegistry.set(CompressionType.LZ4_FRAME, { decode: (bytes) => lz4.decompress(bytes) });
+    await using handle = await open(path);
+    try {
+      const batches = await openArrow(engine, await RecordBatchReader.from(handle));
+      const rows = await withRowNumbers(await gather(batches.parts())).store();
+      return await columnarReader({ path, rows }, options);
+    } catch (cause) {
+      if (cause instanceof AlluviumError && cause.code !== "INVALID_ARGUMENT") throw cause;
+      throw unreadable(`The Arrow file is cut short or damaged (${messageOf(cause)}). Land it again.`, cause);
+    }
+  },
+};

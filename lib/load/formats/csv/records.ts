@@ -1,0 +1,169 @@
+/** Says what each row of a file is: a row of data, a bad row, or a line to skip. */
+
+import type { Row, TextRecord } from "../../reading/file-profile.ts";
+import type { ReadOptions, TableColumns } from "../../reading/format.ts";
+import { parseJson } from "../../reading/json-value.ts";
+import { BadRow, excerpt } from "../../report/rejection.ts";
+import { fieldFor } from "../../schema/names.ts";
+import type { TextFile } from "../../unpack/text-file.ts";
+import { isValue } from "../../values/profile.ts";
+import { type CsvRow, csvRows } from "./cells.ts";
+import { type CsvLayout, isBlank, TOTAL } from "./layout.ts";
+
+const UNIT =
+  /^[([].*[)\]]$|[%°µ²³]|^\p{Sc}$|^[a-z]{1,4}\/[a-z]{1,3}\d?$|^(?:[kmc]?[gml]|m?s|min|h|k?Wh?|h?Pa|deg[CF]?|EUR|USD|GBP|pcs)$/iu;
+
+type DataRow = CsvRow & { readonly cells: readonly string[] };
+
+export async function* csvRecords(
+  text: TextFile,
+  layout: CsvLayout,
+  options: ReadOptions,
+  table: TableColumns,
+  extent: "all" | "sample",
+): AsyncGenerator<TextRecord[]> {
+  const { piece, csv } = options;
+  const isCutOff = extent === "sample" && !text.isAllHead;
+  const chunks = extent === "all" ? text.chunks() : [text.head];
+  const shape = { linesBefore: piece?.from, width: layout.header.names.length, isCutOff };
+  const classifier = new RowClassifier(layout, options, table);
+  // A row is a footer or a total only by its place at the end, so the last rows wait.
+  const footers = csv.skipFooterRows ?? 0;
+  const waiting: DataRow[] = [];
+  for await (const rows of csvRows(chunks, layout.dialect, shape)) {
+    const records: TextRecord[] = [];
+    for (const row of rows) {
+      const skipped = classifier.skipped(row);
+      if (skipped === undefined) waiting.push(row as DataRow);
+      else if (skipped) records.push({ line: row.line, text: row.text, content: skipped });
+    }
+    const ready = waiting.splice(0, Math.max(0, waiting.length - Math.max(footers, 1)));
+    yield records.concat(ready.map((row) => classifier.record(row, false)));
+  }
+  const endsFile = !isCutOff && (piece?.isLast ?? true);
+  yield waiting.map((row) =>
+    endsFile && footers > 0 ? { line: row.line, text: row.text, content: "footer" } : classifier.record(row, endsFile),
+  );
+}
+
+class RowClassifier {
+  /** Rows still to come above the header, and then of the header. */
+  #above: number;
+  #headerRows: number;
+  #isFirstRow: boolean;
+  /** The columns whose cells are JSON text. */
+  readonly #nested: readonly number[];
+
+  constructor(
+    private readonly layout: CsvLayout,
+    private readonly options: ReadOptions,
+    { known }: TableColumns,
+  ) {
+    const startsFile = !options.piece?.from;
+    this.#above = startsFile ? layout.rowsAbove : 0;
+    this.#headerRows = startsFile ? layout.headerRows.length : 0;
+    this.#isFirstRow = this.#headerRows > 0 && options.csv.skipRowsAfterHeader === undefined;
+    const types = layout.header.names.map((name) => fieldFor(known, name)?.type);
+    this.#nested = [...types.keys()].filter((at) => typeof types[at] === "object" || types[at] === "variant");
+  }
+
+  /** Why a row is skipped, or false if that needs no note. Undefined for a row that is not. */
+  skipped({ cells, text }: CsvRow): TextRecord["content"] | false | undefined {
+    const { headerRows, header, holdsValues } = this.layout;
+    if (!cells) return "comment";
+    if (this.#above > 0) {
+      this.#above--;
+      return !isBlank(cells) && !/^"?sep=/i.test(text) && "title";
+    }
+    const isOneColumn = header.names.length === 1;
+    // In one column, `""` is a row.
+    if (isBlank(cells) && (!isOneColumn || isBlank([text]))) return (isOneColumn || cells.length > 1) && "empty";
+    if (this.#headerRows > 0) return this.#headerRows-- < headerRows.length && "afterHeader";
+    // In one column of text, the header's word may well be a value.
+    const repeats = (!isOneColumn || holdsValues[0]) && headerRows.some((each) => isSameRow(each, cells));
+    return repeats ? "repeatedHeader" : undefined;
+  }
+
+  record(row: DataRow, isLast: boolean): TextRecord {
+    const isFirst = this.#isFirstRow;
+    this.#isFirstRow = false;
+    const fault =
+      this.#backslashes(row) ??
+      this.#raggedness(row, isLast) ??
+      this.#total(row, isLast) ??
+      (isFirst ? this.#units(row) : undefined);
+    return { line: row.line, text: row.text, content: fault ? new BadRow(fault) : this.#valuesOf(row) };
+  }
+
+  #valuesOf({ cells, quoted }: DataRow): Row | BadRow {
+    const { names } = this.layout.header;
+    const values: unknown[] = names.map((_, at) => cells[at] || (quoted?.[at] ? "" : null));
+    for (const at of this.#nested) {
+      const cell = cells[at]?.trim();
+      const value = cell && !this.options.grammar.isNull(cell) ? parseJson(cell) : null;
+      if (value instanceof BadRow) return new BadRow(`column ${names[at]}: ${value.message}`);
+      values[at] = value;
+    }
+    return { names, values, quoted };
+  }
+
+  #backslashes({ misquoted }: DataRow): string | undefined {
+    const { quote } = this.layout.dialect;
+    if (this.options.csv.escape !== undefined || !misquoted?.includes(`\\${quote}`)) return undefined;
+    return `the cell ${excerpt(misquoted)} may escape its quotes with backslashes. Set csv.escape to \\ if it does, or to ${quote} if they are text.`;
+  }
+
+  #raggedness({ cells, text }: DataRow, isLast: boolean): string | undefined {
+    const { names, unnamed } = this.layout.header;
+    const fits =
+      cells.length >= names.length
+        ? cells.every((cell, at) => at < names.length || cell === "")
+        : unnamed.filter((at) => at >= cells.length).length === names.length - cells.length;
+    if (fits) return undefined;
+    const setting = text.startsWith("#")
+      ? 'csv.comment to "#"'
+      : isLast && cells.length < names.length
+        ? "csv.skipFooterRows if it is a footer"
+        : "csv.delimiter or csv.skipRows";
+    const remedy = `Correct the row, quote a cell that holds the delimiter, or set ${setting}.`;
+    return `there are ${cells.length} cells, but the header has ${names.length}. ${remedy}`;
+  }
+
+  /** A spreadsheet's sum would count every row twice. It shows as the last row, or as a word among numbers or dates. */
+  #total({ cells }: DataRow, isLast: boolean): string | undefined {
+    const [label = ""] = cells;
+    if (!TOTAL.test(label)) return undefined;
+    const { header, holdsValues } = this.layout;
+    const { csv, grammar } = this.options;
+    const isFooter = isLast && csv.skipFooterRows === undefined && cells.some((cell) => isValue(cell, grammar));
+    const found = `"${label}" starts what seems to be a total, not data.`;
+    if (isFooter) return `${found} Set csv.skipFooterRows to 1 to skip it, or to 0 if it is data.`;
+    return holdsValues[0] ? `${found} Remove the row, or set columns.${header.names[0]} to string.` : undefined;
+  }
+
+  /** Text under the header, in the columns that otherwise hold numbers. One word alone may be a stray value. */
+  #units({ cells, text }: DataRow): string | undefined {
+    const { grammar } = this.options;
+    const isWord = (cell: string): boolean =>
+      cell !== "" && !grammar.isMissing(cell) && !/^(true|false|t|f|yes|no|y|n|nan|[+-]?inf.*)$/i.test(cell);
+    const words = cells.map((cell) => cell.trim()).filter((cell, at) => this.layout.holdsValues[at] && isWord(cell));
+    const hasDigits = cells.some((cell, at) =>
+      this.layout.holdsValues[at] ? /^\W*\d/.test(cell) : isValue(cell, grammar),
+    );
+    if (hasDigits || (words.length < 2 && !words.some((word) => UNIT.test(word)))) return undefined;
+    const remedy =
+      "Set csv.skipRowsAfterHeader to 1 to skip it, or to 0 if it is data. If it is the header, set csv.skipRows.";
+    return `"${excerpt(text)}" seems to hold units, not data. ${remedy}`;
+  }
+}
+
+function isSameRow(header: readonly string[], cells: readonly string[]): boolean {
+  const [first = ""] = cells;
+  // A file that was joined from several has each one's byte-order mark, which hides the quotes of the first cell.
+  const unmarked = first.startsWith("\uFEFF") ? first.slice(1).replace(/^"(.*)"$/, "$1") : first;
+  return (
+    unmarked === header[0] &&
+    header.length === cells.length &&
+    header.every((cell, at) => at === 0 || cell === cells[at])
+  );
+}

@@ -1,0 +1,49 @@
+import { highestPerKey } from "../../delta/engine/ranking.ts";
+import { Relation } from "../../delta/engine/relation.ts";
+import { column, compare, isNull, literal } from "../../delta/expression/ast.ts";
+import { sqlOf } from "../../delta/operations/update.ts";
+import { sourceColumns } from "../engine/source-columns.ts";
+import { writeRows } from "./append.ts";
+import type { Applied, Load, Mode } from "./mode.ts";
+
+export const overwrite: Mode = {
+  apply: (load) => replace(load, "overwrite", []),
+  replacesAllRows: ({ replaceWhere }) => replaceWhere === undefined,
+};
+
+export const overwritePartitions: Mode = {
+  apply: (load) => replace(load, "overwrite-partitions", load.definition.metadata.partitionColumns),
+};
+
+/** A batch ends as its files would one at a time: the last to touch the table, or a partition, has it. */
+async function replace(
+  load: Load,
+  mode: "overwrite" | "overwrite-partitions",
+  partitions: readonly string[],
+): Promise<Applied> {
+  const { together, replaceWhere } = load.settings;
+  const effective = load.fileCount > 1 && !together ? await rowsOfLastFiles(load.groups, partitions) : undefined;
+  const request = { mode, replace: replaceWhere === undefined ? undefined : sqlOf(replaceWhere) };
+  return { change: await writeRows({ ...load, groups: effective ?? load.groups }, request), effective };
+}
+
+async function rowsOfLastFiles(groups: readonly Relation[], partitions: readonly string[]): Promise<Relation[]> {
+  const all = Relation.union(groups);
+  const { engine } = all;
+  const [{ file }, wholeTable] = [sourceColumns(engine), engine.hidden("all")];
+  const keys = partitions.filter((name) => all.names.includes(name));
+  const touched = all
+    .pick([...keys, file])
+    .distinct()
+    .with([{ name: wholeTable, expression: literal(true) }]);
+  const winners = await highestPerKey(touched, [wholeTable, ...keys], file)
+    .without(wholeTable)
+    .store();
+  const theirs = (name: string): string => engine.hidden(`winner${winners.names.indexOf(name)}`);
+  return groups.map((rows) => {
+    const same = winners.names.map((name) =>
+      rows.names.includes(name) ? compare("<=>", column(name), column(theirs(name))) : isNull(column(theirs(name))),
+    );
+    return rows.join(winners.rename(theirs), { kind: "and", operands: [...same, literal(true)] }, "semi");
+  });
+}

@@ -1,0 +1,133 @@
+import { readFile } from "node:fs/promises";
+import { Engine, type EngineRequest } from "../delta/engine/engine.ts";
+import { exportJsonLines } from "../delta/engine/export.ts";
+import type { Relation } from "../delta/engine/relation.ts";
+import type { DeltaLog } from "../delta/log/delta-log.ts";
+import { redefine } from "../delta/protocol/redefine.ts";
+import { containsType } from "../delta/protocol/schema.ts";
+import type { TableDefinition } from "../delta/protocol/table-definition.ts";
+import { sameType, typeName } from "../delta/protocol/types.ts";
+import { AlluviumError } from "../errors.ts";
+import { badRows, firstRows, soundRows } from "./engine/row-faults.ts";
+import { ownColumns, sourceColumns } from "./engine/source-columns.ts";
+import { modeOf } from "./modes/index.ts";
+import { jsonText, kindOf, parseJson } from "./reading/json-value.ts";
+import { resultOrError } from "./report/rejection.ts";
+import { fieldFor } from "./schema/names.ts";
+import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
+import { checkWholeFile, findBadRows, refusalOfBadRows } from "./steps/check-rows.ts";
+import { type LandedFile, openFile } from "./steps/open-file.ts";
+import { rowsOf, shapeOf } from "./steps/shape-rows.ts";
+import { tableColumns } from "./table/definition.ts";
+import { schemaAfterRetype } from "./table/retype.ts";
+import { castToTableSchema, withTableFaults } from "./table/validate.ts";
+
+const SHOWN_CHARACTERS = 1000;
+
+export interface PreviewRequest extends EngineRequest {
+  /** Absent to read the file as a table's first. */
+  readonly log?: DeltaLog;
+  readonly settings: LoadSettings;
+  readonly file: Omit<LandedFile, "id">;
+  /** How many rows to show, and how many bad ones. */
+  readonly limit: number;
+}
+
+export interface Preview {
+  readonly state: "loaded" | "rejected" | "empty";
+  readonly reason: string | null;
+  /** Those that the file fills. One that is `isUntyped` has had no values, and its first will choose its type. */
+  readonly columns: { name: string; type: string; isNew: boolean; isUntyped: boolean }[];
+  readonly rows: { read: number; bad: number };
+  /** In the order of `columns`, as text. */
+  readonly firstRows: (string | null)[][];
+  readonly badRows: { line: number; raw: string; reason: string }[];
+  readonly notes: string[];
+}
+
+const NOTHING: Preview = {
+  state: "empty",
+  reason: null,
+  columns: [],
+  rows: { read: 0, bad: 0 },
+  firstRows: [],
+  badRows: [],
+  notes: [],
+};
+
+/** The steps of `loadFiles` up to its checks. It reads the table's definition but not its rows, and writes nothing. */
+export async function previewFile(request: PreviewRequest): Promise<Preview> {
+  await using engine = await Engine.open(request, [request.file.path]);
+  const stored = (await request.log?.latest())?.definition;
+  const preview = await resultOrError(() => readAndCheck(engine, stored, request));
+  return preview instanceof AlluviumError ? { ...NOTHING, state: "rejected", reason: preview.message } : preview;
+}
+
+async function readAndCheck(
+  engine: Engine,
+  stored: TableDefinition | undefined,
+  request: PreviewRequest,
+): Promise<Preview> {
+  const { file, limit } = request;
+  const settings = await resolveSettings(request.settings);
+  if (settings.from || settings.query)
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      "The table is computed from other tables and takes no files. Land it in one of those.",
+    );
+  const table = stored && redefine(stored, { schema: schemaAfterRetype(stored, settings.declared) });
+  const reader = await openFile(engine, { id: "", ...file }, { ...settings.reading, keepText: true });
+  const typed = await reader.exact(tableColumns(table, settings));
+  if (typed.isEmpty) return { ...NOTHING, notes: [...typed.notes] };
+
+  const shaped = { index: 0, key: file.key, typed, ...shapeOf(file.key, typed, table, settings) };
+  const { definition } = shaped;
+  const rows = withTableFaults(await rowsOf([shaped], settings, new Date().toISOString()), definition, settings);
+  const bad = await findBadRows(rows, typed.unit);
+  const mode = await modeOf(settings);
+  const refusal =
+    (bad && refusalOfBadRows(settings, bad)) ??
+    (await resultOrError(() => checkWholeFile(rows, definition, settings, mode, typed.unit)));
+
+  const shown = ownColumns(castToTableSchema(firstRows(soundRows(rows), limit), definition));
+  const { line, text, fault } = sourceColumns(engine);
+  const badOnes = await firstRows(badRows(rows), limit).pick([line, text, fault]).texts(limit);
+  const after = stored && schemaAfterRetype(stored, definition.schema);
+  const retyped = (stored?.schema.fields ?? []).flatMap(({ name, type }) => {
+    const next = fieldFor(after, name)?.type ?? type;
+    return sameType(type, next)
+      ? []
+      : `Column ${name} would change from ${typeName(type)} to ${typeName(next)}, which rewrites the table.`;
+  });
+  return {
+    state: refusal ? "rejected" : "loaded",
+    reason: refusal?.message ?? null,
+    columns: shown.schema.fields.map(({ name, type }) => ({
+      name,
+      type: typeName(type),
+      isNew: !fieldFor(stored?.schema, name),
+      isUntyped: containsType(fieldFor(shaped.schema, name)?.type ?? type, "void"),
+    })),
+    rows: { read: bad?.read ?? (await rows.count()), bad: bad?.count ?? 0 },
+    firstRows: await asText(shown),
+    badRows: badOnes.map(([at, raw, reason]) => ({
+      line: Number(at),
+      raw: raw?.slice(0, SHOWN_CHARACTERS) ?? "",
+      reason: reason ?? "",
+    })),
+    notes: [...retyped, ...typed.notes],
+  };
+}
+
+/** Values are spelt as an export spells them. */
+async function asText(rows: Relation): Promise<(string | null)[][]> {
+  const path = rows.engine.newPath();
+  await exportJsonLines(
+    rows.rename((_, at) => `c${at}`),
+    path,
+  );
+  const spelt = (value: unknown): string | null =>
+    value === null ? null : (kindOf(value) === "scalar" ? String(value) : jsonText(value)).slice(0, SHOWN_CHARACTERS);
+  const lines = (await readFile(path, "utf8")).split("\n").filter(Boolean);
+  return lines.map((line) => Object.values(parseJson(line) as object).map(spelt));
+}

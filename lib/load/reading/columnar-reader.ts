@@ -1,0 +1,80 @@
+/** The readers of a file whose values have types already. They differ only in what an unfit value does. */
+
+import type { ConversionRules } from "../../delta/engine/convert.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import { type DataType, field, type StructType, struct } from "../../delta/protocol/types.ts";
+import { AlluviumError } from "../../errors.ts";
+import { castColumns, withRowText } from "../engine/read-columnar.ts";
+import { ownColumns } from "../engine/source-columns.ts";
+import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
+import { remedyFor } from "../values/messages.ts";
+import type { FileReader, ReadOptions, TableColumns, TypedFile } from "./format.ts";
+
+export interface ColumnarFile extends Pick<TypedFile, "path" | "isParquet"> {
+  /** With the file's own names and types. */
+  readonly rows: Relation;
+  /** The same for several files, if one query can read them. */
+  readonly read?: (paths: readonly string[]) => Promise<Relation>;
+  /** Throws what a failure to read the rows means. */
+  readonly explain?: (cause: unknown) => never;
+}
+
+export async function columnarReader(file: ColumnarFile, { grammar, keepText }: ReadOptions): Promise<FileReader> {
+  const { path, isParquet, read = async () => file.rows } = file;
+  const own = ownColumns(file.rows).schema;
+  const isEmpty = (await file.rows.count()) === 0;
+  const typed = (table: TableColumns, reader: TypedFile["reader"]): TypedFile => {
+    const [named, schema] = typesOf(own, table.known) as [StructType, StructType];
+    const rules: ConversionRules = {
+      spelling: (name) => ({
+        timeZone: grammar.options.timeZone,
+        leadingZeros: fieldFor(table.declared, name.split(".")[0] as string) !== undefined,
+      }),
+      remedy: (name, type) => remedyFor(name, type, null),
+    };
+    const typeSignature = JSON.stringify([named, schema]);
+    const rows = async (paths: readonly string[]): Promise<Relation> => {
+      const raw = await read(paths);
+      if (reader === "fast") return castColumns(raw, { named, schema, rules }, "fails");
+      // Storing the rows reads every page.
+      const cast = castColumns(keepText ? withRowText(raw) : raw, { named, schema, rules }, "faults");
+      return cast.store().catch(file.explain);
+    };
+    const scanKey = file.read ? typeSignature : path;
+    return { schema, typeSignature, notes: [], isEmpty, reader, unit: "row", path, isParquet, scanKey, rows };
+  };
+  return { fast: async (table) => typed(table, "fast"), exact: async (table) => typed(table, "exact") };
+}
+
+/** A type under the table's names, and the type that it is stored as. */
+function typesOf(own: DataType, stored: DataType | undefined): [named: DataType, typed: DataType] {
+  const known = stored === "void" ? undefined : stored;
+  if (typeof own === "string") return [own, known ?? (own === "timestamp_ntz" ? "timestamp" : own)];
+  const other = typeof known === "object" && known.type === own.type ? known : undefined;
+  // Where the shapes differ the known type stands, and the conversion names the mismatch.
+  const pair = (named: DataType, typed: DataType): [DataType, DataType] => [named, known && !other ? known : typed];
+  if (own.type !== "struct") {
+    const [named, typed] = typesOf(elementTypeOf(own) as DataType, elementTypeOf(other));
+    if (own.type === "array") return pair({ ...own, elementType: named }, { ...own, elementType: typed });
+    const { keyType } = other?.type === "map" ? other : own;
+    return pair({ ...own, valueType: named }, { ...own, keyType, valueType: typed });
+  }
+  const firstSpellings = new Map<string, string>();
+  const members = own.fields.map((each, at) => {
+    const match = fieldFor(other, each.name);
+    const name = match?.name ?? (cleanName(each.name) || `_c${at}`);
+    const earlier = firstSpellings.get(name.toLowerCase());
+    if (earlier !== undefined) throw sameColumn(earlier, each.name, name);
+    firstSpellings.set(name.toLowerCase(), each.name);
+    return typesOf(each.type, match?.type).map((type) => field(name, type));
+  });
+  const side = (at: number): StructType => struct(members.flatMap((both) => both[at] ?? []));
+  return pair(side(0), side(1));
+}
+
+function sameColumn(first: string, second: string, column: string): AlluviumError {
+  return new AlluviumError(
+    "INVALID_SCHEMA",
+    `The names "${first}" and "${second}" both stand for column ${column}. Rename one.`,
+  );
+}

@@ -1,0 +1,112 @@
+/** The exact reader of text. JavaScript parses and converts every row, and writes it to a spool for the engine. */
+
+import { open } from "node:fs/promises";
+import type { Engine } from "../../delta/engine/engine.ts";
+import { AlluviumError } from "../../errors.ts";
+import { readSpool } from "../engine/read-text.ts";
+import { BadRow, resultOrError } from "../report/rejection.ts";
+import { rowConverter } from "./convert-row.ts";
+import { type FileProfile, Profiler, sumProfiles, type TextRecord } from "./file-profile.ts";
+import type { ReadOptions, TableColumns, TypedFile } from "./format.ts";
+import type { TextSource } from "./text-source.ts";
+import { type Typing, typingOf } from "./typing.ts";
+
+export async function profileOf(
+  source: TextSource,
+  table: TableColumns,
+  { grammar }: ReadOptions,
+  extent: "all" | "sample" | "nothing",
+): Promise<FileProfile> {
+  const profiler = new Profiler(table.known, grammar, source.header?.names);
+  for await (const records of extent === "nothing" ? [] : source.records(extent))
+    for (const record of records) profiler.add(record);
+  return profiler.profile;
+}
+
+/** The typing of a file that has shown `own`, beside what its other pieces have. */
+export function typingWith(own: FileProfile, source: TextSource, table: TableColumns, options: ReadOptions): Typing {
+  const others = options.piece?.profile;
+  return typingOf(others ? sumProfiles([others, own]) : own, table, options.grammar, source.header);
+}
+
+/**
+ * Types must hold for the whole file, so they are known only at its end. Rows are converted by the types that the
+ * first of them suggest, and converted again in the rare case that the rest prove those wrong.
+ */
+export async function readExactly(
+  engine: Engine,
+  source: TextSource,
+  table: TableColumns,
+  options: ReadOptions,
+): Promise<TypedFile> {
+  const profiler = new Profiler(table.known, options.grammar, source.header?.names);
+  const typingSoFar = (): Typing => typingWith(profiler.profile, source, table, options);
+  await using spool = new Spool(engine.newPath(), options);
+  let guess: Typing | AlluviumError | undefined;
+  for await (const records of source.records("all")) {
+    for (const record of records) profiler.add(record);
+    if (!guess && records.length > 0) {
+      guess = await resultOrError(typingSoFar);
+      if (!(guess instanceof AlluviumError)) await spool.start(guess);
+    }
+    await spool.write(records);
+  }
+  const typing = typingSoFar();
+  if (guess instanceof AlluviumError || guess?.typeSignature !== typing.typeSignature) {
+    await spool.start(typing);
+    for await (const records of source.records("all")) await spool.write(records);
+  }
+  const { path, longestLine } = spool;
+  return {
+    ...typing,
+    isEmpty: !profiler.profile.lines.row && !profiler.profile.lines.bad,
+    reader: "exact",
+    unit: "line",
+    profile: profiler.profile,
+    path,
+    scanKey: path,
+    rows: async () => readSpool(engine, path, typing.schema, longestLine),
+  };
+}
+
+/** JSON Lines in one strict form. Until it is started, it drops what it is given. */
+class Spool implements AsyncDisposable {
+  /** In bytes, at most. */
+  longestLine = 0;
+  #rows = 0;
+  #output?: { file: Awaited<ReturnType<typeof open>>; convert: ReturnType<typeof rowConverter> };
+
+  constructor(
+    readonly path: string,
+    private readonly options: ReadOptions,
+  ) {}
+
+  async start({ columns }: Typing): Promise<void> {
+    await this.#output?.file.close();
+    this.#output = { file: await open(this.path, "w"), convert: rowConverter(columns, this.options.grammar) };
+  }
+
+  async write(records: readonly TextRecord[]): Promise<void> {
+    if (!this.#output) return;
+    let lines = "";
+    for (const { line, text, content } of records) {
+      if (typeof content === "string") continue;
+      const cells = content instanceof BadRow ? content : this.#output.convert(content);
+      const members = cells instanceof BadRow ? `"fault":${JSON.stringify(wellFormed(cells.message))},` : cells;
+      const kept = this.options.keepText ? `"text":${JSON.stringify(text)},` : "";
+      const json = `{${members}${kept}"line":${line},"ordinal":${this.#rows++}}\n`;
+      this.longestLine = Math.max(this.longestLine, json.length * 3);
+      lines += json;
+    }
+    await this.#output.file.appendFile(lines);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#output?.file.close();
+  }
+}
+
+/** A parser's message can quote half of a character. */
+function wellFormed(message: string): string {
+  return message.replace(/\p{Cs}/gu, "\uFFFD");
+}

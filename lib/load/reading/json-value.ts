@@ -1,0 +1,39 @@
+/** JSON values whose numbers keep their spelling. */
+
+import { LosslessNumber, parse } from "lossless-json";
+import { messageOf } from "../../errors.ts";
+import { BadRow } from "../report/rejection.ts";
+
+export type Kind = "scalar" | "object" | "array";
+
+export function kindOf(value: unknown): Kind {
+  if (typeof value !== "object" || value === null || value instanceof LosslessNumber) return "scalar";
+  return Array.isArray(value) ? "array" : "object";
+}
+
+export function parseJson(text: string): unknown | BadRow {
+  try {
+    return parse(/NaN|Infinity/.test(text) ? quoteNotFinite(text) : text);
+  } catch (error) {
+    const cause = error instanceof RangeError ? "it nests too deep" : messageOf(error).slice(0, 200);
+    return new BadRow(`the JSON cannot be read (${cause}). Correct it.`);
+  }
+}
+
+/** Python writes these bare, though JSON has no such numbers. */
+function quoteNotFinite(text: string): string {
+  let inString = false;
+  return text.replace(/\\.|"|NaN|-?Infinity/g, (token) => {
+    if (token === '"') inString = !inString;
+    return inString || token.length < 3 ? token : `"${token}"`;
+  });
+}
+
+/** The library's own `stringify` takes any object with the key `isLosslessNumber` for a number. */
+export function jsonText(value: unknown): string {
+  const kind = kindOf(value);
+  if (kind === "scalar") return typeof value === "string" ? JSON.stringify(value) : String(value);
+  if (kind === "array") return `[${(value as unknown[]).map(jsonText).join(",")}]`;
+  const members = Object.entries(value as object).map(([key, each]) => `${JSON.stringify(key)}:${jsonText(each)}`);
+  return `{${members.join(",")}}`;
+}

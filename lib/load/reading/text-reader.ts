@@ -1,0 +1,24 @@
+import type { Engine } from "../../delta/engine/engine.ts";
+import { profileOf, readExactly } from "./exact-reader.ts";
+import { FastReader } from "./fast-reader.ts";
+import type { FileReader, ReadOptions, TableColumns } from "./format.ts";
+import type { TextSource } from "./text-source.ts";
+import { typingOf } from "./typing.ts";
+
+/** The two readers of a text format. Its source may take a closer look at the file for the exact one. */
+export function textReader(
+  engine: Engine,
+  options: ReadOptions,
+  sourceFor: (table: TableColumns, reader: "fast" | "exact") => Promise<TextSource>,
+): FileReader {
+  const fast = new FastReader(engine, options);
+  return {
+    fast: async (table) => fast.read(await sourceFor(table, "fast"), table),
+    exact: async (table) => readExactly(engine, await sourceFor(table, "exact"), table, options),
+    inference: {
+      profile: async (table) => profileOf(await sourceFor(table, "exact"), table, options, "all"),
+      describe: async (table, profile) =>
+        typingOf(profile, table, options.grammar, (await sourceFor(table, "exact")).header),
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import { AlluviumError, hasCode } from "../../errors.ts";
+
+export const MAX_ROW_BYTES = 16 * 2 ** 20;
+const SHOWN_CHARACTERS = 80;
+
+/** Whether an error is the fault of a file or of the settings, so that trying again would not help. */
+export function isRejection(error: unknown): error is AlluviumError {
+  return hasCode(
+    error,
+    "BAD_VALUE",
+    "UNREADABLE_FILE",
+    "SCHEMA_MISMATCH",
+    "CONSTRAINT_VIOLATED",
+    "LIMIT_EXCEEDED",
+    "INVALID_SCHEMA",
+    "INVALID_SQL",
+    "INVALID_SETTINGS",
+    "INVALID_ARGUMENT",
+    "COLUMN_NOT_FOUND",
+    "AMBIGUOUS_MERGE",
+    "APPEND_ONLY",
+    "UNSUPPORTED",
+  );
+}
+
+/** Whether the engine refused rows that it read itself. Only the exact reader can say whether a file is at fault. */
+export function isEngineRefusal(error: unknown): error is AlluviumError {
+  return isRejection(error) || (hasCode(error, "ENGINE_FAILED") && !error.retryable);
+}
+
+/** The result of a step, or the error that it was expected to fail with. Any other error is a fault, and is thrown. */
+export async function resultOrError<Result>(
+  step: () => Result | Promise<Result>,
+  isExpected = isRejection,
+): Promise<Result | AlluviumError> {
+  try {
+    return await step();
+  } catch (error) {
+    if (isExpected(error)) return error;
+    throw error;
+  }
+}
+
+/** Why one row cannot load. The message follows "In line 7, ". */
+export class BadRow {
+  constructor(readonly message: string) {}
+}
+
+export function unreadable(message: string, cause?: unknown): AlluviumError {
+  return new AlluviumError("UNREADABLE_FILE", message, { cause });
+}
+
+export function rowTooLong(line: number): AlluviumError {
+  const limit = `The row at line ${line} is longer than ${MAX_ROW_BYTES / 2 ** 20} MB.`;
+  return new AlluviumError("LIMIT_EXCEEDED", `${limit} Look for a quote or bracket that is never closed.`);
+}
+
+/** The start of a user's text, for a message. */
+export function excerpt(text: string): string {
+  return text.slice(0, SHOWN_CHARACTERS).replace(/\p{Cs}/gu, "\uFFFD");
+}

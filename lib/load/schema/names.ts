@@ -1,0 +1,40 @@
+import { FORBIDDEN_IN_NAMES } from "../../delta/protocol/schema.ts";
+import { type DataType, isStruct, type StructField, type StructType } from "../../delta/protocol/types.ts";
+
+/** A name from a file, as a table can store it. */
+export function cleanName(name: string): string {
+  return name
+    .trim()
+    .normalize("NFC")
+    .replace(FORBIDDEN_IN_NAMES, "_")
+    .replace(/[\s\p{Cc}\p{Cs}]/gu, "_");
+}
+
+/** Equal for names that stand for one column. */
+export function nameKey(name: string): string {
+  return cleanName(name).toLowerCase();
+}
+
+const indexes = new WeakMap<StructType, Map<string, StructField>>();
+
+/** The field that a name in a file stands for. */
+export function fieldFor(type: DataType | undefined, name: string): StructField | undefined {
+  if (!type || !isStruct(type)) return undefined;
+  const index = indexes.get(type) ?? new Map(type.fields.map((field) => [nameKey(field.name), field]));
+  indexes.set(type, index);
+  return index.get(nameKey(name));
+}
+
+/** The type of a list's elements, or of a map's values. */
+export function elementTypeOf(type: DataType | undefined): DataType | undefined {
+  if (typeof type !== "object" || type.type === "struct") return undefined;
+  return type.type === "array" ? type.elementType : type.valueType;
+}
+
+/** For a message. */
+export function namesOf({ fields }: StructType): string {
+  return fields
+    .map(({ name }) => name)
+    .join(", ")
+    .slice(0, 300);
+}

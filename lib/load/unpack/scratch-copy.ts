@@ -1,0 +1,37 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import type { Engine } from "../../delta/engine/engine.ts";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { unreadable } from "../report/rejection.ts";
+
+export type Transform = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
+
+/** Copies a file to the scratch folder through `transform`, and refuses it as soon as it outgrows the disk. */
+export async function copyThrough(
+  engine: Engine,
+  path: string,
+  transform: Transform,
+  explain: (cause: string) => string,
+): Promise<string> {
+  const [copy, limit] = [engine.newPath(), engine.diskBudget / 2];
+  async function* limited(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    let bytes = 0;
+    try {
+      for await (const chunk of transform(chunks)) {
+        bytes += chunk.length;
+        if (bytes > limit) break;
+        yield chunk;
+      }
+    } catch (cause) {
+      engine.signal?.throwIfAborted();
+      throw unreadable(explain(messageOf(cause)), cause);
+    }
+    if (bytes <= limit) return;
+    const message = `The file unpacks to more than ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;
+    throw new AlluviumError("LIMIT_EXCEEDED", message);
+  }
+  await pipeline(limited(createReadStream(path, { highWaterMark: 2 ** 14 })), createWriteStream(copy), {
+    signal: engine.signal,
+  });
+  return copy;
+}

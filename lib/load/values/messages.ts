@@ -1,0 +1,87 @@
+/** What users are told about values. test/load/remedies.test.ts follows each remedy. */
+
+import { isDatetime } from "../../delta/expression/datetime-text.ts";
+import { type DataType, isNumeric, typeName } from "../../delta/protocol/types.ts";
+import { excerpt } from "../report/rejection.ts";
+import type { Grammar } from "./grammar.ts";
+import type { ProfiledColumn } from "./infer.ts";
+import { countOf, currencyOf, type Tally } from "./profile.ts";
+
+const KINDS = [
+  { kind: "number", stray: "notNumber", plural: "numbers" },
+  { kind: "date", stray: "notDate", plural: "dates" },
+  { kind: "boolean", stray: "notBoolean", plural: "booleans" },
+] as const;
+
+function sighting({ count, line, text }: Tally): string {
+  return `"${text}" in line ${line}${count > 1 ? ` and ${count - 1} more like it` : ""}`;
+}
+
+/** What may surprise in a column that loads as `type`. */
+export function notesOnColumn(column: ProfiledColumn, type: DataType, grammar: Grammar): string[] {
+  const { missing, shortYear, guarded } = column.profile.seen;
+  const { nullValues, formulaGuard } = grammar.options;
+  const notes = [
+    type === "string" && !column.known && whyText(column, grammar),
+    missing &&
+      !nullValues &&
+      (isNumeric(type) || isDatetime(type) || type === "boolean") &&
+      `${sighting(missing)} loaded as null. To choose the spellings of null, list them in csv.nullValues.`,
+    shortYear &&
+      isDatetime(type) &&
+      `${sighting(shortYear)} has a two-digit year, which is read as 1969 to 2068. If the year is not the last part, set csv.dateFormat.`,
+    guarded &&
+      type === "string" &&
+      formulaGuard === undefined &&
+      `${sighting(guarded)} kept its apostrophe. If an export added that to guard a formula, set csv.formulaGuard to true to drop it.`,
+  ];
+  return notes.flatMap((note) => (note ? `Column ${column.name}: ${note}` : []));
+}
+
+/** Undefined for a column that nobody would expect to be anything but text. */
+function whyText({ name, profile: { seen, numbers } }: ProfiledColumn, grammar: Grammar): string | undefined {
+  const values = countOf(seen, "value");
+  const declare = (type: string): string =>
+    name.includes(".") ? `declare it as ${type}` : `set columns.${name} to ${type}`;
+  const scale = Math.min(Math.max(numbers["."].seen.only ? numbers["."].scale : numbers[","].scale, 0), 18);
+  if (seen.money && 2 * (seen.money.count + countOf(seen, "number")) > values) {
+    const remedy = `set csv.currency to "${currencyOf(seen.money.text, grammar)}" and ${declare("decimal(18,4)")}`;
+    return `it is text, because of the currency sign of ${sighting(seen.money)}. For numbers, ${remedy}.`;
+  }
+  if (seen.codeLike) return undefined;
+  const { kind, stray, plural } = KINDS.find((each) => 2 * countOf(seen, each.kind) > values) ?? {};
+  const [point, comma] = [numbers["."].seen.only, numbers[","].seen.only];
+  if (kind === "number" && !seen.notNumber && point && comma)
+    return `it is text, because "${point.text}" in line ${point.line} and "${comma.text}" in line ${comma.line} have different decimal separators. For numbers, correct the file.`;
+  const strays = stray && seen[stray];
+  if (!strays) return undefined;
+  const type = { number: scale > 0 ? "double" : "bigint", date: seen.time ? "timestamp" : "date", boolean: "boolean" };
+  const cause = `it is text, because of ${sighting(strays)} among its ${plural}.`;
+  return `${cause} For ${plural}, ${declare(type[kind as keyof typeof type])}, and list in csv.nullValues whatever means null.`;
+}
+
+/** Follows "In line 7, ". */
+export function badValue(name: string, text: string, type: DataType, grammar: Grammar): string {
+  const expected = `${/^[aeiou]/.test(typeName(type)) ? "an" : "a"} ${typeName(type)}`;
+  return `column ${name}: "${excerpt(text)}" is not exactly ${expected}. ${remedyFor(name, type, settingFor(text, type, grammar))}`;
+}
+
+/** The setting under which the text may be a value of the type. */
+function settingFor(text: string, type: DataType, grammar: Grammar): string | undefined {
+  if (type === "binary") return "set csv.binaryEncoding to base64, hex or utf-8";
+  const currency = isNumeric(type) && currencyOf(excerpt(text).trim(), grammar);
+  if (currency) return `set csv.currency to "${currency}"`;
+  if (!isDatetime(type)) return undefined;
+  if (/^\d{5}(?:[.,]\d+)?$/.test(text) && !grammar.options.serialDates)
+    return "set csv.serialDates to true if it is a spreadsheet's count of days";
+  return `name its form in csv.${type === "date" ? "dateFormat" : "timestampFormat"}`;
+}
+
+/** `setting` is absent where none would help, and null in a file that is not text, to which none applies. */
+export function remedyFor(name: string, type: DataType, setting: string | undefined | null): string {
+  const [top] = name.split(".");
+  const wider = isNumeric(type) ? "decimal(38,9) or string" : type === "date" ? "timestamp or string" : "string";
+  const widen = top === name ? `set columns.${top} to a wider type` : `declare columns.${top} with a wider type for it`;
+  const others = setting === null ? [] : [...(setting ? [setting] : []), "list it in csv.nullValues"];
+  return `${["Correct the value", ...others].join(", ")}, or ${widen}, such as ${wider}; then retry the file.`;
+}

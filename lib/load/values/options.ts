@@ -1,0 +1,31 @@
+export type DecimalSeparator = "." | ",";
+
+/** Which comes first in a date such as `03/04/2026`. */
+export type DateOrder = "day" | "month";
+
+/** The settings that say how values are spelt. */
+export interface ValueOptions {
+  readonly nullValues?: readonly string[];
+  readonly decimalSeparator?: DecimalSeparator;
+  readonly thousandsSeparator?: string;
+  readonly currency?: string;
+  readonly dateFormat?: string;
+  readonly timestampFormat?: string;
+  /** The year in which a spreadsheet's days begin. `true` is 1900. */
+  readonly serialDates?: boolean | 1900 | 1904;
+  readonly binaryEncoding?: "base64" | "hex" | "utf-8";
+  readonly formulaGuard?: boolean;
+  readonly timeZone?: string;
+}
+
+/** What a file has shown about the spelling of one column. An absent choice is one that no value depends on. */
+export interface Spelling {
+  readonly decimalSeparator?: DecimalSeparator;
+  readonly dateOrder?: DateOrder;
+  /** Whether `007` is a number, as it is only where someone declared the column to be one. */
+  readonly leadingZeros?: boolean;
+}
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[^\w\u0080-\uffff]/g, (mark) => `\\x${mark.charCodeAt(0).toString(16).padStart(2, "0")}`);
+}

@@ -1,0 +1,22 @@
+import type { Service } from "../service.ts";
+import { sourcesOf } from "../settings/dependencies.ts";
+import { settingsOf } from "../settings/index.ts";
+import { tableNames } from "../tables.ts";
+
+/** Brings a `from` or `query` table up to its sources' newest versions. */
+export async function refreshDerived(service: Service, table: string, signal: AbortSignal): Promise<void> {
+  const { lake, resources } = service;
+  const settings = settingsOf(service.settings, table);
+  if (!settings.from && !settings.query) return;
+  const names = sourcesOf(settings, settings.from ? [] : await tableNames(service));
+  const sources = new Map(names.map((name) => [name, lake.log(name)]));
+  const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
+  await refreshComputedTable({
+    log: lake.log(table),
+    sideTables: lake.sideTables(table),
+    settings,
+    sources,
+    engine: resources,
+    signal,
+  });
+}
