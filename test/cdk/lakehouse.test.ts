@@ -108,6 +108,7 @@ test("a grant reaches one table's routes and jobs", () => {
     "/$default/GET/tables/orders",
     "/$default/GET/tables/orders/history",
     "/$default/GET/tables/orders/files",
+    "/$default/POST/tables/orders/preview",
     "/$default/POST/tables/orders/exports",
     "/$default/GET/jobs/orders~export~*",
     "/$default/GET/openapi.json",

@@ -1,4 +1,4 @@
-// A long file whose lines are all plain is parsed by the engine unchecked, so one odd value must send it the checked way.
+// The engine reads a long file whose lines are all in fast forms, so one odd value must send it to the exact reader.
 import { expect, test } from "vitest";
 import { landingTable } from "./lake.ts";
 

@@ -14,7 +14,9 @@ export interface Spelling {
 }
 
 const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`;
-const ISO_DATE = String.raw`\d{4}-\d\d-\d\d`;
+/** The engine reads the year 0000 as 1 BC, and "26" as the year 26. */
+const YEAR = String.raw`(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])`;
+const ISO_DATE = String.raw`${YEAR}-\d\d-\d\d`;
 const ISO_TIME = String.raw`${ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?`;
 /** A minus sign, and the brackets and the trailing minus of accounts. */
 export const OTHER_NEGATIVE = String.raw`^\((\d.*)\)$|^(\d.*)-$|^${"\u2212"}(.*)$`;
@@ -113,8 +115,7 @@ function floatFromText(number: string, type: DataType): string {
 }
 
 function dateFromText(sql: string): string {
-  // The engine reads "26" as the year 26.
-  const fourDigits = `regexp_matches(${sql}, '^\\d{4}\\D|\\D\\d{4}$|^\\d{8}$')`;
+  const fourDigits = `regexp_matches(${sql}, '^${YEAR}\\D|\\D${YEAR}$|^${YEAR}\\d{4}$')`;
   return `CASE WHEN ${fourDigits} THEN try_strptime(${sql}, [${UNAMBIGUOUS_DATES.map(text).join(", ")}]) END`;
 }
 

@@ -18,6 +18,14 @@ export interface NamedExpression {
 export interface SqlColumn {
   readonly field: StructField;
   readonly sql: string;
+  /** Whether `sql` names no column. */
+  readonly isConstant?: boolean;
+}
+
+/** A SELECT that only computes columns. */
+interface Projection {
+  readonly columns: readonly SqlColumn[];
+  readonly source: string;
 }
 
 function columnSql(columns: readonly SqlColumn[]): string {
@@ -32,14 +40,12 @@ export class Relation {
     readonly sql: string,
     /** The table that holds the rows, if they are stored. */
     private readonly table?: string,
+    private readonly projection?: Projection,
   ) {}
 
   static from(engine: Engine, columns: readonly SqlColumn[], source: string): Relation {
-    return new Relation(
-      engine,
-      struct(columns.map(({ field }) => field)),
-      `SELECT ${columnSql(columns)} FROM ${source}`,
-    );
+    const schema = struct(columns.map(({ field }) => field));
+    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, { columns, source });
   }
 
   static empty(engine: Engine, schema: StructType): Relation {
@@ -85,8 +91,17 @@ export class Relation {
     return this.schema.fields.map((field) => ({ field, sql: identifier(field.name) }));
   }
 
+  /** Picking and renaming add no SELECT, since each costs the engine memory for every column of a wide table. */
   project(columns: readonly SqlColumn[]): Relation {
-    return Relation.from(this.engine, columns, `(${this.sql})`);
+    const unused = new Map(this.projection?.columns.map(({ field, sql }) => [identifier(field.name), sql]));
+    const inlined = columns.flatMap(({ field, sql, isConstant }) => {
+      const inner = isConstant ? sql : unused.get(sql);
+      unused.delete(sql);
+      return inner === undefined ? [] : { field, sql: inner };
+    });
+    return this.projection && inlined.length === columns.length
+      ? Relation.from(this.engine, inlined, this.projection.source)
+      : Relation.from(this.engine, columns, `(${this.sql})`);
   }
 
   /** Adds SQL clauses, such as a `WHERE`. For this folder alone. */
@@ -223,7 +238,8 @@ export class Relation {
 
   #evaluate({ name, expression, type, label = name }: NamedExpression): SqlColumn {
     const value = translate(expression, [{ schema: this.schema }]);
-    return { field: field(name, type ?? value.type), sql: type ? assign(value, type, label) : value.sql };
+    const sql = type ? assign(value, type, label) : value.sql;
+    return { field: field(name, type ?? value.type), sql, isConstant: expression.kind === "literal" };
   }
 }
 

@@ -55,7 +55,8 @@ export function withPerFile(rows: Relation, columns: readonly PerFile[]): Relati
       const spelt = values.map(
         (value) => `CAST(${value === null ? "NULL" : text(value)} AS ${engineType(field.type)})`,
       );
-      return { field, sql: new Set(spelt).size === 1 ? (spelt[0] as string) : `[${spelt.join(", ")}][${file} + 1]` };
+      const isConstant = new Set(spelt).size === 1;
+      return { field, sql: isConstant ? (spelt[0] as string) : `[${spelt.join(", ")}][${file} + 1]`, isConstant };
     }),
   );
 }

@@ -4,7 +4,10 @@ import { ownColumns } from "../engine/source-columns.ts";
 import type { Load, Mode } from "./mode.ts";
 
 export const append: Mode = {
-  apply: async (load) => ({ change: await writeRows(load, { mode: "append" }) }),
+  async apply(load) {
+    const change = await writeRows(load, { mode: "append" });
+    return { change, written: change.metrics.numOutputRows };
+  },
 };
 
 export function writeRows(

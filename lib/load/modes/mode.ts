@@ -44,6 +44,8 @@ export interface Applied {
   readonly change: Change;
   /** The rows that took effect, where some may not have. */
   readonly effective?: readonly Relation[];
+  /** How many rows were written, where those are exactly the landed ones. */
+  readonly written?: number;
   /** Must succeed before the change is committed. */
   readonly beforeCommit?: () => Promise<void>;
 }

@@ -24,7 +24,9 @@ async function replace(
   const { together, replaceWhere } = load.settings;
   const effective = load.fileCount > 1 && !together ? await rowsOfLastFiles(load.groups, partitions) : undefined;
   const request = { mode, replace: replaceWhere === undefined ? undefined : sqlOf(replaceWhere) };
-  return { change: await writeRows({ ...load, groups: effective ?? load.groups }, request), effective };
+  const change = await writeRows({ ...load, groups: effective ?? load.groups }, request);
+  // Replacing some of a file's rows writes its others again.
+  return { change, effective, written: effective || request.replace ? undefined : change.metrics.numOutputRows };
 }
 
 async function rowsOfLastFiles(groups: readonly Relation[], partitions: readonly string[]): Promise<Relation[]> {

@@ -1,15 +1,15 @@
 import type { Relation } from "../../delta/engine/relation.ts";
 import { sourceColumns } from "../engine/source-columns.ts";
+import type { Applied } from "../modes/mode.ts";
 import { type FileOutcome, NO_ROWS, rejectedOutcome } from "../report/outcome.ts";
 import { checkRowCount } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch } from "./read-batch.ts";
 
-/** `effective` are the rows that took effect, if some may not have. Otherwise all did, and `written` may count them. */
 export async function countOutcomes(
   files: readonly LandedFile[],
   { results, groups }: Batch,
-  applied: { readonly effective?: readonly Relation[]; readonly written?: number } = {},
+  applied: Pick<Applied, "effective" | "written"> = {},
 ): Promise<FileOutcome[]> {
   const accepted = acceptedOf(results);
   const [only, other] = accepted;

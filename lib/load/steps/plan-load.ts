@@ -100,11 +100,11 @@ async function applyBatch(
   const accepted = acceptedOf(results).map(({ file }) => file.typed);
   const parquet = accepted.length === 1 && accepted[0]?.isParquet ? accepted[0].path : undefined;
   const applied = await mode.apply({ ...planning, snapshot, definition, groups, fileCount: accepted.length, parquet });
-  const { effective, change } = applied;
+  const { change } = applied;
   checkAppendOnly(snapshot, change.actions);
   return {
     next: "commit",
-    outcomes: await countOutcomes(files, batch, effective ? { effective } : { written: change.metrics.numOutputRows }),
+    outcomes: await countOutcomes(files, batch, applied),
     change: withExistingRows(change),
     async beforeCommit() {
       await applied.beforeCommit?.();
