@@ -231,3 +231,20 @@ test("a file whose tasks keep dying is rejected with the reason, and the next fi
   ]);
   expect(await rows()).toEqual([{ id: 1 }]);
 });
+
+test("a job whose state is of format version 1 starts again, and loads its file once", async () => {
+  const { landIn, settle, handle, service, files, at } = await twins();
+  await landIn("t", { "a.csv": csv(String) });
+  let aged = false;
+  await settle(async (step) => {
+    if (!aged) {
+      aged = true;
+      const key = `${(await findJob(service, step.id)).workflow.folder}notes.json`;
+      const { stateVersion: _, ...older } = JSON.parse(Buffer.from(await service.work.get(key)).toString());
+      await service.work.put(key, Buffer.from(JSON.stringify({ ...older, round: "survey" })));
+    }
+    return handle(step);
+  });
+  expect(await files()).toMatchObject([{ state: "loaded", version: 0 }]);
+  expect(await textRows(at("t"))).toHaveLength(ROWS);
+});

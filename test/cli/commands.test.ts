@@ -24,6 +24,19 @@ function folderWith(files) {
 }
 
 describe("the table commands", () => {
+  it("keep a rejection's code, and say when a column was widened before it", async () => {
+    const { run } = folderWith({ "a.csv": "id,v\n1,2\n", "b.csv": "id,v\n1,3\n1,4\n", "c.csv": "id,v\nx,1.5\n" });
+    const errorOf = async (...args) => JSON.parse((await run(...args, "--json")).stdout).error;
+    await run("append", "t", "a.csv");
+    expect(await errorOf("merge", "t", "b.csv", "--keys", "id")).toMatchObject({ code: "AMBIGUOUS_MERGE" });
+    expect(await errorOf("append", "t", "c.csv")).toMatchObject({
+      code: "BAD_VALUE",
+      message: expect.stringContaining("Nothing was written"),
+    });
+    const { message } = await errorOf("append", "t", "c.csv", "--set", "columns.v=double");
+    expect(message).toContain("No row was loaded. Column v changed from bigint to double, in version 1.");
+  });
+
   it("take a table from its first file through a merge, a restore and maintenance", async () => {
     const { run, json, lines } = folderWith({
       "a.csv": "id,v\n1,=1+1\n2,b\n",

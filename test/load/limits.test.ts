@@ -1,15 +1,26 @@
-// Extreme files. Each must load or be refused, within an engine memory limit that a Lambda could have.
+// Extreme files. Each must load or be refused, within the engine memory limit of the default Lambda.
 import { expect, test } from "vitest";
 import { landingTable } from "./lake.ts";
 
-const small = (settings = {}) => landingTable(settings, { memoryLimit: "800MB" });
+const small = (settings = {}) => landingTable(settings, { memoryLimit: "1500MB" });
+
+const nested = (open, close, depth) => `${open.repeat(depth)}1${close.repeat(depth)}`;
 
 test.each([
-  ["lists", "[", "]"],
-  ["objects", '{"a":', "}"],
-])("%s nested 31 deep load", async (_, open, close) => {
-  const report = await small().land(`{"a":${open.repeat(31)}1${close.repeat(31)}}\n`, "a.jsonl");
-  expect(report).toMatchObject({ state: "loaded", rows: { applied: 1 } });
+  ["lists", 16, "[", "]"],
+  ["objects", 31, '{"a":', "}"],
+])("%s nested %i deep load and read back", async (_, depth, open, close) => {
+  const table = small();
+  await table.land(`{"a":${nested(open, close, depth)}}\n`, "a.jsonl");
+  expect((await table.rows())[0][0].replace(/[ ]/g, "").replaceAll("'", '"')).toBe(nested(open, close, depth));
+});
+
+test("deeper lists are refused, and load as text when the remedy is followed", async () => {
+  const body = `{"a":${nested("[", "]", 31)}}\n`;
+  expect((await small().land(body, "a.jsonl")).reason).toContain("set columns.a to string");
+  const table = small({ columns: { a: "string" } });
+  await table.land(body, "a.jsonl");
+  expect(await table.rows()).toEqual([[nested("[", "]", 31)]]);
 });
 
 test("10,000 columns load, and one more is refused", async () => {

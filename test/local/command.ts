@@ -8,16 +8,20 @@ const COMMAND = resolve("dist/bin/alluvium.js");
 
 /** Runs the built command in `cwd`. */
 export function alluvium(cwd: string, ...args: string[]) {
+  return runCommand(COMMAND, cwd, args);
+}
+
+export function runCommand(command: string, cwd: string, args: string[]) {
   return new Promise((done) =>
-    execFile(process.execPath, [COMMAND, ...args], { cwd }, (error, stdout, stderr) =>
+    execFile(process.execPath, [command, ...args], { cwd }, (error, stdout, stderr) =>
       done({ code: error?.code ?? 0, stdout, stderr }),
     ),
   );
 }
 
 /** Starts `alluvium dev` in `cwd`, on the folder `data`. */
-export async function startDev(cwd: string) {
-  const child = spawn(process.execPath, [COMMAND, "dev", "--data", "data", "--port", "0"], { cwd });
+export async function startDev(cwd: string, command = COMMAND) {
+  const child = spawn(process.execPath, [command, "dev", "--data", "data", "--port", "0"], { cwd });
   child.stderr.resume();
   const exited = once(child, "exit");
   const stop = (signal) => {

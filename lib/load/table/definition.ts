@@ -5,15 +5,18 @@ import { normalizeProperties } from "../../delta/protocol/properties.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { addedFields, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
+import { type DataType, field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { TableColumns } from "../reading/format.ts";
-import { cleanName, fieldFor, namesOf } from "../schema/names.ts";
+import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
 import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
 export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
+
+/** The time that the engine takes to read a list from Parquet doubles with each level. */
+const MAX_LIST_DEPTH = 16;
 
 /** The columns that have a type before a file is read, the excluded ones among them. */
 export function tableColumns(table: TableDefinition | undefined, { declared, csv }: Settings): TableColumns {
@@ -88,6 +91,11 @@ function checkColumns(known: StructType, incoming: StructType, exists: boolean, 
       "SCHEMA_MISMATCH",
       `The merge needs column ${lacking}, but the header has only ${namesOf(incoming)}. Add it.`,
     );
+  const deep = incoming.fields.find(({ name, type }) => listDepth(type) > MAX_LIST_DEPTH && !fieldFor(known, name));
+  if (deep) {
+    const remedy = `Flatten it, or in JSON set columns.${deep.name} to string, to keep it as text.`;
+    throw new AlluviumError("LIMIT_EXCEEDED", `Column ${deep.name} nests lists over ${MAX_LIST_DEPTH} deep. ${remedy}`);
+  }
   const added = addedFields(known, incoming);
   if (
     settings.schemaMode === "strict" &&
@@ -100,6 +108,12 @@ function checkColumns(known: StructType, incoming: StructType, exists: boolean, 
       `The table has no column ${added.join(", ")}. Leave it out, or set schemaMode to merge to add it.`,
     );
   }
+}
+
+function listDepth(type: DataType): number {
+  if (typeof type === "string") return 0;
+  if (type.type !== "struct") return 1 + listDepth(elementTypeOf(type) as DataType);
+  return Math.max(0, ...type.fields.map((each) => listDepth(each.type)));
 }
 
 /** A file that has none of its table's columns most likely lacks its header. */

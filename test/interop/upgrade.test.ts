@@ -1,0 +1,123 @@
+// The first release stores every kind of table and record, and today's code goes on from there.
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { textRows } from "../load/lake.ts";
+import { alluvium, runCommand, startDev } from "../local/command.ts";
+import { temporaryFolder } from "../storage/temporary-folder.ts";
+import { buildRelease, FIRST_RELEASE } from "./peers/released.ts";
+
+let released: string;
+beforeAll(() => {
+  released = join(buildRelease(FIRST_RELEASE), "dist/bin/alluvium.js");
+});
+
+/** One data folder, and the two commands that take turns on it. */
+function dataFolder(tables) {
+  const folder = temporaryFolder();
+  const configure = (settings) => writeFileSync(join(folder, "alluvium.yaml"), JSON.stringify({ tables: settings }));
+  configure(tables);
+  const commandsOf = (run) => {
+    const json = async (...args) => JSON.parse((await run([...args, "--data", "data", "--json"])).stdout || "[]");
+    const land = async (table, name, text) => {
+      writeFileSync(join(folder, name), text);
+      return (await json("ingest", table, name))[0];
+    };
+    return { json, land };
+  };
+  return {
+    folder,
+    configure,
+    old: commandsOf((args) => runCommand(released, folder, args)),
+    now: commandsOf((args) => alluvium(folder, ...args)),
+    rows: async (table) => (await textRows(join(folder, "data/lake", table))).map((row) => row.join("|")),
+  };
+}
+
+const MERGE = { mode: "merge", keys: ["id"], sequenceBy: "seq", deleteWhen: "op = 'D'", exclude: ["op"] };
+
+test("tables of every mode go on loading, with their remembered deletes and their followers", async () => {
+  const { old, now, rows } = dataFolder({
+    appended: { partitionBy: ["op"] },
+    replaced: { mode: "overwrite" },
+    parted: { mode: "overwrite-partitions", partitionBy: ["op"] },
+    merged: MERGE,
+    states: { ...MERGE, history: true },
+    dms: { preset: "dms", keys: ["id"], sequenceBy: "seq" },
+    follower: { from: "appended", select: ["id"] },
+    total: { query: "SELECT count(*) AS n FROM merged" },
+  });
+  const landed = ["appended", "replaced", "parted", "merged", "states", "dms"];
+  for (const table of landed) await old.land(table, "a.csv", "id,seq,op\n1,1,U\n2,5,D\n");
+  for (const table of landed)
+    expect(await now.land(table, "b.csv", "id,seq,op\n1,2,U\n2,4,U\n3,1,U\n")).toMatchObject({ state: "loaded" });
+
+  expect(await rows("appended")).toEqual(["1|1|U", "1|2|U", "2|4|U", "2|5|D", "3|1|U"]);
+  expect(await rows("replaced")).toEqual(["1|2|U", "2|4|U", "3|1|U"]);
+  expect(await rows("parted")).toEqual(["1|2|U", "2|4|U", "2|5|D", "3|1|U"]);
+  for (const table of ["merged", "dms"]) expect(await rows(table)).toEqual(["1|2", "3|1"]);
+  expect(await rows("states")).toEqual(["1|1|1|2", "1|2|2|", "2|4|4|5", "3|1|1|"]);
+  expect(await rows("follower")).toEqual(["1", "1", "2", "2", "3"]);
+  expect(await rows("total")).toEqual(["2"]);
+});
+
+test("a Debezium table orders new events against its stored positions and deletes", async () => {
+  const { old, now, rows } = dataFolder({ t: { preset: "debezium", keys: ["id"] } });
+  const events = (...list) =>
+    list
+      .map(([op, id, v, lsn]) => {
+        const source = { connector: "postgresql", lsn, sequence: `["${lsn - 1}","${lsn}"]`, ts_ms: lsn };
+        return `${JSON.stringify({ op, [op === "d" ? "before" : "after"]: { id, v }, source })}\n`;
+      })
+      .join("");
+  await old.land("t", "a.json", events(["c", 1, "a", 100], ["c", 2, "b", 110], ["d", 3, null, 120]));
+  await now.land("t", "b.json", events(["u", 1, "late", 90], ["u", 2, "new", 200], ["u", 3, "revived", 115]));
+  expect((await rows("t")).map((row) => row.split("|").slice(0, 2).join("|"))).toEqual(["1|a", "2|new"]);
+});
+
+test("reports, digests, rejections and quarantined rows stay, and an open batch goes on", async () => {
+  const { folder, configure, old, now, rows } = dataFolder({ t: { badRows: "quarantine" } });
+  await old.land("t", "a.csv", "id\n1\n");
+  await old.land("t", "b.csv", "id\n2\n3\nx\n");
+  await old.land("t", "c.csv", "id,day\n4,01/02/2026\n");
+  await old.land("t", "d.csv", "id\n");
+  const reports = await old.json("files", "t");
+  expect(reports.map(({ state }) => state)).toEqual(["empty", "rejected", "loaded", "loaded"]);
+  expect(await now.json("files", "t")).toMatchObject(reports);
+
+  expect(await now.land("t", "a.csv", "id\n1\n")).toMatchObject({ state: "duplicate" });
+  configure({ t: { badRows: "quarantine", csv: { dateFormat: "dd/MM/yyyy" } } });
+  expect(await now.json("files", "t", "--retry")).toMatchObject([{ state: "loaded" }]);
+  await now.land("t", "e.csv", "id\n5\n6\ny\n");
+  expect(await rows("t")).toEqual(["1|", "2|", "3|", "4|2026-02-01", "5|", "6|"]);
+  expect((await rows("t/_alluvium/rejects")).map((row) => row.split("|").slice(0, 3).join("|"))).toEqual([
+    "b.csv|4|x",
+    "e.csv|4|y",
+  ]);
+
+  await old.land("halted", "a.csv", "id\n1\n");
+  rmSync(join(folder, "data/lake/halted"), { recursive: true });
+  await old.land("halted", "b.csv", "id\n2\n");
+  expect(await now.json("files", "halted", "--resume")).toMatchObject([{ key: "halted/b.csv", state: "loaded" }]);
+  expect(await rows("halted")).toEqual(["2"]);
+});
+
+test("jobs, their exported files and idempotency keys stay", async () => {
+  const { folder } = dataFolder({});
+  const call = async ({ url }, path, init = {}) => (await fetch(url + path, init)).json();
+  const headers = { "content-type": "text/csv", "idempotency-key": "one" };
+  const post = (dev, body) => call(dev, "/tables/t/rows", { method: "POST", headers, body });
+
+  const old = await startDev(folder, released);
+  const posted = await post(old, "id\n1\n");
+  await expect.poll(() => old.states(), { timeout: 30_000 }).toEqual(["loaded"]);
+  const { id } = await call(old, "/tables/t/exports", { method: "POST", body: '{"format":"csv"}' });
+  await expect.poll(() => call(old, `/jobs/${id}`), { timeout: 30_000 }).toMatchObject({ state: "succeeded" });
+  await old.stop("SIGTERM");
+
+  const now = await startDev(folder);
+  expect(await post(now, "id\n1\n")).toMatchObject({ id: posted.id, state: "loaded" });
+  expect(await post(now, "id\n2\n")).toMatchObject({ code: "IDEMPOTENCY_KEY_REUSED" });
+  const { files } = await call(now, `/jobs/${id}`);
+  expect(await (await fetch(files[0].url)).text()).toBe("id\n1\n");
+});
