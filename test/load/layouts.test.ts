@@ -107,3 +107,23 @@ describe("JSON", () => {
     async (body) => expect((await load(body, {}, "a.json")).reason).toMatch(/JSON array has|never closed/),
   );
 });
+
+it.each([
+  ["in its column", 'id,kg,p\n1,1.234,1\n2,"2,5",1\n'],
+  ["in another column", 'id,kg,p\n1,1.234,"2,5"\n'],
+  ["among semicolons", "id;kg;p\n1;1,234;1\n2;3,125;1\n3;2.5;1\n"],
+])("one stray separator %s does not multiply other values by 1,000", async (_, body) => {
+  const table = landingTable({ columns: { kg: "double", p: "double" } });
+  expect((await table.land(body)).reason).toContain("csv.decimalSeparator");
+});
+
+it("a quote that a later cell's opening quote would close is refused", async () => {
+  expect((await landingTable().land('id,s\n1,"open\n2,b\n3,"c"\n4,d\n')).reason).toMatch(/line 2.*csv.quote/);
+});
+
+it("notes and refusals name the setting for comments, and the type for a list", async () => {
+  const body = "# made by x, v2\nid,name\n1,a\n# mid, c\n2,b\n";
+  expect((await landingTable().land(body)).reason).toContain("csv.comment");
+  expect((await landingTable({ csv: { skipRows: 1 } }).land(body)).notes.join()).toContain("csv.comment");
+  expect((await landingTable().land('{"n":[1,2,"x"]}', "a.json")).notes.join()).toContain("columns.n to array<bigint>");
+});

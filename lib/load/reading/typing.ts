@@ -88,6 +88,7 @@ interface Context {
   readonly table: TableColumns;
   readonly typeLeaf: TypeLeaf;
   readonly isDeclared?: boolean;
+  readonly isElement?: boolean;
 }
 
 function membersOf(shape: Shape, known: DataType | undefined, prefix: string, context: Context): Member[] {
@@ -105,7 +106,7 @@ function nodeOf(shape: Shape, stored: DataType | undefined, name: string, contex
   const seen = Object.keys(shape.kinds) as Kind[];
   const kind = known ? kindOfType(known) : seen.length === 1 ? seen[0] : "scalar";
   if (kind === "array" || elementTypeOf(known)) {
-    const element = nodeOf(shape.element ?? newShape(), elementTypeOf(known), name, context);
+    const element = nodeOf(shape.element ?? newShape(), elementTypeOf(known), name, { ...context, isElement: true });
     if (typeof known === "object" && known.type === "map")
       return { kind: "map", name, element, type: { ...known, valueType: element.type } };
     return { kind: "array", name, element, type: { type: "array", elementType: element.type, containsNull: true } };
@@ -119,7 +120,8 @@ function nodeOf(shape: Shape, stored: DataType | undefined, name: string, contex
   }
   // Where kinds are mixed, the place holds JSON text.
   const isJsonText = !known && seen.some((each) => each !== "scalar");
-  const column = { name, profile: shape.scalars, known: isJsonText ? "string" : known, isDeclared: context.isDeclared };
+  const { isDeclared, isElement } = context;
+  const column = { name, profile: shape.scalars, known: isJsonText ? "string" : known, isDeclared, isElement };
   return { kind: "scalar", kinds: shape.kinds, ...column, ...context.typeLeaf(column) };
 }
 

@@ -11,6 +11,8 @@ export interface ProfiledColumn {
   /** Its type in the table or the settings, if it has one. */
   readonly known?: DataType;
   readonly isDeclared?: boolean;
+  /** Whether its values are the elements of a list or a map. */
+  readonly isElement?: boolean;
 }
 
 export interface Inferred {
@@ -24,6 +26,8 @@ export interface Inferred {
  */
 export class Inference {
   readonly #separator: DecimalSeparator | undefined;
+  /** How many of the file's numbers can be read under one separator alone. */
+  readonly #showing: Readonly<Record<DecimalSeparator, number>>;
   readonly #order: DateOrder | undefined;
 
   /** `delimiter` is absent for JSON. */
@@ -34,7 +38,11 @@ export class Inference {
   ) {
     const numbers = columns.filter(({ known, profile }) => (known ? isNumeric(known) : holdsNumbers(profile)));
     const dates = columns.filter(({ known, profile }) => (known ? isDatetime(known) : !profile.seen.notDate));
-    this.#separator = separatorShownBy(numbers.map(({ profile }) => profile));
+    const showing = (mark: DecimalSeparator): number =>
+      numbers.reduce((sum, { profile }) => sum + countOf(profile.numbers[mark].seen, "only"), 0);
+    this.#showing = { ".": showing("."), ",": showing(",") };
+    const shown = ([".", ","] as const).filter((mark) => this.#showing[mark] > 0);
+    this.#separator = shown.length === 1 ? shown[0] : undefined;
     this.#order = orderShownBy(dates.map(({ profile }) => profile));
   }
 
@@ -71,13 +79,22 @@ export class Inference {
     if (thousandsSeparator === "." || thousandsSeparator === ",") return thousandsSeparator === "." ? "," : ".";
     const { numbers, seen } = column.profile;
     const shown = numbers["."].seen.only ? "." : numbers[","].seen.only ? "," : this.#separator;
-    if (shown) return shown;
+    if (shown) return this.#unlessOutnumbered(column, shown);
     // 1.234 has a decimal point, unless semicolons suggest a country that groups thousands with one.
     const usual = this.delimiter === ";" ? undefined : ".";
     const doubtful = usual ? seen.eitherWithComma : seen.eitherSeparator;
     if (!doubtful) return usual;
-    const remedy = 'Set csv.decimalSeparator to "." or ","';
-    throw ambiguous(column, doubtful, "may have a decimal or a thousands separator", remedy);
+    throw unsureOfSeparator(column, doubtful);
+  }
+
+  /** One stray `2,5` must not make thousands of many values like `1.234`, unless the delimiter suggests that too. */
+  #unlessOutnumbered(column: ProfiledColumn, shown: DecimalSeparator): DecimalSeparator {
+    const { seen } = column.profile;
+    if (shown === (this.delimiter === ";" ? "," : ".") || !seen.eitherSeparator) return shown;
+    const withComma = countOf(seen, "eitherWithComma");
+    const asThousands = shown === "." ? withComma : seen.eitherSeparator.count - withComma;
+    if (asThousands <= (this.delimiter === "," ? 0 : this.#showing[shown])) return shown;
+    throw unsureOfSeparator(column, seen.eitherSeparator);
   }
 
   #dateOrderOf(column: ProfiledColumn): DateOrder | undefined {
@@ -109,11 +126,6 @@ function holdsNumbers({ seen, numbers }: Profile): boolean {
   );
 }
 
-function separatorShownBy(profiles: readonly Profile[]): DecimalSeparator | undefined {
-  const shown = ([".", ","] as const).filter((mark) => profiles.some(({ numbers }) => numbers[mark].seen.only));
-  return shown.length === 1 ? shown[0] : undefined;
-}
-
 function orderShownBy(profiles: readonly Profile[]): DateOrder | undefined {
   const shown = (["day", "month"] as const).filter((order) => profiles.some(({ seen }) => seen[`${order}First`]));
   return shown.length === 1 ? shown[0] : undefined;
@@ -122,6 +134,11 @@ function orderShownBy(profiles: readonly Profile[]): DateOrder | undefined {
 function orderOfPattern(format: string | undefined): DateOrder | undefined {
   if (!format || /^[^dM]*y/.test(format)) return undefined;
   return format.indexOf("d") < format.indexOf("M") ? "day" : "month";
+}
+
+function unsureOfSeparator(column: ProfiledColumn, value: Tally): AlluviumError {
+  const remedy = 'Set csv.decimalSeparator to "." or ","';
+  return ambiguous(column, value, "may have a decimal or a thousands separator", remedy);
 }
 
 function ambiguous({ name }: ProfiledColumn, { line, text }: Tally, doubt: string, remedy: string): AlluviumError {

@@ -39,10 +39,13 @@ export function notesOnColumn(column: ProfiledColumn, type: DataType, grammar: G
 }
 
 /** Undefined for a column that nobody would expect to be anything but text. */
-function whyText({ name, profile: { seen, numbers } }: ProfiledColumn, grammar: Grammar): string | undefined {
+function whyText(
+  { name, isElement, profile: { seen, numbers } }: ProfiledColumn,
+  grammar: Grammar,
+): string | undefined {
   const values = countOf(seen, "value");
   const declare = (type: string): string =>
-    name.includes(".") ? `declare it as ${type}` : `set columns.${name} to ${type}`;
+    name.includes(".") ? `declare it as ${type}` : `set columns.${name} to ${isElement ? `array<${type}>` : type}`;
   const scale = Math.min(Math.max(numbers["."].seen.only ? numbers["."].scale : numbers[","].scale, 0), 18);
   if (seen.money && 2 * (seen.money.count + countOf(seen, "number")) > values) {
     const remedy = `set csv.currency to "${currencyOf(seen.money.text, grammar)}" and ${declare("decimal(18,4)")}`;
@@ -57,6 +60,8 @@ function whyText({ name, profile: { seen, numbers } }: ProfiledColumn, grammar: 
   if (!strays) return undefined;
   const type = { number: scale > 0 ? "double" : "bigint", date: seen.time ? "timestamp" : "date", boolean: "boolean" };
   const cause = `it is text, because of ${sighting(strays)} among its ${plural}.`;
+  if (strays.text.startsWith("#") && !/^#[A-Z]/.test(strays.text))
+    return `${cause} If such lines are comments, set csv.comment to "#". Otherwise correct the file.`;
   return `${cause} For ${plural}, ${declare(type[kind as keyof typeof type])}, and list in csv.nullValues whatever means null.`;
 }
 

@@ -124,7 +124,7 @@ function quotedRowReader({
         isOpened && written.length > 1 && written.endsWith(quote) && !inside.replace(escaped, "").includes(quote);
       quoted.push(isQuoted);
       if (isQuoted) return inside.replace(escaped, "$1");
-      if (isOpened) misquoted ??= written;
+      if (isOpened && (!misquoted || /[\r\n]/.test(written))) misquoted = written;
       return isOpened ? written : cell;
     });
     return { cells, quoted, misquoted };

@@ -153,7 +153,10 @@ function layoutOf(
     const [first] = lines as [Reading["lines"][number]];
     throw unreadable(
       `The header may be line ${first.row.line} ("${excerpt(first.row.text)}") or line ${row.line} ("${excerpt(row.text)}"). ` +
-        `Set csv.skipRows to ${first.index} for the first, or to ${index} for the second.`,
+        `Set csv.skipRows to ${first.index} for the first, or to ${index} for the second.` +
+        (first.row.text.startsWith("#")
+          ? ' If lines that start with # are comments, set csv.comment to "#" instead.'
+          : ""),
     );
   }
   const hasHeader = csv.header !== false;

@@ -89,6 +89,7 @@ class RowClassifier {
     this.#isFirstRow = false;
     const fault =
       this.#backslashes(row) ??
+      this.#openQuote(row) ??
       this.#raggedness(row, isLast) ??
       this.#total(row, isLast) ??
       (isFirst ? this.#units(row) : undefined);
@@ -111,6 +112,12 @@ class RowClassifier {
     const { quote } = this.layout.dialect;
     if (this.options.csv.escape !== undefined || !misquoted?.includes(`\\${quote}`)) return undefined;
     return `the cell ${excerpt(misquoted)} may escape its quotes with backslashes. Set csv.escape to \\ if it does, or to ${quote} if they are text.`;
+  }
+
+  /** A quote that is not closed takes in the rows below it, up to the next quote. */
+  #openQuote({ misquoted }: DataRow): string | undefined {
+    if (!misquoted || !/[\r\n]/.test(misquoted)) return undefined;
+    return 'a quote seems not to be closed, so its cell runs on into other lines. Close it, or set csv.quote to "" if quotes are plain text.';
   }
 
   #raggedness({ cells, text }: DataRow, isLast: boolean): string | undefined {
