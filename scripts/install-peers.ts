@@ -1,4 +1,4 @@
-// Installs into .peers/ the other programs that the interop tests run. It needs micromamba, Go and Python 3.10 or later.
+// Installs into .peers/ the other programs that the interop tests run. It needs micromamba, Maven, Go and Python 3.10 or later.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
@@ -20,20 +20,28 @@ function install(name: string, recipe: string, steps: (folder: string) => void):
     steps(folder);
   } catch (error) {
     console.error(
-      `Could not install ${name}: ${messageOf(error)}\nThe interop tests need micromamba, go and python3 on the PATH.`,
+      `Could not install ${name}: ${messageOf(error)}\nThe interop tests need micromamba, mvn, go and python3 on the PATH.`,
     );
     process.exit(1);
   }
   writeFileSync(stamp, recipe);
 }
 
-install("minio", "minio-server", (folder) =>
-  run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", "minio-server"),
-);
+function installFromConda(name: string, specification: string): void {
+  install(name, specification, (folder) =>
+    run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", specification),
+  );
+}
 
+installFromConda("minio", "minio-server");
 // The version that Lambda runs.
-install("node", "nodejs=24", (folder) =>
-  run("micromamba", "create", "--yes", "--quiet", "--prefix", folder, "--channel", "conda-forge", "nodejs=24"),
+installFromConda("node", "nodejs=24");
+installFromConda("postgres", "postgresql=17");
+installFromConda("mysql", "mysql-server=9");
+
+const DEBEZIUM = "test/interop/peers/debezium-pom.xml";
+install("debezium", readFileSync(DEBEZIUM, "utf8"), (folder) =>
+  run("mvn", "-q", "-B", "-f", DEBEZIUM, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
 );
 
 install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {

@@ -7,7 +7,16 @@ export function printReports(reports: readonly FileReport[], json = false): void
     printJson(reports);
     return;
   }
-  printTable(reports.map(({ key, state, version, rows }) => ({ key, state, version, ...rows })));
+  const hasSuperseded = reports.some(({ rows }) => rows.superseded > 0);
+  printTable(
+    reports.map(({ key, state, version, rows: { repeated, late, ...rows } }) => ({
+      key,
+      state,
+      version,
+      ...rows,
+      ...(hasSuperseded && { repeated, late }),
+    })),
+  );
   // A stack of an earlier release sends no notes.
   for (const { key, reason, notes = [] } of reports) {
     const lines = [...(reason ? [reason] : []), ...notes.map((note) => `Note: ${note}`)];

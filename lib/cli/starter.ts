@@ -59,5 +59,9 @@ async function columnsOf(sample: string, table: TableSettings): Promise<Record<s
       "UNREADABLE_FILE",
       reason ?? `${sample} has no rows to infer types from. Give a file that has some.`,
     );
-  return Object.fromEntries(columns.filter(({ isUntyped }) => !isUntyped).map(({ name, type }) => [name, type]));
+  return Object.fromEntries(
+    columns
+      .filter(({ name, isUntyped }) => !isUntyped && !(preset && name.startsWith("_")))
+      .map(({ name, type }) => [name, type]),
+  );
 }

@@ -13,11 +13,13 @@ import { type FileOutcome, rejectedOutcome, withNotes } from "./report/outcome.t
 import { resultOrError } from "./report/rejection.ts";
 import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
 import { SIDE_TABLES_FOLDER, type SideTables } from "./side-tables/locations.ts";
+import { settleSideTables, withSideWrites } from "./side-tables/pending.ts";
 import type { LandedFile } from "./steps/open-file.ts";
 import { type LoadPlan, loadPlanner } from "./steps/plan-load.ts";
 import { retype } from "./table/retype.ts";
 
 export type { LoadSettings } from "./settings/settings.ts";
+export { finishLastLoad } from "./side-tables/pending.ts";
 export type { LandedFile } from "./steps/open-file.ts";
 
 export interface LoadRequest {
@@ -78,26 +80,27 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
     settings instanceof AlluviumError
       ? async () => rejectAll(settings)
       : await loadPlanner({ ...request, work, settings, sideTables });
+  const owner = { log, sideTables };
   const retyped: string[] = [];
   let last: LoadPlan | undefined;
 
   const attempt = async (snapshot: Snapshot | undefined): Promise<Change | undefined> => {
+    await settleSideTables(owner, snapshot, (use) => use(engine));
     last = await plan(snapshot);
     if (last.next === "retype" && !(settings instanceof AlluviumError)) {
       const { wanted } = last;
-      const notes = await resultOrError(() => retype(work, log, wanted, settings.reading.grammar));
+      const notes = await resultOrError(() => retype(work, log, wanted, settings.reading));
       if (notes instanceof AlluviumError) last = rejectAll(notes);
       else retyped.push(...notes);
     }
     if (last.next !== "commit") return undefined;
-    const { outcomes, change, beforeCommit } = last;
+    const { outcomes, change, sideWrites } = last;
     const commitInfo = await approve({
       outcomes: outcomes.map((outcome) => withNotes(outcome, retyped)),
       definition: snapshot || !change?.definition ? undefined : storedDefinition(change.definition),
     });
     if (!change || !commitInfo) return undefined;
-    await beforeCommit?.();
-    return { ...change, commitInfo };
+    return withSideWrites(engine, owner, snapshot, { ...change, commitInfo }, sideWrites);
   };
 
   for (;;) {
@@ -106,7 +109,11 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
       throw afterRetype(error, retyped);
     });
     // After a change of types, the files are planned again on the new version.
-    if (last?.next !== "retype") return { commit: resultOf(done), isTooLarge: last?.next === "tooLarge", retyped };
+    if (last?.next === "retype") continue;
+    await settleSideTables(owner, done.snapshot, (use) => use(engine)).catch((error: unknown) =>
+      process.emitWarning(`Version ${done.version} stands, and the next load writes its side tables: ${error}`),
+    );
+    return { commit: resultOf(done), isTooLarge: last?.next === "tooLarge", retyped };
   }
 }
 

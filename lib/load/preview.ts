@@ -18,7 +18,7 @@ import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
 import { checkWholeFile, findBadRows, refusalOfBadRows } from "./steps/check-rows.ts";
 import { type LandedFile, openFile } from "./steps/open-file.ts";
 import { rowsOf, shapeOf } from "./steps/shape-rows.ts";
-import { tableColumns } from "./table/definition.ts";
+import { declaredTypes, tableColumns } from "./table/definition.ts";
 import { schemaAfterRetype } from "./table/retype.ts";
 import { castToTableSchema, withTableFaults } from "./table/validate.ts";
 
@@ -75,7 +75,7 @@ async function readAndCheck(
       "INVALID_ARGUMENT",
       "The table is computed from other tables and takes no files. Land it in one of those.",
     );
-  const table = stored && redefine(stored, { schema: schemaAfterRetype(stored, settings.declared) });
+  const table = stored && redefine(stored, { schema: schemaAfterRetype(stored, declaredTypes(stored, settings)) });
   const reader = await openFile(engine, { id: "", ...file }, { ...settings.reading, keepText: true });
   const typed = await reader.exact(tableColumns(table, settings));
   if (typed.isEmpty) return { ...NOTHING, notes: [...typed.notes] };

@@ -1,4 +1,4 @@
-import { field, findField, type StructField, struct } from "../protocol/types.ts";
+import { field, struct } from "../protocol/types.ts";
 import { Relation } from "./relation.ts";
 import { identifier } from "./sql-text.ts";
 
@@ -18,30 +18,20 @@ export function highestPerKey(rows: Relation, keys: readonly string[], by: strin
   return rows.having(`QUALIFY ${identifier(by)} = max(${identifier(by)}) OVER (PARTITION BY ${list(keys)})`);
 }
 
-/** Adds `name`: the first `order` column's value in the key's next row. */
-export function withNext(
-  rows: Relation,
-  name: string,
-  keys: readonly string[],
-  order: readonly [string, ...string[]],
-): Relation {
-  const { type } = findField(rows.schema, order[0]) as StructField;
-  return rows.withSql([
-    {
-      field: field(name, type),
-      sql: `lead(${identifier(order[0])}) OVER (PARTITION BY ${list(keys)} ORDER BY ${list(order)})`,
-    },
-  ]);
+/**
+ * Each distinct row once, with the sum of its `weight`, and the `latest` columns of its copy that sorts last by them.
+ * Rows whose weights cancel are left out.
+ */
+export function netRows(rows: Relation, weight: string, latest: readonly string[]): Relation {
+  const values = rows.without(weight, ...latest);
+  const last = latest.map((name) => `arg_max(${identifier(name)}, row(${list(latest)})) AS ${identifier(name)}`);
+  const totals = [`CAST(sum(${identifier(weight)}) AS BIGINT) AS ${identifier(weight)}`, ...last];
+  const sql = `SELECT ${list(values.names)}, ${totals.join(", ")} FROM (${rows.sql}) GROUP BY ALL HAVING sum(${identifier(weight)}) <> 0`;
+  const schema = struct([...values.schema.fields, field(weight, "long"), ...rows.pick(latest).schema.fields]);
+  return new Relation(rows.engine, schema, sql);
 }
 
-/** Each distinct row once, with the sum of its `weight` and its highest `version`. Rows whose weights cancel are left out. */
-export function netRows(rows: Relation, weight: string, version: string): Relation {
-  const values = rows.without(weight, version);
-  const totals = `CAST(sum(${identifier(weight)}) AS BIGINT) AS ${identifier(weight)}, max(${identifier(version)}) AS ${identifier(version)}`;
-  const sql = `SELECT ${list(values.names)}, ${totals} FROM (${rows.sql}) GROUP BY ALL HAVING sum(${identifier(weight)}) <> 0`;
-  return new Relation(
-    rows.engine,
-    struct([...values.schema.fields, field(weight, "long"), findField(rows.schema, version) as StructField]),
-    sql,
-  );
+/** The rows that both have. They have the same columns, in the same order. */
+export function commonRows(left: Relation, right: Relation): Relation {
+  return new Relation(left.engine, left.schema, `(${left.sql}) INTERSECT (${right.sql})`);
 }

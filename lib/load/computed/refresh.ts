@@ -4,12 +4,13 @@ import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
 import { readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { hasCode } from "../../errors.ts";
-import type { Target } from "../modes/mode.ts";
+import type { Applied, Target } from "../modes/mode.ts";
+import { nameKey } from "../schema/names.ts";
 import { type LoadSettings, resolveSettings } from "../settings/settings.ts";
 import type { SideTables } from "../side-tables/locations.ts";
+import { finishLastLoad, settleSideTables, withSideWrites } from "../side-tables/pending.ts";
 import { allRows, newRows, type Source } from "./source-rows.ts";
 import { storeRows } from "./store-rows.ts";
 
@@ -42,7 +43,8 @@ export interface RefreshRequest extends EngineRequest {
 /** Brings a `from` or `query` table up to its sources' newest versions, in one commit. */
 export async function refreshComputedTable(request: RefreshRequest): Promise<void> {
   const { log, sideTables, settings: given, signal } = request;
-  await transact(log, { signal }, async (snapshot) => {
+  await finishLastLoad(request);
+  const { committed } = await transact(log, { signal }, async (snapshot) => {
     const sources: Source[] = [];
     for (const [name, sourceLog] of request.sources) {
       const source = await sourceLog.latest();
@@ -60,13 +62,14 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<voi
       sources.map((each) => each.snapshot.metadata.id),
     ];
     const recipe = createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
-    const same = snapshot?.metadata.configuration[RECIPE] === recipe;
+    const same = snapshot?.metadata.configuration[RECIPE] === recipe && hasPartitions(snapshot, given);
     if (same && sources.every((each) => each.reflected === each.snapshot.version)) return undefined;
 
     const paths = [log, ...request.sources.values()].flatMap(({ store }) => localPathsOf(store));
     await using engine = await Engine.open(request, paths);
     const settings = await resolveSettings({ ...given, properties: { ...given.properties, [RECIPE]: recipe } });
-    const change = await catchUp(
+    await settleSideTables(request, snapshot, (use) => use(engine));
+    const { change, sideWrites } = await catchUp(
       { work: workspace(engine, log.store), settings, sideTables },
       snapshot,
       same ? sources : sources.map((each) => ({ ...each, reflected: undefined })),
@@ -74,17 +77,29 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<voi
     const progress = sources.map(({ name, snapshot }) => ({
       txn: { appId: APP_ID_PREFIX + name, version: BigInt(snapshot.version), lastUpdated: Date.now() },
     }));
-    return { ...change, actions: [...progress, ...change.actions] };
+    return withSideWrites(
+      engine,
+      request,
+      snapshot,
+      { ...change, actions: [...progress, ...change.actions] },
+      sideWrites,
+    );
   });
+  if (committed) await finishLastLoad(request);
 }
 
-async function catchUp(target: Target, snapshot: Snapshot | undefined, sources: readonly Source[]): Promise<Change> {
+/** Partitions are no part of the recipe's digest, since adding them there would compute every stored table afresh. */
+function hasPartitions({ metadata }: Snapshot, { partitionBy = metadata.partitionColumns }: LoadSettings): boolean {
+  return partitionBy.map(nameKey).join() === metadata.partitionColumns.map(nameKey).join();
+}
+
+async function catchUp(target: Target, snapshot: Snapshot | undefined, sources: readonly Source[]): Promise<Applied> {
   const { work, settings } = target;
   if (sources.every(({ reflected }) => reflected !== undefined)) {
     try {
       if (!(await anyRowChanged(sources)))
-        return { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] };
-      const rows = settings.query ? undefined : await newRows(work.engine, sources[0] as Source, settings);
+        return { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
+      const rows = settings.query ? undefined : await newRows(target, snapshot, sources[0] as Source);
       if (rows) return await storeRows(target, snapshot, rows, false);
     } catch (error) {
       // The commits to follow have been cleaned away, or they replaced the source's schema.

@@ -3,12 +3,11 @@ import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { removeOf } from "../../delta/protocol/actions.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
-import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { countBadRows } from "../engine/row-faults.ts";
 import { ownColumns } from "../engine/source-columns.ts";
 import { modeOf } from "../modes/index.ts";
-import type { Target } from "../modes/mode.ts";
+import type { Applied, Target } from "../modes/mode.ts";
 import { fieldFor } from "../schema/names.ts";
 import { definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
@@ -19,7 +18,7 @@ export async function storeRows(
   snapshot: Snapshot | undefined,
   computed: Relation,
   afresh: boolean,
-): Promise<Change> {
+): Promise<Applied> {
   const settings = { ...target.settings, mode: target.settings.keys ? target.settings.mode : "append" };
   const table = afresh ? undefined : snapshot?.definition;
   const { known } = tableColumns(table, settings);
@@ -44,16 +43,11 @@ export async function storeRows(
     groups: [rows],
     fileCount: 1,
   };
-  const { change, beforeCommit } = await mode.apply(load);
-  await beforeCommit?.();
-  if (!afresh || !snapshot) return change;
+  const applied = await mode.apply(load);
+  if (!afresh || !snapshot) return applied;
+  const { change, sideWrites } = applied;
   const read = await selectFiles(snapshot);
   const removes = read.files.map((file) => ({ remove: removeOf(file, true) }));
-  return {
-    ...change,
-    operation: "WRITE",
-    parameters: { mode: "Overwrite" },
-    actions: [...removes, ...change.actions],
-    read,
-  };
+  const actions = [...removes, ...change.actions];
+  return { change: { ...change, operation: "WRITE", parameters: { mode: "Overwrite" }, actions, read }, sideWrites };
 }

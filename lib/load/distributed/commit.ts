@@ -1,18 +1,20 @@
-import { readStaged } from "../../delta/data/staged.ts";
+import { readStaged, type StagedRows } from "../../delta/data/staged.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
 import { storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { carryForward } from "../../delta/transaction/carry-forward.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { type CommitResult, transact } from "../../delta/transaction/transact.ts";
+import { sideWritesOf } from "../modes/change-events.ts";
+import { withSideWrites } from "../side-tables/pending.ts";
 import { quarantine } from "../side-tables/quarantine.ts";
-import { rememberDeletes } from "../side-tables/remembered-deletes.ts";
 import { validateExistingRows } from "../table/validate.ts";
 import type { LargeLoad } from "./round.ts";
 
 /** Commits as any worker on the batch would, under its `txn`. A conflict fails the job, and the batch gets another. */
 export async function commitLoad(load: LargeLoad, planned: Change): Promise<Pick<CommitResult, "version" | "metrics">> {
-  const { host, state, snapshot, work, settings, sideTables, mode } = load;
-  const { outcomes = [], quarantined, deletes } = state;
+  const { host, state, snapshot, work, settings, mode } = load;
+  const { outcomes = [], quarantined, deletes, moves } = state;
   const definition = planned.definition as TableDefinition;
   const change = (
     await validateExistingRows(work, mode.replacesAllRows?.(settings) ? undefined : snapshot, definition)
@@ -23,13 +25,15 @@ export async function commitLoad(load: LargeLoad, planned: Change): Promise<Pick
     const proposal = { outcomes, definition: latest ? undefined : storedDefinition(definition) };
     const commitInfo = await host.approve(proposal, change.actions);
     if (!commitInfo) return undefined;
-    if (deletes) await rememberDeletes(work, sideTables, await readStaged(work.engine, host.store, deletes), settings);
-    if (quarantined) {
-      const keys = new Map(state.files.map(({ id, key }) => [id, key]));
-      const files = outcomes.map(({ id }) => ({ id, key: keys.get(id) as string }));
-      await quarantine(work, sideTables, await readStaged(work.engine, host.store, quarantined), files);
-    }
-    return { ...carried, commitInfo };
+    const read = (rows: StagedRows): Promise<Relation> => readStaged(work.engine, host.store, rows);
+    const entries = { deletes: deletes && (await read(deletes)), moves: moves && (await read(moves)) };
+    const keys = new Map(state.files.map(({ id, key }) => [id, key]));
+    const files = outcomes.map(({ id }) => ({ id, key: keys.get(id) as string }));
+    const writes = [
+      ...sideWritesOf(entries, settings, !snapshot),
+      ...(quarantined ? [quarantine(await read(quarantined), files)] : []),
+    ];
+    return withSideWrites(work.engine, host, latest, { ...carried, commitInfo }, writes);
   });
   return { version, metrics: change.metrics };
 }

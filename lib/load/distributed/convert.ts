@@ -10,15 +10,18 @@ import { restoreDefinition, type StoredDefinition, storedDefinition } from "../.
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
 import { ownColumns, sourceColumns } from "../engine/source-columns.ts";
+import { movesIn, UNCHANGED } from "../engine/unchanged-values.ts";
 import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
 import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
+import { fieldFor } from "../schema/names.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
 import { countOutcomes } from "../steps/count-outcomes.ts";
 import type { LandedFile } from "../steps/open-file.ts";
 import { type Batch, BatchReader } from "../steps/read-batch.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
+import { expandTruncates, withTruncates } from "../table/truncates.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
 import { beginProfiling, describeFile } from "./profile.ts";
 import type { LargeLoad, PieceRange, Round } from "./round.ts";
@@ -64,7 +67,13 @@ export const convert: Round<Task, Converted> = {
       return { retypeTo: definition };
 
     const quarantined = joinStaged(results.map((each) => each.quarantined));
-    const found = { outcomes, definition: stored, quarantined, profile: undefined };
+    const truncates = results.flatMap((each) => each.events?.truncates ?? []);
+    const found = {
+      outcomes,
+      definition: storedDefinition(withTruncates(definition, truncates, settings)),
+      quarantined,
+      profile: undefined,
+    };
     if (mode.mergeOf)
       return beginShuffle(
         { ...load, state: { ...state, ...found } },
@@ -112,9 +121,14 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
     after === load.definition ? undefined : storedDefinition(after);
 
   if (mode.mergeOf) {
-    const [rows] = batch.groups as [Relation];
-    const { keys } = eventColumns(rows, settings);
+    const { rows: own, truncates } = await expandTruncates(work, load.snapshot, batch.groups[0] as Relation, settings);
+    // All pieces must have the same columns, though only some leave values out.
+    const lacking = fieldFor(definition.schema, UNCHANGED) && settings.changeLog && !own.names.includes(UNCHANGED);
+    const rows = lacking ? own.with([{ name: UNCHANGED, expression: typedLiteral("string", null) }]) : own;
+    const { keys, sequence = "" } = eventColumns(rows, settings);
     const events = {
+      truncates,
+      hasMoves: rows.names.includes(UNCHANGED) && (await movesIn(rows, sequence).count()) > 0,
       rows: await stage(
         rows.with([{ name: sourceColumns(work.engine).text, expression: typedLiteral("string", null) }]),
       ),

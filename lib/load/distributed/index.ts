@@ -11,6 +11,8 @@ import { modeOf } from "../modes/index.ts";
 import { type FileOutcome, withNotes } from "../report/outcome.ts";
 import { resultOrError } from "../report/rejection.ts";
 import { resolveSettings } from "../settings/settings.ts";
+import { settleSideTables } from "../side-tables/pending.ts";
+import { declaredTypes } from "../table/definition.ts";
 import { needsRetype, retype } from "../table/retype.ts";
 import { commitLoad } from "./commit.ts";
 import { convert } from "./convert.ts";
@@ -63,9 +65,11 @@ export async function beginLoad(
   };
   const found = await host.log.latestForWriting();
   if (found) checkWritable(found.protocol);
-  const retyped = await withLoad(host, state, found, async ({ work, settings: { declared, reading } }) =>
-    found && needsRetype(found, declared) ? retype(work, host.log, declared, reading.grammar) : [],
-  );
+  const retyped = await withLoad(host, state, found, async ({ work, settings }) => {
+    await settleSideTables(host, found, (use) => use(work.engine));
+    const wanted = found && declaredTypes(found.definition, settings);
+    return wanted && needsRetype(found, wanted) ? retype(work, host.log, wanted, settings.reading) : [];
+  });
   if (retyped instanceof AlluviumError) return { next: "rejected", reason: retyped.message };
   return advance(host, { ...state, retyped }, await host.log.latest(), async (load) => {
     return (inPieces ? await beginCutting(load) : undefined) ?? { state: { round: "convert" }, tasks: [{}] };
@@ -109,7 +113,7 @@ async function advance(
   const progress = await withLoad(host, before, snapshot, async (load): Promise<Progress> => {
     const next = await step(load);
     if ("retypeTo" in next) {
-      await retype(load.work, host.log, next.retypeTo.schema, load.settings.reading.grammar);
+      await retype(load.work, host.log, next.retypeTo.schema, load.settings.reading);
       return { next: "restart" };
     }
     const state = { ...before, ...next.state };

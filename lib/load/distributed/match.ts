@@ -10,8 +10,8 @@ import { mergeMetrics } from "../../delta/operations/merge/merge.ts";
 import { type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { sumMetrics } from "../../delta/transaction/change.ts";
-import { sourceColumns } from "../engine/source-columns.ts";
-import type { MergeOf } from "../modes/mode.ts";
+import type { EventMerge, EventTarget, MergeOf } from "../modes/mode.ts";
+import { withCounts } from "../steps/count-outcomes.ts";
 import { rowsWithKeys } from "../table/lookup.ts";
 import type { RewriteTask, StagedEdits, Written } from "./rewrite.ts";
 import type { Round } from "./round.ts";
@@ -26,10 +26,10 @@ export interface MatchTask {
 }
 
 interface Matched extends StagedEdits, Written {
-  /** For each landed file, how many of its rows took effect. */
-  readonly effective: Readonly<Record<number, number>>;
+  readonly counts: EventMerge["counts"];
   /** To remember. */
   readonly deletes?: StagedRows;
+  readonly moves?: StagedRows;
   readonly definition?: StoredDefinition;
   readonly predicate: string;
 }
@@ -40,6 +40,11 @@ const byGroup = (operator: "div" | "%", id: string): Expression => ({
   left: column(id),
   right: literal(IDS_PER_GROUP),
 });
+
+/** A share with no deletes may not have looked at their values, and so lacks those columns. */
+function widestFirst(parts: readonly (StagedRows | undefined)[]): StagedRows[] {
+  return parts.filter((part) => part !== undefined).sort((a, b) => b.schema.fields.length - a.schema.fields.length);
+}
 
 /** Runs the merge on one share. It inserts the new keys, and leaves the other edits to the tasks that hold their files. */
 export const match: Round<MatchTask, Matched> = {
@@ -52,9 +57,10 @@ export const match: Round<MatchTask, Matched> = {
       ? await readStaged(engine, host.store, task.stored)
       : await gather(readFiles(work, definition, [], { rowTracking: true }));
     await mode.checkFile?.(rows, settings, state.cutting?.at === "row groups" ? "row" : "line");
-    const events = await (mode.mergeOf as MergeOf)(load, rows, async (...asked) =>
-      rowsWithKeys(stored, ...asked).store(),
-    );
+    const lookUp: EventTarget["lookUp"] = (keys, wanted) => rowsWithKeys(stored, keys, wanted).store();
+    const target = { ...load, definition, lookUp, isNew: !load.snapshot, isShare: true };
+    const events = await (mode.mergeOf as MergeOf)(target, rows);
+    const { deletes, moves } = events.remembered;
     const { merge, source } = await prepareMerge(definition, events, events.request);
     const fresh = new NewRows(definition, task.eventsBefore);
     const edits = await findEdits(merge, source, () => [stored], fresh);
@@ -73,8 +79,9 @@ export const match: Round<MatchTask, Matched> = {
       updated: await send(edits.updated),
       actions: inserted.actions,
       metrics: mergeMetrics(inserted, await source.rows.count(), 0),
-      effective: Object.fromEntries(await events.effective.countBy(sourceColumns(engine).file)),
-      deletes: events.deletes && (await stageRows(events.deletes, host.store, state.folder)),
+      counts: events.counts,
+      deletes: deletes && (await stageRows(deletes, host.store, state.folder)),
+      moves: moves && (await stageRows(moves, host.store, state.folder)),
       definition: fresh.definition === definition ? undefined : storedDefinition(fresh.definition),
       predicate: events.request.on.text,
     };
@@ -94,8 +101,7 @@ export const match: Round<MatchTask, Matched> = {
     );
     const outcomes = state.outcomes?.map((outcome, file) => {
       if (outcome.state !== "loaded") return outcome;
-      const applied = results.reduce((sum, { effective }) => sum + (effective[file] ?? 0), 0);
-      return { ...outcome, rows: { ...outcome.rows, applied, superseded: outcome.rows.applied - applied } };
+      return withCounts(outcome, sumMetrics(results.map(({ counts }) => ({ ...counts[file] }))));
     });
     return {
       tasks,
@@ -104,7 +110,8 @@ export const match: Round<MatchTask, Matched> = {
         outcomes,
         groups: undefined,
         definition: results.findLast((each) => each.definition)?.definition ?? state.definition,
-        deletes: joinStaged(results.map((each) => each.deletes)),
+        deletes: joinStaged(widestFirst(results.map((each) => each.deletes))),
+        moves: joinStaged(results.map((each) => each.moves)),
         actions: results.flatMap((each) => each.actions),
         metrics: sumMetrics([state.metrics ?? {}, ...results.map((each) => each.metrics)]),
         predicate: results[0]?.predicate,

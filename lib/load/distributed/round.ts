@@ -88,8 +88,9 @@ export interface LoadState {
   readonly bounds?: Expression;
   /** For each group of the table's files, the key of a list of those which hold one of its keys. */
   readonly groups?: Readonly<Record<number, string>>;
-  /** The deletes to remember, and what has been inserted. */
+  /** What to remember, and what has been inserted. */
   readonly deletes?: StagedRows;
+  readonly moves?: StagedRows;
   readonly actions?: readonly Action[];
   readonly metrics?: Metrics;
   readonly predicate?: string;

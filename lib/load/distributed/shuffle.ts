@@ -39,6 +39,10 @@ export interface Events {
   readonly rows: StagedRows;
   readonly keys: StagedRows;
   readonly bounds: Expression;
+  /** Their positions. */
+  readonly truncates: readonly string[];
+  /** Whether a row takes values from another key. */
+  readonly hasMoves: boolean;
 }
 
 export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): Promise<NextStep> {
@@ -60,7 +64,9 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
   // Every task fetches the keys. If they are too many for that, all rows of the table's files are shuffled instead.
   const wanted = totalSize(keys.files) <= taskBytes ? keys : undefined;
   const matchedShare = wanted ? Math.min(1, rowCountOf(keys) / (totalRows(files) || 1)) : 1;
-  const shares = Math.max(1, Math.ceil((totalSize(events.files) + totalSize(files) * matchedShare) / taskBytes));
+  const needed = Math.ceil((totalSize(events.files) + totalSize(files) * matchedShare) / taskBytes);
+  // A row's old key and its new one must be in the same share.
+  const shares = parts.some(({ hasMoves }) => hasMoves) ? 1 : Math.max(1, needed);
   const common = { keys: keys.schema.fields.map(({ name }) => name), shares };
   const tasks: Task[] = [
     ...splitBySize(events.files, ({ size }) => size, taskBytes).map((some) => ({

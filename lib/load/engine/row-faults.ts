@@ -16,12 +16,12 @@ export function badRows(rows: Relation): Relation {
   return rows.pick(Object.values(names)).where(not(isNull(column(names.fault))));
 }
 
-/** Gives each sound row that breaks a rule its fault. `exempt` names a boolean column of rows that need not obey. */
+/** Gives each sound row that breaks a rule its fault. `exempt` is SQL for the rows that need not obey. */
 export function withRuleFaults(rows: Relation, rules: readonly Rule[], exempt?: string): Relation {
   const { fault } = sourceColumns(rows.engine);
   const broken = brokenRule(rows, rules);
   if (!broken) return rows;
-  const sql = `coalesce(${identifier(fault)}, ${exempt ? `CASE WHEN NOT ${identifier(exempt)} THEN ${broken} END` : broken})`;
+  const sql = `coalesce(${identifier(fault)}, ${exempt ? `CASE WHEN NOT (${exempt}) THEN ${broken} END` : broken})`;
   return rows.withSql([{ field: field(fault, "string"), sql }]);
 }
 

@@ -60,3 +60,11 @@ export function withPerFile(rows: Relation, columns: readonly PerFile[]): Relati
     }),
   );
 }
+
+/** Takes groups that share no file. */
+export async function countByFile(groups: readonly Relation[]): Promise<Map<number, number>> {
+  const counts = new Map<number, number>();
+  for (const rows of groups)
+    for (const [file, count] of await rows.countBy(sourceColumns(rows.engine).file)) counts.set(file, count);
+  return counts;
+}

@@ -1,20 +1,24 @@
 /** What the modes that merge by key have in common. */
 
-import { lastPerKey } from "../../delta/engine/ranking.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
-import { and, column, compare, type Expression, not, or } from "../../delta/expression/ast.ts";
+import { column, not } from "../../delta/expression/ast.ts";
+import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
+import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
+import { UNCHANGED } from "../engine/unchanged-values.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
-import { rememberDeletes } from "../side-tables/remembered-deletes.ts";
+import { type Remembered, remember } from "../side-tables/remembered-deletes.ts";
+import type { SideWrite } from "../side-tables/side-table.ts";
 import { isAddedColumn } from "../table/definition.ts";
-import { type EventColumns, eventColumns, rowsForKeys } from "../table/lookup.ts";
-import type { MergeOf, Mode } from "./mode.ts";
+import { eventColumns, quoted, rowsForKeys } from "../table/lookup.ts";
+import { withTruncates } from "../table/truncates.ts";
+import type { EventMerge, EventTarget, MergeOf, Mode } from "./mode.ts";
 
 export function keyedMode(mergeOf: MergeOf): Mode {
   return {
@@ -22,13 +26,15 @@ export function keyedMode(mergeOf: MergeOf): Mode {
     checkFile: checkOneRowPerKey,
     canShareCommit,
     async apply(load) {
-      const { work, snapshot, definition, settings, sideTables, groups } = load;
-      const events = await mergeOf(load, groups[0] as Relation, (...asked) => rowsForKeys(work, snapshot, ...asked));
-      const { request, effective, deletes } = events;
+      const { work, snapshot, settings, groups, truncates = [] } = load;
+      const definition = withTruncates(load.definition, truncates, settings);
+      const lookUp: EventTarget["lookUp"] = (rows, wanted) => rowsForKeys(work, snapshot, rows, wanted);
+      const events = await mergeOf({ ...load, definition, isNew: !snapshot, lookUp }, groups[0] as Relation);
+      const { request, counts, remembered } = events;
       return {
         change: { ...(await planMerge(work, snapshot, definition, events, request)), ...mergeChange(request.on.text) },
-        effective: [effective],
-        beforeCommit: deletes && (() => rememberDeletes(work, sideTables, deletes, settings)),
+        counts,
+        sideWrites: sideWritesOf(remembered, settings, !snapshot),
       };
     },
   };
@@ -44,16 +50,16 @@ function canShareCommit(earlier: StructType, later: StructType, table: TableDefi
   const stored = ({ fields }: StructType): string =>
     fields
       .map(({ name }) => name)
-      .filter((name) => !settings.isExcluded(name))
+      .filter((name) => !settings.isExcluded(name) && !(settings.changeLog && name === UNCHANGED))
       .sort()
       .join("\0");
   const isPartial = table.schema.fields.some(({ name }) => !isAddedColumn(name, settings) && !fieldFor(later, name));
   return stored(earlier) === stored(later) && !(isPartial && settings.deleteWhen);
 }
 
-/** Refuses a file in which nothing says which of two differing rows is the later. A preset's files are in order. */
+/** Refuses a file in which nothing says which of two differing rows is the later. A preset's rows are in order, and so are a followed table's. */
 async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: string): Promise<void> {
-  if (settings.preset) return;
+  if (settings.preset || settings.from) return;
   const { file, line, ordinal, text, fault } = sourceColumns(rows.engine);
   const { identity, sequence } = eventColumns(rows, settings);
   // With a sequence, a delete outranks a row that ties with it.
@@ -78,27 +84,17 @@ async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: strin
   );
 }
 
-/** The event that stands for each value of `identity`: the highest sequence, and then the last landed. */
-export function lastEvents(rows: Relation, settings: Settings, identity: readonly string[]): Relation {
-  const { file, line, ordinal } = sourceColumns(rows.engine);
-  const { sequence } = eventColumns(rows, settings);
-  const first = sequence ? [sequence, ...(settings.preset ? [] : [deleteColumn(rows.engine)])] : [];
-  return lastPerKey(rows, identity, [...first, file, line, ordinal]);
+/** Sets some columns of a matched row to the source's. */
+export function setting(names: readonly string[], condition: string): Clause {
+  const assignments = parseAssignments(
+    Object.fromEntries(names.map((name) => [quoted(name), `source.${quoted(name)}`])),
+  );
+  return { when: "matched", action: "update", assignments, condition: sqlOf(condition) };
 }
 
-/** The events that no row of `known` outranks. `tieLoses` says for which events an equal sequence is too late. */
-export function notOutranked(
-  events: Relation,
-  known: Relation,
-  { keys, sequence }: EventColumns,
-  tieLoses: Expression,
-): Relation {
-  const theirs = (name: string): string => events.engine.hidden(`known${known.names.indexOf(name)}`);
-  const [stored, own] = [column(theirs(sequence as string)), column(sequence as string)];
-  const later = or(compare(">", stored, own), and(tieLoses, compare("=", stored, own)));
-  return events.join(
-    known.rename(theirs),
-    and(...keys.map((key) => compare("=", column(key), column(theirs(key)))), later),
-    "anti",
+/** A table that starts empty forgets what was remembered for an earlier one. */
+export function sideWritesOf(remembered: EventMerge["remembered"], settings: Settings, isNew: boolean): SideWrite[] {
+  return Object.entries(remembered).flatMap(([table, rows]) =>
+    rows ? remember(table as Remembered, settings, rows, isNew) : [],
   );
 }

@@ -1,62 +1,51 @@
-import { withNext } from "../../delta/engine/ranking.ts";
-import { Relation } from "../../delta/engine/relation.ts";
-import { column, literal, not } from "../../delta/expression/ast.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import { and, column, literal, not } from "../../delta/expression/ast.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
-import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
+import { sqlOf } from "../../delta/operations/update.ts";
+import { withSourceTimes } from "../engine/log-positions.ts";
 import { deleteColumn, ownColumns } from "../engine/source-columns.ts";
-import { rememberedDeletes } from "../side-tables/remembered-deletes.ts";
-import { VALIDITY } from "../table/definition.ts";
+import { countEvents, timelineColumns, withNextSequence } from "../engine/timeline.ts";
+import { hasValidTimes, VALID_TIMES, VALIDITY } from "../table/definition.ts";
 import { ALIASES, equalOn, eventColumns, quoted } from "../table/lookup.ts";
-import { keyedMode, lastEvents } from "./change-events.ts";
-import type { EventMerge, LookUp, Mode, Target } from "./mode.ts";
+import { keyedMode, setting } from "./change-events.ts";
+import type { EventMerge, EventTarget, Mode } from "./mode.ts";
+import { hasKey, isFrom, timelineOf } from "./timeline.ts";
 
 export const history: Mode = keyedMode(mergeHistory);
 
 /** Keeps every state of each key, valid from its own sequence up to the key's next event. */
-async function mergeHistory(
-  { work, settings, sideTables }: Target,
-  rows: Relation,
-  lookUp: LookUp,
-): Promise<EventMerge> {
-  const columns = eventColumns(rows, settings);
-  const { keys, identity } = columns;
-  const sequence = columns.sequence as string;
-  const [mark, landed] = [deleteColumn(work.engine), work.engine.hidden("isNew")];
-  const marked = (each: Relation, deletes: boolean): Relation =>
-    each.with([{ name: mark, expression: literal(deletes) }]);
+async function mergeHistory(target: EventTarget, rows: Relation): Promise<EventMerge> {
+  const { work, settings } = target;
+  const { keys, identity, sequence = "" } = eventColumns(rows, settings);
+  const [mark, isLanded] = [deleteColumn(work.engine), work.engine.hidden("isNew")];
+  const { stands, isRefilled } = timelineColumns(work.engine);
+  const { entries, filled, remembered } = await timelineOf(target, rows);
 
-  const events = await lastEvents(rows, settings, [...identity, mark]).store();
-  const known = [
-    marked(await lookUp(events, keys, [sequence]), false),
-    marked(await rememberedDeletes(work, sideTables, events, columns), true),
-  ];
-  const timeline = withNext(
-    Relation.union([events.pick([...identity, mark]), ...known]).distinct(),
-    VALIDITY.to,
-    keys,
-    [sequence, mark],
-  );
-  const states = ownColumns(events.where(not(column(mark))))
-    .without(...Object.values(VALIDITY))
-    .with([{ name: landed, expression: literal(true) }]);
-  const source = timeline
+  const standing = entries.where(and(column(stands), hasKey(keys)));
+  const states = withNextSequence(standing, keys, sequence, VALIDITY.to)
     .where(not(column(mark)))
-    .without(mark)
-    .joinUsing(states, identity, "left")
-    .with([{ name: VALIDITY.from, expression: column(sequence) }]);
+    .with([
+      { name: VALIDITY.from, expression: column(sequence) },
+      { name: isLanded, expression: isFrom(entries, "file") },
+      { name: isRefilled, expression: filled.length > 0 ? column(isRefilled) : literal(false) },
+    ]);
+  const times = hasValidTimes(settings)
+    ? (["from", "to"] as const).map((end) => [VALID_TIMES[end], VALIDITY[end]] as const)
+    : [];
+  const validity = [...Object.values(VALIDITY), ...times.map(([name]) => name)];
+  const names = new Set([...ownColumns(rows).names, ...filled, ...validity, isLanded, isRefilled]);
 
-  const all = { assignments: "all", except: [landed] } as const;
-  const end = VALIDITY.to;
+  const all = { assignments: "all", except: [isLanded, isRefilled] } as const;
   const clauses: Clause[] = [
-    { when: "matched", action: "update", ...all, condition: sqlOf(`source.${quoted(landed)}`) },
-    {
-      when: "matched",
-      action: "update",
-      assignments: parseAssignments({ [end]: `source.${end}` }),
-      condition: sqlOf(`NOT (target.${end} <=> source.${end})`),
-    },
+    { when: "matched", action: "update", ...all, condition: sqlOf(`source.${quoted(isLanded)}`) },
+    setting([...filled, ...validity], `source.${quoted(isRefilled)}`),
+    setting(validity, `NOT (target.${VALIDITY.to} <=> source.${VALIDITY.to})`),
     { when: "notMatched", action: "insert", ...all },
   ];
-  const request = { ...ALIASES, on: sqlOf(equalOn(identity)), clauses };
-  return { rows: source, request, effective: events, deletes: events.where(column(mark)).pick(identity) };
+  return {
+    rows: withSourceTimes(states, times).pick([...names]),
+    request: { ...ALIASES, on: sqlOf(equalOn(identity)), clauses },
+    counts: await countEvents(entries),
+    remembered,
+  };
 }

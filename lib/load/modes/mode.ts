@@ -7,8 +7,12 @@ import type { MergeRequest } from "../../delta/operations/merge/bind.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
+import type { EventCounts } from "../engine/timeline.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { SideTables } from "../side-tables/locations.ts";
+import type { Remembered } from "../side-tables/remembered-deletes.ts";
+import type { SideWrite } from "../side-tables/side-table.ts";
+import type { Wanted } from "../table/lookup.ts";
 
 export interface Mode {
   apply(load: Load): Promise<Applied>;
@@ -36,31 +40,39 @@ export interface Load extends Target {
   /** Each has the `sourceColumns` and the `deleteColumn`. A merge has just one. */
   readonly groups: readonly Relation[];
   readonly fileCount: number;
+  /** The positions of the truncates among them. */
+  readonly truncates?: readonly string[];
   /** The Parquet file that all the rows are from. */
   readonly parquet?: string;
 }
 
 export interface Applied {
   readonly change: Change;
-  /** The rows that took effect, where some may not have. */
-  readonly effective?: readonly Relation[];
+  /** For each file, what became of its rows, where some may not have taken effect. */
+  readonly counts?: Readonly<Record<number, Partial<EventCounts>>>;
   /** How many rows were written, where those are exactly the landed ones. */
   readonly written?: number;
-  /** Must succeed before the change is committed. */
-  readonly beforeCommit?: () => Promise<void>;
+  readonly sideWrites?: readonly SideWrite[];
 }
 
-/** What the table holds for the keys in `rows`: the key columns and `others`. */
-export type LookUp = (rows: Relation, keys: readonly string[], others: readonly string[]) => Promise<Relation>;
+/** The table that change events go into. */
+export interface EventTarget extends Target {
+  readonly definition: TableDefinition;
+  /** Whether it starts empty, so that nothing remembered applies. */
+  readonly isNew: boolean;
+  /** What it holds for the keys in `rows`. */
+  lookUp(rows: Relation, wanted: Wanted): Promise<Relation>;
+  /** Whether the events are one share of a large load, which sees and changes only their own keys. */
+  readonly isShare?: boolean;
+}
 
 /** The merge that puts landed rows into effect. */
 export interface EventMerge {
   readonly rows: Relation;
   readonly request: MergeRequest;
-  /** The landed rows that take effect. */
-  readonly effective: Relation;
-  /** The key and sequence of each delete that must be remembered before the merge is committed. */
-  readonly deletes?: Relation;
+  readonly counts: NonNullable<Applied["counts"]>;
+  /** Rows for the side tables. */
+  readonly remembered: Partial<Record<Remembered, Relation>>;
 }
 
-export type MergeOf = (target: Target, rows: Relation, lookUp: LookUp) => Promise<EventMerge>;
+export type MergeOf = (target: EventTarget, rows: Relation) => Promise<EventMerge>;

@@ -2,7 +2,7 @@ import { highestPerKey } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { column, compare, isNull, literal } from "../../delta/expression/ast.ts";
 import { sqlOf } from "../../delta/operations/update.ts";
-import { sourceColumns } from "../engine/source-columns.ts";
+import { countByFile, sourceColumns } from "../engine/source-columns.ts";
 import { writeRows } from "./append.ts";
 import type { Applied, Load, Mode } from "./mode.ts";
 
@@ -26,7 +26,9 @@ async function replace(
   const request = { mode, replace: replaceWhere === undefined ? undefined : sqlOf(replaceWhere) };
   const change = await writeRows({ ...load, groups: effective ?? load.groups }, request);
   // Replacing some of a file's rows writes its others again.
-  return { change, effective, written: effective || request.replace ? undefined : change.metrics.numOutputRows };
+  if (!effective) return { change, written: request.replace ? undefined : change.metrics.numOutputRows };
+  const applied = await countByFile(effective);
+  return { change, counts: Object.fromEntries([...applied].map(([file, count]) => [file, { applied: count }])) };
 }
 
 async function rowsOfLastFiles(groups: readonly Relation[], partitions: readonly string[]): Promise<Relation[]> {

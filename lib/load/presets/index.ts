@@ -9,7 +9,7 @@ interface PresetEntry {
 /** Every preset. One's code is loaded when a table needs it. */
 export const PRESETS = {
   dms: { mode: "merge", load: async () => (await import("./dms.ts")).dms },
-  debezium: { mode: "merge", load: async () => (await import("./debezium.ts")).debezium },
+  debezium: { mode: "merge", load: async () => (await import("./debezium/index.ts")).debezium },
 } satisfies Record<string, PresetEntry>;
 
 export type PresetName = keyof typeof PRESETS;

@@ -1,4 +1,27 @@
+import type { Ordering } from "../engine/sequence-order.ts";
 import type { ReadOptions } from "../reading/format.ts";
+
+export interface DebeziumOptions {
+  /** The connector's `decimal.handling.mode`, for events with no schema. */
+  readonly decimals?: "precise" | "string";
+  /** By column, what the number of a timestamp counts, for events with no schema. */
+  readonly timestampUnits?: Readonly<Record<string, "millis" | "micros" | "nanos">>;
+}
+
+/** The table's settings that a preset's reading depends on. */
+export interface PresetOptions {
+  readonly keys?: readonly string[];
+  readonly history?: boolean;
+  readonly sequenceBy?: string;
+  readonly debezium?: DebeziumOptions;
+}
+
+/** Events that come from a database's log. They may truncate the table, and leave out values that did not change. */
+export interface ChangeLog {
+  /** The column that holds each event's place in the log. */
+  readonly position: string;
+  readonly ordering: Ordering;
+}
 
 /** What one product's files need: settings that a table's own override, and a way from its records to rows. */
 export interface Preset {
@@ -10,5 +33,6 @@ export interface Preset {
     readonly exclude?: readonly string[];
     readonly columns?: Readonly<Record<string, string>>;
   };
-  readonly unwrap?: ReadOptions["unwrap"];
+  reading?(options: PresetOptions): Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn">;
+  readonly changeLog?: ChangeLog;
 }

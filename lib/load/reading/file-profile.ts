@@ -5,6 +5,7 @@ import { type DataType, isStruct, type StructType } from "../../delta/protocol/t
 import { AlluviumError } from "../../errors.ts";
 import { BadRow } from "../report/rejection.ts";
 import { elementTypeOf, fieldFor, nameKey } from "../schema/names.ts";
+import { mergeColumns } from "../schema/untyped.ts";
 import type { Grammar } from "../values/grammar.ts";
 import { addProfile, addTallies, addValue, newProfile, type Profile, type Tallies, tally } from "../values/profile.ts";
 import { type Kind, kindOf } from "./json-value.ts";
@@ -17,6 +18,8 @@ export interface Row {
   readonly values: readonly unknown[];
   /** Which cells have quotes. Absent when none has. */
   readonly quoted?: readonly boolean[];
+  /** The types that the record itself gives, for columns that the table has none for. */
+  readonly types?: readonly (DataType | undefined)[];
 }
 
 export interface TextRecord {
@@ -33,6 +36,8 @@ export interface Shape {
   /** Under the first spelling of their names. */
   readonly members: [name: string, shape: Shape][];
   element?: Shape;
+  /** The first that a record gave. */
+  type?: DataType;
 }
 
 export interface FileProfile {
@@ -57,6 +62,7 @@ export function sumProfiles(profiles: readonly FileProfile[]): FileProfile {
 }
 
 function addShape(into: Shape, from: Shape): void {
+  into.type ??= from.type;
   addTallies(into.kinds, from.kinds);
   addProfile(into.scalars, from.scalars);
   const byKey = new Map(into.members.map(([name, shape]) => [nameKey(name), shape]));
@@ -92,8 +98,9 @@ export class Profiler {
     tally(this.profile.lines, typeof content === "string" ? content : isBad ? "bad" : "row", text, line);
     if (isBad) this.profile.firstFault ??= `In line ${line}, ${content.message}`;
     if (isBad || typeof content === "string") return;
-    const { names, values, quoted } = content;
-    for (let at = 0; at < names.length; at++) this.#row.member(names[at] as string).add(values[at], line, quoted?.[at]);
+    const { names, values, quoted, types } = content;
+    for (let at = 0; at < names.length; at++)
+      this.#row.member(names[at] as string, types?.[at]).add(values[at], line, quoted?.[at]);
   }
 }
 
@@ -142,7 +149,7 @@ class Place {
     addValue(scalars, grammar, text, line, isCell ? "cell" : typeof value === "string" ? "jsonString" : "jsonLiteral");
   }
 
-  member(name: string): Place {
+  member(name: string, given?: DataType): Place {
     const spelt = this.#bySpelling.get(name);
     if (spelt) return spelt;
     if (++this.context.keys > MAX_COLUMNS) {
@@ -151,8 +158,8 @@ class Place {
     }
     let place = this.#byKey.get(nameKey(name));
     if (!place) {
-      const [shape, known] = [newShape(), fieldFor(this.#known, name)?.type];
-      place = new Place(shape, known, this.context, this.column ?? name, this.depth + 1);
+      const [shape, stored] = [{ ...newShape(), type: given }, fieldFor(this.#known, name)?.type];
+      place = new Place(shape, withGivenType(stored, given), this.context, this.column ?? name, this.depth + 1);
       this.shape.members.push([name, shape]);
       this.#byKey.set(nameKey(name), place);
     }
@@ -171,6 +178,11 @@ class Place {
     );
     return this.#element;
   }
+}
+
+/** The type that a record gives counts where the table's is missing or incomplete. */
+export function withGivenType(stored: DataType | undefined, given: DataType | undefined): DataType | undefined {
+  return stored && given ? mergeColumns(stored, given) : (stored ?? given);
 }
 
 export function kindOfType(type: DataType): Kind {

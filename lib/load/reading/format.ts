@@ -2,11 +2,11 @@
 
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
-import type { StructType } from "../../delta/protocol/types.ts";
+import type { StructField, StructType } from "../../delta/protocol/types.ts";
 import type { BadRow } from "../report/rejection.ts";
 import type { Grammar } from "../values/grammar.ts";
 import type { ValueOptions } from "../values/options.ts";
-import type { FileProfile } from "./file-profile.ts";
+import type { FileProfile, Row } from "./file-profile.ts";
 
 export interface Format {
   open(engine: Engine, path: string, options: ReadOptions): Promise<FileReader>;
@@ -81,8 +81,12 @@ export interface ReadOptions {
   readonly grammar: Grammar;
   /** Keep each row's text, to show or set aside bad ones. */
   readonly keepText?: boolean;
-  /** Turns a JSON record into a row. Undefined skips the record. */
-  readonly unwrap?: (record: unknown) => unknown | BadRow;
+  /** Makes, for one pass over a file, what turns a JSON record into a row. Undefined skips the record. */
+  readonly unwrapper?: (table: TableColumns) => (record: unknown) => Row | BadRow | undefined;
+  /** Where a column holds a product's own encoding of another type, gives what decodes one of its values. */
+  readonly decodeStored?: (from: StructField, to: StructField) => ((value: unknown) => unknown) | undefined;
+  /** A column that some delimited files with no header have before the declared ones, and what its cells match. */
+  readonly leadingColumn?: { readonly name: string; readonly cells: RegExp };
   readonly piece?: Piece;
 }
 

@@ -5,7 +5,7 @@ import { unreadable } from "../report/rejection.ts";
 import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
 import type { Grammar } from "../values/grammar.ts";
 import { Inference, type Inferred, type ProfiledColumn } from "../values/infer.ts";
-import { type FileProfile, kindOfType, newShape, type Shape } from "./file-profile.ts";
+import { type FileProfile, kindOfType, newShape, type Shape, withGivenType } from "./file-profile.ts";
 import type { FileColumns, TableColumns } from "./format.ts";
 import type { Kind } from "./json-value.ts";
 import { notesOnFile } from "./notes.ts";
@@ -96,7 +96,7 @@ function membersOf(shape: Shape, known: DataType | undefined, prefix: string, co
     const match = fieldFor(known, written);
     const name = match?.name ?? (cleanName(written) || `_c${at}`);
     const isDeclared = context.isDeclared ?? fieldFor(context.table.declared, name) !== undefined;
-    const type = (match ?? fieldFor(known, name))?.type;
+    const type = withGivenType((match ?? fieldFor(known, name))?.type, member.type);
     return { name, written, node: nodeOf(member, type, prefix + name, { ...context, isDeclared }) };
   });
 }

@@ -5,6 +5,9 @@ export interface RowCounts {
   readonly applied: number;
   readonly superseded: number;
   readonly rejected: number;
+  /** Of the superseded: those that said what was known already, and those that a newer event had come before. */
+  readonly repeated?: number;
+  readonly late?: number;
 }
 
 export const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };

@@ -1,7 +1,9 @@
 import { fieldOf, parseColumn } from "../../delta/operations/alter/columns.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { byMeaning, type Ordering } from "../engine/sequence-order.ts";
 import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
+import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
 import type { CsvOptions, ReadOptions } from "../reading/format.ts";
 import { cleanName, nameKey } from "../schema/names.ts";
 import { Grammar } from "../values/grammar.ts";
@@ -13,6 +15,7 @@ export interface LoadSettings {
   readonly format?: string;
   readonly preset?: PresetName;
   readonly csv?: CsvOptions;
+  readonly debezium?: DebeziumOptions;
   readonly timeZone?: string;
 
   readonly columns?: Readonly<Record<string, string>>;
@@ -41,6 +44,8 @@ export interface LoadSettings {
 
   /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
   readonly together?: boolean;
+  /** Each file's rows get data files of their own, so that a table which follows by key can tell which came last. */
+  readonly keepsFileOrder?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;
 }
@@ -50,11 +55,17 @@ export interface Settings extends LoadSettings {
   readonly mode: string;
   readonly declared: StructType;
   readonly reading: ReadOptions;
+  readonly changeLog?: ChangeLog;
+  readonly ordering: Ordering;
   isExcluded(column: string): boolean;
 }
 
 export async function resolveSettings(given: LoadSettings): Promise<Settings> {
-  const { settings: preset = {}, unwrap } = given.preset ? await PRESETS[given.preset].load() : {};
+  const {
+    settings: preset = {},
+    reading,
+    changeLog,
+  }: Partial<Preset> = given.preset ? await PRESETS[given.preset].load() : {};
   const settings = { ...preset, ...given, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
   const excluded = new Set(settings.exclude.map(nameKey));
   const isExcluded = (column: string): boolean => excluded.size > 0 && excluded.has(nameKey(column));
@@ -75,9 +86,11 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
       format,
       csv,
       grammar: new Grammar({ ...csv, timeZone }),
-      unwrap,
+      ...reading?.(settings),
       keepText: settings.badRows === "quarantine",
     },
+    changeLog,
+    ordering: changeLog && settings.sequenceBy === changeLog.position ? changeLog.ordering : byMeaning(timeZone),
     isExcluded,
   };
 }

@@ -1,52 +1,61 @@
-/** The key and sequence of each delete, so that an older event which lands later cannot revive its key. */
+/**
+ * What a merge remembers beside its table. `deletes` has the key and sequence of each delete, so that an older event
+ * which lands later cannot revive its key. `moves` has those of each row that took its values from another key.
+ */
 
-import { type Workspace, workspace } from "../../delta/data/workspace.ts";
+import { createHash } from "node:crypto";
+import { workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { typedLiteral } from "../../delta/expression/ast.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
+import { type StructField, typeName } from "../../delta/protocol/types.ts";
 import { parseDuration } from "../../units.ts";
 import type { Settings } from "../settings/settings.ts";
-import { type EventColumns, eventColumns, quoted, rowsForKeys } from "../table/lookup.ts";
+import { eventColumns, rowsForKeys } from "../table/lookup.ts";
 import type { SideTables } from "./locations.ts";
-import { INSERT, mergeIntoSideTable } from "./side-table.ts";
+import type { SideWrite } from "./side-table.ts";
 
 const DELETED_AT = "_deleted_at";
 const DEFAULT_DELETE_RETENTION = "30d";
 
-/** Those of the keys in `events`. */
-export async function rememberedDeletes(
-  work: Workspace,
-  sideTables: SideTables,
-  events: Relation,
-  { keys, identity }: EventColumns,
-): Promise<Relation> {
-  const log = sideTables("deletes");
-  const snapshot = await log.latestForWriting();
-  return rowsForKeys(workspace(work.engine, log.store), snapshot, events, keys, identity.slice(keys.length));
+export type Remembered = "deletes" | "moves";
+
+/** A value of a deleted row is kept under a name that changes with its type, so that no two types meet in a column. */
+function storedNames(rows: Relation, settings: Settings): Map<string, string> {
+  const { identity } = eventColumns(rows, settings);
+  const digest = ({ type }: StructField): string => createHash("sha256").update(typeName(type)).digest("hex");
+  return new Map(
+    rows.schema.fields.map((each) => [
+      each.name,
+      identity.includes(each.name) ? each.name : `${each.name}_${digest(each).slice(0, 8)}`,
+    ]),
+  );
 }
 
-/** A history needs every delete for ever. Otherwise only a key's last is kept, for `deleteRetention`. */
-export async function rememberDeletes(
-  work: Workspace,
+/** The remembered rows that equal one of `like` in the columns `by`. They have all of its columns. */
+export async function recall(
   sideTables: SideTables,
-  deletes: Relation,
+  table: Remembered,
   settings: Settings,
-): Promise<void> {
-  if ((await deletes.count()) === 0) return;
-  const columns = eventColumns(deletes, settings);
+  like: Relation,
+  by: readonly string[],
+): Promise<Relation> {
+  const log = sideTables(table);
+  const names = storedNames(like, settings);
+  const asStored = like.rename((name) => names.get(name) as string);
+  const { identity } = eventColumns(like, settings);
+  const wanted = { by, filled: identity, others: asStored.names };
+  const found = await rowsForKeys(workspace(like.engine, log.store), await log.latestForWriting(), asStored, wanted);
+  return found.pick(asStored.names).rename((_, at) => like.names[at] as string);
+}
+
+/** A history needs them for ever. Otherwise they are kept for `deleteRetention`. */
+export function remember(table: Remembered, settings: Settings, entries: Relation, replaces: boolean): SideWrite {
+  const names = storedNames(entries, settings);
   const timeAt = (time: number): string => new Date(time).toISOString();
-  const rows = deletes.with([{ name: DELETED_AT, expression: typedLiteral("timestamp", timeAt(Date.now())) }]);
-  if (settings.history) return mergeIntoSideTable(work, sideTables("deletes"), rows, columns.identity, [INSERT]);
-  const sequence = quoted(columns.sequence as string);
+  const rows = entries
+    .rename((name) => names.get(name) as string)
+    .with([{ name: DELETED_AT, expression: typedLiteral("timestamp", timeAt(Date.now())) }]);
   const expiry = timeAt(Math.max(0, Date.now() - parseDuration(settings.deleteRetention ?? DEFAULT_DELETE_RETENTION)));
-  await mergeIntoSideTable(work, sideTables("deletes"), rows, columns.keys, [
-    {
-      when: "matched",
-      action: "update",
-      assignments: "all",
-      condition: sqlOf(`source.${sequence} > target.${sequence}`),
-    },
-    INSERT,
-    { when: "notMatchedBySource", action: "delete", condition: sqlOf(`${DELETED_AT} < TIMESTAMP '${expiry}'`) },
-  ]);
+  const expired = settings.history ? undefined : `${DELETED_AT} < TIMESTAMP '${expiry}'`;
+  return { table, rows, on: eventColumns(entries, settings).identity, updates: true, expired, replaces };
 }

@@ -1,42 +1,75 @@
-import { type Workspace, workspace } from "../../delta/data/workspace.ts";
+/** The row work of a write to a side table. */
+
+import { readStaged, rowCountOf, type StagedRows, stageRows } from "../../delta/data/staged.ts";
+import { workspace } from "../../delta/data/workspace.ts";
+import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
 import { sqlOf } from "../../delta/operations/update.ts";
+import { planWrite } from "../../delta/operations/write.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { asStored, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";
-import { transact } from "../../delta/transaction/transact.ts";
+import type { Change } from "../../delta/transaction/change.ts";
+import { type AppTransaction, transact } from "../../delta/transaction/transact.ts";
 import { ALIASES, equalOn } from "../table/lookup.ts";
 import { retype } from "../table/retype.ts";
+import type { SideTableName, SideTables } from "./locations.ts";
 
 const FORMAT = { "alluvium.formatVersion": "1" };
 
-export const INSERT: Clause = { when: "notMatched", action: "insert", assignments: "all" };
+/** Rows to insert, unless the table has them. */
+export interface SideWrite {
+  readonly table: SideTableName;
+  readonly rows: Relation;
+  /** The columns that identify a row. */
+  readonly on: readonly string[];
+  /** Whether they replace those that it has. */
+  readonly updates?: boolean;
+  /** A condition for the other rows that are deleted. */
+  readonly expired?: string;
+  /** Whether all other rows are. */
+  readonly replaces?: boolean;
+}
 
-/**
- * A side table is written just before its table's own commit, by a merge that changes nothing when repeated, so that
- * neither a crash nor a batch tried again in halves can double a row.
- */
-export async function mergeIntoSideTable(
-  { engine }: Workspace,
-  log: DeltaLog,
-  rows: Relation,
-  on: readonly string[],
-  clauses: readonly Clause[],
+export type StagedWrite = Omit<SideWrite, "rows"> & { readonly rows: StagedRows };
+
+type Owner = { readonly log: DeltaLog; readonly sideTables: SideTables };
+
+/** Gives nothing for a write that would change nothing. */
+export async function stageWrite(write: SideWrite, { log, sideTables }: Owner, prefix: string): Promise<StagedWrite[]> {
+  const rows = await stageRows(write.rows, log.store, prefix);
+  const isNeeded = rowCountOf(rows) > 0 || (write.replaces && (await sideTables(write.table).latest()));
+  return isNeeded ? [{ ...write, rows }] : [];
+}
+
+export async function applyWrite(
+  engine: Engine,
+  owner: Owner,
+  { table, rows: staged, on, updates, expired, replaces }: StagedWrite,
+  transaction: AppTransaction,
 ): Promise<void> {
+  const log = owner.sideTables(table);
   const work = workspace(engine, log.store);
-  await retype(work, log, rows.schema);
-  await transact(log, { signal: engine.signal }, (snapshot) => {
+  const rows = await readStaged(engine, owner.log.store, staged);
+  if (!replaces) await retype(work, log, rows.schema);
+  await transact(log, { transaction, signal: engine.signal }, (snapshot): Promise<Change> => {
     const current = snapshot?.definition;
     const definition = redefine(current, {
-      schema: current ? mergeSchemas(current.schema, rows.schema) : asStored(rows.schema),
-      // A table with column mapping may have any name for a key.
-      configuration: current?.configuration ?? {
-        ...FORMAT,
+      schema: current && !replaces ? mergeSchemas(current.schema, rows.schema) : asStored(rows.schema),
+      configuration: {
+        ...(current?.configuration ?? FORMAT),
+        // A table with column mapping may have any name for a key.
         ...(rows.names.some((name) => /\W/.test(name)) ? { "delta.columnMapping.mode": "name" } : {}),
       },
     });
+    if (replaces) return planWrite(work, snapshot, definition, { parts: () => [rows] }, { mode: "overwrite" });
+    const clauses: Clause[] = [
+      ...(updates ? [{ when: "matched", action: "update", assignments: "all" } as const] : []),
+      { when: "notMatched", action: "insert", assignments: "all" },
+      ...(expired ? [{ when: "notMatchedBySource", action: "delete", condition: sqlOf(expired) } as const] : []),
+    ];
     return planMerge(work, snapshot, definition, { rows }, { ...ALIASES, on: sqlOf(equalOn(on)), clauses });
   });
 }

@@ -1,7 +1,7 @@
-import type { Relation } from "../../delta/engine/relation.ts";
-import { sourceColumns } from "../engine/source-columns.ts";
+import { countByFile } from "../engine/source-columns.ts";
+import type { EventCounts } from "../engine/timeline.ts";
 import type { Applied } from "../modes/mode.ts";
-import { type FileOutcome, NO_ROWS, rejectedOutcome } from "../report/outcome.ts";
+import { type FileOutcome, NO_ROWS, rejectedOutcome, withNotes } from "../report/outcome.ts";
 import { checkRowCount } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch } from "./read-batch.ts";
@@ -9,7 +9,7 @@ import { acceptedOf, type Batch } from "./read-batch.ts";
 export async function countOutcomes(
   files: readonly LandedFile[],
   { results, groups }: Batch,
-  applied: Pick<Applied, "effective" | "written"> = {},
+  applied: Pick<Applied, "counts" | "written"> = {},
 ): Promise<FileOutcome[]> {
   const accepted = acceptedOf(results);
   const [only, other] = accepted;
@@ -17,21 +17,28 @@ export async function countOutcomes(
   const isStreamed = only && !other && applied.written !== undefined;
   const sound = isStreamed ? new Map([[only.file.index, applied.written]]) : await countByFile(groups);
   for (const { file } of accepted) await checkRowCount(file.typed, sound.get(file.index) ?? 0);
-  const effective = applied.effective ? await countByFile(applied.effective) : sound;
   return files.map(({ id }, index): FileOutcome => {
     const result = results[index];
     if (!result) return { id, state: "deferred", rows: NO_ROWS };
     if (result.state === "rejected") return rejectedOutcome(id, result.error, result.read);
     if (result.state === "empty") return { id, state: "empty", rows: NO_ROWS, notes: result.typed.notes };
-    const [good, used, bad] = [sound.get(index) ?? 0, effective.get(index) ?? 0, result.badRows?.count ?? 0];
-    const rows = { read: good + bad, applied: used, superseded: good - used, rejected: bad };
-    return { id, state: "loaded", rows, notes: result.file.typed.notes };
+    const [good, bad] = [sound.get(index) ?? 0, result.badRows?.count ?? 0];
+    const rows = { read: good + bad, applied: good, superseded: 0, rejected: bad };
+    const outcome = { id, state: "loaded", rows, notes: result.file.typed.notes } as const;
+    return applied.counts ? withCounts(outcome, applied.counts[index]) : outcome;
   });
 }
 
-async function countByFile(groups: readonly Relation[]): Promise<Map<number, number>> {
-  const counts = new Map<number, number>();
-  for (const rows of groups)
-    for (const [file, count] of await rows.countBy(sourceColumns(rows.engine).file)) counts.set(file, count);
-  return counts;
+/** Takes an outcome in which every sound row is counted as applied. */
+export function withCounts(outcome: FileOutcome, counts: Partial<EventCounts> = {}): FileOutcome {
+  const { applied = 0, repeated = 0, late = 0, lackingValues = 0 } = counts;
+  const sound = outcome.rows.applied;
+  const notes = [
+    2 * late > sound &&
+      `${late} of ${sound} rows came after newer events of their keys, and changed nothing. That is right for a file that is old or sent again. Otherwise the source's sequence has gone back: check sequenceBy, or rebuild the table.`,
+    lackingValues > 0 &&
+      `${lackingValues} rows left out a large value that no earlier event has given. It is null until that event lands. If it never will, take a snapshot of the source table.`,
+  ].filter((note) => note !== false);
+  const split = sound > applied ? { repeated, late } : {};
+  return withNotes({ ...outcome, rows: { ...outcome.rows, applied, superseded: sound - applied, ...split } }, notes);
 }

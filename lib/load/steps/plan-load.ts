@@ -10,9 +10,12 @@ import { modeOf } from "../modes/index.ts";
 import type { Mode, Target } from "../modes/mode.ts";
 import type { FileOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
-import { withColumnsOf } from "../table/definition.ts";
+import { quarantine } from "../side-tables/quarantine.ts";
+import type { SideWrite } from "../side-tables/side-table.ts";
+import { declaredTypes, withColumnsOf } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
+import { expandTruncates } from "../table/truncates.ts";
 import { validateExistingRows } from "../table/validate.ts";
 import { countOutcomes } from "./count-outcomes.ts";
 import type { LandedFile } from "./open-file.ts";
@@ -24,8 +27,7 @@ export type LoadPlan =
       readonly outcomes: readonly FileOutcome[];
       /** Absent when no file has rows to load. */
       readonly change?: Change;
-      /** Writes the side tables. It must succeed before the change is committed. */
-      readonly beforeCommit?: () => Promise<void>;
+      readonly sideWrites?: readonly SideWrite[];
     }
   /** The table's columns must first take these types. */
   | { readonly next: "retype"; readonly wanted: StructType }
@@ -42,12 +44,13 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
   const { work, files, settings } = planning;
   const mode = await modeOf(settings);
   const reader = new BatchReader(work.engine, files, settings, mode);
-  let checking: Checking = "together";
+  let checking: Checking = settings.keepsFileOrder ? "each" : "together";
   let limit = files.length;
 
   return async (snapshot) => {
     const kept = settings.schemaMode === "overwrite" ? undefined : snapshot;
-    if (kept && needsRetype(kept, settings.declared)) return { next: "retype", wanted: settings.declared };
+    const wanted = kept && declaredTypes(kept.definition, settings);
+    if (wanted && needsRetype(kept, wanted)) return { next: "retype", wanted };
     for (;;) {
       const isExpected = checking === "together" ? isEngineRefusal : isRejection;
       const batch = await resultOrError(() => reader.read(kept?.definition, checking, limit), isExpected);
@@ -80,8 +83,8 @@ async function applyBatch(
   snapshot: Snapshot | undefined,
   batch: Batch,
 ): Promise<LoadPlan> {
-  const { work, files, settings, sideTables, maxMergeBytes = Infinity } = planning;
-  const { results, groups, bad } = batch;
+  const { work, files, settings, maxMergeBytes = Infinity } = planning;
+  const { results, bad } = batch;
   const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
   if (!batch.definition || (settings.together && isIncomplete))
     return { next: "commit", outcomes: await countOutcomes(files, batch) };
@@ -90,25 +93,31 @@ async function applyBatch(
   const definition = replacesColumns ? withColumnsOf(snapshot.definition, batch.definition) : batch.definition;
   const keepsRows = snapshot && !mode.replacesAllRows?.(settings);
   if (keepsRows && needsRetype(snapshot, definition.schema)) return { next: "retype", wanted: definition.schema };
-  if (mode.mergeOf && snapshot && maxMergeBytes < Infinity) {
-    const [rows] = groups as [Relation];
-    const bounds = await keyBounds(snapshot.definition, rows, eventColumns(rows, settings).keys);
+  const events = mode.mergeOf && (await expandTruncates(work, snapshot, batch.groups[0] as Relation, settings));
+  if (events && snapshot && maxMergeBytes < Infinity) {
+    const bounds = await keyBounds(snapshot.definition, events.rows, eventColumns(events.rows, settings).keys);
     if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) return { next: "tooLarge" };
   }
+  const [groups, truncates] = [events ? [events.rows] : batch.groups, events?.truncates];
 
   const withExistingRows = await validateExistingRows(work, keepsRows ? snapshot : undefined, definition);
   const accepted = acceptedOf(results).map(({ file }) => file.typed);
   const parquet = accepted.length === 1 && accepted[0]?.isParquet ? accepted[0].path : undefined;
-  const applied = await mode.apply({ ...planning, snapshot, definition, groups, fileCount: accepted.length, parquet });
+  const applied = await mode.apply({
+    ...planning,
+    snapshot,
+    definition,
+    groups,
+    truncates,
+    fileCount: accepted.length,
+    parquet,
+  });
   const { change } = applied;
   checkAppendOnly(snapshot, change.actions);
   return {
     next: "commit",
     outcomes: await countOutcomes(files, batch, applied),
     change: withExistingRows(change),
-    async beforeCommit() {
-      await applied.beforeCommit?.();
-      if (bad) await (await import("../side-tables/quarantine.ts")).quarantine(work, sideTables, bad, files);
-    },
+    sideWrites: [...(applied.sideWrites ?? []), ...(bad ? [quarantine(bad, files)] : [])],
   };
 }

@@ -151,7 +151,8 @@ export class BatchReader {
       relations.push(rows);
     }
     const cast = relations.map((rows) => castToTableSchema(rows, definition));
-    return groupBy(cast, ({ names }) => names.sort().join("\0")).map(Relation.union);
+    if (mode.mergeOf) return [Relation.union(cast)];
+    return settings.keepsFileOrder ? cast : groupBy(cast, ({ names }) => names.sort().join("\0")).map(Relation.union);
   }
 }
 

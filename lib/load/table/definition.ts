@@ -7,6 +7,7 @@ import { addedFields, mergeSchemas } from "../../delta/protocol/schema-evolution
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type DataType, field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { UNCHANGED } from "../engine/unchanged-values.ts";
 import type { TableColumns } from "../reading/format.ts";
 import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
@@ -14,6 +15,20 @@ import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
 export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
+export const VALID_TIMES = { from: "_valid_from_time", to: "_valid_to_time" } as const;
+
+/** A history that is ordered by positions in a log also gives its validity as the source's times. */
+export function hasValidTimes({ history, changeLog, sequenceBy }: Settings): boolean {
+  return history === true && changeLog !== undefined && sequenceBy === changeLog.position;
+}
+
+/** The types that the settings ask of a table's columns. A history's validity follows its sequence. */
+export function declaredTypes(table: TableDefinition, { declared, history, sequenceBy = "" }: Settings): StructType {
+  const sequence = history ? (fieldFor(declared, sequenceBy) ?? fieldFor(table.schema, sequenceBy)) : undefined;
+  return sequence
+    ? struct([...declared.fields, ...Object.values(VALIDITY).map((name) => ({ ...sequence, name }))])
+    : declared;
+}
 
 /** The time that the engine takes to read a list from Parquet doubles with each level. */
 const MAX_LIST_DEPTH = 16;
@@ -27,10 +42,12 @@ export function tableColumns(table: TableDefinition | undefined, { declared, csv
 }
 
 /** Whether the loader fills a column itself. */
-export function isAddedColumn(name: string, { lineage, history }: Settings): boolean {
+export function isAddedColumn(name: string, settings: Settings): boolean {
   const added = [
-    ...(lineage ? [LINEAGE.key.name, LINEAGE.time.name] : []),
-    ...(history ? Object.values(VALIDITY) : []),
+    ...(settings.lineage ? [LINEAGE.key.name, LINEAGE.time.name] : []),
+    ...(settings.history ? Object.values(VALIDITY) : []),
+    ...(hasValidTimes(settings) ? Object.values(VALID_TIMES) : []),
+    ...(settings.changeLog ? [UNCHANGED] : []),
   ];
   return added.includes(name);
 }
@@ -74,11 +91,13 @@ export function definitionFor(
   return definition === table ? table : checkExpressions(definition);
 }
 
-function addedColumns(schema: StructType, { lineage, history, sequenceBy }: Settings): StructField[] {
+function addedColumns(schema: StructType, settings: Settings): StructField[] {
+  const { lineage, history, sequenceBy } = settings;
   const sequence = history ? fieldFor(schema, sequenceBy as string) : undefined;
   return [
     ...(lineage ? Object.values(LINEAGE) : []),
     ...(sequence ? Object.values(VALIDITY).map((name) => field(name, sequence.type)) : []),
+    ...(hasValidTimes(settings) ? Object.values(VALID_TIMES).map((name) => field(name, "timestamp")) : []),
   ];
 }
 

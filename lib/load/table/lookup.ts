@@ -4,45 +4,52 @@ import type { Workspace } from "../../delta/data/workspace.ts";
 import { boundsOf } from "../../delta/engine/bounds.ts";
 import { withExactly } from "../../delta/engine/convert.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { and, column, type Expression, isNull, junction, not } from "../../delta/expression/ast.ts";
+import { and, column, type Expression, isNull, junction, literal, not } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
 
-/** What a table holds for the keys in `rows`: the key columns and `others`, under the types that `rows` has for them. */
+/** Which of a table's rows to read, and which columns. */
+export interface Wanted {
+  /** The columns in which a row must equal one of those given. */
+  readonly by: readonly string[];
+  /** Further columns. A row that has no value in one of these says nothing, and is left out. */
+  readonly filled?: readonly string[];
+  /** Further columns, which are null where the table lacks them. */
+  readonly others?: readonly string[];
+}
+
+const columnsIn = ({ by, filled = [], others = [] }: Wanted): string[] => [...new Set([...by, ...filled, ...others])];
+
+/** What a table holds for the keys in `rows`, under the types that `rows` has. */
 export async function rowsForKeys(
   work: Workspace,
   snapshot: Snapshot | undefined,
   rows: Relation,
-  keys: readonly string[],
-  others: readonly string[],
+  wanted: Wanted,
 ): Promise<Relation> {
-  const wanted = rows.pick([...keys, ...others]).schema;
-  if (!snapshot || !wanted.fields.every(({ name }) => findField(snapshot.definition.schema, name)))
-    return Relation.empty(work.engine, wanted);
+  const columns = columnsIn(wanted);
+  if (!snapshot || !columnsIn({ ...wanted, others: [] }).every((name) => findField(snapshot.definition.schema, name)))
+    return Relation.empty(work.engine, rows.pick(columns).schema);
   const { definition } = snapshot;
-  const { files } = await selectFiles(snapshot, await keyBounds(definition, rows, keys));
-  const columns = wanted.fields.map(({ name }) => name);
-  return gather(readFiles(work, definition, files, { columns }), (part) => rowsWithKeys(part, rows, keys, others));
+  const { files } = await selectFiles(snapshot, await keyBounds(definition, rows, wanted.by));
+  return gather(readFiles(work, definition, files, { columns }), (part) => rowsWithKeys(part, rows, wanted));
 }
 
-/** The same, from some of the table's rows. One that lacks a value in `others` says nothing of its key. */
-export function rowsWithKeys(
-  stored: Relation,
-  rows: Relation,
-  keys: readonly string[],
-  others: readonly string[],
-): Relation {
-  const { fields } = rows.pick([...keys, ...others]).schema;
+/** The same, from some of the table's rows. */
+export function rowsWithKeys(stored: Relation, rows: Relation, wanted: Wanted): Relation {
+  const { fields } = rows.pick(columnsIn(wanted)).schema;
+  const absent = fields.filter(({ name }) => !stored.names.includes(name));
   const filled = stored
+    .with(absent.map(({ name, type }) => ({ name, type, expression: literal(null) })))
     .pick(fields.map(({ name }) => name))
-    .where(and(...others.map((name) => not(isNull(column(name))))));
+    .where(and(...(wanted.filled ?? []).map((name) => not(isNull(column(name))))));
   return withExactly(
     filled,
     fields.map((each) => [each, each.name]),
-  ).joinUsing(rows, keys, "semi");
+  ).joinUsing(rows, wanted.by, "semi");
 }
 
 /** A condition for skipping the table's files that hold none of the keys in `rows`. */

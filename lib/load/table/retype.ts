@@ -27,9 +27,9 @@ import {
 import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { holdsValuesAtVoids } from "../engine/row-faults.ts";
+import type { ReadOptions } from "../reading/format.ts";
 import { elementTypeOf, fieldFor } from "../schema/names.ts";
 import { withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
-import type { Grammar } from "../values/grammar.ts";
 
 /** `stored` with the leaf types that `wanted` names. A leaf that is already wider stays. */
 function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
@@ -68,15 +68,20 @@ export function schemaAfterRetype(table: TableDefinition, wanted: StructType): S
   return withChanges(table, typeChanges(table, wanted));
 }
 
-/** Gives a note for each column whose type it changed. With a grammar, stored text is read as landed text is. */
-export async function retype(work: Workspace, log: DeltaLog, wanted: StructType, grammar?: Grammar): Promise<string[]> {
+/** Gives a note for each column whose type it changed. With `reading`, stored values are read as landed ones are. */
+export async function retype(
+  work: Workspace,
+  log: DeltaLog,
+  wanted: StructType,
+  reading?: ReadOptions,
+): Promise<string[]> {
   let changed: readonly TypeChange[] = [];
   const { version } = await transact(log, { signal: work.engine.signal }, async (snapshot) => {
     changed = snapshot ? typeChanges(snapshot.definition, wanted) : [];
     if (!snapshot || changed.length === 0) return undefined;
     const { files } = await selectFiles(snapshot);
     const staying = await untypedThatStayText(work, snapshot, files, changed);
-    if (staying.length === 0) return planRewrite(work, snapshot, files, changed, grammar);
+    if (staying.length === 0) return planRewrite(work, snapshot, files, changed, reading);
     changed = [];
     const unmarked = staying.map(({ from }) => ({ from, to: withoutMarks(struct([from])).fields[0] as StructField }));
     const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, unmarked) });
@@ -117,12 +122,17 @@ async function untypedThatStayText(
   return [...filled];
 }
 
+function isReadAgain(from: StructField, to: StructField, { decodeStored }: ReadOptions): boolean {
+  if (decodeStored?.(from, to)) return true;
+  return from.type === "string" && to.type !== "binary" && to.type !== "variant";
+}
+
 function planRewrite(
   work: Workspace,
   snapshot: Snapshot,
   files: readonly AddFile[],
   changes: readonly TypeChange[],
-  grammar: Grammar | undefined,
+  reading: ReadOptions | undefined,
 ): Promise<Change> {
   const old = snapshot.definition;
   const definition = redefine(old, { schema: withChanges(snapshot.definition, changes) });
@@ -132,8 +142,8 @@ function planRewrite(
       for (const { from, to } of changes) {
         const untyped = asUntyped(from);
         if (untyped) rows = withExactly(rows, [[untyped, from.name]]);
-        else if (grammar && from.type === "string" && to.type !== "binary" && to.type !== "variant")
-          rows = await (await import("./convert-stored-text.ts")).convertStoredText(rows, to, grammar);
+        else if (reading && isReadAgain(from, to, reading))
+          rows = await (await import("./convert-stored-values.ts")).convertStoredValues(rows, to, reading);
         rows = withExactly(rows, [[to, from.name]]);
       }
       yield rows;

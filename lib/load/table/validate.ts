@@ -15,8 +15,10 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type StructField, sameType } from "../../delta/protocol/types.ts";
 import { type Change, READS_EVERYTHING } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
+import { isTruncateSql } from "../engine/log-positions.ts";
 import { withRuleFaults } from "../engine/row-faults.ts";
-import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
+import { sourceColumns } from "../engine/source-columns.ts";
+import { isPartialSql } from "../engine/unchanged-values.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
 
@@ -32,7 +34,8 @@ export function castToTableSchema(rows: Relation, { schema }: TableDefinition): 
 }
 
 /** Gives a fault to each row that the table would refuse, as far as the row alone can tell. */
-export function withTableFaults(rows: Relation, definition: TableDefinition, { keys, sequenceBy }: Settings): Relation {
+export function withTableFaults(rows: Relation, definition: TableDefinition, settings: Settings): Relation {
+  const { keys, sequenceBy, changeLog } = settings;
   const needed = (name: string, role: string): Rule => ({
     kind: "check",
     holds: not(isNull(column(fieldFor(rows.schema, name)?.name ?? name))),
@@ -51,7 +54,8 @@ export function withTableFaults(rows: Relation, definition: TableDefinition, { k
   );
   const cast = castToTableSchema(rows, definition);
   const whole = withDerivedColumns(cast, definition);
-  const checked = withRuleFaults(withRuleFaults(whole, keyRules), rules, deleteColumn(rows.engine));
+  const isTruncate = changeLog && sequenceBy === changeLog.position ? isTruncateSql(sequenceBy) : undefined;
+  const checked = withRuleFaults(withRuleFaults(whole, keyRules, isTruncate), rules, isPartialSql(rows));
   if (checked === whole) return rows;
   // The rows keep their own types, since a later file may yet give an untyped column its type.
   const { fault } = sourceColumns(rows.engine);

@@ -10,6 +10,7 @@ import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-deci
 import { fetchFiles } from "./fetch.ts";
 import { handOver } from "./hand-over.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
+import { loadSettingsOf } from "./load-settings.ts";
 
 /** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
 export async function attemptBatch(
@@ -40,7 +41,7 @@ function loadHere(
     const { isTooLarge } = await loadFiles({
       log: service.lake.log(table),
       sideTables: service.lake.sideTables(table),
-      settings: settingsOf(service.settings, table),
+      settings: loadSettingsOf(service.settings, table),
       files: fetched,
       transaction: transactionOf(cursor),
       engine: { ...resources, diskBudget: resources.diskBudget - bytes },

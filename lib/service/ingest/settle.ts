@@ -4,6 +4,7 @@ import { reportOf } from "../inbox/reports.ts";
 import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
+import { finishSideTables } from "../side-tables.ts";
 import type { Manifest, Verdict } from "./batch.ts";
 import type { Conclusion } from "./batch-conclusion.ts";
 
@@ -18,6 +19,7 @@ export async function settleBatch(
 ): Promise<void> {
   const { records } = service;
   const { table, batch } = cursor;
+  if (commit) await finishSideTables(service, table);
   const { outcomes, fenced = false } = await readDocument<Verdict>(service.work, verdict);
   const outcomeById = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
 

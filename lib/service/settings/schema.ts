@@ -60,6 +60,19 @@ const csvSchema = z.strictObject({
   timestampFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy HH:mm:ss."),
 });
 
+const debeziumSchema = z.strictObject({
+  decimals: z
+    .enum(["precise", "string"])
+    .optional()
+    .describe("The connector's decimal.handling.mode, for events with no schema. Found from the values by default."),
+  timestampUnits: z
+    .record(text, z.enum(["millis", "micros", "nanos"]))
+    .optional()
+    .describe(
+      "By column, what a timestamp's number counts, for events with no schema. Found from its size by default.",
+    ),
+});
+
 const maintenanceSchema = z.strictObject({
   schedule: z
     .string()
@@ -104,6 +117,7 @@ const tableShape = z.strictObject({
     .optional()
     .describe("For times written without one. UTC by default."),
   csv: csvSchema.optional(),
+  debezium: debeziumSchema.optional(),
   properties: z
     .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))
     .optional()

@@ -10,6 +10,7 @@ import { cleanName, fieldFor, nameKey } from "../../schema/names.ts";
 import type { TextFile } from "../../unpack/text-file.ts";
 import type { CsvRow } from "./cells.ts";
 import { HeaderFinder, isSpaced, knownIn, type Line } from "./header.ts";
+import { headerlessNames, lacksHeader } from "./headerless.ts";
 
 /** In the order in which they win a tie, since text holds a comma more often than a tab. */
 const DELIMITERS = ["\t", ";", "|", ","];
@@ -105,10 +106,11 @@ function isValueType(type: DataType): boolean {
 async function readStart(
   { head, isAllHead }: FileStart,
   dialect: Dialect,
-  { csv, grammar }: ReadOptions,
+  options: ReadOptions,
   table: TableColumns,
   hintRows: number,
 ): Promise<Reading> {
+  const { csv, grammar } = options;
   const { csvRows } = await import("./cells.ts");
   const from = csv.skipRows ?? hintRows;
   const found: { cells: readonly string[]; index: number; row: CsvRow; gap: number }[] = [];
@@ -128,7 +130,7 @@ async function readStart(
   const usualGap = found.length > 2 ? Math.min(...found.slice(1).map((line) => line.gap)) : 0;
   const lines = found.map((line, at) => ({ ...line, isSetOff: at > 0 && line.gap > usualGap }));
   const finder = new HeaderFinder(lines, table.known, grammar);
-  const isFixed = csv.skipRows !== undefined || csv.header === false || lines.length === 0;
+  const isFixed = csv.skipRows !== undefined || lacksHeader(lines, options, table) || lines.length === 0;
   return { dialect, lines, finder, ...(isFixed ? { at: 0 } : finder.find()) };
 }
 
@@ -145,9 +147,10 @@ function compareRanks(left: readonly number[], right: readonly number[]): number
 
 function layoutOf(
   { dialect, lines, finder, at, isUnsure }: Reading,
-  { csv }: ReadOptions,
+  options: ReadOptions,
   table: TableColumns,
 ): CsvLayout {
+  const { csv } = options;
   const { cells, index, row } = lines[at] as Reading["lines"][number];
   if (isUnsure) {
     const [first] = lines as [Reading["lines"][number]];
@@ -159,10 +162,10 @@ function layoutOf(
           : ""),
     );
   }
-  const hasHeader = csv.header !== false;
-  const names = hasHeader ? cells : cells.map((_, column) => table.known.fields[column]?.name ?? `_c${column}`);
+  const hasHeader = !lacksHeader(lines, options, table);
+  const names = hasHeader ? cells : headerlessNames(lines, options, table);
   const header = headerOf(names, dialect, table);
-  if (csv.header === undefined && !knownIn(cells, table.known) && finder.hasValues(at) && !finder.namesPeriods(at)) {
+  if (hasHeader && !csv.header && !knownIn(cells, table.known) && finder.hasValues(at) && !finder.namesPeriods(at)) {
     throw unreadable(
       `The file seems to have no header: line ${row.line} ("${excerpt(row.text)}") holds numbers or dates. ` +
         "Add one, or set csv.header to false and list the columns in order; set it to true if that row is the header.",

@@ -8,13 +8,13 @@ import { jsonScan } from "./scan.ts";
 function jsonFormat(expectsLines: boolean): Format {
   return {
     async open(engine, path, options) {
-      const { piece, csv, unwrap } = options;
+      const { piece, csv, unwrapper } = options;
       const text = await openText(engine, path, csv.encoding, piece?.from);
       const framing = piece ? "lines" : framingOf(text.head, expectsLines);
-      const isScannable = framing === "lines" && !unwrap && !csv.nullValues?.length && !csv.formulaGuard;
-      return textReader(engine, options, async () => ({
+      const isScannable = framing === "lines" && !unwrapper && !csv.nullValues?.length && !csv.formulaGuard;
+      return textReader(engine, options, async (table) => ({
         text,
-        records: (extent) => jsonRecords(text, framing, options, extent),
+        records: (extent) => jsonRecords(text, framing, { piece, unwrap: unwrapper?.(table) }, extent),
         scan: (typing, width) => (isScannable ? jsonScan(engine, typing, options.grammar.options, width) : undefined),
       }));
     },

@@ -1,9 +1,11 @@
 import type { TextRecord } from "../../reading/file-profile.ts";
-import type { ReadOptions } from "../../reading/format.ts";
+import type { Piece, ReadOptions } from "../../reading/format.ts";
 import { kindOf, parseJson } from "../../reading/json-value.ts";
 import { BadRow, excerpt } from "../../report/rejection.ts";
 import type { TextFile } from "../../unpack/text-file.ts";
 import { type Framing, JsonSplitter, type JsonText } from "./splitter.ts";
+
+type Unwrap = ReturnType<NonNullable<ReadOptions["unwrapper"]>>;
 
 export function framingOf(head: string, expectsLines: boolean): Framing {
   const [first = "", second] = head
@@ -20,7 +22,7 @@ export function framingOf(head: string, expectsLines: boolean): Framing {
 export async function* jsonRecords(
   text: TextFile,
   framing: Framing,
-  { piece, unwrap }: ReadOptions,
+  { piece, unwrap }: { readonly piece?: Piece; readonly unwrap?: Unwrap },
   extent: "all" | "sample",
 ): AsyncGenerator<TextRecord[]> {
   const recordsOf = (texts: readonly JsonText[]): TextRecord[] =>
@@ -34,10 +36,11 @@ export async function* jsonRecords(
 }
 
 /** Undefined for a record that a preset skips. */
-function rowOf(text: string, unwrap: ReadOptions["unwrap"]): TextRecord["content"] | undefined {
+function rowOf(text: string, unwrap: Unwrap | undefined): TextRecord["content"] | undefined {
   const record = parseJson(text);
-  const row = unwrap && !(record instanceof BadRow) ? unwrap(record) : record;
-  if (row === undefined || row instanceof BadRow) return row;
-  if (kindOf(row) === "object") return { names: Object.keys(row as object), values: Object.values(row as object) };
+  if (record instanceof BadRow) return record;
+  if (unwrap) return unwrap(record);
+  if (kindOf(record) === "object")
+    return { names: Object.keys(record as object), values: Object.values(record as object) };
   return new BadRow(`${excerpt(text.trim())} is not a JSON object. Give one object for each row.`);
 }

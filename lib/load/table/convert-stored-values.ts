@@ -1,20 +1,21 @@
 import { exportJsonLines } from "../../delta/engine/export.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { column, compare } from "../../delta/expression/ast.ts";
-import { field, type StructField, struct } from "../../delta/protocol/types.ts";
+import { field, findField, type StructField, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { countBadRows } from "../engine/row-faults.ts";
 import { jsonLines } from "../formats/json/index.ts";
+import type { ReadOptions } from "../reading/format.ts";
 import { Grammar } from "../values/grammar.ts";
 
 /**
- * Gives a column of stored text the type `to`, as if its values had landed under today's settings. So `$5.00` becomes a
+ * Gives a stored column the type `to`, as if its values had landed under today's settings. So `$5.00` becomes a
  * number once `csv.currency` is set. Its distinct values go through the exact reader, and are joined back.
  */
-export async function convertStoredText(rows: Relation, to: StructField, { options }: Grammar): Promise<Relation> {
+export async function convertStoredValues(rows: Relation, to: StructField, reading: ReadOptions): Promise<Relation> {
   const { engine } = rows;
   const [written, converted, path] = [engine.hidden("written"), engine.hidden("converted"), engine.newPath()];
-  const stored = column(to.name);
+  const [stored, from] = [column(to.name), findField(rows.schema, to.name) as StructField];
   await exportJsonLines(
     rows
       .pick([to.name])
@@ -23,9 +24,16 @@ export async function convertStoredText(rows: Relation, to: StructField, { optio
     path,
   );
 
-  const grammar = new Grammar({ ...options, formulaGuard: false });
-  const known = struct([field(to.name, to.type), field(written, "string")]);
-  const reader = await jsonLines.open(engine, path, { csv: {}, grammar });
+  const grammar = new Grammar({ ...reading.grammar.options, formulaGuard: false });
+  const known = struct([field(to.name, to.type), field(written, from.type)]);
+  const decode = reading.decodeStored?.(from, to);
+  const unwrapper: ReadOptions["unwrapper"] =
+    decode &&
+    (() => (record) => {
+      const value = (record as Record<string, unknown>)[written];
+      return { names: [to.name, written], values: [decode(value), value] };
+    });
+  const reader = await jsonLines.open(engine, path, { csv: {}, grammar, unwrapper });
   const typed = await reader.exact({ known, declared: struct([]), exists: true });
   if (typed.isEmpty) return rows;
   const values = await typed.rows([typed.path]);

@@ -1,0 +1,167 @@
+/** Queries over a timeline: for each key, its landed events and what the table already knows of it, in their order. */
+
+import type { Engine } from "../../delta/engine/engine.ts";
+import { Relation } from "../../delta/engine/relation.ts";
+import { identifier } from "../../delta/engine/sql-text.ts";
+import { literal } from "../../delta/expression/ast.ts";
+import { field, findField, type StructField } from "../../delta/protocol/types.ts";
+import { deleteColumn, sourceColumns } from "./source-columns.ts";
+
+/** The file column of an entry that no file holds. On a tie these come first, in this order. */
+export const ORIGINS = {
+  /** It only tells a column's value as of its sequence. */
+  value: -4,
+  remembered: -3,
+  stored: -2,
+  /** A delete that stands for a landed truncate. */
+  truncated: -1,
+} as const;
+
+const ROLES = [
+  /** Sorts a key's entries. */
+  "order",
+  /** A landed event that says just what the entry before it does. */
+  "isRepeat",
+  /** A landed event that an earlier file, or the table, outranks. */
+  "isLate",
+  /** The last entry that is no repeat: of its key, or in a history of its place in the order. */
+  "stands",
+  /** The key's last entry. */
+  "isLast",
+  /** An entry that the table knows, and whose unchanged values have turned out to be others. */
+  "isRefilled",
+  /** An entry with an unchanged value that no entry gives. */
+  "lacksValue",
+] as const;
+
+export type TimelineColumns = Readonly<Record<(typeof ROLES)[number], string>>;
+
+export function timelineColumns(engine: Engine): TimelineColumns {
+  return Object.fromEntries(ROLES.map((role) => [role, engine.hidden(role)])) as TimelineColumns;
+}
+
+export interface Ranking {
+  readonly keys: readonly string[];
+  readonly sequence?: string;
+  /** The columns in which a repeat equals what it repeats. */
+  readonly compared: readonly string[];
+  /** Whether a delete wins a tie. Otherwise the later landed does. */
+  readonly deleteWins: boolean;
+  readonly keepsHistory: boolean;
+}
+
+const list = (names: readonly string[]): string => names.map(identifier).join(", ");
+
+/** The clauses of a window over a key's entries, in their order. */
+export function inOrderSql(engine: Engine, { keys, deleteWins }: Ranking): string {
+  const { file, line, ordinal } = sourceColumns(engine);
+  const sorted = [timelineColumns(engine).order, ...(deleteWins ? [deleteColumn(engine)] : []), file, line, ordinal];
+  return `PARTITION BY ${list(keys)} ORDER BY ${list(sorted)}`;
+}
+
+/** SQL for a digest of some columns. */
+export function digestSql(names: readonly string[]): string {
+  const members = names.map((name, at) => `c${at} := ${identifier(name)}`);
+  return names.length > 0 ? `md5_number(to_json(struct_pack(${members.join(", ")})))` : "0";
+}
+
+/** Takes entries that have their `order`, and adds `isRepeat`, `isLate`, `stands` and `isLast`. */
+export function rankEntries(entries: Relation, ranking: Ranking): Relation {
+  const { engine } = entries;
+  const { keys, sequence, compared, deleteWins, keepsHistory } = ranking;
+  const names = timelineColumns(engine);
+  const helpers = ["digest", "rank"].map((role) => engine.hidden(role)) as [string, string];
+  const [digest, rank, order, isRepeat, mark, file] = [
+    ...helpers,
+    names.order,
+    names.isRepeat,
+    deleteColumn(engine),
+    sourceColumns(engine).file,
+  ].map(identifier);
+  const [key, inOrder] = [`PARTITION BY ${list(keys)}`, inOrderSql(engine, ranking)];
+  const flag = (name: string, sql: string): { field: StructField; sql: string } => ({
+    field: field(name, "boolean"),
+    sql: `coalesce(${sql}, false)`,
+  });
+  const isTied = `count(*) OVER (${key}, ${order}) > 1`;
+  const following = `${inOrder.replace(key, keepsHistory ? `${key}, ${order}, ${mark}` : key)} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING`;
+  const digested = entries.withSql([
+    {
+      field: field(helpers[0], "string"),
+      sql: `CASE WHEN ${mark} THEN 0 WHEN ${isTied} THEN ${digestSql(compared)} END`,
+    },
+    {
+      field: field(helpers[1], "long"),
+      sql: `dense_rank() OVER (${key} ORDER BY ${order}${deleteWins ? `, ${mark}` : ""})`,
+    },
+  ]);
+  const same = (sql = ""): string => `lag(${sql}) OVER (${inOrder}) = ${sql}`;
+  const ranked = digested
+    .withSql([
+      flag(names.isRepeat, `${file} >= 0 AND ${same(order)} AND ${same(mark)} AND ${same(digest)}`),
+      flag(
+        names.isLate,
+        `max(${rank}) OVER (${key} ORDER BY ${file} RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) > ${rank}`,
+      ),
+    ])
+    .withSql([
+      flag(names.stands, `NOT ${isRepeat} AND count(*) FILTER (NOT ${isRepeat}) OVER (${following}) = 0`),
+      flag(names.isLast, `lead(true) OVER (${inOrder}) IS NULL`),
+    ])
+    .without(...helpers);
+  if (!keepsHistory || !sequence) return ranked;
+  // A state is found by its sequence, so one that is landed again under another spelling takes the stored one.
+  const stored = `max(CASE WHEN ${file} < 0 THEN ${identifier(sequence)} END) OVER (${key}, ${order}, ${mark})`;
+  const spelt = findField(entries.schema, sequence) as StructField;
+  return ranked.withSql([{ field: spelt, sql: `coalesce(${stored}, ${identifier(sequence)})` }]);
+}
+
+/** Adds `name`: the sequence of the key's next entry. A delete ends a state that it ties with. */
+export function withNextSequence(entries: Relation, keys: readonly string[], sequence: string, name: string): Relation {
+  const { engine } = entries;
+  const { type } = findField(entries.schema, sequence) as StructField;
+  const window = `PARTITION BY ${list(keys)} ORDER BY ${list([timelineColumns(engine).order, deleteColumn(engine)])}`;
+  return entries.withSql([{ field: field(name, type), sql: `lead(${identifier(sequence)}) OVER (${window})` }]);
+}
+
+/** What became of one file's events. */
+export interface EventCounts {
+  readonly applied: number;
+  readonly repeated: number;
+  readonly late: number;
+  readonly lackingValues: number;
+}
+
+/** By the file's place in its batch. */
+export async function countEvents(timeline: Relation): Promise<Record<number, EventCounts>> {
+  const { engine } = timeline;
+  const names = timelineColumns(engine);
+  const { stands, isRepeat, isLate, lacksValue } = Object.fromEntries(
+    Object.entries(names).map(([role, name]) => [role, timeline.names.includes(name) ? identifier(name) : "false"]),
+  );
+  const [file, mark] = [sourceColumns(engine).file, deleteColumn(engine)].map(identifier);
+  const counts = [
+    stands,
+    isRepeat,
+    `${isLate} AND NOT ${isRepeat} AND NOT ${stands}`,
+    `${stands} AND ${lacksValue} AND NOT ${mark}`,
+  ];
+  const found = await engine.rows(
+    `SELECT ${file}, ${counts.map((each) => `count(*) FILTER (${each})`).join(", ")} FROM (${timeline.sql}) WHERE ${file} >= 0 GROUP BY 1`,
+  );
+  return Object.fromEntries(
+    found
+      .map((row) => row.map(Number))
+      .map(([at, applied, repeated, late, lackingValues]) => [at, { applied, repeated, late, lackingValues }]),
+  );
+}
+
+/** Every row of `rows` with each of some constants, in a new column. */
+export function withEach(rows: Relation, column: StructField, values: readonly string[]): Relation {
+  const all = Relation.values(
+    rows.engine,
+    [column],
+    values.map((value) => [literal(value)]),
+  );
+  return rows.join(all, literal(true));
+}

@@ -1,0 +1,199 @@
+/** Lays a batch's events beside what is known of their keys, so that a mode can see which take effect. */
+
+import { isIdentity } from "../../delta/data/new-rows.ts";
+import { lastPerKey } from "../../delta/engine/ranking.ts";
+import { Relation } from "../../delta/engine/relation.ts";
+import { and, column, compare, type Expression, isNull, literal, not, or } from "../../delta/expression/ast.ts";
+import type { StructField } from "../../delta/protocol/types.ts";
+import { outsideBinaryLogs } from "../engine/log-positions.ts";
+import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
+import { ORIGINS, type Ranking, rankEntries, timelineColumns, withEach } from "../engine/timeline.ts";
+import { digestOfRows, fillValues, movesIn, UNCHANGED, valuesMoved, valuesTaken } from "../engine/unchanged-values.ts";
+import { fieldFor } from "../schema/names.ts";
+import { type Remembered, recall } from "../side-tables/remembered-deletes.ts";
+import { isAddedColumn } from "../table/definition.ts";
+import { eventColumns } from "../table/lookup.ts";
+import { truncatesOf } from "../table/truncates.ts";
+import type { EventTarget } from "./mode.ts";
+
+/** How often in one batch a row's values are followed from one key to the next. */
+const MAX_MOVES = 50;
+
+export interface Timeline {
+  /** Stored. They have the `timelineColumns`, and their file column is a file's or one of `ORIGINS`. */
+  readonly entries: Relation;
+  /** The table's columns whose values may have come from other entries. */
+  readonly filled: readonly string[];
+  /** What to remember. */
+  readonly remembered: Partial<Record<Remembered, Relation>>;
+}
+
+export function isFrom({ engine }: Relation, origin: keyof typeof ORIGINS | "file"): Expression {
+  const file = column(sourceColumns(engine).file);
+  return origin === "file" ? compare(">=", file, literal(0)) : compare("=", file, literal(ORIGINS[origin]));
+}
+
+/** A truncate's own row has no key. */
+export function hasKey(keys: readonly string[]): Expression {
+  return and(...keys.map((key) => not(isNull(column(key)))));
+}
+
+export function timelineOf(target: EventTarget, landed: Relation): Promise<Timeline> {
+  return new TimelineBuilder(target, landed).build();
+}
+
+class TimelineBuilder {
+  readonly #ranking: Ranking;
+  readonly #identity: readonly string[];
+  readonly #mark: string;
+
+  constructor(
+    private readonly target: EventTarget,
+    private readonly landed: Relation,
+  ) {
+    const { settings } = target;
+    const { keys, sequence, identity } = eventColumns(landed, settings);
+    const isCompared = (name: string): boolean =>
+      !identity.includes(name) && name !== UNCHANGED && !isAddedColumn(name, settings);
+    const compared = ownColumns(landed).names.filter(isCompared);
+    const deleteWins = sequence !== undefined && !settings.preset;
+    this.#ranking = { keys, sequence, compared, deleteWins, keepsHistory: settings.history === true };
+    this.#identity = identity;
+    this.#mark = deleteColumn(landed.engine);
+  }
+
+  async build(): Promise<Timeline> {
+    const { landed, target } = this;
+    const { sequence, compared } = this.#ranking;
+    if (!sequence) {
+      const unordered = landed.with([{ name: timelineColumns(landed.engine).order, expression: literal(0) }]);
+      return { entries: await rankEntries(unordered, this.#ranking).store(), filled: [], remembered: {} };
+    }
+    const carried = await this.#carriedColumns();
+    if (carried.length > 0) return this.#withUnchangedValues(carried);
+
+    let known = await this.#known(landed, [], []);
+    // Telling a repeat from a correction takes the stored values, which are read only if there may be one.
+    const stored = known.where(isFrom(known, "stored"));
+    if ((await landed.joinUsing(stored, this.#identity, "semi").limit(1).count()) > 0)
+      known = await this.#known(landed, compared, []);
+    const entries = await rankEntries(this.#ordered([landed, known]), this.#ranking).store();
+    const deletes = target.settings.deleteWhen ? this.#toRemember(entries, []) : undefined;
+    return { entries, filled: [], remembered: { deletes } };
+  }
+
+  /** The columns that an event may leave out, if this batch can involve any such event. */
+  async #carriedColumns(): Promise<StructField[]> {
+    const { definition, settings } = this.target;
+    if (!settings.changeLog) return [];
+    const deletes = outsideBinaryLogs(this.landed.where(column(this.#mark)), settings.changeLog.position);
+    if (!fieldFor(definition.schema, UNCHANGED) && (await deletes.limit(1).count()) === 0) return [];
+    const isSourceColumn = (each: StructField): boolean =>
+      ![...this.#identity, UNCHANGED, settings.changeLog?.position].includes(each.name) &&
+      !isAddedColumn(each.name, settings) &&
+      !isIdentity(each) &&
+      !each.metadata["delta.generationExpression"];
+    const mayBeLarge = ({ type }: StructField): boolean =>
+      typeof type !== "string" || ["string", "binary", "variant"].includes(type);
+    return definition.schema.fields.filter((each) => mayBeLarge(each) && isSourceColumn(each));
+  }
+
+  async #withUnchangedValues(carriedFields: readonly StructField[]): Promise<Timeline> {
+    const ranking = this.#ranking;
+    const sequence = ranking.sequence as string;
+    const carried = carriedFields.map(({ name }) => name);
+    const kept = [...carried, UNCHANGED];
+    const absent = [...carriedFields, { name: UNCHANGED, type: "string" as const }].filter(
+      ({ name }) => !this.landed.names.includes(name),
+    );
+    const landed = this.landed.with(absent.map(({ name, type }) => ({ name, type, expression: literal(null) })));
+    const landedMoves = await movesIn(landed, sequence).pick(this.#identity).distinct().store();
+    const like = (rows: Relation): Relation => Relation.union([rows, landed.limit(0)]);
+    const donors = await this.#recall("deletes", like(landedMoves).pick([...this.#identity, ...kept]), [sequence]);
+
+    // Each round follows values one key further, and the last finds nothing new.
+    let moved = valuesMoved(landedMoves, donors, ranking, carried);
+    for (let round = 0; ; round++) {
+      const known = await this.#known(like(Relation.union([landed, moved])), [...ranking.compared, ...kept], kept);
+      const values = [landed, known, moved].map((each, precedence) => valuesTaken(each, sequence, precedence));
+      const absentNames = absent.map(({ name }) => name);
+      const filled = fillValues(this.#ordered([landed, known, ...values]), ranking, carried, absentNames);
+      const entries = await rankEntries(filled, ranking).store();
+
+      const next = await this.#moved(entries, landedMoves, donors, carried);
+      if (round === MAX_MOVES || (await digestOfRows(next)) === (await digestOfRows(moved))) {
+        const remembered = { deletes: this.#toRemember(entries, kept), moves: landedMoves };
+        return { entries, filled: kept.filter((name) => fieldFor(this.target.definition.schema, name)), remembered };
+      }
+      await entries.drop();
+      moved = next;
+    }
+  }
+
+  /** The values that pass to new keys, from the deletes in `entries` or else from the remembered `donors`. */
+  async #moved(
+    entries: Relation,
+    landedMoves: Relation,
+    donors: Relation,
+    carried: readonly string[],
+  ): Promise<Relation> {
+    const { keys, sequence } = this.#ranking;
+    const deletes = entries.where(column(this.#mark)).pick([...this.#identity, ...carried]);
+    const earlier = await this.#recall("moves", deletes.pick(this.#identity), [sequence as string]);
+    const moves = Relation.union([
+      landedMoves,
+      this.target.isShare ? earlier.joinUsing(this.landed, keys, "semi") : earlier,
+    ]);
+    const others = donors.joinUsing(deletes, this.#identity, "anti").pick(deletes.names);
+    const isGiven = or(...carried.map((name) => not(isNull(column(name)))));
+    return valuesMoved(moves, Relation.union([deletes, others]).where(isGiven), this.#ranking, carried)
+      .distinct()
+      .store();
+  }
+
+  /** The table's rows, remembered deletes and truncates for the keys in `rows`, with those of their values that are named. */
+  async #known(rows: Relation, ofRows: readonly string[], ofDeletes: readonly string[]): Promise<Relation> {
+    const { settings, definition, lookUp } = this.target;
+    const { keys, sequence } = this.#ranking;
+    const from = (entries: Relation, origin: keyof typeof ORIGINS): Relation =>
+      entries.with([
+        { name: sourceColumns(rows.engine).file, expression: literal(ORIGINS[origin]) },
+        { name: this.#mark, expression: literal(origin !== "stored") },
+      ]);
+    const known = [from(await lookUp(rows, { by: keys, filled: [sequence as string], others: ofRows }), "stored")];
+    if (settings.deleteWhen)
+      known.push(from(await this.#recall("deletes", rows.pick([...this.#identity, ...ofDeletes]), keys), "remembered"));
+    const truncates = settings.changeLog ? truncatesOf(definition) : [];
+    if (truncates.length > 0) {
+      const each = rows.pick(keys).where(hasKey(keys)).distinct();
+      known.push(
+        from(withEach(each, fieldFor(rows.schema, sequence as string) as StructField, truncates), "remembered"),
+      );
+    }
+    return Relation.union(known);
+  }
+
+  async #recall(table: Remembered, like: Relation, by: readonly string[]): Promise<Relation> {
+    const { sideTables, settings, isNew } = this.target;
+    return isNew ? like.limit(0) : recall(sideTables, table, settings, like, by);
+  }
+
+  #ordered(parts: readonly Relation[]): Relation {
+    const { keys, sequence } = this.#ranking;
+    const { order } = timelineColumns(this.landed.engine);
+    return this.target.settings.ordering(Relation.union(parts), keys, sequence as string, order);
+  }
+
+  /** The landed deletes, and the remembered ones whose values have changed. */
+  #toRemember(entries: Relation, kept: readonly string[]): Relation {
+    const { isRefilled } = timelineColumns(entries.engine);
+    const { keys, sequence } = this.#ranking;
+    const truncates = truncatesOf(this.target.definition).map((position) =>
+      compare("=", column(sequence as string), literal(position)),
+    );
+    const isRefill =
+      kept.length > 0 ? and(isFrom(entries, "remembered"), column(isRefilled), not(or(...truncates))) : literal(false);
+    const deletes = entries.where(and(column(this.#mark), hasKey(keys), or(isFrom(entries, "file"), isRefill)));
+    return lastPerKey(deletes, this.#identity, [sourceColumns(entries.engine).file]).pick([...this.#identity, ...kept]);
+  }
+}
