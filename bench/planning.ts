@@ -48,7 +48,8 @@ const PLANS: Record<string, (context: JobContext) => Promise<string>> = {
     const limits = loadLimitsOf(service);
     const host: Partial<LoadHost> = { limits, weightOf: (file) => weightOf(file, limits.taskBytes) };
     const load = { host, snapshot, state: { definition: storedDefinition(definition) } } as LargeLoad;
-    const plan = await beginShuffle(load, [{ rows: keys, keys, bounds: await keyBounds(definition, rows, ["id"]) }]);
+    const bounds = await keyBounds(definition, rows, ["id"]);
+    const plan = await beginShuffle(load, [{ rows: keys, keys, bounds, truncates: [], hasMoves: false }]);
     return `${"tasks" in plan && plan.tasks.length} tasks`;
   },
 };

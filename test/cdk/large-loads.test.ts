@@ -248,3 +248,19 @@ test("a job whose state is of format version 1 starts again, and loads its file 
   expect(await files()).toMatchObject([{ state: "loaded", version: 0 }]);
   expect(await textRows(at("t"))).toHaveLength(ROWS);
 });
+
+test("Debezium's truncates, new keys and unchanged values load in pieces as they do whole", async () => {
+  const { load } = await twins({ preset: "debezium", keys: ["id"] });
+  const event = (op, lsn, id, body) =>
+    `${JSON.stringify({ op, [op === "d" ? "before" : "after"]: { id, n: lsn, body }, source: { lsn } })}\n`;
+  const left = "__debezium_unavailable_value";
+  await load({ "a.json": lines((at) => event("c", at + 1, at, noise(at)), 2000) });
+  const updates = lines(
+    (at) => (at % 9 ? event("u", 5000 + at, at, at > 1000 ? left : noise(-at)) : event("d", 5000 + at, at, null)),
+    2000,
+  );
+  expect((await load({ "b.json": updates })).rounds).toContain("match*");
+  const moves = lines((at) => event("d", 9000 + at, at, null) + event("c", 9000 + at, at + 5000, left), 1000);
+  const report = await load({ "c.json": moves + event("t", 6500) });
+  expect(report).toMatchObject({ state: "loaded", rounds: expect.stringContaining("convert*") });
+});

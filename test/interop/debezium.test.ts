@@ -1,6 +1,6 @@
 // A real database under a seeded workload, a real connector, and its events landed shuffled and repeated.
 import { expect, test } from "vitest";
-import { queryTables, DeltaTable } from "../../lib/index.ts";
+import { DeltaTable, queryTables } from "../../lib/index.ts";
 import { scrambled, seeded } from "../load/deliveries.ts";
 import { landingTable } from "../load/lake.ts";
 import { startMySql, startPostgres } from "./peers/databases.ts";
@@ -23,7 +23,10 @@ const POSTGRES = {
     scores: (n) => `array_fill(${n}, ARRAY[800])`,
   },
   /** Makes the source spell a value as the engine does. */
-  spell: (name, text) => (name === "data" ? Buffer.from(text.slice(2), "hex").toString() : text.replace(/^\{(.*)\}$/, (_, list) => `[${list.replaceAll(",", ", ")}]`)),
+  spell: (name, text) =>
+    name === "data"
+      ? Buffer.from(text.slice(2), "hex").toString()
+      : text.replace(/^\{(.*)\}$/, (_, list) => `[${list.replaceAll(",", ", ")}]`),
 };
 
 const MYSQL = {
@@ -56,7 +59,15 @@ async function playWorkload(peer, database, random) {
     };
     const insert = `INSERT INTO shop.items (id, ${Object.keys(all)}) VALUES (${id}, ${Object.values(all).map((value) => value(n))})`;
     const move = (await exists(other)) ? set(small) : `UPDATE shop.items SET id = ${other} WHERE id = ${id}`;
-    const choices = [set(small), set(small), set(small), set(database.large), move, move, `DELETE FROM shop.items WHERE id = ${id}`];
+    const choices = [
+      set(small),
+      set(small),
+      set(small),
+      set(database.large),
+      move,
+      move,
+      `DELETE FROM shop.items WHERE id = ${id}`,
+    ];
     await sql((await exists(id)) ? random.pick(choices) : insert, session);
   };
   const round = async (during = async () => {}) => {
@@ -119,7 +130,12 @@ async function rowsOf(location, columns, where = undefined) {
   return rows.toArray().map((row) => row.toArray());
 }
 
-test.each(SEEDS.flatMap((seed) => [["Postgres", seed, POSTGRES], ["MySQL", seed, MYSQL]]))("the table equals its source in %s, with seed %i", async (_, seed, database) => {
+test.each(
+  SEEDS.flatMap((seed) => [
+    ["Postgres", seed, POSTGRES],
+    ["MySQL", seed, MYSQL],
+  ]),
+)("the table equals its source in %s, with seed %i", async (_, seed, database) => {
   const random = seeded(seed);
   const peer = await startDebezium(await database.start());
   for (const statement of database.tables) await peer.sql(statement);
@@ -132,7 +148,12 @@ test.each(SEEDS.flatMap((seed) => [["Postgres", seed, POSTGRES], ["MySQL", seed,
     row.map((text, at) => text && database.spell(columns[at], text)),
   );
   const { items } = peer.events;
-  const kinds = ['"op":"t"', '"op":"d"', '"snapshot":"incremental"', ...(database === POSTGRES ? ["unavailable_value"] : [])];
+  const kinds = [
+    '"op":"t"',
+    '"op":"d"',
+    '"snapshot":"incremental"',
+    ...(database === POSTGRES ? ["unavailable_value"] : []),
+  ];
   expect(kinds.filter((kind) => !items.some((event) => event.includes(kind)))).toEqual([]);
   expect(source.length).toBeGreaterThan(5);
 

@@ -75,6 +75,27 @@ test("a Debezium table orders new events against its stored positions and delete
   expect((await rows("t")).map((row) => row.split("|").slice(0, 2).join("|"))).toEqual(["1|a", "2|new"]);
 });
 
+test("positions that the first release got wrong, and MySQL's, give way to newer events", async () => {
+  const { old, now, rows } = dataFolder({ t: { preset: "debezium", keys: ["id"] } });
+  const events = (v, ...sources) =>
+    sources.map((source, id) => JSON.stringify({ op: "u", after: { id, v }, source })).join("\n");
+  const binlog = (file, pos) => ({ file, pos, row: 0, server_id: 1, ts_ms: 1_760_000_000_000 });
+  const incremental = { lsn: null, sequence: '["50","50"]', snapshot: "incremental", ts_ms: 1_760_000_000_000 };
+  await old.land(
+    "t",
+    "a.json",
+    events("old", incremental, { lsn: { long: 50 } }, ...Array(3).fill(binlog("blue.000412", 900))),
+  );
+  const later = [
+    { lsn: 60, sequence: '["60","60"]' },
+    { lsn: { long: 60 } },
+    binlog("blue.000412", 950),
+    binlog("green.000002", 4),
+  ];
+  await now.land("t", "b.json", events("new", ...later, binlog("blue.000411", 999)));
+  expect((await rows("t")).map((row) => row.split("|")[1])).toEqual(["new", "new", "new", "new", "old"]);
+});
+
 test("reports, digests, rejections and quarantined rows stay, and an open batch goes on", async () => {
   const { folder, configure, old, now, rows } = dataFolder({ t: { badRows: "quarantine" } });
   await old.land("t", "a.csv", "id\n1\n");

@@ -1,3 +1,5 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { landingTable } from "./lake.ts";
@@ -9,7 +11,14 @@ const events = (...lines) => `id,v,seq,op\n${lines.join("\n")}\n`;
 describe("a merge with no sequence", () => {
   it("collapses identical rows, and refuses rows that differ", async () => {
     const table = landingTable(MERGE);
-    expect((await table.land("id,v\n5,a\n5,a\n")).rows).toEqual({ read: 2, applied: 1, superseded: 1, rejected: 0 });
+    expect((await table.land("id,v\n5,a\n5,a\n")).rows).toEqual({
+      read: 2,
+      applied: 1,
+      superseded: 1,
+      repeated: 1,
+      late: 0,
+      rejected: 0,
+    });
     expect((await table.land("id,v\n6,a\n6,b\n")).reason).toMatch(/id = 6.*sequenceBy/);
     expect(await table.rows()).toEqual([["5", "a"]]);
   });
@@ -71,7 +80,72 @@ describe("a merge with a sequence", () => {
     ]);
   });
 
-  it("still deletes after a commit that failed once the delete was remembered", async () => {
+  it("tells repeats from late events and from corrections, and notes a file that is mostly late", async () => {
+    const table = landingTable(STREAM);
+    await table.land(events("1,a,10,I", "2,b,10,I", "3,,10,D", "4,d,10,I"));
+    const mixed = await table.land(events("1,a,10,I", "2,fixed,10,I", "3,,10,D", "4,old,9,U", "5,e,1,I", "5,f,2,U"));
+    expect(mixed.rows).toMatchObject({ applied: 2, superseded: 4, repeated: 2, late: 1 });
+    expect(mixed.notes).toEqual([]);
+    expect((await table.land(events("1,x,1,U", "2,x,1,U", "6,x,1,I"))).notes).toEqual([
+      expect.stringContaining("2 of 3 rows came after newer events"),
+    ]);
+  });
+
+  it.each([
+    ["numbers", ["-10", "-9.5", "9", "010.25", "20260301100500000000000000000000123"]],
+    [
+      "times",
+      [
+        "2026-05-01T12:00:00+02:00",
+        "2026-05-01T10:00:00.000000001Z",
+        "2026-05-01 10:00:00.5",
+        "2026-05-01T06:00:01-04:00",
+      ],
+    ],
+    ["text of one length", ["00A9", "00AA", "0100", "1E10"]],
+  ])("orders %s that are held as text", async (_, ascending) => {
+    const settings = { ...STREAM, columns: { seq: "string" } };
+    const [latest, states] = [landingTable(settings), landingTable({ ...settings, history: true })];
+    for (const [at, seq] of [...ascending.entries()].reverse())
+      for (const table of [latest, states]) await table.land(events(`1,${at},${seq},U`));
+    expect(await latest.rows()).toEqual([["1", `${ascending.length - 1}`, ascending.at(-1)]]);
+    expect((await states.rows()).map((row) => row[4])).toEqual([...ascending.slice(1), null]);
+  });
+
+  it.each([
+    ["v9", "v10"],
+    ["10", "2026-05-01"],
+    ["31/01/2026 10:00", "01/02/2026 10:00"],
+  ])("refuses to order the text %s and %s", async (first, second) => {
+    const table = landingTable({ ...STREAM, columns: { seq: "string", v: "string" } });
+    await table.land(events(`1,a,${first},U`));
+    expect((await table.land(events(`1,b,${second},U`))).reason).toContain("Column seq cannot order");
+  });
+
+  it("widens a history's validity with its sequence", async () => {
+    const table = landingTable({ ...STREAM, history: true });
+    await table.land(events("1,a,1,I", "1,b,2,U"));
+    table.settings = { ...table.settings, columns: { v: "string", seq: "double" } };
+    await table.land(events("1,c,1.5,U"));
+    expect(await table.types()).toMatchObject({ seq: "double", _valid_from: "double", _valid_to: "double" });
+    expect((await table.rows()).map((row) => row.slice(3))).toEqual([
+      ["1.0", "1.5"],
+      ["2.0", null],
+      ["1.5", "2.0"],
+    ]);
+  });
+
+  it("keeps no delete and no bad row of a load that did not commit", async () => {
+    const table = landingTable({ ...STREAM, badRows: "quarantine" });
+    await table.land(events("1,a,1,I"));
+    await expect(table.batch({ a: events("1,,9,D", "2,b,1,I", "x,c,1,I") }, { commit: false })).rejects.toThrow();
+    await table.land(events("1,corrected,2,U", "2,b,1,I", "x,c,1,I"));
+    expect((await table.rows()).map(([, v]) => v)).toEqual(["corrected", "b"]);
+    expect(await table.hidden("rejects")).toHaveLength(1);
+    expect(readdirSync(join(table.location, "_alluvium/pending"))).toEqual([]);
+  });
+
+  it("still deletes after a commit that failed", async () => {
     const table = landingTable(STREAM);
     await table.land(events("1,a,1,I"));
     await expect(table.batch({ a: events("1,,2,D") }, { commit: false })).rejects.toThrow();
@@ -187,16 +261,26 @@ describe("presets", () => {
     expect((await table.rows()).map((row) => row.slice(0, 2))).toEqual([["1", "new"]]);
   });
 
-  it("debezium refuses a truncate and a withheld value", async () => {
-    const table = landingTable({ preset: "debezium", keys: ["id"] });
-    const outcomes = await table.batch({
-      "a.jsonl": '{"op":"t"}',
-      "b.jsonl": event("u", { id: 1, v: "__debezium_unavailable_value" }, { lsn: 1 }),
-    });
-    expect(outcomes.map(({ reason }) => reason)).toEqual([
-      expect.stringContaining("truncated"),
-      expect.stringContaining("REPLICA IDENTITY FULL"),
+  const DMS = { preset: "dms", keys: ["id"], sequenceBy: "at", columns: { at: "bigint", id: "bigint", v: "string" } };
+
+  it.each([
+    ["with no setting", DMS],
+    ["with csv.header false", { ...DMS, csv: { header: false } }],
+    ["with Op declared", { ...DMS, csv: { header: false }, columns: { Op: "string", ...DMS.columns } }],
+  ])("dms takes full loads and changes that have no header, in any order, %s", async (_, settings) => {
+    const table = landingTable(settings);
+    await table.land("U,5,1,new\nD,6,2,b\n");
+    await table.batch({ "LOAD1.csv": "1,1,a\n1,2,b\n1,3,I\n", "LOAD2.csv": "I,1,4,d\n" });
+    expect(await table.rows()).toEqual([
+      ["1", "3", "I"],
+      ["1", "4", "d"],
+      ["5", "1", "new"],
     ]);
+  });
+
+  it("dms refuses the files of PreserveTransactions, which mix tables", async () => {
+    const table = landingTable({ ...DMS, csv: { header: false } });
+    expect((await table.land("I,items,shop,1,1,a\n")).reason).toContain("PreserveTransactions");
   });
 });
 

@@ -43,7 +43,7 @@ export function landingTable(settings = {}, engine = {}) {
           engine: { threads: 2, ...engine },
           approve: async (proposal) => {
             for (const outcome of proposal.outcomes) outcomes.set(outcome.id, outcome);
-            // A value that cannot be written as JSON fails the commit, after the side tables have been written.
+            // A value that cannot be written as JSON fails the commit, after the side tables' rows have been staged.
             return commit ? {} : { crash: 1n };
           },
         });

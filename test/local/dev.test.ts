@@ -128,3 +128,20 @@ test("a two-million-row CSV loads in under 500 MB", async () => {
   expect(JSON.parse(stdout)).toMatchObject([{ state: "loaded", rows: { applied: 2_000_000 } }]);
   expect(Number(readFileSync(join(folder, "peak"), "utf8")) * 1024).toBeLessThan(500e6);
 });
+
+test("status shows a computed table that has stalled, until it goes on", async () => {
+  const folder = temporaryFolder();
+  const configure = (limit) =>
+    writeFileSync(join(folder, "alluvium.yaml"), `tables: { f: { from: t, constraints: { small: n < ${limit} } } }`);
+  const backlog = async () => JSON.parse((await alluvium(folder, "status", "f", "--json")).stdout)[0].backlog;
+  configure(5);
+  for (const n of [1, 7]) {
+    writeFileSync(join(folder, `${n}.csv`), `n\n${n}\n`);
+    await alluvium(folder, "ingest", "t", `${n}.csv`);
+  }
+  expect((await backlog()).problem.message).toContain("computed rows are bad");
+  expect((await alluvium(folder, "status")).stdout).toMatch(/f: .*computed rows are bad/);
+  configure(9);
+  await alluvium(folder, "ingest", "t", "1.csv");
+  expect((await backlog()).problem).toBeNull();
+});

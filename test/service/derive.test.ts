@@ -66,6 +66,54 @@ describe("a table that follows another", () => {
     expect((await lake.service.lake.log("t").commitInfo(1)).operation).toBe("MERGE");
   });
 
+  it.each([true, false])("keeps every state of its source as a history, with the change feed %s", async (feed) => {
+    const keyed = { mode: "merge", keys: ["id"], sequenceBy: "n" };
+    const src = { ...keyed, properties: { "delta.enableChangeDataFeed": String(feed) } };
+    const lake = await pipeline({ src, t: { from: "src", ...keyed, history: true } });
+    await lake.feed("id,n\n1,1\n2,1\n");
+    await lake.drain();
+    for (const n of [2, 3]) await lake.feed(`id,n\n1,${n}\n`);
+    await lake.drain();
+    expect((await lake.rows()).map(({ id, n, _valid_to }) => `${id} ${n} ${_valid_to}`).sort()).toEqual([
+      "1 1 2",
+      "1 2 3",
+      "1 3 null",
+      "2 1 null",
+    ]);
+  });
+
+  it("by keys alone has each key's last row, for as long as the source has one", async () => {
+    const lake = await pipeline({ t: { from: "src", mode: "merge", keys: ["id"] } });
+    const leftAfterDeleting = async (where) => {
+      if (where) await (await lake.open("src")).delete({ where });
+      await lake.drain();
+      return (await lake.rows()).map(({ n }) => n);
+    };
+    for (const first of [1, 3]) {
+      await lake.land({ [`src/a${first}.csv`]: `id,n\n1,${first}\n`, [`src/b${first}.csv`]: `n;id\n${first + 1};1\n` });
+      await lake.drain("src");
+      expect(await leftAfterDeleting()).toEqual([first + 1]);
+    }
+    expect(await leftAfterDeleting("n = 1")).toEqual([4]);
+    expect(await leftAfterDeleting("n = 4")).toEqual([3]);
+    expect(await leftAfterDeleting("true")).toEqual([]);
+  });
+
+  it("forgets its old deletes when it is computed afresh, and can be given partitions", async () => {
+    const keyed = { from: "src", mode: "merge", keys: ["id"], sequenceBy: "n" };
+    const lake = await pipeline({ t: { ...keyed, deleteWhen: "n = 5" } });
+    await lake.feed("id,n\n1,5\n2,1\n");
+    await lake.drain();
+    lake.service.settings.tables.t = { ...keyed, deleteWhen: "n = 9", where: "n < 5" };
+    await lake.drain();
+    await lake.feed("id,n\n1,2\n");
+    await lake.drain();
+    expect(await lake.rows()).toHaveLength(2);
+    lake.service.settings.tables.t.partitionBy = ["id"];
+    await lake.drain();
+    expect(await (await lake.open("t")).detail()).toMatchObject({ partitionColumns: ["id"], numRows: 2 });
+  });
+
   it("stops at a row that breaks its constraint, and takes no files", async () => {
     const lake = await pipeline({ t: { from: "src", constraints: { small: "n < 5" } } });
     await lake.feed("id,n\n1,9\n");

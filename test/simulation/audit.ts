@@ -4,12 +4,14 @@ import { allCursors } from "../../lib/service/inbox/cursor.ts";
 import { oldestMarkers, versionsOfKey } from "../../lib/service/inbox/files.ts";
 import { DAY } from "./world.ts";
 
-export const TABLES = ["appended", "merged"];
+export const TABLES = ["appended", "merged", "streamed"];
 /** The row that every file of the merged table updates, and the row that direct merges count in. */
 export const [SHARED_ROW, COUNTER_ROW] = [0, -1];
 const RETENTION = 7 * DAY;
 
 const actionsOf = ({ text }) => text.trim().split("\n").map(JSON.parse);
+
+const spelt = (rows) => rows.map(({ id, n }) => `${id}:${n}`).sort();
 
 export class Audit {
   /** Direct writes, as `{ row, version?, failed? }`. One with neither may or may not have been committed. */
@@ -86,11 +88,49 @@ export class Audit {
       const logged = version < (this.deployment.bucket.commits[table]?.length ?? 0);
       world.require(logged, `${key ?? `Row ${row}`} was acknowledged in version ${version}, which the log lacks.`);
     }
-    for (const reading of this.#readings)
+    for (const reading of this.#readings.filter(({ table }) => table === "appended" || table === "merged"))
       this.#checkRows(
         reading,
         acknowledged.filter(({ table }) => table === reading.table),
       );
+  }
+
+  async #latestRows(table) {
+    const log = this.deployment.inspector().lake.log(table);
+    const snapshot = await log.latest();
+    return snapshot ? this.deployment.rows.read(log, snapshot) : [];
+  }
+
+  /** The stream's table and its side tables hold what its loaded files say, and nothing of any other. */
+  async checkStream() {
+    const { world } = this;
+    const events = (await this.files())
+      .filter(({ table, state }) => table === "streamed" && state === "loaded")
+      .map(({ text }) => text.split("\n")[1].split(","))
+      .map(([id, n, op]) => ({ id: Number(id), n: Number(n), op }))
+      .sort((a, b) => a.n - b.n);
+    const last = [...new Map(events.map((each) => [each.id, each])).values()];
+    const [rows, deletes, rejects] = await Promise.all(
+      ["", "/_alluvium/deletes", "/_alluvium/rejects"].map((side) => this.#latestRows(`streamed${side}`)),
+    );
+    const distinct = (list) => [...new Set(spelt(list))].join();
+    world.require(
+      distinct(deletes) === distinct(events.filter(({ op }) => op === "D")),
+      "A side table has the wrong deletes.",
+    );
+    world.require(rejects.length === events.length, `A side table has ${rejects.length} bad rows of ${events.length}.`);
+    world.require(
+      `${spelt(rows)}` === `${spelt(last.filter(({ op }) => op !== "D"))}`,
+      "The stream's table has the wrong rows.",
+    );
+    if (deletes.length > 0) world.count("remembered");
+    if (rejects.length > 0) world.count("quarantined");
+  }
+
+  async checkCopy() {
+    const [source, copy] = [await this.#latestRows("appended"), await this.#latestRows("copied")];
+    this.world.require(`${spelt(source)}` === `${spelt(copy)}`, "The copy differs from its source.");
+    if (copy.length > 0) this.world.count("copied");
   }
 
   #checkRows({ table, version, rows }, writes) {

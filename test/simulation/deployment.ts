@@ -2,6 +2,7 @@
 
 import { AlluviumError } from "../../lib/errors.ts";
 import { drainTable } from "../../lib/service/ingest/drain.ts";
+import { runJob } from "../../lib/service/job-runner/run.ts";
 import { Lake } from "../../lib/service/lake.ts";
 import { RecordTable } from "../../lib/service/records/record-table.ts";
 import { Bucket, S3_FAULTS } from "./bucket.ts";
@@ -93,11 +94,19 @@ export class Deployment {
         },
         async download({ key, versionId }, file) {
           const object = await call(`GET ${key}`, () => landed.find((each) => each.versionId === versionId));
+          // As in a folder, which keeps only a key's last version.
+          if (key.startsWith("streamed") && landed.findLast((each) => each.key === key) !== object)
+            throw new AlluviumError("NOT_FOUND", `${key} was replaced.`);
           if (object.poison) await new Promise(() => world.kill(host));
           rows.disk.write(file, Buffer.from(object.text));
         },
       },
       queues: {
+        runJob: (id) =>
+          call(`JOB ${id}`, () => {
+            for (const delay of this.deliveries())
+              this.spawn(delay, `job ${id}`, (service, deadline) => runJob(service, id, deadline));
+          }),
         wake: (table) =>
           call(`WAKE ${table}`, () => {
             for (const delay of this.deliveries()) this.drain(delay, table);

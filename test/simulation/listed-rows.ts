@@ -2,11 +2,14 @@
 
 import { mapConcurrently } from "../../lib/concurrently.ts";
 import { removeOf } from "../../lib/delta/protocol/actions.ts";
+import { field, struct } from "../../lib/delta/protocol/types.ts";
 import { READS_EVERYTHING } from "../../lib/delta/transaction/change.ts";
 import { transact } from "../../lib/delta/transaction/transact.ts";
 import { AlluviumError } from "../../lib/errors.ts";
 import { randomUUID } from "./standins/crypto.ts";
 import { files as disk } from "./standins/disk.ts";
+
+export const SCHEMA = struct([field("id", "long"), field("n", "long")]);
 
 export async function writeRows(store, rows, dataChange = true) {
   const [path, bytes] = [`part-${randomUUID()}.parquet`, Buffer.from(JSON.stringify(rows))];
@@ -26,6 +29,14 @@ export const readRows = async (store, files) => (await readEach(store, files)).f
 
 export async function appending(store, rows) {
   return { operation: "WRITE", metrics: {}, actions: [{ add: await writeRows(store, rows) }] };
+}
+
+/** Replaces all of a table's rows. */
+export async function replacing(store, snapshot, rows) {
+  const files = [...((await snapshot?.files()) ?? [])];
+  const { actions, ...change } = await appending(store, rows);
+  const removes = files.map((file) => ({ remove: removeOf(file, true) }));
+  return { ...change, actions: [...removes, ...actions], read: { files, covers: READS_EVERYTHING } };
 }
 
 /** Rewrites the files that hold any of the ids. `update` makes the new row from the stored one. */

@@ -45,6 +45,12 @@ export const SAFEGUARDS = {
     replace: "record",
     shows: HARM_TO_ROWS,
   },
+  "the wait of side tables for their commit": {
+    file: "lib/load/side-tables/pending.ts",
+    find: "  // With no `lastUpdated`",
+    replace: "await settleSideTables(owner, { transactionVersion: () => number }, (use) => use(engine)); //",
+    shows: /side table has|is gone/,
+  },
   "the fence": {
     file: "lib/service/ingest/commit-decision.ts",
     find: "current.open.decision ? undefined :",

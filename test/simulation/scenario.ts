@@ -7,6 +7,7 @@ import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { retryRejected } from "../../lib/service/inbox/retry.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { resumeTable } from "../../lib/service/ingest/resume.ts";
+import { submitJob } from "../../lib/service/jobs/job.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { Audit, COUNTER_ROW, SHARED_ROW, TABLES } from "./audit.ts";
 import { Deployment } from "./deployment.ts";
@@ -28,7 +29,9 @@ export class Scenario {
       "delta.isolationLevel": world.pick(["Serializable", "WriteSerializable"]),
     };
     const appended = { columns: { id: "bigint", n: "bigint" }, properties };
-    const tables = { appended, merged: { ...appended, mode: "merge", keys: ["id"] } };
+    const merged = { ...appended, mode: "merge", keys: ["id"] };
+    const events = { sequenceBy: "n", deleteWhen: "op = 'D'", exclude: ["op"], badRows: "quarantine" };
+    const tables = { appended, merged, streamed: { ...merged, ...events }, copied: { from: "appended" } };
     this.world = world;
     this.deployment = new Deployment(world, rows, { tables });
     this.audit = new Audit(this.deployment);
@@ -54,8 +57,12 @@ export class Scenario {
     this.#fixSettings();
     for (const table of TABLES) this.deployment.spawn(0, "retry", (service) => retryRejected(service, table, {}));
     await this.#calm();
+    this.deployment.drain(0, "copied");
+    await world.run();
     await audit.readRetainedVersions();
     await audit.checkOutcomes();
+    await audit.checkStream();
+    await audit.checkCopy();
     await world.run();
   }
 
@@ -78,7 +85,7 @@ export class Scenario {
 
   #act(delay) {
     const { world, deployment } = this;
-    const table = world.pick(["appended", "appended", "merged"]);
+    const table = world.pick(["appended", "appended", "merged", "streamed", "streamed"]);
     const spawn = (name, task) => deployment.spawn(delay, name, task);
     const land = () => world.after(delay, () => this.#land(table));
     const write = (name, row, commit, options) => () => this.#write(delay, name, row, commit, options);
@@ -95,6 +102,7 @@ export class Scenario {
       () => spawn("retry", (service) => retryRejected(service, table, {})),
       () => spawn("maintain", (service, deadline) => maintainTable(service, table, deadline)),
       () => spawn("maintain", (service, deadline) => maintainTable(service, table, deadline)),
+      () => spawn("compact", (service) => this.#compact(service, table)),
       () => spawn("meddle", (service) => this.#meddle(service, table)),
     ])();
   }
@@ -111,12 +119,23 @@ export class Scenario {
     );
   }
 
+  async #compact(service, table) {
+    if (this.deployment.bucket.commits[table]) await submitJob(service, table, { type: "compact" });
+  }
+
+  #textOf(table, row) {
+    const { world } = this;
+    if (table === "streamed")
+      return `id,n,op\n${world.between(1, 2)},${world.between(1, 9) * 1000 + row},${world.pick(["U", "D"])}\nbad,1,U\n`;
+    return `id,n\n${row},${world.chance(0.15) ? BAD_CELL : 1}\n${table === "merged" ? `${SHARED_ROW},${row}\n` : ""}`;
+  }
+
   #land(table) {
     const { world, deployment } = this;
     const { landed } = deployment;
     const row = ++this.#rows;
     const earlier = world.chance(0.5) ? landed.findLast(({ key }) => key.startsWith(table)) : undefined;
-    const text = `id,n\n${row},${world.chance(0.15) ? BAD_CELL : 1}\n${table === "merged" ? `${SHARED_ROW},${row}\n` : ""}`;
+    const text = this.#textOf(table, row);
     const content = earlier && world.chance(0.3) ? earlier : { text, row, poison: world.chance(this.poisonRate) };
     const key = earlier?.key ?? `${table}/${row}.csv`;
     // Two versions of a key never share a moment, so that "the latest" has one meaning.

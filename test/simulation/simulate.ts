@@ -20,6 +20,9 @@ const WITHOUT_ENGINE = {
   "lib/delta/data/rewrite.ts": "rewrite",
   "lib/delta/arrow/parquet.ts": "parquet",
   "lib/load/steps/plan-load.ts": "plan",
+  "lib/load/side-tables/side-table.ts": "side-table",
+  "lib/load/computed/source-rows.ts": "computed",
+  "lib/load/computed/store-rows.ts": "computed",
 };
 const SCRATCH_USERS = /^lib\/(service\/scratch|service\/ingest\/fetch|load\/load-files)\.ts$/;
 

@@ -8,7 +8,7 @@ const SLOW = { timeout: 600_000 };
 const MUST_HAPPEN = [
   "crashBefore crashAfter lostReply resent late 409 503 ThrottlingException pause longPause expiredItems",
   "droppedMessages repeatedMessages loaded duplicate rejected fenced append merge maintained vacuumed cleanedFromLog",
-  "conditionalPut lockOnly claimsFinishedByRival versionsRead unprocessed",
+  "conditionalPut lockOnly claimsFinishedByRival versionsRead unprocessed remembered quarantined copied job",
 ].flatMap((line) => line.split(" "));
 
 test("300 seeds of faults lose nothing and double nothing", SLOW, async () => {

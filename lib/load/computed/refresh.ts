@@ -77,7 +77,7 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<voi
     const progress = sources.map(({ name, snapshot }) => ({
       txn: { appId: APP_ID_PREFIX + name, version: BigInt(snapshot.version), lastUpdated: Date.now() },
     }));
-    return withSideWrites(
+    return await withSideWrites(
       engine,
       request,
       snapshot,

@@ -62,7 +62,7 @@ export function inOrderSql(engine: Engine, { keys, deleteWins }: Ranking): strin
 /** SQL for a digest of some columns. */
 export function digestSql(names: readonly string[]): string {
   const members = names.map((name, at) => `c${at} := ${identifier(name)}`);
-  return names.length > 0 ? `md5_number(to_json(struct_pack(${members.join(", ")})))` : "0";
+  return names.length > 0 ? `md5(to_json(struct_pack(${members.join(", ")})))` : "''";
 }
 
 /** Takes entries that have their `order`, and adds `isRepeat`, `isLate`, `stands` and `isLast`. */
@@ -88,7 +88,7 @@ export function rankEntries(entries: Relation, ranking: Ranking): Relation {
   const digested = entries.withSql([
     {
       field: field(helpers[0], "string"),
-      sql: `CASE WHEN ${mark} THEN 0 WHEN ${isTied} THEN ${digestSql(compared)} END`,
+      sql: `CASE WHEN ${mark} THEN '' WHEN ${isTied} THEN ${digestSql(compared)} END`,
     },
     {
       field: field(helpers[1], "long"),

@@ -70,7 +70,7 @@ export function valuesMoved(
 
 /** Equal for the same rows in any order. */
 export async function digestOfRows(rows: Relation): Promise<string> {
-  const query = `SELECT count(*), bit_xor(digest) FROM (SELECT DISTINCT ${digestSql(rows.names)} AS digest FROM (${rows.sql}))`;
+  const query = `SELECT count(*), bit_xor(md5_number(digest)) FROM (SELECT DISTINCT ${digestSql(rows.names)} AS digest FROM (${rows.sql}))`;
   return String(await rows.engine.rows(query));
 }
 

@@ -16,6 +16,7 @@ public class DebeziumPeer {
   static Thread running;
 
   public static void main(String[] arguments) throws Exception {
+    java.util.logging.LogManager.getLogManager().reset();
     var input = new BufferedReader(new InputStreamReader(System.in));
     for (String line; (line = input.readLine()) != null; ) {
       try {

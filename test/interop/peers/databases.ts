@@ -30,7 +30,13 @@ function serve(name: string, commands: (folder: string) => string[][]) {
 
 export async function startPostgres() {
   const port = await freePort();
-  const settings = ["listen_addresses=127.0.0.1", `port=${port}`, "unix_socket_directories=", "wal_level=logical", "fsync=off"];
+  const settings = [
+    "listen_addresses=127.0.0.1",
+    `port=${port}`,
+    "unix_socket_directories=",
+    "wal_level=logical",
+    "fsync=off",
+  ];
   const folder = serve("postgres", (folder) => [
     ["initdb", "-D", `${folder}/data`, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
     ["postgres", "-D", `${folder}/data`, ...settings.flatMap((each) => ["-c", each])],
@@ -55,7 +61,14 @@ export async function startMySql() {
     const network = ["--bind-address=127.0.0.1", `--port=${port}`, `--socket=${folder}/socket`, "--mysqlx=OFF"];
     return [
       [...common, "--initialize-insecure"],
-      [...common, ...network, "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--default-time-zone=+00:00"],
+      [
+        ...common,
+        ...network,
+        "--sync-binlog=0",
+        "--transaction-isolation=READ-COMMITTED",
+        "--innodb-flush-log-at-trx-commit=0",
+        "--default-time-zone=+00:00",
+      ],
     ];
   });
   return {
