@@ -13,6 +13,7 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import { finishSideTables } from "../side-tables.ts";
 import { tableNames } from "../tables.ts";
 import { scheduleOf } from "./schedules.ts";
 
@@ -51,6 +52,7 @@ export async function maintainTable(service: Service, name: string, { signal }: 
 
   await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
   await publishTable(service, name);
+  await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
   for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
   await pruneBatchDocuments(service, name);
   if (failures.length > 0) throw failures[0];
