@@ -8,6 +8,9 @@ const env = {
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
   // A client that a test forgets to point at its own server fails here, on loopback.
   AWS_ENDPOINT_URL: "http://127.0.0.1:9",
+  // As on AWS. For any other endpoint, the store would turn the SDK's checksums off.
+  AWS_REQUEST_CHECKSUM_CALCULATION: "WHEN_SUPPORTED",
+  AWS_RESPONSE_CHECKSUM_VALIDATION: "WHEN_SUPPORTED",
   CDK_DISABLE_CLI_TELEMETRY: "true",
   // Google's SDK has its own search for a metadata server.
   METADATA_SERVER_DETECTION: "none",

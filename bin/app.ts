@@ -14,5 +14,7 @@ new CfnOutput(stack, "ApiUrl", { value: lakehouse.apiUrl });
 new CfnOutput(stack, "LandingBucket", { value: lakehouse.landingBucket.bucketName });
 new CfnOutput(stack, "LakeBucket", { value: lakehouse.lakeBucket.bucketName });
 new CfnOutput(stack, "LockTable", { value: lakehouse.lockTable.tableName });
+new CfnOutput(stack, "InboxTable", { value: lakehouse.inboxTable.tableName });
+new CfnOutput(stack, "WorkBucket", { value: lakehouse.workBucket.bucketName });
 if (lakehouse.glueDatabaseName) new CfnOutput(stack, "GlueDatabase", { value: lakehouse.glueDatabaseName });
 new CfnOutput(stack, "AlarmTopic", { value: lakehouse.alarmTopic.topicArn });

@@ -9,7 +9,10 @@ import { eachTable } from "./runtime/messages.ts";
 /** Loads the pending files of each table that was woken. */
 export function ingest(service: Service, event: SQSEvent, context: InvocationContext): Promise<SQSBatchResponse> {
   const deadline = deadlineOf(context);
-  return eachTable(service, "ingest", event, (table) => drainTable(service, table, deadline));
+  return eachTable(service, "ingest", event, async (table) => {
+    await service.queues.woken?.(table);
+    await drainTable(service, table, deadline);
+  });
 }
 
 export const handler = lambda(ingest);

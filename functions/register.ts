@@ -1,7 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
 import { deadlineOf } from "../lib/service/deadline.ts";
 import type { InvocationContext } from "../lib/service/handlers.ts";
-import { repair } from "../lib/service/inbox/listing.ts";
+import { continueRepair, repair } from "../lib/service/inbox/listing.ts";
 import { registerObjects } from "../lib/service/inbox/register.ts";
 import { sweep } from "../lib/service/inbox/sweep.ts";
 import type { LandedObject } from "../lib/service/landing/landing-bucket.ts";
@@ -18,12 +18,14 @@ export async function register(
   context: InvocationContext,
 ): Promise<SQSBatchResponse | undefined> {
   if ("task" in event) {
-    await (event.task === "sweep" ? sweep(service) : repair(service, deadlineOf(context)));
+    const deadline = deadlineOf(context);
+    if (event.task === "repair") await repair(service, deadline);
+    else await sweep(service).then(() => continueRepair(service, deadline));
     return undefined;
   }
   const objects: LandedObject[] = [];
-  const unreadable = await eachMessage(service, "register", event, (body) =>
-    objects.push(...objectsInNotification(body)),
+  const unreadable = await eachMessage(service, "register", event, async (body) =>
+    objects.push(...(await objectsInNotification(body, service.landing))),
   );
   await traced("register", { objects: objects.length }, () => registerObjects(service, objects));
   return unreadable;

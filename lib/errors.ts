@@ -73,3 +73,8 @@ export function httpStatusOf(code: ErrorCode): number {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Whether the operating system refused a call, as for a full disk or too many open files. */
+export function isSystemError(error: unknown): boolean {
+  return error instanceof Error && "syscall" in error;
+}

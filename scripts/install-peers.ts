@@ -49,6 +49,13 @@ install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {
   run(`${folder}/bin/python`, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r", REQUIREMENTS);
 });
 
+// Apart from the other Python peers, whose libraries it would change.
+const MINISTACK = ["ministack==1.5.33", "boto3"];
+install("ministack", MINISTACK.join(" "), (folder) => {
+  run("python3", "-m", "venv", folder);
+  run(`${folder}/bin/python`, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", ...MINISTACK);
+});
+
 // The last deltalake that can lock through DynamoDB, in the layout of Spark's S3DynamoDBLogStore.
 const LOCKING_DELTALAKE = "deltalake==1.5.1";
 install("deltalake-locking", LOCKING_DELTALAKE, (folder) =>

@@ -3,10 +3,13 @@ import type { Metrics } from "@aws-lambda-powertools/metrics";
 import type { MetricName } from "../../lib/service/environment.ts";
 import type { ServiceEvent } from "../../lib/service/service.ts";
 
-/** Metrics have no table dimension, because each table would be billed apart. The log lines name the table. */
+/** Only the two times also have a table dimension, because each table's metric is billed apart. */
 export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): void {
   const count = (name: MetricName, value = 1): unknown => metrics.addMetric(name, "Count", value);
-  const time = (name: MetricName, value: number): unknown => metrics.addMetric(name, "Milliseconds", value);
+  const time = (name: MetricName, table: string, value: number): void => {
+    metrics.addMetric(name, "Milliseconds", value);
+    metrics.singleMetric().addDimension("table", table).addMetric(name, "Milliseconds", value);
+  };
   switch (event.kind) {
     case "settled": {
       const { files, ...batch } = event;
@@ -23,7 +26,7 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
         "RowsRejected",
         files.reduce((sum, { rows }) => sum + rows.rejected, 0),
       );
-      time("Lag", event.lagMs);
+      time("Lag", event.table, event.lagMs);
       break;
     }
     case "unrouted":
@@ -39,7 +42,12 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
       count("Conflicts");
       break;
     case "backlog":
-      time("BacklogAge", event.ageMs);
+      time("BacklogAge", event.table, event.ageMs);
+      break;
+    case "swept":
+      for (const table of event.stale) logger.warn("Table is stale", { table });
+      count("Sweeps");
+      count("TablesStale", event.stale.length);
       break;
     case "maintained":
       logger.info("Table maintained", event);

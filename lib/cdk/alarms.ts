@@ -1,6 +1,7 @@
 import { Duration } from "aws-cdk-lib";
 import {
   Alarm,
+  type AlarmProps,
   ComparisonOperator,
   type IMetric,
   MathExpression,
@@ -9,6 +10,8 @@ import {
 } from "aws-cdk-lib/aws-cloudwatch";
 import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
 import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import type { IKey } from "aws-cdk-lib/aws-kms";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { type ITopic, Topic } from "aws-cdk-lib/aws-sns";
 import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
@@ -17,7 +20,10 @@ import type { Queues } from "./queues.ts";
 
 export interface AlarmsProps {
   readonly topic?: ITopic;
+  /** For a new topic. */
+  readonly key?: IKey;
   readonly queues: Queues;
+  readonly functions: Readonly<Record<string, IFunction>>;
   readonly stateMachine: IStateMachine;
   readonly metric: (name: MetricName) => Metric;
 }
@@ -25,10 +31,17 @@ export interface AlarmsProps {
 export class Alarms extends Construct {
   readonly topic: ITopic;
 
-  constructor(scope: Construct, id: string, { topic, queues, stateMachine, metric }: AlarmsProps) {
+  constructor(scope: Construct, id: string, { topic, key, queues, functions, stateMachine, metric }: AlarmsProps) {
     super(scope, id);
-    this.topic = topic ?? this.#createTopic();
-    const alarm = (name: string, watched: IMetric, threshold: number, periods: number, description: string): void =>
+    this.topic = topic ?? this.#createTopic(key);
+    const alarm = (
+      name: string,
+      watched: IMetric,
+      threshold: number,
+      periods: number,
+      description: string,
+      more: Partial<AlarmProps> = {},
+    ): void =>
       new Alarm(this, name, {
         alarmDescription: description,
         metric: watched,
@@ -36,6 +49,7 @@ export class Alarms extends Construct {
         evaluationPeriods: periods,
         comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
         treatMissingData: TreatMissingData.NOT_BREACHING,
+        ...more,
       }).addAlarmAction(new SnsAction(this.topic));
 
     alarm(
@@ -67,8 +81,49 @@ export class Alarms extends Construct {
       }),
       0,
       1,
-      "A large compaction or export failed. The execution's input has its id, and GET /jobs/{id} says why.",
+      "A large job failed. The execution's input has its id, and GET /jobs/{id} says why.",
     );
+    alarm(
+      "Heartbeat",
+      metric("Sweeps"),
+      1,
+      3,
+      "No sweep has finished for 15 minutes, so the Backlog and Stale alarms are blind. Check its schedule and the register function.",
+      { comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD, treatMissingData: TreatMissingData.BREACHING },
+    );
+    alarm(
+      "Stale",
+      metric("TablesStale"),
+      0,
+      1,
+      "A table has had no load within its freshness setting. GET /tables shows which.",
+    );
+    for (const [name, handler] of Object.entries(functions)) {
+      const label = name.replace(/^./, (first) => first.toUpperCase());
+      alarm(
+        `${label}Errors`,
+        handler.metricErrors(),
+        0,
+        1,
+        `The ${name} function failed, or ran out of memory or time. Read its logs.`,
+      );
+      alarm(
+        `${label}Throttles`,
+        handler.metricThrottles(),
+        0,
+        3,
+        `Lambda has throttled the ${name} function for 15 minutes. Raise the account's concurrency quota.`,
+      );
+    }
+    for (const [queue, minutes] of [
+      [queues.landed, 15],
+      [queues.wake, 45],
+      [queues.jobs, 60],
+      [queues.maintenance, 180],
+    ] as const) {
+      const description = `A message has waited for ${minutes} minutes. Check that its function runs, and keeps up.`;
+      alarm(`${queue.node.id}Age`, queue.metricApproximateAgeOfOldestMessage(), minutes * 60, 1, description);
+    }
     for (const queue of queues.deadLetters) {
       alarm(
         queue.node.id,
@@ -80,15 +135,25 @@ export class Alarms extends Construct {
     }
   }
 
-  #createTopic(): Topic {
-    const topic = new Topic(this, "Topic", { enforceSSL: true });
+  #createTopic(masterKey?: IKey): Topic {
+    const topic = new Topic(this, "Topic", { enforceSSL: true, masterKey });
+    const principals = [new ServicePrincipal("cloudwatch.amazonaws.com")];
+    const conditions = { StringEquals: { "aws:SourceAccount": topic.stack.account } };
+    masterKey?.addToResourcePolicy(
+      new PolicyStatement({
+        principals,
+        actions: ["kms:Decrypt", "kms:GenerateDataKey*"],
+        resources: ["*"],
+        conditions,
+      }),
+    );
     // Enforcing TLS replaces the topic's default policy, which is what lets alarms publish.
     topic.addToResourcePolicy(
       new PolicyStatement({
-        principals: [new ServicePrincipal("cloudwatch.amazonaws.com")],
+        principals,
         actions: ["sns:Publish"],
         resources: [topic.topicArn],
-        conditions: { StringEquals: { "aws:SourceAccount": topic.stack.account } },
+        conditions,
       }),
     );
     return topic;

@@ -1,14 +1,15 @@
-import { RemovalPolicy } from "aws-cdk-lib";
 import { AccessLogFormat } from "aws-cdk-lib/aws-apigateway";
 import { HttpApi, type HttpMethod, HttpStage, LogGroupLogDestination } from "aws-cdk-lib/aws-apigatewayv2";
 import { HttpIamAuthorizer } from "aws-cdk-lib/aws-apigatewayv2-authorizers";
 import { HttpLambdaIntegration } from "aws-cdk-lib/aws-apigatewayv2-integrations";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
-import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import { Construct } from "constructs";
 import { routeList } from "../service/api/routes.ts";
 import { jobIdPrefix } from "../service/jobs/job.ts";
+import { createLogGroup } from "./logs.ts";
+import { grantRefused, isInOtherAccount } from "./other-accounts.ts";
+import type { LakehouseProps } from "./props.ts";
 
 const ACCESS_LOG = {
   requestId: "$context.requestId",
@@ -23,17 +24,18 @@ export class Api extends Construct {
   readonly httpApi: HttpApi;
   readonly url: string;
 
-  constructor(scope: Construct, id: string, handler: IFunction, retention = RetentionDays.THREE_MONTHS) {
+  constructor(scope: Construct, id: string, handler: IFunction, props: LakehouseProps) {
     super(scope, id);
     this.httpApi = new HttpApi(this, "Gateway", {
       apiName: this.node.path,
       defaultAuthorizer: new HttpIamAuthorizer(),
       createDefaultStage: false,
     });
-    const logs = new LogGroup(this, "Logs", { retention, removalPolicy: RemovalPolicy.DESTROY });
+    const logs = createLogGroup(this, props, "apigateway");
     this.url = new HttpStage(this, "Stage", {
       httpApi: this.httpApi,
       autoDeploy: true,
+      throttle: props.apiThrottle,
       accessLogSettings: {
         destination: new LogGroupLogDestination(logs),
         format: AccessLogFormat.custom(JSON.stringify(ACCESS_LOG)),
@@ -54,6 +56,12 @@ export class Api extends Construct {
       .map(({ method, path }) =>
         this.httpApi.arnForExecuteApi(method, path.replace("{table}", table).replace("{id}", jobs), "$default"),
       );
-    return Grant.addToPrincipal({ grantee, actions: ["execute-api:Invoke"], resourceArns });
+    const grant = Grant.addToPrincipal({ grantee, actions: ["execute-api:Invoke"], resourceArns });
+    if (grant.success && !isInOtherAccount(grantee, this)) return grant;
+    throw grantRefused(
+      grantee,
+      "an HTTP API has no resource policy",
+      "Grant a role of this account, and let the other assume it.",
+    );
   }
 }

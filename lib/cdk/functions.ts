@@ -1,13 +1,13 @@
-import { Duration, RemovalPolicy, Size } from "aws-cdk-lib";
-import { Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
-import { Architecture, Function as LambdaFunction, Runtime } from "aws-cdk-lib/aws-lambda";
-import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
+import { Duration, Size } from "aws-cdk-lib";
+import { Grant, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { Architecture, Function as LambdaFunction, RecursiveLoop, Runtime } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
 import type { Environment } from "../service/environment.ts";
 import { type HandlerName, TIMEOUT_SECONDS } from "../service/handlers.ts";
 import { DEFAULT_TASK_BYTES } from "../service/jobs/split.ts";
 import type { Settings } from "../service/settings/index.ts";
 import { functionCode, SETTINGS_FILE } from "./code.ts";
+import { createLogGroup } from "./logs.ts";
 import type { Outlets } from "./outlets.ts";
 import type { LakehouseProps } from "./props.ts";
 import type { Queues } from "./queues.ts";
@@ -23,6 +23,16 @@ export interface FunctionsProps extends LakehouseProps {
   readonly serviceName: string;
 }
 
+/** What Lambda needs to join a VPC. These take no resource. */
+const NETWORK_ACTIONS = [
+  "ec2:CreateNetworkInterface",
+  "ec2:DescribeNetworkInterfaces",
+  "ec2:DescribeSubnets",
+  "ec2:DeleteNetworkInterface",
+  "ec2:AssignPrivateIpAddresses",
+  "ec2:UnassignPrivateIpAddresses",
+];
+
 export class Functions extends Construct {
   readonly byName: Readonly<Record<HandlerName, LambdaFunction>>;
 
@@ -36,13 +46,11 @@ export class Functions extends Construct {
         this,
         name.replace(/^./, (first) => first.toUpperCase()),
       );
-      const logGroup = new LogGroup(group, "Logs", {
-        retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
-        removalPolicy: RemovalPolicy.DESTROY,
-      });
+      const logGroup = createLogGroup(group, props);
       // The default role may write to every log group in the account.
       const role = new Role(group, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
       logGroup.grantWrite(role);
+      if (props.vpc) Grant.addToPrincipal({ grantee: role, actions: NETWORK_ACTIONS, resourceArns: ["*"] });
       const environment: { [Name in keyof Environment as Exclude<Name, `AWS_${string}`>]: string } = {
         ALLUVIUM_SETTINGS_FILE: SETTINGS_FILE,
         ALLUVIUM_LANDING_BUCKET: storage.landingBucket.bucketName,
@@ -74,6 +82,11 @@ export class Functions extends Construct {
         ephemeralStorageSize: disk,
         timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
         environment,
+        vpc: props.vpc,
+        vpcSubnets: props.vpcSubnets,
+        securityGroups: props.securityGroups && [...props.securityGroups],
+        // These two wake each other for as long as there is work, and Lambda would stop that after 16 turns.
+        recursiveLoop: name === "ingest" || name === "job" ? RecursiveLoop.ALLOW : undefined,
       });
     };
 
@@ -82,7 +95,7 @@ export class Functions extends Construct {
       register: create("register", 512, Size.mebibytes(512)),
       ingest: create("ingest", memorySize, ephemeralStorageSize),
       maintain: create("maintain", memorySize, ephemeralStorageSize),
-      // It reads no rows, but it holds a table's whole list of files.
+      // It previews rows, and may have to read a table's whole list of files.
       api: create("api", memorySize, Size.mebibytes(512)),
       job: create("job", memorySize, ephemeralStorageSize),
     };

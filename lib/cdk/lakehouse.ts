@@ -1,4 +1,4 @@
-import { Names, Token } from "aws-cdk-lib";
+import { Annotations, Names, Token } from "aws-cdk-lib";
 import type { HttpApi } from "aws-cdk-lib/aws-apigatewayv2";
 import { Metric, type MetricOptions } from "aws-cdk-lib/aws-cloudwatch";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
@@ -19,6 +19,8 @@ import { Alarms } from "./alarms.ts";
 import { Api } from "./api.ts";
 import { createDashboard } from "./dashboard.ts";
 import { Functions } from "./functions.ts";
+import { allowLogsToUseKey, keyForLogs } from "./logs.ts";
+import { checkBucketGrant, isInOtherAccount } from "./other-accounts.ts";
 import { Outlets } from "./outlets.ts";
 import { grantFunctions } from "./permissions.ts";
 import type { LakehouseProps } from "./props.ts";
@@ -33,6 +35,9 @@ export class Lakehouse extends Construct {
   readonly lakeBucket: IBucket;
   /** Other writers to the same tables lock through this. */
   readonly lockTable: ITable;
+  /** What has loaded. Keep it, with `workBucket`, to go on in another stack. */
+  readonly inboxTable: ITable;
+  readonly workBucket: IBucket;
   readonly api: HttpApi;
   readonly apiUrl: string;
   readonly alarmTopic: ITopic;
@@ -41,6 +46,7 @@ export class Lakehouse extends Construct {
   readonly stateMachine: IStateMachine;
   readonly glueDatabaseName: string | undefined;
   readonly #api: Api;
+  readonly #outlets: Outlets;
   readonly #lakePrefix: string;
   readonly #serviceName = Names.uniqueResourceName(this, { maxLength: 100, separator: "-" });
 
@@ -48,6 +54,7 @@ export class Lakehouse extends Construct {
     super(scope, id);
     const settings = parseSettings({ tables: props.tables }, this.node.path);
     checkProps(props);
+    allowLogsToUseKey(this, props);
 
     const storage = new Storage(this, "Storage", props);
     const queues = new Queues(this, "Queues", props.encryptionKey);
@@ -67,12 +74,14 @@ export class Lakehouse extends Construct {
     for (const writer of [ingest, maintain, job]) outlets.grantPublish(writer);
     const { stateMachine } = new Workflow(this, "Workflow", { ...props, worker: job, workBucket: storage.workBucket });
     grantFunctions(functions.byName, storage, queues);
-    connectLanding(storage.landingBucket, queues.landed);
+    connectLanding(this, storage.landingBucket, queues.landed, props.landingEvents);
     connectQueues(functions, queues, props.maxConcurrency ?? 3);
     new Schedules(this, "Schedules", functions, settings);
-    this.#api = new Api(this, "Api", functions.byName.api, props.logRetention);
+    this.#api = new Api(this, "Api", functions.byName.api, props);
     const alarms = new Alarms(this, "Alarms", {
       topic: props.alarmTopic,
+      key: keyForLogs(props),
+      functions: functions.byName,
       queues,
       stateMachine,
       metric: (name) => this.metric(name),
@@ -83,6 +92,9 @@ export class Lakehouse extends Construct {
     this.lakeBucket = storage.lakeBucket;
     this.#lakePrefix = storage.lakePrefix;
     this.lockTable = storage.lockTable;
+    this.inboxTable = storage.inboxTable;
+    this.workBucket = storage.workBucket;
+    this.#outlets = outlets;
     this.api = this.#api.httpApi;
     this.apiUrl = this.#api.url;
     this.alarmTopic = alarms.topic;
@@ -108,12 +120,26 @@ export class Lakehouse extends Construct {
 
   /** Allows putting files in a table's landing folder. Without a name, in any. */
   grantLand(grantee: IGrantable, table?: string): Grant {
-    return this.landingBucket.grantPut(grantee, `${patternOf(table)}/*`);
+    const grant = this.landingBucket.grantPut(grantee, `${patternOf(table)}/*`);
+    checkBucketGrant(grantee, this.landingBucket, this.#needsBucketPolicy(grantee, grant));
+    return grant;
   }
 
-  /** Allows reading a table's files from S3, as a query engine does. Without a name, every table's. */
+  /** Allows reading a table's files from S3 and its entry in Glue, as Athena does. Without a name, every table's. */
   grantReadFiles(grantee: IGrantable, table?: string): Grant {
-    return this.lakeBucket.grantRead(grantee, `${this.#lakePrefix}${patternOf(table)}/*`);
+    const files = this.lakeBucket.grantRead(grantee, `${this.#lakePrefix}${patternOf(table)}/*`);
+    const isOutsider = this.#needsBucketPolicy(grantee, files);
+    checkBucketGrant(grantee, this.lakeBucket, isOutsider);
+    if (isOutsider && this.glueDatabaseName) {
+      const warning = `${grantee.grantPrincipal} can read the files but not the Glue database. Share that through Lake Formation.`;
+      Annotations.of(this).addWarningV2("alluvium:glueAcrossAccounts", warning);
+    }
+    const entry = isOutsider ? undefined : this.#outlets.grantLookUp(grantee, patternOf(table));
+    return entry ? files.combine(entry) : files;
+  }
+
+  #needsBucketPolicy(grantee: IGrantable, { principalStatements }: Grant): boolean {
+    return isInOtherAccount(grantee, this) || principalStatements.length === 0;
   }
 
   /** For a rule on the event bus: this lakehouse's events of one type. Without a name, every table's. */
@@ -122,13 +148,18 @@ export class Lakehouse extends Construct {
     return { source: [EVENT_SOURCE], detailType: [type], detail };
   }
 
-  /** `Lag` and `BacklogAge` are the longest in each period, in milliseconds. The others are sums. */
+  /** The longest time from landing to commit of one table's files, in milliseconds. */
+  metricLag(table: string, options?: MetricOptions): Metric {
+    return this.metric("Lag", { dimensionsMap: { service: this.#serviceName, table: patternOf(table) }, ...options });
+  }
+
+  /** `Lag` and `BacklogAge`, in milliseconds, and `TablesStale` are the highest in each period. The others are sums. */
   metric(name: MetricName, options?: MetricOptions): Metric {
     return new Metric({
       namespace: METRICS_NAMESPACE,
       metricName: name,
       dimensionsMap: { service: this.#serviceName },
-      statistic: name === "Lag" || name === "BacklogAge" ? "Maximum" : "Sum",
+      statistic: ["Lag", "BacklogAge", "TablesStale"].includes(name) ? "Maximum" : "Sum",
       ...options,
     }).attachTo(this);
   }
@@ -143,6 +174,8 @@ function checkProps({
   tables,
   landingBucket,
   lakeBucket,
+  inboxTable,
+  workBucket,
   memorySize = 1024,
   taskConcurrency = 1,
 }: LakehouseProps): void {
@@ -155,6 +188,8 @@ function checkProps({
   if (landingBucket && landingBucket.bucketName === lakeBucket?.bucketName) {
     refuse("landingBucket and lakeBucket are the same, so each table file would land again. Use two buckets.");
   }
+  if (inboxTable && !workBucket)
+    refuse("inboxTable needs the workBucket of the same stack, which holds its open batches.");
   if (!(memorySize >= 512 && memorySize <= 10_240)) refuse(`memorySize is ${memorySize}. Give 512 to 10240.`);
   // Step Functions reads 0 as no limit.
   if (!(taskConcurrency >= 1 && taskConcurrency <= 10_000))

@@ -44,6 +44,8 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowItems(register, inboxTable, REGISTER);
   queues.wake.grantSendMessages(register);
 
+  // To learn which of two versions of a key is the newer.
+  allow(ingest, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowObjects(ingest, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
   allowObjects(ingest, workBucket, "batches/*", ["GetObject", "PutObject"]);
   allowItems(ingest, inboxTable, ["PutItem", "BatchGetItem", "BatchWriteItem"]);

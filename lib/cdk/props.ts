@@ -1,5 +1,7 @@
 import type { RemovalPolicy, Size } from "aws-cdk-lib";
+import type { ThrottleSettings } from "aws-cdk-lib/aws-apigatewayv2";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
+import type { ISecurityGroup, IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
 import type { IEventBus } from "aws-cdk-lib/aws-events";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { Architecture } from "aws-cdk-lib/aws-lambda";
@@ -15,10 +17,16 @@ export interface LakehouseProps {
    */
   readonly tables?: Readonly<Record<string, TableSettings>>;
   /**
-   * Where files land. It should be versioned, and have no other notification for created objects.
+   * Where files land. It should be versioned. If you import it, give its `encryptionKey` too.
    * @default a new versioned bucket
    */
   readonly landingBucket?: IBucket;
+  /**
+   * How the service hears of a landed file. Choose `eventbridge` for a bucket that has another notification for created
+   * objects, since S3 allows only one.
+   * @default "notification"
+   */
+  readonly landingEvents?: "notification" | "eventbridge";
   /**
    * Where the tables are kept.
    * @default a new versioned bucket
@@ -40,10 +48,45 @@ export interface LakehouseProps {
    */
   readonly lockScheme?: "s3" | "s3a";
   /**
+   * The inbox that an earlier stack retained. Give `workBucket` with it.
+   * @default a new table
+   */
+  readonly inboxTable?: ITable;
+  /**
+   * The work bucket that an earlier stack retained, which holds the inbox's open batches.
+   * @default a new bucket
+   */
+  readonly workBucket?: IBucket;
+  /**
    * Encrypts the buckets, DynamoDB tables and queues that the construct creates.
    * @default keys that AWS owns
    */
   readonly encryptionKey?: IKey;
+  /**
+   * Whether `encryptionKey` also encrypts the logs, the alarm topic and the state machine. Its policy must then allow
+   * CloudWatch, and the construct cannot add that to a key that was imported.
+   * @default true, unless the key was imported
+   */
+  readonly keyCoversLogs?: boolean;
+  /**
+   * Runs the functions in this VPC. They need a way to S3, DynamoDB, SQS, Step Functions, EventBridge and Glue.
+   * @default no VPC
+   */
+  readonly vpc?: IVpc;
+  /** @default the VPC's private subnets */
+  readonly vpcSubnets?: SubnetSelection;
+  /** @default a new group for each function, which allows all outbound traffic */
+  readonly securityGroups?: readonly ISecurityGroup[];
+  /**
+   * The requests a second, and the burst, that each route of the API takes.
+   * @default the account's limits
+   */
+  readonly apiThrottle?: ThrottleSettings;
+  /**
+   * Whether DynamoDB refuses to delete the tables that the construct creates.
+   * @default false
+   */
+  readonly deletionProtection?: boolean;
   /**
    * Receives the server access logs of the buckets that the construct creates.
    * @default no access logs
@@ -63,7 +106,7 @@ export interface LakehouseProps {
   readonly architecture?: Architecture;
   /**
    * How many tables load at once, from 2 to 1,000.
-   * @default 3, which fits a new account's ten concurrent executions
+   * @default 3
    */
   readonly maxConcurrency?: number;
   /**
@@ -73,7 +116,7 @@ export interface LakehouseProps {
   readonly taskSize?: Size;
   /**
    * How many tasks of one large job run at once, from 1 to 10,000.
-   * @default 4, which fits a new account's ten concurrent executions
+   * @default 4
    */
   readonly taskConcurrency?: number;
   /**

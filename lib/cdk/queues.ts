@@ -2,7 +2,6 @@ import { Duration } from "aws-cdk-lib";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import { Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import { WAKE_SLOT_SECONDS } from "../service/environment.ts";
 import { TIMEOUT_SECONDS } from "../service/handlers.ts";
 
 export class Queues extends Construct {
@@ -35,8 +34,9 @@ export class Queues extends Construct {
       });
     };
     this.landed = queue("Landed", 6 * TIMEOUT_SECONDS.register);
+    // Files that land together then share a commit.
+    const deliveryDelay = Duration.seconds(2);
     // Six times the timeout, as AWS advises, would leave a table waiting for 90 minutes after a crash.
-    const deliveryDelay = Duration.seconds(WAKE_SLOT_SECONDS + 1);
     this.wake = queue("Wake", TIMEOUT_SECONDS.ingest + 30, { fifo: true, deliveryDelay });
     this.maintenance = queue("Maintenance", TIMEOUT_SECONDS.maintain + 30, { fifo: true });
     this.jobs = queue("Jobs", TIMEOUT_SECONDS.job + 30);

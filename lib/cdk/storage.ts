@@ -41,6 +41,7 @@ export class Storage extends Construct {
         timeToLiveAttribute: layout.timeToLive,
         billingMode: BillingMode.PAY_PER_REQUEST,
         pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+        deletionProtection: props.deletionProtection,
         ...(encryptionKey && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
         removalPolicy,
       });
@@ -50,15 +51,20 @@ export class Storage extends Construct {
     const afterVacuum = { noncurrentVersionExpiration: Duration.days(7), expiredObjectDeleteMarker: true };
     this.lakeBucket = props.lakeBucket ?? bucket("Lake", true, [afterVacuum]);
     this.lakePrefix = props.lakePrefix?.replace(/^\/+/, "").replace(/([^/])\/*$/, "$1/") ?? "";
-    this.workBucket = bucket("Work", false, [
-      { prefix: EXPORTS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
-      { prefix: TASKS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
-    ]);
+    this.workBucket =
+      props.workBucket ??
+      bucket("Work", false, [
+        { prefix: EXPORTS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
+        { prefix: TASKS_FOLDER, expiration: Duration.days(JOB_RETENTION_DAYS) },
+      ]);
     this.lockTable = props.lockTable ?? table("Lock", LOCK_LAYOUT);
 
-    const inbox = table("Inbox", INBOX_LAYOUT);
-    const { name, partitionKey, sortKey } = INBOX_LAYOUT.index;
-    inbox.addGlobalSecondaryIndex({ indexName: name, partitionKey: text(partitionKey), sortKey: text(sortKey) });
-    this.inboxTable = inbox;
+    this.inboxTable = props.inboxTable ?? withReportsIndex(table("Inbox", INBOX_LAYOUT));
   }
+}
+
+function withReportsIndex(inbox: Table): Table {
+  const { name, partitionKey, sortKey } = INBOX_LAYOUT.index;
+  inbox.addGlobalSecondaryIndex({ indexName: name, partitionKey: text(partitionKey), sortKey: text(sortKey) });
+  return inbox;
 }

@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
-import { Duration } from "aws-cdk-lib";
+import { Duration, Resource, Stack } from "aws-cdk-lib";
+import { Rule } from "aws-cdk-lib/aws-events";
+import { SqsQueue } from "aws-cdk-lib/aws-events-targets";
 import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
-import { BucketNotificationDestinationType, EventType, type IBucket } from "aws-cdk-lib/aws-s3";
+import { Bucket, BucketNotificationDestinationType, EventType, type IBucket } from "aws-cdk-lib/aws-s3";
 import { Schedule, ScheduleExpression, ScheduleTargetInput } from "aws-cdk-lib/aws-scheduler";
 import { LambdaInvoke } from "aws-cdk-lib/aws-scheduler-targets";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
@@ -10,10 +12,36 @@ import { Construct } from "constructs";
 import { timersOf } from "../service/maintenance/schedules.ts";
 import type { Settings } from "../service/settings/index.ts";
 import type { Functions } from "./functions.ts";
+import type { LakehouseProps } from "./props.ts";
 import type { Queues } from "./queues.ts";
 
+export function connectLanding(
+  scope: Construct,
+  landing: IBucket,
+  queue: IQueue,
+  by: LakehouseProps["landingEvents"],
+): void {
+  // A notification is made in its bucket's stack, which would then depend on the stack that depends on it.
+  const isOfOtherStack = Resource.isOwnedResource(landing) && Stack.of(landing) !== Stack.of(scope);
+  const { bucketArn, bucketName } = landing;
+  const bucket = isOfOtherStack
+    ? Bucket.fromBucketAttributes(scope, "LandingBucket", { bucketArn, bucketName })
+    : landing;
+  if (by !== "eventbridge") {
+    notifyQueue(bucket, queue);
+    return;
+  }
+  // The stack that owns the bucket may manage its notifications, and would then undo a change made from another.
+  landing.enableEventBridgeNotification();
+  new Rule(scope, "LandedFiles", {
+    description: "Alluvium: files that land",
+    eventPattern: { source: ["aws.s3"], detailType: ["Object Created"], detail: { bucket: { name: [bucketName] } } },
+    targets: [new SqsQueue(queue)],
+  });
+}
+
 /** CDK's SqsDestination names the bucket in the key's policy, which is a cycle when that key encrypts the bucket. */
-export function connectLanding(bucket: IBucket, queue: IQueue): void {
+function notifyQueue(bucket: IBucket, queue: IQueue): void {
   const principals = [new ServicePrincipal("s3.amazonaws.com")];
   const { policyDependable } = queue.addToResourcePolicy(
     new PolicyStatement({

@@ -1,11 +1,11 @@
-import { ArnFormat, Duration, Names, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { ArnFormat, Duration, Names, Stack } from "aws-cdk-lib";
 import { Grant } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
-import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import {
   Choice,
   Condition,
+  CustomerManagedEncryptionConfiguration,
   DefinitionBody,
   DistributedMap,
   Errors,
@@ -23,9 +23,10 @@ import { LambdaInvoke } from "aws-cdk-lib/aws-stepfunctions-tasks";
 import { Construct } from "constructs";
 import type { Step } from "../service/job-runner/steps.ts";
 import { JOB_FAILED_ERROR, WORKFLOW_HOURS } from "../service/jobs/job.ts";
+import { createLogGroup, keyForLogs, type LogProps } from "./logs.ts";
 import type { LakehouseProps } from "./props.ts";
 
-export interface WorkflowProps extends Pick<LakehouseProps, "taskConcurrency" | "logRetention"> {
+export interface WorkflowProps extends LogProps, Pick<LakehouseProps, "taskConcurrency"> {
   readonly worker: IFunction;
   readonly workBucket: IBucket;
 }
@@ -99,15 +100,13 @@ export class Workflow extends Construct {
     tasks.next(invoke("Commit", "commit").addCatch(failure, caught)).next(sequel);
 
     const { name, arn } = workflowIdentity(scope);
-    const destination = new LogGroup(this, "Logs", {
-      retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
-      removalPolicy: RemovalPolicy.DESTROY,
-    });
+    const [destination, key] = [createLogGroup(this, props, "states"), keyForLogs(props)];
     this.stateMachine = new StateMachine(this, "Machine", {
       stateMachineName: name,
       definitionBody: DefinitionBody.fromChainable(tasks),
       timeout: Duration.hours(WORKFLOW_HOURS),
       logs: { destination, level: LogLevel.ALL },
+      encryptionConfiguration: key && new CustomerManagedEncryptionConfiguration(key),
     });
     workBucket.encryptionKey?.grantDecrypt(this.stateMachine);
     Grant.addToPrincipal({ grantee: worker, actions: ["states:StartExecution"], resourceArns: [arn] });

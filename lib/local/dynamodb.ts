@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
@@ -11,6 +11,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import dynalite from "dynalite";
 import { INBOX_LAYOUT, LOCK_LAYOUT } from "../service/records/layout.ts";
+import { dynaliteOnDisk } from "./full-disk.ts";
 import { listen, stopListening } from "./loopback.ts";
 
 export const INBOX_TABLE = "inbox";
@@ -33,7 +34,8 @@ export async function startDynamoDb(folder?: string): Promise<LocalDynamoDb> {
   const ready = folder && join(folder, "READY");
   const isNew = !ready || !existsSync(ready);
   if (isNew && folder) await rm(folder, { recursive: true, force: true });
-  const server = dynalite({ path: folder, createTableMs: 0 });
+  if (folder) await mkdir(folder, { recursive: true });
+  const server = folder ? dynaliteOnDisk(folder) : dynalite({ createTableMs: 0 });
   // dynalite answers any web page that finds its port.
   server.prependListener("request", (request) => request.headers.origin && request.socket.destroy());
   // A busy event loop could otherwise close a connection just as the client reuses it.

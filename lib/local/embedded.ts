@@ -7,6 +7,7 @@ import type { LandedObject } from "../service/landing/landing-bucket.ts";
 import { RecordTable } from "../service/records/record-table.ts";
 import type { Resources } from "../service/scratch.ts";
 import type { Service } from "../service/service.ts";
+import type { Settings } from "../service/settings/index.ts";
 import { LocalStore } from "../storage/local.ts";
 import { type DataFolder, lockDataFolder, openDataFolder, publishAddress } from "./data-folder.ts";
 import { INBOX_TABLE, LOCK_TABLE, startDynamoDb } from "./dynamodb.ts";
@@ -18,6 +19,9 @@ import { type Invoke, LocalQueues } from "./queues.ts";
 import { runTimers } from "./timers.ts";
 import { watchBucket } from "./watcher.ts";
 import { WorkBucket } from "./work-bucket.ts";
+
+/** The limits on files follow the budget, and must not shrink because a disk is low. */
+const LEAST_DISK_BUDGET = 8 * 2 ** 30;
 
 export interface EmbeddedOptions {
   readonly handlers: Handlers;
@@ -73,7 +77,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal);
     const service: Service = {
       get settings() {
-        return settings();
+        return options.resident ? settings() : withoutCommitIntervals(settings());
       },
       landing,
       lake: new Lake(new LocalStore(folder.lake), { client: dynamodb.client, tableName: LOCK_TABLE }),
@@ -111,6 +115,12 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
   }
 }
 
+/** A command's own service ends with the command, so nothing would load the files later. */
+function withoutCommitIntervals(settings: Settings): Settings {
+  const tables = Object.entries(settings.tables).map(([name, { minCommitInterval: _, ...table }]) => [name, table]);
+  return { ...settings, tables: Object.fromEntries(tables) };
+}
+
 async function resourcesOf({ lake, scratch }: DataFolder): Promise<Resources> {
   const { bavail, bsize } = await statfs(lake);
   return {
@@ -118,6 +128,7 @@ async function resourcesOf({ lake, scratch }: DataFolder): Promise<Resources> {
     memoryLimit: Math.floor(Math.min(totalmem(), process.constrainedMemory() || totalmem()) / 4),
     threads: availableParallelism(),
     scratchFolder: scratch,
-    diskBudget: Math.floor(bavail * bsize * 0.9),
+    diskBudget: Math.max(LEAST_DISK_BUDGET, Math.floor(bavail * bsize * 0.9)),
+    sharesDisk: true,
   };
 }

@@ -56,6 +56,7 @@ export interface HttpRequest {
 export function httpEvent({ method, url, headers, body }: HttpRequest): APIGatewayProxyEventV2 {
   const [routeKey, pathParameters] = matchRoute(method, url.pathname);
   const now = new Date();
+  const isText = /^\s*(text\/|application\/json\s*(;|$))/i.test(headers["content-type"] ?? "");
   return {
     version: "2.0",
     routeKey,
@@ -64,8 +65,8 @@ export function httpEvent({ method, url, headers, body }: HttpRequest): APIGatew
     headers,
     queryStringParameters: Object.fromEntries(url.searchParams),
     pathParameters,
-    body: body.toString("base64"),
-    isBase64Encoded: true,
+    body: body.toString(isText ? "utf8" : "base64"),
+    isBase64Encoded: !isText,
     requestContext: {
       accountId: "000000000000",
       apiId: "local",

@@ -4,9 +4,9 @@ import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { AlluviumError } from "../errors.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "../service/landing/landing-bucket.ts";
-import { created } from "../storage/created.ts";
 import { LocalStore } from "../storage/local.ts";
 import type { ByteRange } from "../storage/object-store.ts";
+import { putIfAbsent } from "../storage/put-if-absent.ts";
 import { openForWriting } from "./open-files.ts";
 
 /** How long a file must stay unchanged, besides being closed, before it counts as complete. */
@@ -66,7 +66,7 @@ export class FolderBucket implements LandingBucket {
   }
 
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
-    await created(this.store.put(key, bytes, { ifAbsent: true }));
+    await putIfAbsent(this.store, key, bytes);
     return this.#landed(key);
   }
 

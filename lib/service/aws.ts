@@ -3,7 +3,8 @@ import { SendMessageCommand, type SendMessageCommandInput, SQSClient } from "@aw
 import { AlluviumError, messageOf } from "../errors.ts";
 import { awsClientConfig } from "../storage/aws-config.ts";
 import { connectS3, S3Store } from "../storage/s3.ts";
-import { type Environment, WAKE_SLOT_SECONDS } from "./environment.ts";
+import type { Environment } from "./environment.ts";
+import { singleWakeUps } from "./inbox/wake-ups.ts";
 import { stepFunctionsWorkflow } from "./jobs/step-functions.ts";
 import { Lake } from "./lake.ts";
 import { S3Landing } from "./landing/s3-landing.ts";
@@ -30,6 +31,7 @@ export function awsService(
     tableName: environment.ALLUVIUM_LOCK_TABLE,
     scheme: environment.ALLUVIUM_LOCK_SCHEME,
   };
+  const records = new RecordTable(dynamodb, environment.ALLUVIUM_INBOX_TABLE);
   const { ALLUVIUM_GLUE_DATABASE: database, POWERTOOLS_SERVICE_NAME: lakehouse } = environment;
   return {
     settings: loadSettings(environment.ALLUVIUM_SETTINGS_FILE),
@@ -38,8 +40,8 @@ export function awsService(
       observe({ kind: "conflict", table, code }),
     ),
     work: new S3Store(s3, `s3://${environment.ALLUVIUM_WORK_BUCKET}`),
-    records: new RecordTable(dynamodb, environment.ALLUVIUM_INBOX_TABLE),
-    queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment),
+    records,
+    queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment, records),
     resources: resourcesOf(environment),
     catalog: database === undefined ? undefined : glueCatalog(awsClientConfig({}, "glue", variables), database),
     bus: eventBridgeBus(awsClientConfig({}, "eventbridge", variables), environment.ALLUVIUM_EVENT_BUS, lakehouse),
@@ -50,7 +52,7 @@ export function awsService(
   };
 }
 
-function sqsQueues(client: SQSClient, environment: Environment): Queues {
+function sqsQueues(client: SQSClient, environment: Environment, records: RecordTable): Queues {
   const send = async (QueueUrl: string, body: object, fifo?: Partial<SendMessageCommandInput>): Promise<void> => {
     await client
       .send(new SendMessageCommand({ ...fifo, QueueUrl, MessageBody: JSON.stringify(body) }))
@@ -59,14 +61,13 @@ function sqsQueues(client: SQSClient, environment: Environment): Queues {
         throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
       });
   };
-  // SQS drops a repeated id for five minutes, so the id names a short slot of time as well as the table.
-  const oncePerSlot = (table: string): Partial<SendMessageCommandInput> => ({
-    MessageGroupId: table,
-    MessageDeduplicationId: `${table}:${Math.floor(Date.now() / 1000 / WAKE_SLOT_SECONDS)}`,
-  });
+  const inGroup = (queue: string, table: string, id: string): Promise<void> =>
+    send(queue, { table }, { MessageGroupId: table, MessageDeduplicationId: id });
   return {
-    wake: (table) => send(environment.ALLUVIUM_WAKE_QUEUE, { table }, oncePerSlot(table)),
-    maintain: (table) => send(environment.ALLUVIUM_MAINTENANCE_QUEUE, { table }, oncePerSlot(table)),
+    ...singleWakeUps(records, (table, id) => inGroup(environment.ALLUVIUM_WAKE_QUEUE, table, id), Date.now),
+    // SQS drops a repeated id for five minutes, so the id names the second as well as the table.
+    maintain: (table) =>
+      inGroup(environment.ALLUVIUM_MAINTENANCE_QUEUE, table, `${table}:${Math.floor(Date.now() / 1000)}`),
     runJob: (id) => send(environment.ALLUVIUM_JOB_QUEUE, { id }),
   };
 }

@@ -26,9 +26,6 @@ export const environmentSchema = z.object({
 
 export type Environment = z.infer<typeof environmentSchema>;
 
-/** Wake-ups of one table within a slot become one. The queue delays each for longer, so none is lost to that. */
-export const WAKE_SLOT_SECONDS = 1;
-
 export const METRICS_NAMESPACE = "Alluvium";
 
 export type MetricName =
@@ -41,5 +38,7 @@ export type MetricName =
   | "Conflicts"
   | "JobsFailed"
   | "Failures"
+  | "Sweeps"
+  | "TablesStale"
   | "Lag"
   | "BacklogAge";

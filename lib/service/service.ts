@@ -10,6 +10,8 @@ import type { Settings } from "./settings/index.ts";
 /** Messages only say where to look. Losing, repeating or reordering one changes no result. */
 export interface Queues {
   wake(table: string): Promise<void>;
+  /** A worker calls this before it looks for work, so that what comes later sends a new wake-up. */
+  woken?(table: string): Promise<void>;
   maintain(table: string): Promise<void>;
   runJob(id: string): Promise<void>;
 }
@@ -27,6 +29,7 @@ export type ServiceEvent =
   | { kind: "fenced"; table: string; batch: number; files: number }
   | { kind: "conflict"; table: string; code: string }
   | { kind: "backlog"; table: string; ageMs: number }
+  | { kind: "swept"; stale: readonly string[] }
   | { kind: "maintained"; table: string; location: string; metrics: Readonly<Record<string, unknown>> }
   | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
   | {

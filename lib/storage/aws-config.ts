@@ -1,3 +1,5 @@
+import { parseDuration } from "../units.ts";
+
 /** Named as delta-rs names them, in either case: `AWS_REGION`, `aws_endpoint_url`, `region` and so on. */
 export type StorageOptions = Readonly<Record<string, string>>;
 
@@ -10,8 +12,16 @@ export interface AwsClientConfig {
   readonly profile?: string;
   readonly credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
   readonly maxAttempts: number;
-  readonly requestHandler: { connectionTimeout: number; socketTimeout: number };
+  readonly requestHandler: {
+    connectionTimeout: number;
+    socketTimeout: number;
+    httpAgent: { maxSockets: number };
+    httpsAgent: { maxSockets: number };
+  };
 }
+
+/** The SDK's connection timeout also runs while a request waits for a socket, so callers limit themselves instead. */
+const AGENT = { maxSockets: Infinity };
 
 /** The first of `names` that is set. Names are given in lower case and without the optional `aws_`. */
 export function storageOption(
@@ -48,6 +58,11 @@ export function awsClientConfig(
     ...(accessKeyId && secretAccessKey && { credentials: { accessKeyId, secretAccessKey, sessionToken } }),
     maxAttempts: 5,
     // Left alone, the SDK waits for ever on a connection that has gone quiet.
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+    requestHandler: {
+      connectionTimeout: parseDuration(storageOption(options, "connect_timeout") ?? "10s"),
+      socketTimeout: 60_000,
+      httpAgent: AGENT,
+      httpsAgent: AGENT,
+    },
   };
 }

@@ -1,7 +1,7 @@
 import { open, rm } from "node:fs/promises";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
-import { downloadParts } from "./download-parts.ts";
+import { downloadParts, wrongRange } from "./download-parts.ts";
 import type {
   ByteRange,
   DownloadOptions,
@@ -50,10 +50,15 @@ export class BucketStore implements ObjectStore {
 
   async get(key: string, { range }: GetOptions = {}): Promise<Uint8Array | undefined> {
     if (range && range.end <= range.start) return (await this.head(key)) && new Uint8Array();
-    return this.#attempt("read", key, (name) => this.#bucket.read(name, range), {
+    const bytes = await this.#attempt("read", key, (name) => this.#bucket.read(name, range), {
       404: undefined,
       416: new Uint8Array(),
     });
+    if (!range || !bytes || bytes.length === range.end - range.start) return bytes;
+    // A range is cut short only by the object's end.
+    const size = (await this.head(key))?.size ?? 0;
+    if (bytes.length === Math.max(0, Math.min(range.end, size) - range.start)) return bytes;
+    throw wrongRange(`${this.location}/${key}`, range, `${bytes.length} bytes`);
   }
 
   async head(key: string): Promise<ObjectInfo | undefined> {

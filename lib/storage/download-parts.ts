@@ -1,4 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
+import { AlluviumError } from "../errors.ts";
 import type { ByteRange } from "./object-store.ts";
 
 const PART_BYTES = 16 * 2 ** 20;
@@ -15,7 +16,16 @@ export function downloadParts(size: number, ranges: readonly ByteRange[] = [{ st
   return ranges.flatMap(({ start, end }) => splitRange({ start, end: Math.min(end, size) }));
 }
 
-export async function writePart(file: FileHandle, chunks: AsyncIterable<Uint8Array>, start: number): Promise<void> {
+export function wrongRange(object: string, { start, end }: ByteRange, sent: string): AlluviumError {
+  return new AlluviumError(
+    "STORAGE_FAILED",
+    `Asked for bytes ${start}-${end - 1} of ${object}, the store sent ${sent}. ` +
+      "Use a store that honours the Range header, with no proxy that drops it.",
+  );
+}
+
+/** Returns how many bytes it wrote. */
+export async function writePart(file: FileHandle, chunks: AsyncIterable<Uint8Array>, start: number): Promise<number> {
   let position = start;
   for await (const chunk of chunks) {
     // A write to a disk that is nearly full succeeds in part.
@@ -23,4 +33,5 @@ export async function writePart(file: FileHandle, chunks: AsyncIterable<Uint8Arr
       done += (await file.write(chunk, done, chunk.length - done, position + done)).bytesWritten;
     position += chunk.length;
   }
+  return position - start;
 }

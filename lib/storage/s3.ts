@@ -14,10 +14,10 @@ import {
 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
-import pLimit from "p-limit";
-import { AlluviumError, messageOf } from "../errors.ts";
+import pLimit, { type LimitFunction } from "p-limit";
+import { AlluviumError } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
-import { downloadParts, writePart } from "./download-parts.ts";
+import { downloadParts, writePart, wrongRange } from "./download-parts.ts";
 import { parseLocation } from "./location.ts";
 import type {
   ByteRange,
@@ -29,20 +29,27 @@ import type {
   PutOptions,
   ReadOptions,
 } from "./object-store.ts";
+import { isAbsent, s3Failure, statusOf } from "./s3-errors.ts";
 
 const UPLOAD_PART = 8 * 2 ** 20;
 const MAX_PARTS = 10_000;
 const MAX_KEYS_PER_DELETE = 1000;
 const PARALLEL_RANGES = 8;
 const BODY_ATTEMPTS = 3;
+/** Enough to fill a Lambda's link, and few enough that each keeps moving, within its 1,024 file descriptors. */
+const PARALLEL_TRANSFERS = 32;
+
+type Body = NonNullable<GetObjectCommandOutput["Body"]>;
 
 export interface S3Clients {
   readonly retrying: S3Client;
   /** For conditional puts: a resend after a lost reply would be refused by the object that it created. */
   readonly once: S3Client;
+  /** Reads and uploads wait their turn here, where no timeout runs. */
+  readonly transfers: LimitFunction;
 }
 
-export function connectS3(options: StorageOptions = {}, environment?: NodeJS.ProcessEnv): S3Clients {
+export function connectS3(options: StorageOptions = {}, environment = process.env): S3Clients {
   const common = awsClientConfig(options, "s3", environment);
   const isCustom = common.endpoint !== undefined;
   const virtualHosted = storageOption(options, "virtual_hosted_style_request")?.toLowerCase();
@@ -52,9 +59,14 @@ export function connectS3(options: StorageOptions = {}, environment?: NodeJS.Pro
     forcePathStyle: style === "path" || (isCustom && style !== "virtual" && virtualHosted !== "true"),
     followRegionRedirects: !isCustom,
     // Many servers that speak S3 refuse the checksum trailers that the SDK sends by default.
-    ...(isCustom && { requestChecksumCalculation: "WHEN_REQUIRED", responseChecksumValidation: "WHEN_REQUIRED" }),
+    ...(isCustom && !environment.AWS_REQUEST_CHECKSUM_CALCULATION && { requestChecksumCalculation: "WHEN_REQUIRED" }),
+    ...(isCustom && !environment.AWS_RESPONSE_CHECKSUM_VALIDATION && { responseChecksumValidation: "WHEN_REQUIRED" }),
   };
-  return { retrying: new S3Client(config), once: new S3Client({ ...config, maxAttempts: 1 }) };
+  return {
+    retrying: new S3Client(config),
+    once: new S3Client({ ...config, maxAttempts: 1 }),
+    transfers: pLimit(PARALLEL_TRANSFERS),
+  };
 }
 
 export class S3Store implements ObjectStore {
@@ -77,8 +89,11 @@ export class S3Store implements ObjectStore {
     // HTTP cannot ask for no bytes, and S3 answers a malformed range with the whole object.
     if (range && range.end <= range.start) return (await this.head(key, { versionId })) && new Uint8Array();
     try {
-      const request = { ...this.#address(key), VersionId: versionId, Range: range && rangeHeader(range) };
-      return await this.#read(request, (body) => body.transformToByteArray());
+      return await this.#read({ ...this.#address(key), VersionId: versionId }, range, async (body, reply) => {
+        const bytes = await body.transformToByteArray();
+        checkLength(bytes.length, reply);
+        return bytes;
+      });
     } catch (error) {
       if (isAbsent(error)) return undefined;
       if (statusOf(error) === 416) return new Uint8Array();
@@ -177,14 +192,14 @@ export class S3Store implements ObjectStore {
   async upload(file: string, key: string): Promise<void> {
     try {
       const { size } = await stat(file);
-      if (size <= UPLOAD_PART) await this.put(key, await readFile(file));
-      else {
-        await new Upload({
+      await this.#clients.transfers(async () => {
+        if (size <= UPLOAD_PART) return this.put(key, await readFile(file));
+        return new Upload({
           client: this.#clients.retrying,
           params: { ...this.#address(key), Body: createReadStream(file, { highWaterMark: 2 ** 20 }) },
           partSize: Math.max(UPLOAD_PART, Math.ceil(size / MAX_PARTS)),
         }).done();
-      }
+      });
       await rm(file);
     } catch (error) {
       throw this.#failure("upload", key, error);
@@ -214,17 +229,17 @@ export class S3Store implements ObjectStore {
     const tags = new Set<string | undefined>();
     const failures: unknown[] = [];
     const fetchPart = (part: ByteRange): Promise<void> =>
-      this.#read({ ...request, Range: rangeHeader(part) }, async (body, reply) => {
+      this.#read(request, part, async (body, reply) => {
         const total = Number(reply.ContentRange?.split("/")[1] ?? reply.ContentLength);
         if (tags.add(reply.ETag).size > 1 || total !== size) {
           await body.transformToWebStream().cancel();
           throw new AlluviumError(
             "STORAGE_FAILED",
-            `s3://${request.Bucket}/${request.Key} is not the ${size}-byte object that was asked for: it was replaced.`,
+            `s3://${request.Bucket}/${request.Key} is not the ${size}-byte object that was asked for: it was replaced or damaged.`,
             { retryable: true },
           );
         }
-        await writePart(target, body as AsyncIterable<Uint8Array>, part.start);
+        checkLength(await writePart(target, body as AsyncIterable<Uint8Array>, part.start), reply);
       });
     // Every part settles before the caller closes the file under it.
     const limit = pLimit(PARALLEL_RANGES);
@@ -236,19 +251,28 @@ export class S3Store implements ObjectStore {
   }
 
   /** The SDK retries a request until its headers arrive, but not a body that breaks off. */
-  async #read<T>(
+  #read<T>(
     request: GetObjectCommandInput,
-    consume: (body: NonNullable<GetObjectCommandOutput["Body"]>, reply: GetObjectCommandOutput) => Promise<T>,
+    range: ByteRange | undefined,
+    consume: (body: Body, reply: GetObjectCommandOutput) => Promise<T>,
   ): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
-      const reply = await this.#clients.retrying.send(new GetObjectCommand(request));
-      try {
-        return await consume(reply.Body as NonNullable<GetObjectCommandOutput["Body"]>, reply);
-      } catch (error) {
-        if (attempt === BODY_ATTEMPTS || error instanceof AlluviumError) throw error;
-        await sleep(Math.random() * 100 * attempt);
+    const Range = range && `bytes=${range.start}-${range.end - 1}`;
+    return this.#clients.transfers(async () => {
+      for (let attempt = 1; ; attempt++) {
+        const reply = await this.#clients.retrying.send(new GetObjectCommand({ ...request, Range }));
+        const body = reply.Body as Body;
+        if (range && !holdsRange(reply, range)) {
+          await body.transformToWebStream().cancel();
+          throw wrongRange(`s3://${request.Bucket}/${request.Key}`, range, reply.ContentRange ?? "the whole object");
+        }
+        try {
+          return await consume(body, reply);
+        } catch (error) {
+          if (attempt === BODY_ATTEMPTS || error instanceof AlluviumError) throw error;
+          await sleep(Math.random() * 100 * attempt);
+        }
       }
-    }
+    });
   }
 
   #address(key: string): { Bucket: string; Key: string } {
@@ -256,32 +280,21 @@ export class S3Store implements ObjectStore {
   }
 
   #failure(verb: string, key: string, cause: unknown): AlluviumError {
-    if (cause instanceof AlluviumError) return cause;
-    const status = statusOf(cause);
-    const { name, message, code } = cause as NodeJS.ErrnoException;
-    const isSetup = name === "CredentialsProviderError" || message === "Region is missing";
-    const isTransient = status === undefined ? !isSetup : status >= 500 || [408, 409, 429].includes(status);
-    const remedy = isSetup
-      ? " Set AWS_PROFILE, or AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-      : status === 403
-        ? " Check the credentials, and that they allow s3:ListBucket as well as access to the objects."
-        : "";
-    const detail = status === undefined ? messageOf(cause) || code : `${name} (${status}), ${message}`;
-    return new AlluviumError("STORAGE_FAILED", `Could not ${verb} ${this.location}/${key}: ${detail}${remedy}`, {
-      retryable: isTransient || name === "RequestTimeout" || name === "ExpiredToken",
-      cause,
-    });
+    return s3Failure(`${verb} ${this.location}/${key}`, cause);
   }
 }
 
-function rangeHeader({ start, end }: ByteRange): string {
-  return `bytes=${start}-${end - 1}`;
+/** Whether a reply holds just the bytes of `range` that the object has. HTTP lets a server ignore `Range`. */
+function holdsRange({ ContentRange, ContentLength }: GetObjectCommandOutput, { start, end }: ByteRange): boolean {
+  if (ContentRange === undefined) return start === 0 && ContentLength !== undefined && ContentLength <= end;
+  const [first, last, total] = (/^bytes (\d+)-(\d+)\/(\d+)$/.exec(ContentRange) ?? []).slice(1).map(Number);
+  const stop = Math.min(end, total ?? Number.NaN);
+  return first === start && last === stop - 1 && (ContentLength ?? stop - start) === stop - start;
 }
 
-function statusOf(error: unknown): number | undefined {
-  return (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode;
-}
-
-function isAbsent(error: unknown): boolean {
-  return statusOf(error) === 404 && (error as Error).name !== "NoSuchBucket";
+/** A body that ends early without a stated length looks complete to HTTP. */
+function checkLength(received: number, { ContentRange = "" }: GetObjectCommandOutput): void {
+  const [, first, last] = /(\d+)-(\d+)/.exec(ContentRange) ?? [];
+  if (first && received !== Number(last) - Number(first) + 1)
+    throw new Error(`The reply had ${received} bytes for ${ContentRange}.`);
 }

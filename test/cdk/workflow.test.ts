@@ -14,6 +14,7 @@ import { findJob, submitJob } from "../../lib/service/jobs/job.ts";
 import { Lake } from "../../lib/service/lake.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
+import { rowsOf as sortedRows } from "../delta/tables.ts";
 import { intercepted, noDeadline, rowsAt, serviceBench } from "../service/bench.ts";
 import { execute } from "./states.ts";
 import { synthesizedMachine, unreliable } from "./workflow.ts";
@@ -173,4 +174,61 @@ test("maintenance hands a large compaction to the workflow, and vacuum waits for
   const after = await maintain();
   expect([after.compact.numRemovedFiles, after.vacuum.waitingFor]).toEqual([0, undefined]);
   expect(await layoutOf(service, "t")).toHaveLength(PARTITIONS);
+});
+
+test.each([
+  [{ type: "delete", where: "x > 6" }, (table, { where }) => table.delete({ where })],
+  [
+    { type: "update", set: { x: "x + 1", part: "'moved'" }, where: "id % 3 = 0" },
+    (table, { set, where }) => table.update({ set, where }),
+  ],
+])("%j in tasks makes one commit, with the library's rows and changes", async (request, alone) => {
+  const { service, plan, run, handle, open, rowsOf } = await withLargeTable();
+  for (const name of ["t", "alone"]) await (await open(name)).setProperties({ "delta.enableChangeDataFeed": "true" });
+  const id = await plan(request);
+  expect((await findJob(service, id)).workflow.tasks).toBeGreaterThan(2);
+  await run(unreliable(handle));
+  const { version, metrics } = await alone(await open("alone"), request);
+  const counted = request.set ? "numUpdatedRows" : "numDeletedRows";
+  expect(await findJob(service, id)).toMatchObject({
+    state: "succeeded",
+    version,
+    metrics: { [counted]: metrics[counted] },
+  });
+  expect(await rowsOf("t")).toEqual(await rowsOf("alone"));
+  const changes = async (name) =>
+    sortedRows((await open(name)).changes({ from: version, columns: ["id", "x", "_change_type"] }));
+  expect(await changes("t")).toEqual(await changes("alone"));
+});
+
+test("an update in tasks reads one clock, and is planned again when another writer changes its files", async () => {
+  const { service, plan, run, open, rowsOf, events } = await withLargeTable();
+  const id = await plan({ type: "update", set: { x: "unix_millis(current_timestamp())" } });
+  await (await open("t")).delete({ where: "id < 40" });
+  await run();
+  expect(await findJob(service, id)).toMatchObject({ state: "succeeded", metrics: { numUpdatedRows: 40 } });
+  expect(events).toContainEqual(expect.objectContaining({ kind: "conflict" }));
+  const times = (await rowsOf("t")).map(({ x }) => x);
+  expect([times.length, new Set(times).size, times[0] > 1e12]).toEqual([40, 1, true]);
+});
+
+test("an export of changes is split, and its parts hold each change once", async () => {
+  const { service, plan, run, handle, open } = await withLargeTable();
+  const table = await open("t");
+  const { version: from } = await table.setProperties({ "delta.enableChangeDataFeed": "true" });
+  await table.update({ set: { x: "0" }, where: "id < 20" });
+  await table.delete({ where: "part = 'p %1'" });
+  const id = await plan({ from, format: "jsonl" });
+  await run(unreliable(handle));
+  const { files } = await ENDPOINTS["GET /jobs/{id}"](service, { id, query: { limit: 100 } });
+  const lines = files.flatMap(({ url }) =>
+    readFileSync(service.work.localPath(url.slice(1)), "utf8")
+      .trim()
+      .split("\n"),
+  );
+  const told = ({ id, _change_type, _commit_version }) => `${id} ${_change_type} ${_commit_version}`;
+  expect(files.length).toBeGreaterThan(1);
+  expect(lines.map((line) => told(JSON.parse(line))).sort()).toEqual(
+    (await sortedRows(table.changes({ from }))).map(told).sort(),
+  );
 });

@@ -56,6 +56,8 @@ export async function deploy(tables, context = {}) {
         ...Object.fromEntries(
           ["SQS", "GLUE", "SFN", "EVENTBRIDGE"].map((each) => [`AWS_ENDPOINT_URL_${each}`, moto.endpoint]),
         ),
+        AWS_REQUEST_CHECKSUM_CALCULATION: "WHEN_SUPPORTED",
+        AWS_RESPONSE_CHECKSUM_VALIDATION: "WHEN_SUPPORTED",
         AWS_EC2_METADATA_DISABLED: "true",
         AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
       },

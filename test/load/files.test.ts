@@ -364,7 +364,8 @@ describe("quarantine", () => {
   it("does so once, though the table's own commit failed the first time", async () => {
     const table = landingTable(settings);
     await expect(table.batch({ "f.csv": FILE }, { commit: false, ids: ["same"] })).rejects.toThrow();
-    expect([await table.version(), (await table.hidden("rejects")).length]).toEqual([undefined, 2]);
+    expect(await table.version()).toBeUndefined();
+    await expect(table.hidden("rejects")).rejects.toMatchObject({ code: "TABLE_NOT_FOUND" });
     await table.batch({ "f.csv": FILE }, { ids: ["same"] });
     expect([(await table.rows()).length, (await table.hidden("rejects")).length]).toEqual([2, 2]);
   });

@@ -9,8 +9,8 @@ test("smoke passes against dev again and again, and names the step that fails", 
   writeFileSync(join(cwd, "alluvium.yaml"), "tables: { keyed: { mode: merge, keys: [id] } }");
   const { url, stop } = await startDev(cwd);
   const smoke = (...args) => alluvium(cwd, "smoke", "--api", url, ...args);
-  expect(await smoke()).toMatchObject({ code: 0, stdout: expect.stringMatching(/^(ok .*\n){4}$/) });
-  expect(JSON.parse((await smoke("--json")).stdout).steps).toHaveLength(4);
+  expect(await smoke()).toMatchObject({ code: 0, stdout: expect.stringMatching(/^(ok .*\n){6}$/) });
+  expect(JSON.parse((await smoke("--json")).stdout).steps).toHaveLength(6);
   expect(await smoke("--table", "keyed")).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/failed {2}load it\n.*rejected/),

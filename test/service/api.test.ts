@@ -17,7 +17,7 @@ async function start(tables = {}) {
   /** Every reply is checked against the schema that the API publishes for it. */
   const call = async (request, body = undefined, headers = {}) => {
     const [method, path] = request.split(" ");
-    const text = typeof body === "object" ? JSON.stringify(body) : body;
+    const text = typeof body === "object" && !Buffer.isBuffer(body) ? JSON.stringify(body) : body;
     const response = await fetch(service.url + path, { method, body: text, headers });
     const reply = await response.json();
     await service.idle();
@@ -58,6 +58,14 @@ test("posted rows become a table that can be described and exported at any versi
   expect(await exported({ columns: ["name"], where: "id > 1" })).toEqual(["b"]);
   const { commits } = await call("GET /tables/t/history");
   expect(await exported({ timestamp: commits[1].timestamp })).toEqual(["1,a"]);
+});
+
+test("text that is not UTF-8 is refused, as a gateway would damage it, and loads when posted as bytes", async () => {
+  const { post, exported } = await start({ t: { csv: { encoding: "windows-1252" } } });
+  const latin = Buffer.from("id,name\n1,Zoë\n", "latin1");
+  expect(await post(latin)).toMatchObject({ status: 415, detail: expect.stringContaining("application/octet-stream") });
+  await post(latin, { "content-type": "application/octet-stream" });
+  expect(await exported()).toEqual(["1,Zoë"]);
 });
 
 test("an idempotency key lands its rows once, and cannot be used for others", async () => {

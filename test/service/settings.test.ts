@@ -51,3 +51,23 @@ test.each([
 ])("%s runs when EventBridge would run it", (expression, expected) => {
   expect(new Date(nextRun(parseSchedule(expression), Date.parse("2026-01-01T00:30Z"))).toISOString()).toBe(expected);
 });
+
+test.each([
+  "0 3 * * ? *",
+  "0/15 8-17 ? * MON-FRI *",
+  "0 0 L * ? *",
+  "0 9 ? JAN,JUL 2#1 2030-2040",
+  "0 0 15W * ? *",
+  "0 0 ? * 6L *",
+])("cron(%s) is a schedule", (fields) => expect(parseSchedule(`cron(${fields})`)).toMatchObject({ kind: "cron" }));
+
+test.each([
+  "0 3 ? * 0 *",
+  "0 3 ? * */2 *",
+  "0 3 ? * 2#1,6#3 *",
+  "0 3 ? * +MON *",
+  "0 3 * * ? 2200",
+  "? 3 * * ? *",
+  "0 3 1,L * ? *",
+  "0 24 * * ? *",
+])("cron(%s) is refused, as AWS would", (fields) => expect(parseSchedule(`cron(${fields})`)).toBeUndefined());

@@ -63,7 +63,7 @@ export class Audit {
   async isIdle() {
     const { records } = this.deployment.inspector();
     for (const { table, open } of await allCursors(records))
-      if (open || (await oldestMarkers(records, table, 1)).length > 0) return false;
+      if (open || (await oldestMarkers(records, { table }, 1)).length > 0) return false;
     return (await this.files()).every(({ state }) => state && state !== "pending");
   }
 

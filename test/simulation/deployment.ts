@@ -89,8 +89,14 @@ export class Deployment {
       work: bucket.store(host, "work"),
       records: new RecordTable(client, "inbox"),
       landing: {
-        async *versions() {
-          yield* await call("LIST landing", () => [...landed]);
+        async *versions(prefix) {
+          const byKey = (a, b) => (a.key < b.key ? -1 : Number(a.key > b.key));
+          yield* await call("LIST landing", () =>
+            landed
+              .filter(({ key }) => key.startsWith(prefix))
+              .reverse()
+              .sort(byKey),
+          );
         },
         async download({ key, versionId }, file) {
           const object = await call(`GET ${key}`, () => landed.find((each) => each.versionId === versionId));

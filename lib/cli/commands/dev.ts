@@ -62,6 +62,7 @@ function linesOf(event: ServiceEvent): string[] {
     case "failed":
       return [`${event.table ?? "alluvium"}: ${messageOf(event.error)}`];
     case "backlog":
+    case "swept":
     case "conflict":
       return [];
   }

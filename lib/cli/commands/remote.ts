@@ -32,11 +32,13 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
           files,
           bytes: size,
           waiting: backlog.files,
+          lag: typeof backlog.lagSeconds === "number" ? `${backlog.lagSeconds} s` : undefined,
         })),
       );
       for (const { name, error, backlog } of tables) {
         const trouble = error ?? backlog.problem;
         if (trouble) console.log(printable(`\n${name}: ${trouble.message}`));
+        if (backlog.isStale) console.log(`\n${name}: Nothing has loaded for longer than its freshness setting allows.`);
       }
     });
 

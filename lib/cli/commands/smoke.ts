@@ -18,7 +18,9 @@ const POLL_MS = 500;
 
 export function register(program: Command): void {
   withExamples(program.command("smoke"), "smoke --api http://127.0.0.1:4870")
-    .description("check a deployment: land a row, wait for it to load, export it and compact its table")
+    .description(
+      "check a deployment: land a row, wait for its notification to load it, export it by the state machine, and compact its table",
+    )
     .requiredOption("--api <url>", "the ApiUrl that the stack printed, or the address of alluvium dev")
     .option("--table <name>", "the table that gets the row", "alluvium_smoke")
     .option("--timeout <seconds>", "how long to wait in all", count, 300)
@@ -39,15 +41,30 @@ export function register(program: Command): void {
       };
 
       const run = `run-${randomUUID()}`;
-      const { key } = await check("land a row", () => api("POST /tables/{table}/rows", { table, body: [{ run }] }));
+      const rows = { table, query: { awaitNotification: "true" }, body: [{ run }] };
+      const { key } = await check("land a row", () => api("POST /tables/{table}/rows", rows));
+      await check("hear of it from the bucket", () => waitForNotification(api, table, key, signal));
       const version = await check("load it", () => loadedVersion(api, table, key, signal));
       await check("export it", () => checkExport(api, table, { version, run }, signal));
+      await check("export it as a large job", () =>
+        checkExport(api, table, { version, run, asLargeJob: true }, signal),
+      );
       await check("compact the table", async () => {
         const { id } = await api("POST /tables/{table}/operations", { table, body: { type: "compact" } });
         await finishedJob(api, id, signal);
       });
       if (json) printJson({ table, steps });
     });
+}
+
+async function waitForNotification(api: ApiClient, table: string, key: string, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    if ((await api("GET /tables/{table}/files", { table, query: { key } })).files.length > 0) return;
+    await sleep(POLL_MS);
+  }
+  const remedy =
+    "Check the landing bucket's notification, or its EventBridge setting, and the register function's logs.";
+  throw new AlluviumError("CANCELLED", `No notification of ${key} came in time. ${remedy}`);
 }
 
 async function loadedVersion(api: ApiClient, table: string, key: string, signal: AbortSignal): Promise<number> {
@@ -68,10 +85,10 @@ async function loadedVersion(api: ApiClient, table: string, key: string, signal:
 async function checkExport(
   api: ApiClient,
   table: string,
-  { version, run }: { version: number; run: string },
+  { run, ...request }: { version: number; run: string; asLargeJob?: boolean },
   signal: AbortSignal,
 ): Promise<void> {
-  const body = { version, columns: ["run"], where: `run = '${run}'`, format: "csv" };
+  const body = { ...request, columns: ["run"], where: `run = '${run}'`, format: "csv" };
   const { id } = await api("POST /tables/{table}/exports", { table, body });
   const [file] = (await finishedJob(api, id, signal)).files;
   const text = file ? await (await fetch(file.url, { signal })).text() : "";

@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { type RecordBatch, type Schema, Table, tableFromIPC, tableToIPC } from "apache-arrow";
+import { type RecordBatch, Table, tableFromIPC, tableToIPC } from "apache-arrow";
 import * as wasm from "parquet-wasm";
 
 const BATCH_ROWS = 65_536;
@@ -54,24 +54,17 @@ export async function encodeParquetLazily(batches: Iterator<RecordBatch>, option
   throw failure.error;
 }
 
-export function decodeParquet(bytes: Uint8Array): RecordBatch[] {
-  return tableFromIPC(wasm.readParquet(bytes, { batchSize: BATCH_ROWS }).intoIPCStream()).batches;
+export function decodeParquet(bytes: Uint8Array, rowGroups?: number[]): RecordBatch[] {
+  return tableFromIPC(wasm.readParquet(bytes, { batchSize: BATCH_ROWS, rowGroups }).intoIPCStream()).batches;
 }
 
-/** Decodes only the columns that `choose` picks from the file's schema. Nested ones are dotted. */
-export async function decodeColumns(bytes: Uint8Array, choose: (schema: Schema) => string[]): Promise<RecordBatch[]> {
+/**
+ * For large files, since WebAssembly never gives memory back. Only the synchronous reader is used. Given a damaged page, the asynchronous one, which can pick columns, stops the
+ * process with a trap that no caller can catch.
+ */
+export async function decodeByRowGroup(bytes: Uint8Array): Promise<RecordBatch[]> {
   const file = await wasm.ParquetFile.fromFile(new Blob([bytes as Uint8Array<ArrayBuffer>]));
-  try {
-    const columns = choose(tableFromIPC(file.schema().intoIPCStream()).schema);
-    if (columns.length === 0) return [];
-    const batches: RecordBatch[] = [];
-    // WebAssembly never gives memory back, so it decodes one row group at a time.
-    for (let group = 0, count = file.metadata().numRowGroups(); group < count; group++) {
-      const table = await file.read({ columns, batchSize: BATCH_ROWS, rowGroups: [group] });
-      batches.push(...tableFromIPC(table.intoIPCStream()).batches);
-    }
-    return batches;
-  } finally {
-    file.free();
-  }
+  const groups = file.metadata().numRowGroups();
+  file.free();
+  return Array.from({ length: groups }, (_, group) => decodeParquet(bytes, [group])).flat();
 }

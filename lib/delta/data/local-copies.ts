@@ -85,7 +85,7 @@ export class LocalCopies {
       return path;
     } catch (cause) {
       if (!hasCode(cause, "NOT_FOUND")) throw cause;
-      const message = `The data file ${file.path} is gone, most likely vacuumed. Read a later version.`;
+      const message = `The data file ${file.path} of ${this.store.location} is gone. If it was vacuumed, read a later version. Otherwise restore it from a backup.`;
       throw new AlluviumError("VERSION_UNREADABLE", message, { cause });
     }
   }

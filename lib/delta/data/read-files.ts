@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError, hasCode } from "../../errors.ts";
+import { AlluviumError } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
+import type { Input } from "../engine/failures.ts";
 import { Relation } from "../engine/relation.ts";
-import { type LocalDataFile, positionColumns, scanFiles } from "../engine/scan-files.ts";
+import { type FileScan, type LocalDataFile, positionColumns, scanFiles } from "../engine/scan-files.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
 import { objectAt } from "../log/readability.ts";
 import type { AddFile, DeletionVector } from "../protocol/actions.ts";
@@ -96,18 +98,30 @@ export async function* readFiles(
         commitVersion: each.defaultRowCommitVersion,
       }),
     );
-    const rows = await scanFiles(work.engine, local, scan).catch((cause: unknown) => blame(cause, members, paths));
-    yield rows.pick(schema.fields.map(({ name }) => name));
+    for (const [at, each] of local.entries())
+      work.engine.watchForDamage(inputOf(work, members[at] as ReadableFile, each, scan));
+    yield (await scanFiles(work.engine, local, scan)).pick(schema.fields.map(({ name }) => name));
   }
 }
 
-/** The engine knows a file only by its local path, which may be a scratch copy's. */
-function blame(cause: unknown, files: readonly ReadableFile[], paths: readonly string[]): never {
-  if (!hasCode(cause, "ENGINE_FAILED") || cause.retryable) throw cause;
-  const at = paths.findIndex((path) => [`'${path}'`, `"${path}"`].some((quoted) => cause.message.includes(quoted)));
-  if (at < 0) throw cause;
-  const message = `The data file ${files[at]?.path} is not readable Parquet. Restore it from a backup.`;
-  throw new AlluviumError("CORRUPT_TABLE", message, { cause });
+function inputOf(
+  { engine, store }: Workspace,
+  file: ReadableFile,
+  { id, path, constants }: LocalDataFile,
+  scan: FileScan,
+): Input {
+  return {
+    path,
+    async read() {
+      // A scratch copy is removed once its part has been used.
+      if (!existsSync(path)) return;
+      for await (const _ of engine.chunks((await scanFiles(engine, [{ id, path, constants }], scan)).sql));
+    },
+    damaged(cause) {
+      const message = `The data file ${file.path} of ${store.location} is not readable Parquet. Restore it from a backup.`;
+      return new AlluviumError("CORRUPT_TABLE", message, { cause });
+    },
+  };
 }
 
 /** Runs of items, in order, each within `bytes` unless one item alone is larger. */

@@ -3,8 +3,7 @@ import { partitionRows } from "../engine/scan-files.ts";
 import { resolveColumn, translatePredicate } from "../engine/spark/translate.ts";
 import { columnsOf, type Expression, isDeterministic } from "../expression/ast.ts";
 import { compileSkipping } from "../expression/skipping.ts";
-import type { FileFilter } from "../log/checkpoint.ts";
-import type { Snapshot } from "../log/snapshot.ts";
+import type { FileFilter, Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
@@ -16,14 +15,15 @@ export interface Selection extends ReadSet {
   readonly files: readonly AddFile[];
 }
 
-/** The live files that may hold a row for which `predicate` is true. */
+/** The live files that may hold a row for which `predicate` is true, unless `chosen` gives them already. */
 export async function selectFiles(
   snapshot: Snapshot,
   predicate?: Expression,
   definition = snapshot.definition,
+  chosen?: readonly AddFile[],
 ): Promise<Selection> {
   const keep = predicate && fileFilter(definition, predicate);
-  return { files: [...(await snapshot.files(keep))], covers: keep ?? READS_EVERYTHING };
+  return { files: chosen ?? [...(await snapshot.files(keep))], covers: keep ?? READS_EVERYTHING };
 }
 
 function fileFilter(definition: TableDefinition, predicate: Expression): FileFilter {

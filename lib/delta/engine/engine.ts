@@ -4,10 +4,11 @@ import { availableParallelism, tmpdir, totalmem } from "node:os";
 import { join, sep } from "node:path";
 import type { DuckDBConnection, DuckDBDataChunk, DuckDBType } from "@duckdb/node-api";
 import pLimit from "p-limit";
-import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
+import { AlluviumError } from "../../errors.ts";
 import { parseSize } from "../../units.ts";
 import { acquireDatabase, type Database } from "./database.ts";
-import { escapeGlob, RAISED, text } from "./sql-text.ts";
+import { explain, findDamage, type Input, maySignalDamage } from "./failures.ts";
+import { escapeGlob, text } from "./sql-text.ts";
 
 export interface EngineOptions {
   /** Bytes, or text such as `1GB`, that the engine holds before it spills to disk. @default half of the machine's memory */
@@ -41,6 +42,7 @@ export class Engine implements AsyncDisposable {
   readonly #closers: (() => void)[] = [];
   /** By the comment that marks the queries which rest on each. */
   readonly #assumed = new Map<string, Promise<void>>();
+  readonly #inputs: Input[] = [];
   #names = 0;
 
   private constructor(
@@ -122,6 +124,11 @@ export class Engine implements AsyncDisposable {
     return mark;
   }
 
+  /** From now on, a query that fails for no known reason has this input checked. */
+  watchForDamage(input: Input): void {
+    this.#inputs.push(input);
+  }
+
   onClose(close: () => void): void {
     this.#closers.push(close);
   }
@@ -183,7 +190,7 @@ export class Engine implements AsyncDisposable {
       const checks = [...this.#assumed].flatMap(([mark, check]) => (sql.includes(mark) ? [check] : []));
       return await this.#oneAtATime(() => work(this.connection).finally(() => Promise.all(checks)));
     } catch (cause) {
-      if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : explain(cause);
+      if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : await this.#diagnose(explain(cause));
       throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
         cause,
         retryable: true,
@@ -193,6 +200,15 @@ export class Engine implements AsyncDisposable {
       clearInterval(ticker);
       if (reported) this.onProgress?.(1);
     }
+  }
+
+  async #diagnose(failure: AlluviumError): Promise<AlluviumError> {
+    if (!maySignalDamage(failure)) return failure;
+    // The checks are queries too, and must find no inputs to check in their turn.
+    const inputs = this.#inputs.splice(0);
+    const damage = await findDamage(inputs, failure);
+    for (const input of inputs) this.#inputs.push(input);
+    return damage ?? failure;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -205,20 +221,4 @@ export class Engine implements AsyncDisposable {
 
 export function fileList(paths: readonly string[]): string {
   return `[${paths.map((path) => text(escapeGlob(path))).join(", ")}]`;
-}
-
-function explain(cause: unknown): AlluviumError {
-  const full = messageOf(cause);
-  const [, code, raised] = new RegExp(`^[\\w ]+: ${RAISED}(\\w+):(.*)`, "s").exec(full) ?? [];
-  if (code) return new AlluviumError(code as ErrorCode, raised as string);
-  const message = full.split("\n")[0] as string;
-  if (/^Out of Memory|No space left/.test(message)) {
-    return new AlluviumError("ENGINE_FAILED", `${message}. Allow more memory or scratch space.`, {
-      cause,
-      retryable: true,
-    });
-  }
-  if (/^(Conversion|Out of Range|Divide by Zero) Error/.test(message))
-    return new AlluviumError("BAD_VALUE", message, { cause });
-  return new AlluviumError("ENGINE_FAILED", message, { cause, retryable: /^IO Error/.test(message) });
 }

@@ -183,6 +183,19 @@ const VOLATILE = new Set([
   "curdate",
 ]);
 
+/** The same expression with each reading of the clock replaced by one time, as Spark does for a whole statement. */
+export function atTime(expression: Expression, epochMs: number): Expression {
+  if (expression.kind === "call" && expression.args.length === 0) {
+    const { name } = expression;
+    const [day, time] = new Date(epochMs).toISOString().slice(0, -1).split("T");
+    if (name === "now" || name === "current_timestamp") return typedLiteral("timestamp", `${day} ${time}`);
+    if (name === "localtimestamp") return typedLiteral("timestamp_ntz", `${day} ${time}`);
+    if (name === "current_date" || name === "curdate") return typedLiteral("date", day as string);
+    if (name === "unix_timestamp") return typedLiteral("long", String(Math.floor(epochMs / 1000)));
+  }
+  return mapChildren(expression, (child) => atTime(child, epochMs));
+}
+
 /** Whether the same row always gives the same value. Reading the clock counts as not. */
 export function isDeterministic(expression: Expression): boolean {
   if (expression.kind === "call") {

@@ -1,98 +1,109 @@
-import type { Data, Field, RecordBatch, Schema } from "apache-arrow";
+import { type Data, DataType, type Field, makeData, type RecordBatch, Struct } from "apache-arrow";
 import { stringify } from "lossless-json";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
-import { decodeColumns } from "../arrow/parquet.ts";
+import { decodeByRowGroup } from "../arrow/parquet.ts";
 import { type ValueReader, valueReader } from "../arrow/read-values.ts";
-import { type Action, type AddFile, membersOf, type PartitionValues, parseActions } from "../protocol/actions.ts";
+import {
+  type Action,
+  type AddFile,
+  membersOf,
+  type PartitionValues,
+  parseActions,
+  type RemoveFile,
+} from "../protocol/actions.ts";
 import { locationOf } from "../protocol/paths.ts";
 import { readLogFile } from "./commit.ts";
 import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
-
-const HEAD_KINDS = ["protocol", "metaData", "txn", "domainMetadata"] as const;
+import type { FileFilter, FileList } from "./snapshot.ts";
 
 type Kind = keyof Action;
-/** It may be shown only these members, since most files that it refuses are never built. */
-export type FileFilter = (file: Pick<AddFile, "stats" | "partitionValues">) => boolean;
-/** `keep` applies to adds. */
-type Actions = (keep?: FileFilter) => Iterable<Action>;
+
+const HEAD_KINDS: readonly Kind[] = ["protocol", "metaData", "txn", "domainMetadata"];
+
+/** One file's actions of some kinds. `keep` applies to adds. */
+type Part = (kinds: readonly Kind[], keep?: FileFilter) => Iterable<Action>;
 
 /** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in Arrow columns until iterated. */
 export class Checkpoint {
-  #adds?: Actions[];
-  readonly #bytes = new Map<string, Uint8Array>();
-
-  constructor(
+  private constructor(
     private readonly store: ObjectStore,
-    readonly files: CheckpointFiles,
+    private readonly parts: readonly Part[],
   ) {}
 
-  get version(): number {
-    return this.files.version;
+  /** Fails with `CORRUPT_TABLE` if a part is damaged. */
+  static async open(store: ObjectStore, { parts }: CheckpointFiles): Promise<Checkpoint> {
+    const keys = parts.map(({ key }) => key);
+    return new Checkpoint(store, await readParts(store, keys));
   }
 
   /** Everything but file actions. */
-  async head(): Promise<Action[]> {
-    return (await this.#read(this.#partKeys(), HEAD_KINDS)).flatMap((actions) => [...actions()]);
+  head(): Action[] {
+    return this.parts.flatMap((part) => [...part(HEAD_KINDS)]);
   }
 
-  async sidecarKeys(): Promise<string[]> {
-    const actions = (await this.#read(this.#partKeys(), ["sidecar"])).flatMap((each) => [...each()]);
-    const names = membersOf(actions, "sidecar").map(({ path }) => locationOf(path).key.split("/").at(-1));
-    return names.map((name) => SIDECAR_FOLDER + name);
+  sidecarKeys(): string[] {
+    const actions = this.parts.flatMap((part) => [...part(["sidecar"])]);
+    return membersOf(actions, "sidecar").map(({ path }) => SIDECAR_FOLDER + locationOf(path).key.split("/").at(-1));
   }
 
-  async adds(): Promise<Actions[]> {
-    this.#adds ??= await this.#read([...this.#partKeys(), ...(await this.sidecarKeys())], ["add"]);
-    return this.#adds;
-  }
-
-  async removes(): Promise<Actions[]> {
-    return this.#read([...this.#partKeys(), ...(await this.sidecarKeys())], ["remove"]);
-  }
-
-  #partKeys(): string[] {
-    return this.files.parts.map((part) => part.key);
-  }
-
-  /** One file at a time, which bounds the decoder's memory. */
-  async #read(keys: readonly string[], kinds: readonly Kind[]): Promise<Actions[]> {
-    const found: Actions[] = [];
-    for (const key of keys) {
-      const bytes = this.#bytes.get(key) ?? (await readLogFile(this.store, key));
-      this.#bytes.set(key, bytes);
-      if (key.endsWith(".json")) {
-        const actions = parseActions(new TextDecoder().decode(bytes), key);
-        const wanted = actions.filter((action) => kinds.some((kind) => action[kind]));
-        found.push((keep) => wanted.filter(({ add }) => !add || !keep || keep(add)));
-        continue;
-      }
-      const batches = await decodeColumns(bytes, (schema) => columnsFor(schema, kinds)).catch((cause: unknown) => {
-        const message = `The checkpoint ${key} is damaged (${messageOf(cause)}). Delete it if the commits before it remain.`;
-        throw new AlluviumError("CORRUPT_TABLE", message, { cause });
-      });
-      found.push((keep) => actionsIn(batches, keep));
-    }
-    return found;
+  async fileList(): Promise<FileList> {
+    const parts = [...this.parts, ...(await readParts(this.store, this.sidecarKeys()))];
+    return {
+      files: async (keep) => ({
+        *[Symbol.iterator]() {
+          for (const part of parts) for (const { add } of part(["add"], keep)) yield add as AddFile;
+        },
+      }),
+      tombstones: async () => parts.flatMap((part) => [...part(["remove"])].map(({ remove }) => remove as RemoveFile)),
+    };
   }
 }
 
-function columnsFor(schema: Schema, kinds: readonly Kind[]): string[] {
-  return schema.fields
-    .filter(({ name }) => kinds.includes(name as Kind))
-    .flatMap(({ name, type }) =>
-      (type.children as Field[])
-        .filter((child) => child.name !== "partitionValues_parsed")
-        .map((child) => `${name}.${child.name}`),
-    );
+/** One file at a time, which bounds the decoder's memory. */
+async function readParts(store: ObjectStore, keys: readonly string[]): Promise<Part[]> {
+  const parts: Part[] = [];
+  for (const key of keys) {
+    const bytes = await readLogFile(store, key);
+    parts.push(key.endsWith(".json") ? jsonPart(bytes, key) : await parquetPart(bytes, key));
+  }
+  return parts;
 }
 
-function* actionsIn(batches: readonly RecordBatch[], keep?: FileFilter): Generator<Action> {
+function jsonPart(bytes: Uint8Array, key: string): Part {
+  const actions = parseActions(new TextDecoder().decode(bytes), key);
+  return (kinds, keep) =>
+    actions.filter((action) => kinds.some((kind) => action[kind]) && (!action.add || !keep || keep(action.add)));
+}
+
+async function parquetPart(bytes: Uint8Array, key: string): Promise<Part> {
+  try {
+    const batches = await decodeByRowGroup(bytes);
+    if (batches.some(({ data }) => data.children.some(hasZeroedText))) throw new Error("its text holds zero bytes");
+    return (kinds, keep) => actionsIn(batches, kinds, keep);
+  } catch (cause) {
+    const remedy = "Restore it from a backup, or the commits before it.";
+    throw new AlluviumError("CORRUPT_TABLE", `The checkpoint ${key} is damaged (${messageOf(cause)}). ${remedy}`, {
+      cause,
+    });
+  }
+}
+
+/** Zeroed bytes within a page can still decode. These members are URIs or JSON, which never hold one. */
+function hasZeroedText({ type, children }: Data): boolean {
+  return children.some(({ type: memberType, values, valueOffsets, length }, at) => {
+    if (!/^(path|stats|schemaString)$/.test(type.children[at]?.name ?? "") || !DataType.isUtf8(memberType))
+      return false;
+    return Buffer.from(values.buffer, values.byteOffset, valueOffsets[length] ?? 0).includes(0);
+  });
+}
+
+function* actionsIn(batches: readonly RecordBatch[], kinds: readonly Kind[], keep?: FileFilter): Generator<Action> {
   for (const { schema, data } of batches) {
     for (const [at, { name }] of schema.fields.entries()) {
       const column = data.children[at] as Data;
-      if (column.nullCount === column.length) continue;
-      const read = valueReader(column);
+      if (!kinds.includes(name as Kind) || column.nullCount === column.length) continue;
+      const read = valueReader(without(column, "partitionValues_parsed"));
       const filter = name === "add" ? keep : undefined;
       const [stats, partitions] = ["stats", "partitionValues"].map((member) => filter && memberReader(column, member));
       for (let row = 0; row < column.length; row++) {
@@ -105,6 +116,14 @@ function* actionsIn(batches: readonly RecordBatch[], keep?: FileFilter): Generat
       }
     }
   }
+}
+
+function without(column: Data, member: string): Data {
+  const fields = column.type.children as Field[];
+  const isKept = (_: unknown, at: number): boolean => fields[at]?.name !== member;
+  const { offset, length, nullCount, nullBitmap, children } = column;
+  const type = new Struct(fields.filter(isKept));
+  return makeData({ type, offset, length, nullCount, nullBitmap, children: children.filter(isKept) });
 }
 
 function memberReader({ type, children }: Data, name: string): ValueReader | undefined {

@@ -9,14 +9,8 @@ export function checksumKey(version: number): string {
   return `${LOG_FOLDER}${versionName(version)}.crc`;
 }
 
-export interface Totals {
-  readonly tableSizeBytes: number;
-  readonly numFiles: number;
-  readonly inCommitTimestampOpt?: number;
-}
-
 /** `head` is every action of a checkpoint but its files. */
-export function encodeChecksum(head: readonly Action[], totals: Totals): Uint8Array {
+export function encodeChecksum(head: readonly Action[], totals: object): Uint8Array {
   const checksum = {
     ...totals,
     numMetadata: 1,

@@ -37,7 +37,13 @@ export function despiteCleanup<T>(work: () => Promise<T>): Promise<T> {
 }
 
 export async function readCommit(store: ObjectStore, version: number, key = commitKey(version)): Promise<Commit> {
-  return new Commit(version, new TextDecoder().decode(await readLogFile(store, key)));
+  const text = new TextDecoder().decode(await readLogFile(store, key));
+  if (/\S/.test(text)) return new Commit(version, text);
+  // Taken for a commit of nothing, it would hide the files that it added, and vacuum would delete them.
+  throw new AlluviumError(
+    "CORRUPT_TABLE",
+    `The log file ${key} of ${store.location} is empty, so its commit is lost. Restore it from a backup.`,
+  );
 }
 
 export function readCommits(store: ObjectStore, from: number, to: number): Promise<Commit[]> {

@@ -1,6 +1,6 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { CommitInfo } from "../protocol/actions.ts";
 import type { Checkpoint } from "./checkpoint.ts";
@@ -10,15 +10,16 @@ import { DynamoDbLogStore, lockMismatch } from "./dynamodb-log-store.ts";
 import {
   type CheckpointFiles,
   type CommitFile,
-  hintedCheckpoint,
   type LogListing,
+  listBack,
   listLog,
+  listNewest,
   newestVersion,
   oldestVersion,
 } from "./listing.ts";
 import type { LockTable } from "./lock-table.ts";
 import { checkConditionalPut, conditionalPutLogStore, type LogStore } from "./log-store.ts";
-import { type Base, Snapshot } from "./snapshot.ts";
+import { type Base, type FileList, Snapshot } from "./snapshot.ts";
 
 export interface LockOptions {
   readonly client: DynamoDBClient;
@@ -51,10 +52,10 @@ export class DeltaLog {
 
   async #latest(): Promise<Snapshot | undefined> {
     const cached = this.#cached;
-    const from = cached?.snapshot.version ?? (await hintedCheckpoint(this.store)) ?? 0;
-    let listing = await listLog(this.store, from);
-    const known = cached && listing.commits[0]?.version === from && listing.commits[0].tag === cached.tag;
-    if (!known && from > 0 && listing.checkpoints.length === 0) listing = await listLog(this.store);
+    const since = cached && (await listLog(this.store, cached.snapshot.version));
+    const known =
+      cached && since?.commits[0]?.version === cached.snapshot.version && since.commits[0].tag === cached.tag;
+    const listing = since && (known || since.checkpoints.length > 0) ? since : await listNewest(this.store);
     const version = newestVersion(listing);
     if (version < 0) return undefined;
     const snapshot = await (known ? this.#advance(cached.snapshot, listing) : this.#build(listing, version));
@@ -70,6 +71,8 @@ export class DeltaLog {
   }
 
   async #at(version: number): Promise<Snapshot> {
+    const near = Number.isSafeInteger(version) && version >= 0 && (await listBack(this.store, version));
+    if (near && newestVersion(near) === version) return this.#build(near, version);
     const listing = await listLog(this.store);
     if (newestVersion(listing) < 0) this.notFound();
     if (!Number.isSafeInteger(version) || version < 0 || version > newestVersion(listing)) {
@@ -120,7 +123,7 @@ export class DeltaLog {
   async openCheckpoint(files: CheckpointFiles): Promise<Checkpoint> {
     // Arrow and the Parquet decoder are slow to load, and a young table needs neither.
     const { Checkpoint } = await import("./checkpoint.ts");
-    return new Checkpoint(this.store, files);
+    return Checkpoint.open(this.store, files);
   }
 
   async #openLogStore(): Promise<LogStore> {
@@ -142,23 +145,46 @@ export class DeltaLog {
 
   async #build(listing: LogListing, version: number): Promise<Snapshot> {
     const files = listing.checkpoints.findLast((each) => each.version <= version);
-    const opening = files && this.#baseOf(files, listing);
-    const reading = this.#readAfter(files?.version ?? -1, version, listing);
+    if (!files) return Snapshot.of(undefined, await this.#readAfter(-1, version, listing));
+    const [opening, reading] = [this.#baseOf(files, listing), this.#readAfter(files.version, version, listing)];
     await Promise.allSettled([opening, reading]);
-    return Snapshot.of(await opening, await reading);
+    const commits = await reading;
+    return opening
+      .then((base) => Snapshot.of(base, commits))
+      .catch((error: unknown) => this.#rebuildWithout(files, version, error));
   }
 
   async #baseOf(files: CheckpointFiles, listing: LogListing): Promise<Base> {
     const { version } = files;
-    const checkpoint = this.#lazily(files);
     const summed = listing.files.some(({ key }) => key === checksumKey(version));
-    const head = (summed && (await headInChecksum(this.store, version))) || (await (await checkpoint()).head());
-    return { version, head, checkpoint };
+    const head = summed && (await headInChecksum(this.store, version));
+    if (head) return { version, head, checkpoint: this.#lazily(files) };
+    const opened = await this.openCheckpoint(files);
+    return { version, head: opened.head(), checkpoint: this.#lazily(files, opened) };
   }
 
-  #lazily(files: CheckpointFiles): () => Promise<Checkpoint> {
-    let opened: Promise<Checkpoint> | undefined;
-    return () => (opened ??= this.openCheckpoint(files));
+  #lazily(files: CheckpointFiles, opened?: Checkpoint): () => Promise<FileList> {
+    const read = async (): Promise<FileList> => (opened ?? (await this.openCheckpoint(files))).fileList();
+    let reading: Promise<FileList> | undefined;
+    return () =>
+      (reading ??= read()
+        .catch((error: unknown) => this.#rebuildWithout(files, files.version, error))
+        .catch((error: unknown) => {
+          // The snapshot is kept, and must not keep an outage with it.
+          reading = undefined;
+          throw error;
+        }));
+  }
+
+  /** A checkpoint only repeats what came before it, so an older one and the commits since stand in for a damaged one. */
+  async #rebuildWithout(damaged: CheckpointFiles, version: number, error: unknown): Promise<Snapshot> {
+    if (!hasCode(error, "CORRUPT_TABLE")) throw error;
+    const rebuilt = await this.#build(await listBack(this.store, version, damaged.version - 1), version).catch(
+      (other: unknown) => Promise.reject(hasCode(other, "CORRUPT_TABLE", "VERSION_UNREADABLE") ? error : other),
+    );
+    const { location } = this.store;
+    process.emitWarning(`The checkpoint of version ${damaged.version} of ${location} is damaged, and was passed over.`);
+    return rebuilt;
   }
 
   async #readAfter(known: number, version: number, listing: LogListing): Promise<Commit[]> {
@@ -179,9 +205,9 @@ export class DeltaLog {
 
   /** A listing may miss a commit made while it ran, and still show a later one. */
   async #unlisted(missing: number, version: number): Promise<CommitFile> {
-    const listing = await listLog(this.store);
-    const found = listing.commits.find((commit) => commit.version === missing);
+    const [found] = (await listLog(this.store, missing, missing)).commits;
     if (found) return found;
+    const listing = await listLog(this.store);
     if (listing.checkpoints.some((checkpoint) => checkpoint.version > version)) {
       throw new AlluviumError(
         "VERSION_UNREADABLE",

@@ -38,13 +38,13 @@ export async function history(
 
 async function entriesOf(log: DeltaLog, limit: number, before: number): Promise<HistoryEntry[]> {
   const timeline = await Timeline.of(log);
-  const versions = unbroken(timeline.versions.filter((version) => version < before)).slice(-limit);
-  const [first, last] = [versions[0], versions.at(-1)];
-  if (first === undefined || last === undefined) return [];
-  const readable =
-    last < timeline.oldest ? new Set() : await readableVersions(log, Math.max(first, timeline.oldest), last);
+  const last = Math.min(Math.ceil(before) - 1, timeline.latest.version);
+  const first = await timeline.startOfRun(last, limit);
+  if (first > last) return [];
+  const [commits, from] = [await readCommits(log.store, first, last), await timeline.firstRebuildable(first, last)];
+  const readable = await readableVersions(log, timeline.latest, from === undefined ? [] : commits.slice(from - first));
   const entries: HistoryEntry[] = [];
-  for (const { version, info } of await readCommits(log.store, first, last)) {
+  for (const { version, info } of commits) {
     const timestamp = new Date(info?.inCommitTimestamp ?? (await timeline.timeOf(version))).toISOString();
     entries.push(Object.assign({ version, timestamp }, info, { version, timestamp, readable: readable.has(version) }));
   }
@@ -75,15 +75,15 @@ async function searchBack(log: DeltaLog, appId: string, txnVersion: bigint): Pro
   const latest = await log.latest();
   if (!latest || (latest.transactionVersion(appId) ?? -1n) < txnVersion) return undefined;
   let commits = latest.lastCommit ? [latest.lastCommit] : [];
-  let oldest: number | undefined;
-  for (let next = latest.version - commits.length, step = 4; ; next -= step, step = Math.min(step * 2, 256)) {
+  for (let next = latest.version - commits.length, step = 4; ; next -= commits.length, step = Math.min(step * 2, 256)) {
     for (const commit of commits.reverse()) {
       const txn = membersOf(commit.actions({ skipFiles: true }), "txn").find((each) => each.appId === appId);
       if (txn && txn.version === txnVersion) return { version: commit.version, commitInfo: commit.info ?? {} };
       if (txn && txn.version < txnVersion) return undefined;
     }
-    oldest ??= unbroken((await listLog(log.store)).commits.map((commit) => commit.version))[0] ?? Infinity;
-    if (next < oldest) return undefined;
-    commits = await readCommits(log.store, Math.max(oldest, next - step + 1), next);
+    const listed = (await listLog(log.store, Math.max(0, next - step + 1), next)).commits;
+    const run = unbroken(listed.map((commit) => commit.version));
+    if (run.at(-1) !== next) return undefined;
+    commits = await readCommits(log.store, run[0] as number, next);
   }
 }

@@ -33,7 +33,10 @@ export interface LogListing {
   readonly files: readonly (ObjectInfo & { readonly version: number })[];
 }
 
-export async function listLog(store: ObjectStore, from = 0): Promise<LogListing> {
+/** As many versions as one request lists, with their checkpoints and checksums. */
+export const VERSIONS_PER_PAGE = 400;
+
+export async function listLog(store: ObjectStore, from = 0, to = Infinity): Promise<LogListing> {
   const commits: CommitFile[] = [];
   const compactions: CommitFile[] = [];
   const checkpoints: CheckpointFiles[] = [];
@@ -43,6 +46,7 @@ export async function listLog(store: ObjectStore, from = 0): Promise<LogListing>
     const [, digits, kind = ""] = /^(\d{20})\.(.+)$/.exec(object.key.slice(LOG_FOLDER.length)) ?? [];
     if (!digits) continue;
     const version = Number(digits);
+    if (version > to) break;
     const through = /^(\d{20})\.compacted\.json$/.exec(kind)?.[1];
     const checkpoint = /^checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[^.]+\.(?:json|parquet))$/.exec(kind);
     files.push({ ...object, version });
@@ -58,12 +62,22 @@ export async function listLog(store: ObjectStore, from = 0): Promise<LogListing>
   return { commits, compactions, checkpoints, files };
 }
 
+/** The log up to a version, from a checkpoint that is no newer than `newestCheckpoint`, or else from its start. */
+export async function listBack(store: ObjectStore, to: number, newestCheckpoint = to): Promise<LogListing> {
+  for (let span = VERSIONS_PER_PAGE; ; span *= 2) {
+    const from = Math.max(0, newestCheckpoint - span);
+    const listing = await listLog(store, from, to);
+    const checkpoints = listing.checkpoints.filter(({ version }) => version <= newestCheckpoint);
+    if (checkpoints.length > 0 || from === 0) return { ...listing, checkpoints };
+  }
+}
+
 /** -1 for an empty log. */
 export function newestVersion({ commits, checkpoints }: LogListing): number {
   return Math.max(commits.at(-1)?.version ?? -1, checkpoints.at(-1)?.version ?? -1);
 }
 
-/** The oldest version from which every later one can be rebuilt. Takes a listing of the whole log. */
+/** The oldest version from which every later one can be rebuilt. It sees no further back than the listing. */
 export function oldestVersion(listing: LogListing): number {
   const present = new Set(listing.commits.map((commit) => commit.version));
   let first = newestVersion(listing);
@@ -82,4 +96,11 @@ export async function hintedCheckpoint(store: ObjectStore): Promise<number | und
   } catch {
     return undefined;
   }
+}
+
+/** The log from the checkpoint that `_last_checkpoint` names, or all of it if there is no such checkpoint. */
+export async function listNewest(store: ObjectStore): Promise<LogListing> {
+  const from = (await hintedCheckpoint(store)) ?? 0;
+  const listing = await listLog(store, from);
+  return from > 0 && listing.checkpoints.length === 0 ? listLog(store) : listing;
 }

@@ -1,7 +1,7 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import type { DeltaLog } from "./delta-log.ts";
 import { DynamoDbLogStore, versionOf } from "./dynamodb-log-store.ts";
-import { LOG_FOLDER, listLog, newestVersion } from "./listing.ts";
+import { LOG_FOLDER, listNewest, newestVersion } from "./listing.ts";
 import type { Claim, LockTable } from "./lock-table.ts";
 
 const PARALLEL_CALLS = 16;
@@ -30,7 +30,7 @@ export async function inspectLock(log: DeltaLog): Promise<LockReport> {
     lock,
     claims: await lock.claims(),
   }));
-  const version = newestVersion(await listLog(log.store));
+  const version = newestVersion(await listNewest(log.store));
   const stateOf = async (claim: Claim): Promise<ClaimState> => {
     if (versionOf(claim) <= version) return claim.complete ? "complete" : "unfinished";
     const isNext = !claim.complete && versionOf(claim) === version + 1;

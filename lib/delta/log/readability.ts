@@ -4,12 +4,17 @@ import type { ObjectStore } from "../../storage/object-store.ts";
 import { type AddFile, membersOf } from "../protocol/actions.ts";
 import { vectorPath } from "../protocol/deletion-vector.ts";
 import { fileIdentity, locationOf } from "../protocol/paths.ts";
-import { PARALLEL_READS, readCommits } from "./commit.ts";
+import { type Commit, PARALLEL_READS, readCommits } from "./commit.ts";
 import type { DeltaLog } from "./delta-log.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { Timeline } from "./timeline.ts";
 
 /** Past this many files, one listing is cheaper than a request for each. */
 const MAX_HEADS = 500;
+/** A listing gives a thousand keys a request, but one request at a time, so it pays up to this many keys for each file. */
+const LISTED_PER_FILE = 30;
+/** How far back an error's advice looks. */
+const VERSIONS_DESCRIBED = 1000;
 
 export interface StoredObject {
   readonly store: ObjectStore;
@@ -33,8 +38,8 @@ export function pathsOf(file: Stored): string[] {
 export async function missingFiles<File extends Stored>(table: ObjectStore, files: readonly File[]): Promise<File[]> {
   const unseen = new Map(files.flatMap(pathsOf).map((path) => [path, objectAt(table, path)]));
   if (unseen.size > MAX_HEADS) {
-    const listed = new Set<string>();
-    for await (const { key } of table.list("")) listed.add(key);
+    const wanted = [...unseen.values()].flatMap(({ store, key }) => (store === table ? [key] : []));
+    const listed = await keysAround(table, wanted.sort());
     for (const [path, { store, key }] of unseen) if (store === table && listed.has(key)) unseen.delete(path);
   }
   await mapConcurrently([...unseen], PARALLEL_READS, async ([path, { store, key }]) => {
@@ -43,34 +48,58 @@ export async function missingFiles<File extends Stored>(table: ObjectStore, file
   return files.filter((file) => pathsOf(file).some((path) => unseen.has(path)));
 }
 
-/** Those of the versions `from` to `to` that vacuum has left whole. The log must be able to rebuild `from`. */
-export async function readableVersions(log: DeltaLog, from: number, to: number): Promise<Set<number>> {
-  const live = new Set<string>();
-  for (const file of await (await log.snapshot()).files()) live.add(fileIdentity(file));
-  const retired = (file: AddFile): boolean => !live.has(fileIdentity(file));
-  const first: AddFile[] = [];
-  for (const file of await (await log.snapshot(from)).files()) if (retired(file)) first.push(file);
-  const commits = (await readCommits(log.store, from + 1, to)).map((commit) => commit.actions());
-  const later = commits.flatMap((actions) => membersOf(actions, "add").filter(retired));
-  const gone = new Set((await missingFiles(log.store, [...first, ...later])).map(fileIdentity));
+/** The keys from the first of `sorted` to the last, or as many of them as are worth listing. */
+async function keysAround(table: ObjectStore, sorted: readonly string[]): Promise<Set<string>> {
+  const listed = new Set<string>();
+  for await (const { key } of table.list("", { startAfter: sorted[0]?.slice(0, -1) })) {
+    if (key > (sorted.at(-1) ?? "") || listed.add(key).size > sorted.length * LISTED_PER_FILE) break;
+  }
+  return listed;
+}
 
-  const lacking = new Set(first.map(fileIdentity).filter((identity) => gone.has(identity)));
-  const readable = new Set(lacking.size === 0 ? [from] : []);
-  for (const [at, actions] of commits.entries()) {
-    for (const file of membersOf(actions, "remove")) lacking.delete(fileIdentity(file));
-    for (const file of membersOf(actions, "add")) if (gone.has(fileIdentity(file))) lacking.add(fileIdentity(file));
-    if (lacking.size === 0) readable.add(from + 1 + at);
+/** Those versions of some consecutive commits that vacuum has left whole. The log must be able to rebuild them. */
+export async function readableVersions(
+  log: DeltaLog,
+  latest: Snapshot,
+  commits: readonly Commit[],
+): Promise<Set<number>> {
+  const last = commits.at(-1)?.version ?? latest.version;
+  const retired = last === latest.version ? [] : await retiredFiles(await log.snapshot(last), latest);
+  const newestFirst = commits.map((commit) => ({ version: commit.version, actions: commit.actions() })).reverse();
+  const removed = newestFirst.slice(0, -1).flatMap(({ actions }) => membersOf(actions, "remove"));
+  const gone = new Set((await missingFiles<Stored>(log.store, [...retired, ...removed])).map(fileIdentity));
+
+  const lacking = new Set(retired.map(fileIdentity).filter((identity) => gone.has(identity)));
+  const readable = new Set<number>();
+  for (const { version, actions } of newestFirst) {
+    if (lacking.size === 0) readable.add(version);
+    const removes = membersOf(actions, "remove").map(fileIdentity);
+    // An add that changes no data and replaces nothing only restates a file that the version before had too.
+    for (const file of membersOf(actions, "add"))
+      if (file.dataChange || removes.length > 0) lacking.delete(fileIdentity(file));
+    for (const identity of removes) if (gone.has(identity)) lacking.add(identity);
   }
   return readable;
+}
+
+async function retiredFiles(old: Snapshot, latest: Snapshot): Promise<AddFile[]> {
+  const [live, retired] = [new Set<string>(), [] as AddFile[]];
+  for (const file of await latest.files()) live.add(fileIdentity(file));
+  for (const file of await old.files()) if (!live.has(fileIdentity(file))) retired.push(file);
+  return retired;
 }
 
 /** A sentence that names the unbroken run of readable versions which ends at the newest. */
 export async function describeReadable(log: DeltaLog): Promise<string> {
   const timeline = await Timeline.of(log);
-  const readable = await readableVersions(log, timeline.oldest, timeline.latest.version);
-  let first = timeline.latest.version;
+  const newest = timeline.latest.version;
+  const start = Math.min(newest, await timeline.startOfRun(newest, VERSIONS_DESCRIBED));
+  const from = (await timeline.firstRebuildable(start, newest)) ?? newest;
+  const commits = from < newest ? await readCommits(log.store, from, newest) : [];
+  const readable = await readableVersions(log, timeline.latest, commits);
+  let first = newest;
   while (readable.has(first - 1)) first--;
-  return timeline.describe(first);
+  return `${await timeline.describe(first)}${newest - first + 1 < VERSIONS_DESCRIBED ? "" : " Older ones may be too."}`;
 }
 
 export async function checkFilesExist(log: DeltaLog, version: number, files: readonly Stored[]): Promise<void> {

@@ -3,7 +3,6 @@ import type { Action, AddFile, Metadata, Protocol, RemoveFile, SetTransaction } 
 import { checkReadable } from "../protocol/features.ts";
 import { fileIdentity, physicalIdentity } from "../protocol/paths.ts";
 import { TableDefinition } from "../protocol/table-definition.ts";
-import type { Checkpoint, FileFilter } from "./checkpoint.ts";
 import type { Commit } from "./commit.ts";
 
 interface Head {
@@ -11,12 +10,23 @@ interface Head {
   readonly transactions: ReadonlyMap<string, SetTransaction>;
 }
 
+/** It may be shown only these members, since most files that it refuses are never built. */
+export type FileFilter = (file: Pick<AddFile, "stats" | "partitionValues">) => boolean;
+
+/** The file actions that stand at one version. */
+export interface FileList {
+  /** The live files. Iterating builds each anew, so a caller holds only those it keeps. */
+  files(keep?: FileFilter): Promise<Iterable<AddFile>>;
+  /** However old. */
+  tombstones(): Promise<RemoveFile[]>;
+}
+
 /** A checkpoint, which is opened only when its files are asked for. */
 export interface Base {
   readonly version: number;
   /** Everything but file actions. */
   readonly head: readonly Action[];
-  readonly checkpoint: () => Promise<Checkpoint>;
+  readonly checkpoint: () => Promise<FileList>;
 }
 
 /** The last word of the commits since the checkpoint on each logical file. */
@@ -27,7 +37,7 @@ interface Tail {
 }
 
 /** A table at one version. Immutable. Its file list is read only when asked for. */
-export class Snapshot {
+export class Snapshot implements FileList {
   readonly definition: TableDefinition;
   readonly transactions: ReadonlyMap<string, SetTransaction>;
   #tail?: Tail;
@@ -36,9 +46,9 @@ export class Snapshot {
     readonly version: number,
     head: Head,
     /** Opens the checkpoint that `commits` follow. */
-    private readonly checkpoint: (() => Promise<Checkpoint>) | undefined,
+    private readonly checkpoint: (() => Promise<FileList>) | undefined,
     readonly checkpointVersion: number | undefined,
-    private readonly commits: readonly Commit[],
+    readonly commits: readonly Commit[],
   ) {
     this.definition = head.definition;
     this.transactions = head.transactions;
@@ -58,7 +68,7 @@ export class Snapshot {
   }
 
   /** The same table on a newer checkpoint, so that a long-lived process does not hold every commit. */
-  rebased(version: number, checkpoint: () => Promise<Checkpoint>): Snapshot {
+  rebased(version: number, checkpoint: () => Promise<FileList>): Snapshot {
     const commits = this.commits.filter((commit) => commit.version > version);
     return new Snapshot(this.version, this, checkpoint, version, commits);
   }
@@ -87,28 +97,22 @@ export class Snapshot {
     return this.transactions.get(appId)?.version;
   }
 
-  /** The live files. Iterating builds each anew, so a caller holds only those it keeps. */
   async files(keep?: FileFilter): Promise<Iterable<AddFile>> {
-    const stored = (await (await this.checkpoint?.())?.adds()) ?? [];
+    const stored = (await (await this.checkpoint?.())?.files(keep)) ?? [];
     const tail = this.#replayTail();
     return {
       *[Symbol.iterator]() {
-        for (const actions of stored) {
-          for (const { add } of actions(keep)) if (add && !supersedes(tail, add)) yield add;
-        }
+        for (const add of stored) if (!supersedes(tail, add)) yield add;
         for (const { add } of tail.actions.values()) if (add && (!keep || keep(add))) yield add;
       },
     };
   }
 
-  /** Tombstones, however old. */
   async tombstones(): Promise<RemoveFile[]> {
-    const stored = (await (await this.checkpoint?.())?.removes()) ?? [];
+    const stored = (await (await this.checkpoint?.())?.tombstones()) ?? [];
     const { actions } = this.#replayTail();
-    const kept = stored.flatMap((each) =>
-      [...each()].filter(({ remove }) => remove && !actions.has(fileIdentity(remove))),
-    );
-    return [...kept, ...actions.values()].flatMap(({ remove }) => remove ?? []);
+    const kept = stored.filter((remove) => !actions.has(fileIdentity(remove)));
+    return [...kept, ...[...actions.values()].flatMap(({ remove }) => remove ?? [])];
   }
 
   #replayTail(): Tail {

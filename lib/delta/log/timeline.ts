@@ -1,6 +1,6 @@
 import { AlluviumError } from "../../errors.ts";
 import type { DeltaLog } from "./delta-log.ts";
-import { listLog, newestVersion, oldestVersion } from "./listing.ts";
+import { type CommitFile, listBack, listLog, oldestVersion, VERSIONS_PER_PAGE } from "./listing.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** An ISO time, taken as UTC when it has no zone, or a bare date, which means midnight UTC. */
@@ -21,31 +21,49 @@ export function parseInstant(instant: Instant): number {
   );
 }
 
-/** When each version was committed: its in-commit timestamp where it has one, or else its file's time. */
+/**
+ * When each version was committed: its in-commit timestamp where it has one, or else its file's time. It lists only the
+ * pages of the log that it is asked about.
+ */
 export class Timeline {
+  readonly #pages = new Map<number, readonly CommitFile[]>();
+  readonly #fileTimes = new Map<number, ReadonlyMap<number, number>>();
+
   private constructor(
     private readonly log: DeltaLog,
     readonly latest: Snapshot,
-    /** The oldest version that the log can rebuild. */
-    readonly oldest: number,
-    private readonly fileTimes: ReadonlyMap<number, number>,
   ) {}
 
   static async of(log: DeltaLog): Promise<Timeline> {
-    const latest = await log.snapshot();
-    const listing = await listLog(log.store);
-    // Clocks disagree, so each file's time is forced past the one before.
-    let last = Number.NEGATIVE_INFINITY;
-    const times = listing.commits.map(({ version, modifiedAt }): [number, number] => {
-      last = Math.max(Math.floor(modifiedAt), last + 1);
-      return [version, last];
-    });
-    return new Timeline(log, latest, Math.min(oldestVersion(listing), newestVersion(listing)), new Map(times));
+    return new Timeline(log, await log.snapshot());
   }
 
-  /** Versions whose commit file remains, ascending. */
-  get versions(): number[] {
-    return [...this.fileTimes.keys()].filter((version) => version <= this.latest.version);
+  /** The oldest version from which the log can rebuild every later one. This lists the whole log. */
+  async oldest(): Promise<number> {
+    return oldestVersion(await listLog(this.log.store));
+  }
+
+  async canRebuild(version: number): Promise<boolean> {
+    if (version === this.latest.version) return true;
+    const { commits, checkpoints } = await listBack(this.log.store, version);
+    const base = checkpoints.at(-1)?.version ?? -1;
+    return commits.filter((commit) => commit.version > base).length === version - base;
+  }
+
+  /** The first of some consecutive commits that the log can rebuild, as it then can the rest. */
+  async firstRebuildable(from: number, to: number): Promise<number | undefined> {
+    return (await this.canRebuild(from)) ? from : (await listLog(this.log.store, from, to)).checkpoints[0]?.version;
+  }
+
+  /** Where the run of commit files that ends at `last` begins, looking back at most `limit`. It is `last + 1` if empty. */
+  async startOfRun(last: number, limit: number): Promise<number> {
+    let first = last + 1;
+    while (first > 0 && last - first + 1 < limit && (await this.hasCommit(first - 1))) first--;
+    return first;
+  }
+
+  async hasCommit(version: number): Promise<boolean> {
+    return (await this.#fileTimeOf(version)) !== undefined;
   }
 
   async timeOf(version: number): Promise<number> {
@@ -54,33 +72,71 @@ export class Timeline {
       definition.hasInCommitTimestamps && version >= (definition.property("inCommitTimestampEnablementVersion") ?? 0);
     return (
       (inCommit ? (await this.log.commitInfo(version))?.inCommitTimestamp : undefined) ??
-      (this.fileTimes.get(version) as number)
+      ((await this.#fileTimeOf(version)) as number)
     );
   }
 
   /** The newest version committed at or before a time, or undefined if that is before the oldest. */
   async lastAtOrBefore(time: number): Promise<number | undefined> {
-    const enabledAt = this.latest.definition.hasInCommitTimestamps
-      ? this.latest.definition.property("inCommitTimestampEnablementTimestamp")
+    const { definition, version: newest } = this.latest;
+    const enabledAt = definition.hasInCommitTimestamps
+      ? definition.property("inCommitTimestampEnablementTimestamp")
       : undefined;
-    const enabledIn = this.latest.definition.property("inCommitTimestampEnablementVersion") ?? 0;
+    const enabledIn = enabledAt === undefined ? 0 : (definition.property("inCommitTimestampEnablementVersion") ?? 0);
     // The two kinds of time need not ascend across the point where one gives way to the other.
-    const candidates = this.versions.filter(
-      (version) => version >= this.oldest && (enabledAt === undefined || version >= enabledIn === time >= enabledAt),
-    );
-    let [low, high] = [0, candidates.length];
+    const [first, end] = time < (enabledAt ?? -Infinity) ? [0, enabledIn] : [enabledIn, newest + 1];
+    let [low, high] = [first, end];
     while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((await this.timeOf(candidates[middle] as number)) <= time) low = middle + 1;
+      // Most times that are asked for are recent, so the search starts near the end and takes growing steps.
+      const middle = Math.max(Math.floor((low + high) / 2), high - 1 - (end - high));
+      if (!(await this.hasCommit(middle)) || (await this.timeOf(middle)) <= time) low = middle + 1;
       else high = middle;
     }
-    return candidates[low - 1];
+    const found = low - 1;
+    return found >= first && (await this.hasCommit(found)) && (await this.canRebuild(found)) ? found : undefined;
   }
 
   /** A sentence for errors. */
   async describe(from: number): Promise<string> {
     const spell = async (version: number): Promise<string> =>
-      this.fileTimes.has(version) ? `${version} (${new Date(await this.timeOf(version)).toISOString()})` : `${version}`;
+      (await this.hasCommit(version))
+        ? `${version} (${new Date(await this.timeOf(version)).toISOString()})`
+        : `${version}`;
     return `Versions ${await spell(from)} to ${await spell(this.latest.version)} are readable.`;
   }
+
+  async #fileTimeOf(version: number): Promise<number | undefined> {
+    const page = Math.floor(version / VERSIONS_PER_PAGE);
+    if (!this.#fileTimes.has(page)) {
+      // A page's times depend on those before it only as far back as each pushes the next.
+      const pages = [await this.#commitsOf(page)];
+      for (let earlier = page - 1; earlier >= 0; earlier--) {
+        const [commits, next] = [await this.#commitsOf(earlier), pages[0]?.[0]];
+        if (!next || Math.max(...ascendingTimes(commits).values()) < Math.floor(next.modifiedAt)) break;
+        pages.unshift(commits);
+      }
+      const times = ascendingTimes(pages.flat());
+      for (const back of pages.keys()) this.#fileTimes.set(page - back, times);
+    }
+    return this.#fileTimes.get(page)?.get(version);
+  }
+
+  async #commitsOf(page: number): Promise<readonly CommitFile[]> {
+    const from = page * VERSIONS_PER_PAGE;
+    const commits =
+      this.#pages.get(page) ?? (await listLog(this.log.store, from, from + VERSIONS_PER_PAGE - 1)).commits;
+    this.#pages.set(page, commits);
+    return commits;
+  }
+}
+
+/** By version. Clocks disagree, so each file's time is forced past the one before. */
+function ascendingTimes(commits: readonly CommitFile[]): Map<number, number> {
+  let last = Number.NEGATIVE_INFINITY;
+  return new Map(
+    commits.map(({ version, modifiedAt }) => {
+      last = Math.max(Math.floor(modifiedAt), last + 1);
+      return [version, last];
+    }),
+  );
 }

@@ -1,7 +1,7 @@
 import type { RecordBatch } from "apache-arrow";
 import { parse } from "lossless-json";
-import { created } from "../../storage/created.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
+import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { buildBatch } from "../arrow/build-batch.ts";
 import { encodeParquetLazily } from "../arrow/parquet.ts";
 import type { Action, AddFile } from "../protocol/actions.ts";
@@ -10,6 +10,7 @@ import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { checkpointSchema } from "./checkpoint-schema.ts";
 import { checksumKey, encodeChecksum } from "./checksum.ts";
+import { FileTotals } from "./file-totals.ts";
 import { hintedCheckpoint, LAST_CHECKPOINT, LOG_FOLDER, versionName } from "./listing.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -27,7 +28,8 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
   const schema = checkpointSchema(snapshot.definition);
   const head = headOf(snapshot);
   const state = await stateOf(snapshot, head);
-  let [numActions, numOfAddFiles, tableSizeBytes] = [0, 0, 0];
+  const totals = new FileTotals();
+  let numActions = 0;
   function* batches(): Generator<RecordBatch> {
     let pending: object[] = [];
     for (const action of state) {
@@ -37,20 +39,20 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
       }
       pending.push(action);
       numActions++;
-      if (action.add) numOfAddFiles++;
-      tableSizeBytes += action.add?.size ?? 0;
+      if (action.add) totals.count(action.add);
     }
     yield buildBatch(schema, pending);
   }
   const bytes = await encodeParquetLazily(batches(), { compress: true });
+  const numOfAddFiles = totals.files;
   const metrics = { numActions, numOfAddFiles, sizeInBytes: bytes.length };
   const key = `${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`;
-  if (!(await created(store.put(key, bytes, { ifAbsent: true })))) return metrics;
+  if (!(await putIfAbsent(store, key, bytes))) return metrics;
   const { hasInCommitTimestamps } = snapshot.definition;
   const inCommitTimestampOpt = hasInCommitTimestamps ? snapshot.lastCommit?.info?.inCommitTimestamp : undefined;
   if (!hasInCommitTimestamps || inCommitTimestampOpt !== undefined) {
-    const totals = { tableSizeBytes, numFiles: numOfAddFiles, inCommitTimestampOpt };
-    await created(store.put(checksumKey(snapshot.version), encodeChecksum(head, totals), { ifAbsent: true }));
+    const checksum = encodeChecksum(head, { ...totals.toChecksum(), inCommitTimestampOpt });
+    await putIfAbsent(store, checksumKey(snapshot.version), checksum);
   }
   if (((await hintedCheckpoint(store)) ?? -1) < snapshot.version) {
     const hint = { version: snapshot.version, size: numActions, sizeInBytes: bytes.length, numOfAddFiles };

@@ -27,7 +27,7 @@ export interface ChangesOptions extends ScanOptions {
 
 const COMMIT_COLUMNS = [field(CHANGE_COLUMNS.version, "long"), field(CHANGE_COLUMNS.time, "timestamp")];
 
-interface ChangedFiles {
+export interface ChangedFiles {
   /** That of the last version in the range. */
   readonly definition: TableDefinition;
   /** Files that say themselves how each row changed. */
@@ -41,8 +41,13 @@ interface ChangedFiles {
  * which a rewritten row is a delete and an insert.
  */
 export function changes(log: DeltaLog, options: ChangesOptions, needsFeed = true): RowPlan {
+  return changesIn(log, () => changedFiles(log, options, needsFeed), options);
+}
+
+/** The changes that some files tell. */
+export function changesIn(log: DeltaLog, find: () => Promise<ChangedFiles>, options: ScanOptions): RowPlan {
   const prepare = async (): Promise<ChangedFiles & { schema: StructType; projection: Projection }> => {
-    const found = await changedFiles(log, options, needsFeed);
+    const found = await find();
     const schema = struct([...found.definition.schema.fields, CHANGE_TYPE, ...COMMIT_COLUMNS]);
     return { ...found, schema, projection: projectionOf(schema, options) };
   };
@@ -74,7 +79,7 @@ export function changes(log: DeltaLog, options: ChangesOptions, needsFeed = true
   };
 }
 
-async function changedFiles(log: DeltaLog, options: ChangesOptions, needsFeed: boolean): Promise<ChangedFiles> {
+export async function changedFiles(log: DeltaLog, options: ChangesOptions, needsFeed = true): Promise<ChangedFiles> {
   const timeline = await Timeline.of(log);
   const [from, to] = await rangeOf(timeline, options);
   const { definition } = to === timeline.latest.version ? timeline.latest : await log.snapshot(to);
@@ -134,24 +139,19 @@ function readsAs(stored: DataType, wanted: DataType): boolean {
 async function rangeOf(timeline: Timeline, options: ChangesOptions): Promise<[from: number, to: number]> {
   const newest = timeline.latest.version;
   const refuse = async (problem: string): Promise<never> => {
-    throw new AlluviumError("VERSION_NOT_FOUND", `${problem}. ${await timeline.describe(timeline.oldest)}`);
+    throw new AlluviumError("VERSION_NOT_FOUND", `${problem}. ${await timeline.describe(await timeline.oldest())}`);
   };
   const { from: start, to: end = newest } = options;
   const before = typeof start === "number" ? start - 1 : await timeline.lastAtOrBefore(parseInstant(start) - 1);
-  if (
-    before === undefined &&
-    timeline.oldest > 0 &&
-    parseInstant(start as Instant) < (await timeline.timeOf(timeline.oldest))
-  ) {
+  const from = before === undefined ? await timeline.oldest() : before + 1;
+  if (before === undefined && from > 0 && parseInstant(start as Instant) < (await timeline.timeOf(from)))
     await refuse(`The changes from ${start} have been cleaned from the log`);
-  }
-  const from = (before ?? timeline.oldest - 1) + 1;
   const to =
     typeof end === "number"
       ? end
       : ((await timeline.lastAtOrBefore(parseInstant(end))) ?? (await refuse(`${end} is before the oldest commit`)));
   for (const version of typeof start === "number" ? [from, to] : [to]) {
-    if (!Number.isSafeInteger(version) || version < timeline.oldest || version > newest)
+    if (!Number.isSafeInteger(version) || version < 0 || version > newest || !(await timeline.canRebuild(version)))
       await refuse(`There is no version ${version}`);
   }
   if (from > to && typeof start === "number")

@@ -22,13 +22,13 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   const expired = (await timeline.lastAtOrBefore(Date.now() - definition.property("logRetentionDuration"))) ?? -1;
   const base = listing.checkpoints.findLast(({ version }) => version <= expired);
   // Nothing goes on the strength of a checkpoint that cannot be read.
-  if (base) await (await log.openCheckpoint(base)).adds();
+  if (base) await (await log.openCheckpoint(base)).fileList();
   const doomed = listing.files.filter(({ version }) => version < (base?.version ?? 0)).map(({ key }) => key);
 
   const referenced = new Set<string>();
   for (const files of definition.supports("v2Checkpoint") ? listing.checkpoints : []) {
     if (files.version < (base?.version ?? 0)) continue;
-    for (const key of await (await log.openCheckpoint(files)).sidecarKeys()) referenced.add(key);
+    for (const key of (await log.openCheckpoint(files)).sidecarKeys()) referenced.add(key);
   }
   for (const folder of definition.supports("v2Checkpoint") ? [TEMP_FOLDER, SIDECAR_FOLDER] : [TEMP_FOLDER]) {
     for await (const { key, modifiedAt } of log.store.list(folder)) {

@@ -51,10 +51,12 @@ export function findRows(
   return gather(parts, (part) => part.where(predicate).pick(positionColumns(work.engine)));
 }
 
+/** `only` narrows a delete that must read rows to some of the snapshot's files. */
 export async function planDelete(
   work: Workspace,
   snapshot: Snapshot,
   where: Sql | undefined,
+  only?: readonly AddFile[],
 ): Promise<Change<DeleteMetrics>> {
   const { definition } = snapshot;
   const header = { operation: "DELETE", parameters: { predicate: where ? [where.text] : [] } };
@@ -67,7 +69,7 @@ export async function planDelete(
     };
     return { ...header, read, metrics, actions: read.files.map((file) => ({ remove: removeOf(file, true) })) };
   }
-  const read = await selectFiles(snapshot, where.expression);
+  const read = await selectFiles(snapshot, where.expression, definition, only);
   const deleted = await findRows(work, definition, read.files, where.expression);
   const done = await applyEdits(work, definition, read.files, { deleted });
   return {

@@ -1,8 +1,8 @@
 import type { DeltaLog } from "../log/delta-log.ts";
+import { fileTotalsOf, SIZE_BINS } from "../log/file-totals.ts";
 import { commitKey } from "../log/listing.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { featuresOf } from "../protocol/features.ts";
-import { liveRows } from "../protocol/statistics.ts";
 import { typeName } from "../protocol/types.ts";
 
 export interface ColumnDetail {
@@ -37,18 +37,9 @@ export interface TableDetail {
   readonly tableFeatures: readonly string[];
 }
 
-const SIZE_BINS = [0, 2 ** 16, 2 ** 20, 2 ** 24, 2 ** 26, 2 ** 28, 2 ** 30];
-
 export async function detail(log: DeltaLog, snapshot: Snapshot): Promise<TableDetail> {
   const { definition, metadata, protocol, version } = snapshot;
-  const fileSizeHistogram = SIZE_BINS.map((fromBytes) => ({ fromBytes, files: 0 }));
-  let [numFiles, sizeInBytes, numRows] = [0, 0, 0];
-  for (const file of await snapshot.files()) {
-    numFiles++;
-    sizeInBytes += file.size;
-    numRows += liveRows(file) ?? Number.NaN;
-    (fileSizeHistogram.findLast(({ fromBytes }) => fromBytes <= file.size) as { files: number }).files++;
-  }
+  const totals = await fileTotalsOf(log.store, snapshot);
   const iso = (time: number | undefined): string | undefined =>
     time === undefined ? undefined : new Date(time).toISOString();
   return {
@@ -64,10 +55,10 @@ export async function detail(log: DeltaLog, snapshot: Snapshot): Promise<TableDe
     columns: definition.schema.fields.map(({ name, type, nullable }) => ({ name, type: typeName(type), nullable })),
     partitionColumns: metadata.partitionColumns,
     clusteringColumns: definition.clusteringColumns.map((path) => path.join(".")),
-    numFiles,
-    sizeInBytes,
-    numRows: Number.isNaN(numRows) ? undefined : numRows,
-    fileSizeHistogram,
+    numFiles: totals.files,
+    sizeInBytes: totals.bytes,
+    numRows: Number.isNaN(totals.rows) ? undefined : totals.rows,
+    fileSizeHistogram: SIZE_BINS.map((fromBytes, at) => ({ fromBytes, files: totals.filesBySize[at] as number })),
     properties: metadata.configuration,
     minReaderVersion: protocol.minReaderVersion,
     minWriterVersion: protocol.minWriterVersion,

@@ -46,6 +46,12 @@ export function projectionOf(schema: StructType, options: ScanOptions): Projecti
   return { predicate, needs, apply: (rows) => rows.where(predicate).select(items) };
 }
 
+/** Fails for a column or a condition that the table cannot take, without reading its list of files. */
+export async function checkScan(snapshot: Snapshot, options: ScanOptions): Promise<void> {
+  const { definition } = snapshot;
+  await selectFiles(snapshot, projectionOf(definition.schema, options).predicate, definition, []);
+}
+
 /** The files that a scan reads. It fails if vacuum has taken one. */
 export async function filesToScan(
   log: DeltaLog,

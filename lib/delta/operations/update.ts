@@ -10,6 +10,7 @@ import { column, type Expression, mapColumns } from "../expression/ast.ts";
 import { parseColumnPath, parseExpression } from "../expression/parse.ts";
 import type { Sql, Assignment as WrittenAssignment } from "../expression/statement.ts";
 import type { Snapshot } from "../log/snapshot.ts";
+import type { AddFile } from "../protocol/actions.ts";
 import type { Change } from "../transaction/change.ts";
 import { findRows, type RewriteMetrics, rewriteMetrics } from "./delete.ts";
 
@@ -57,10 +58,12 @@ export interface UpdateRequest {
   readonly alias?: string;
 }
 
+/** `only` narrows it to some of the snapshot's files. */
 export async function planUpdate(
   work: Workspace,
   snapshot: Snapshot,
   request: UpdateRequest,
+  only?: readonly AddFile[],
 ): Promise<Change<UpdateMetrics>> {
   const { definition } = snapshot;
   const scope = { schema: definition.schema, alias: request.alias };
@@ -68,7 +71,7 @@ export async function planUpdate(
   const predicate = request.where && unqualified(request.where.expression, scope);
   const position = positionColumns(work.engine);
 
-  const read = await selectFiles(snapshot, predicate);
+  const read = await selectFiles(snapshot, predicate, definition, only);
   const found = predicate && (await findRows(work, definition, read.files, predicate));
   const ids = (await found?.countBy(position[0]))?.keys();
   const updated = await gather(readFiles(work, definition, read.files, { ids, rowTracking: true }), (part) =>

@@ -142,8 +142,16 @@ export function membersOf<Kind extends keyof Action>(
 
 /** The tombstone of a file. Spark reads a missing `deletionTimestamp` as long expired. */
 export function removeOf(file: AddFile, dataChange: boolean): RemoveFile {
-  const { modificationTime: _time, clusteringProvider: _provider, stats: _stats, ...kept } = file;
-  return { ...kept, dataChange, deletionTimestamp: Date.now(), extendedFileMetadata: true };
+  const { modificationTime: _time, clusteringProvider: _provider, stats, ...kept } = file;
+  // The row count lets a table's total follow from its commits alone. The bounds would only make them longer.
+  const numRecords = /^\{"numRecords":\d+(?=[,}])/.exec(stats ?? "")?.[0];
+  return {
+    ...kept,
+    ...(numRecords && { stats: `${numRecords}}` }),
+    dataChange,
+    deletionTimestamp: Date.now(),
+    extendedFileMetadata: true,
+  };
 }
 
 export function totalSize(files: readonly { readonly size: number }[]): number {

@@ -94,7 +94,7 @@ export function physicalRows(file: Pick<AddFile, "stats">): number | undefined {
   return leading ? Number(leading[1]) : (parseStatistics<{ numRecords: number }>(file.stats).numRecords ?? undefined);
 }
 
-export function liveRows(file: AddFile): number | undefined {
+export function liveRows(file: Pick<AddFile, "stats" | "deletionVector">): number | undefined {
   const rows = physicalRows(file);
   return rows === undefined ? undefined : rows - (file.deletionVector?.cardinality ?? 0);
 }

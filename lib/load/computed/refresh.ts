@@ -40,8 +40,8 @@ export interface RefreshRequest extends EngineRequest {
   readonly sources: ReadonlyMap<string, DeltaLog>;
 }
 
-/** Brings a `from` or `query` table up to its sources' newest versions, in one commit. */
-export async function refreshComputedTable(request: RefreshRequest): Promise<void> {
+/** Brings a `from` or `query` table up to its sources' newest versions, in one commit. False if it needs none. */
+export async function refreshComputedTable(request: RefreshRequest): Promise<boolean> {
   const { log, sideTables, settings: given, signal } = request;
   await finishLastLoad(request);
   const { committed } = await transact(log, { signal }, async (snapshot) => {
@@ -86,6 +86,7 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<voi
     );
   });
   if (committed) await finishLastLoad(request);
+  return committed;
 }
 
 /** Partitions are no part of the recipe's digest, since adding them there would compute every stored table afresh. */

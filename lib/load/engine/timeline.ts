@@ -47,16 +47,19 @@ export interface Ranking {
   readonly compared: readonly string[];
   /** Whether a delete wins a tie. Otherwise the later landed does. */
   readonly deleteWins: boolean;
+  /** Whether what the table knows wins a tie with a landed event. */
+  readonly storedWins?: boolean;
   readonly keepsHistory: boolean;
 }
 
 const list = (names: readonly string[]): string => names.map(identifier).join(", ");
 
 /** The clauses of a window over a key's entries, in their order. */
-export function inOrderSql(engine: Engine, { keys, deleteWins }: Ranking): string {
+export function inOrderSql(engine: Engine, { keys, deleteWins, storedWins }: Ranking): string {
   const { file, line, ordinal } = sourceColumns(engine);
-  const sorted = [timelineColumns(engine).order, ...(deleteWins ? [deleteColumn(engine)] : []), file, line, ordinal];
-  return `PARTITION BY ${list(keys)} ORDER BY ${list(sorted)}`;
+  const sorted = [timelineColumns(engine).order, ...(deleteWins ? [deleteColumn(engine)] : [])];
+  const storedLast = storedWins ? `${identifier(file)} IN (${ORIGINS.stored}, ${ORIGINS.remembered}), ` : "";
+  return `PARTITION BY ${list(keys)} ORDER BY ${list(sorted)}, ${storedLast}${list([file, line, ordinal])}`;
 }
 
 /** SQL for a digest of some columns. */

@@ -4,7 +4,7 @@ import { decompress } from "fzstd";
 import lz4 from "lz4js";
 import { openArrow } from "../../delta/data/arrow-rows.ts";
 import { gather } from "../../delta/data/read-files.ts";
-import { AlluviumError, messageOf } from "../../errors.ts";
+import { AlluviumError, isSystemError, messageOf } from "../../errors.ts";
 import { withRowNumbers } from "../engine/read-columnar.ts";
 import { columnarReader } from "../reading/columnar-reader.ts";
 import type { Format } from "../reading/format.ts";
@@ -20,7 +20,7 @@ export const arrow: Format = {
       const rows = await withRowNumbers(await gather(batches.parts())).store();
       return await columnarReader({ path, rows }, options);
     } catch (cause) {
-      if (cause instanceof AlluviumError && cause.code !== "INVALID_ARGUMENT") throw cause;
+      if (isSystemError(cause) || (cause instanceof AlluviumError && cause.code !== "INVALID_ARGUMENT")) throw cause;
       throw unreadable(`The Arrow file is cut short or damaged (${messageOf(cause)}). Land it again.`, cause);
     }
   },

@@ -57,7 +57,14 @@ class TimelineBuilder {
       !identity.includes(name) && name !== UNCHANGED && !isAddedColumn(name, settings);
     const compared = ownColumns(landed).names.filter(isCompared);
     const deleteWins = sequence !== undefined && !settings.preset;
-    this.#ranking = { keys, sequence, compared, deleteWins, keepsHistory: settings.history === true };
+    this.#ranking = {
+      keys,
+      sequence,
+      compared,
+      deleteWins,
+      storedWins: settings.losesTies,
+      keepsHistory: settings.history === true,
+    };
     this.#identity = identity;
     this.#mark = deleteColumn(landed.engine);
   }

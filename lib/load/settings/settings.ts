@@ -46,6 +46,8 @@ export interface LoadSettings {
   readonly together?: boolean;
   /** Each file's rows get data files of their own, so that a table which follows by key can tell which came last. */
   readonly keepsFileOrder?: boolean;
+  /** The files are older than what the table holds, so a stored row outranks a landed one with the same sequence. */
+  readonly losesTies?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;
 }

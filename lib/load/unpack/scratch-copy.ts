@@ -1,7 +1,7 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Engine } from "../../delta/engine/engine.ts";
-import { AlluviumError, messageOf } from "../../errors.ts";
+import { AlluviumError, isSystemError, messageOf } from "../../errors.ts";
 import { unreadable } from "../report/rejection.ts";
 
 export type Transform = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
@@ -24,7 +24,7 @@ export async function copyThrough(
       }
     } catch (cause) {
       engine.signal?.throwIfAborted();
-      throw unreadable(explain(messageOf(cause)), cause);
+      throw isSystemError(cause) ? cause : unreadable(explain(messageOf(cause)), cause);
     }
     if (bytes <= limit) return;
     const message = `The file unpacks to more than ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;

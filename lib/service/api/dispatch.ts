@@ -16,7 +16,8 @@ export interface ApiRequest {
   readonly query: Fields;
   /** With names in lower case. */
   readonly headers: Fields;
-  readonly body: Uint8Array;
+  /** Text where the gateway has decoded it. */
+  readonly body: Uint8Array | string;
 }
 
 const MAX_JSON_BYTES = 256 * 1024;
@@ -33,8 +34,8 @@ export async function dispatch(service: Service, request: ApiRequest, signal: Ab
     const query = route.query && validate(route.query, request.query, "INVALID_ARGUMENT", "The query");
     const body =
       route.body === "rows"
-        ? rowsOf(request)
-        : route.body && validate(route.body, jsonOf(request), "INVALID_ARGUMENT", "The body");
+        ? rowsOf(request.headers, bytesOf(request))
+        : route.body && validate(route.body, jsonOf(bytesOf(request)), "INVALID_ARGUMENT", "The body");
     // The route's own schemas made `query` and `body`, which the type system cannot see through the lookup.
     const result = await traced<unknown>("api", { route: route.key, table }, () =>
       ENDPOINTS[route.key](service, { table, id, query, body, signal } as never),
@@ -48,7 +49,18 @@ export async function dispatch(service: Service, request: ApiRequest, signal: Ab
   }
 }
 
-function jsonOf({ body }: ApiRequest): unknown {
+/** API Gateway decodes text as UTF-8 before we see it, and leaves this character for each byte that is not. */
+function bytesOf({ body }: ApiRequest): Uint8Array {
+  if (typeof body !== "string") return body;
+  if (!body.includes("\uFFFD")) return Buffer.from(body);
+  throw new AlluviumError(
+    "UNSUPPORTED_MEDIA_TYPE",
+    "The body is not UTF-8, or holds U+FFFD, and a gateway damages such text. Convert it to UTF-8, or send it with " +
+      "Content-Type: application/octet-stream and name its encoding in the table's csv.encoding.",
+  );
+}
+
+function jsonOf(body: Uint8Array): unknown {
   if (body.length > MAX_JSON_BYTES) {
     throw new AlluviumError("LIMIT_EXCEEDED", `The body has ${body.length} bytes and the limit is ${MAX_JSON_BYTES}.`);
   }
@@ -59,7 +71,7 @@ function jsonOf({ body }: ApiRequest): unknown {
   }
 }
 
-function rowsOf({ headers, body }: ApiRequest): PostedRows {
+function rowsOf(headers: Fields, body: Uint8Array): PostedRows {
   const type = headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
   const extension = ROW_MEDIA_TYPES.get(type);
   if (!extension) {

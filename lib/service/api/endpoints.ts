@@ -11,6 +11,7 @@ import { submitOperation } from "../jobs/operation.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { tableNames, withTable } from "../tables.ts";
+import { reportsWithProblems } from "./backlog.ts";
 import { describeTable } from "./describe.ts";
 import { openApiDocument } from "./openapi.ts";
 import { previewBytes } from "./preview.ts";
@@ -51,9 +52,9 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     return { commits: commits.slice(0, limit), next: commits[limit] && String(commits[limit - 1]?.version) };
   },
 
-  "GET /tables/{table}/files": async ({ records }, { table, query }) => {
-    const { files, next } = await findFiles(records, table, query);
-    return { files: files.map(reportOf), next };
+  "GET /tables/{table}/files": async (service, { table, query }) => {
+    const { files, next } = await findFiles(service.records, table, query);
+    return { files: await reportsWithProblems(service, table, files), next };
   },
 
   "POST /tables/{table}/files/retry": async (service, { table, body }) => {
@@ -66,7 +67,8 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     return {};
   },
 
-  "POST /tables/{table}/rows": async (service, { table, body }) => reportOf(await landRows(service, table, body)),
+  "POST /tables/{table}/rows": async (service, { table, query, body }) =>
+    reportOf(await landRows(service, table, { ...body, awaitNotification: query.awaitNotification })),
 
   "POST /tables/{table}/preview": (service, { table, query: { name, limit }, body: { bytes, extension }, signal }) =>
     previewBytes(service, table, { key: name ?? `posted.${extension}`, bytes, limit }, signal),

@@ -73,6 +73,9 @@ const tableSchema = z.object({
     files: z.int().describe("Waiting to load, counted up to 1,000."),
     oldest: z.iso.datetime().nullable(),
     problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
+    lastLoadedAt: z.iso.datetime().nullable(),
+    lagSeconds: z.int().nullable().describe("How long the oldest waiting file has waited, or else the last batch did."),
+    isStale: z.boolean().describe("Whether nothing has loaded for longer than its freshness setting."),
   }),
 });
 
@@ -159,6 +162,12 @@ export const ROUTES = {
   "POST /tables/{table}/rows": {
     summary: "Land the body as a file",
     access: "write",
+    query: z.looseObject({
+      awaitNotification: z
+        .stringbool()
+        .optional()
+        .describe("Leaves the file for the bucket's notification to find, to check that."),
+    }),
     body: "rows",
     status: 202,
     response: fileReportSchema,

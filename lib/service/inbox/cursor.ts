@@ -26,34 +26,51 @@ export interface Problem {
   readonly isolating?: boolean;
 }
 
-/** How far one table has got. */
-export interface Cursor {
+/** One line of a table's files, with its own batches. Large appends have the lane `large`, so that they hold up no others. */
+export interface Lane {
   readonly table: string;
+  readonly lane?: "large";
+}
+
+export const lanesOf = (table: string): [main: Lane, large: Lane] => [{ table }, { table, lane: "large" }];
+
+/** No table's name has a tilde. */
+export const laneName = ({ table, lane }: Lane): string => (lane ? `${table}~${lane}` : table);
+
+/** How far one lane has got. */
+export interface Cursor extends Lane {
   /** The newest sealed batch. */
   readonly batch: number;
   readonly open?: OpenBatch;
   /** The newest closed batch that made a commit, which is what the table's `txn` should say. */
   readonly committed: number;
   readonly tableId?: string;
-  /** Batches up to this one went to an earlier table of the same name. */
+  /** Batches of the main lane up to this one went to an earlier table of the same name. */
   readonly resumedAfter: number;
   /** While looking for a file that kills workers: the batch size, and how many files are still under suspicion. */
   readonly search?: { readonly batchSize: number; readonly suspects: number };
   /** Why the last attempt failed. */
   readonly problem?: Problem;
+  /** The last commit of rows: when it was, and how long its oldest file had waited. */
+  readonly lastLoad?: { readonly at: number; readonly lagMs?: number };
+  /** Where `freshness` counts from until there is a load. */
+  readonly watchedSince?: number;
 }
 
 const CURSORS = "cursors";
 
-export const cursorAddress = (table: string): Address<Cursor> => ({ pk: CURSORS, sk: table });
+export const cursorAddress = (table: string, lane?: Lane["lane"]): Address<Cursor> => ({
+  pk: CURSORS,
+  sk: laneName({ table, lane }),
+});
 
 export function allCursors(records: RecordTable): Promise<Cursor[]> {
   return records.partition(CURSORS);
 }
 
-export async function ensureCursor(records: RecordTable, table: string): Promise<void> {
-  await records.update(cursorAddress(table), (cursor) =>
-    cursor ? undefined : { table, batch: 0, committed: 0, resumedAfter: 0 },
+export async function ensureCursor(records: RecordTable, table: string, start: Partial<Cursor> = {}): Promise<void> {
+  await records.update(cursorAddress(table, start.lane), (cursor) =>
+    cursor ? undefined : { table, batch: 0, committed: 0, resumedAfter: 0, ...start },
   );
 }
 
@@ -66,11 +83,11 @@ export async function updateOpenBatch(
   change: (current: OpenCursor) => Cursor | undefined,
 ): Promise<OpenCursor | undefined> {
   const isSame = (cursor?: Cursor): cursor is OpenCursor => cursor?.open?.manifest === seen.open.manifest;
-  const after = await records.update(cursorAddress(seen.table), (cursor) =>
+  const after = await records.update(cursorAddress(seen.table, seen.lane), (cursor) =>
     isSame(cursor) ? change(cursor) : undefined,
   );
   return isSame(after) ? after : undefined;
 }
 
 /** The same for every deployment, so that one which has lost its inbox halts rather than loads everything again. */
-export const INGEST_APP_ID = "alluvium-ingest";
+export const appIdOf = ({ lane }: Lane): string => (lane ? `alluvium-ingest-${lane}` : "alluvium-ingest");

@@ -2,14 +2,16 @@ import { createHash } from "node:crypto";
 import type { RowCounts } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
+import { type Lane, laneName } from "./cursor.ts";
 
 export const FILE_STATES = ["pending", "loaded", "rejected", "duplicate", "empty"] as const;
 export type FileState = (typeof FILE_STATES)[number];
 
 /** The permanent record of one landed object version. */
-export interface FileRecord extends LandedObject {
+export interface FileRecord extends LandedObject, Lane {
   readonly id: string;
-  readonly table: string;
+  /** The batch of the main lane that passed it to another. */
+  readonly movedIn?: number;
   /** Counts retries, so that a slow worker cannot settle a retry with the outcome of the try before it. */
   readonly generation: number;
   readonly state: FileState;
@@ -20,7 +22,7 @@ export interface FileRecord extends LandedObject {
 }
 
 /** Says that a record may be pending. Only the record is believed. */
-export type Marker = Pick<FileRecord, "id" | "table" | "key" | "landedAt" | "generation">;
+export type Marker = Pick<FileRecord, "id" | "table" | "lane" | "key" | "landedAt" | "generation">;
 
 /** What was last loaded under one key. */
 export interface LastLoad {
@@ -36,6 +38,11 @@ export function fileIdOf({ key, versionId, etag }: Pick<LandedObject, "key" | "v
   return shortHash(key, versionId, versionId === "null" ? etag : "");
 }
 
+export function newRecord({ key, versionId, etag, size, landedAt }: LandedObject, table: string): FileRecord {
+  const object = { key, versionId, etag, size, landedAt };
+  return { ...object, id: fileIdOf(object), table, generation: 0, state: "pending" };
+}
+
 /** Sorts in landing order. Listings give whole seconds, so the key breaks ties; a sort key holds 1,024 bytes. */
 export function placeOf({ landedAt, key, id }: Marker): string {
   return `${String(landedAt).padStart(15, "0")} ${Buffer.from(key).toString("hex", 0, 400)} ${id}`;
@@ -43,7 +50,7 @@ export function placeOf({ landedAt, key, id }: Marker): string {
 
 export const shelfOf = (table: string, state: FileState): string => `${table}#${state}`;
 const recordsOfKey = (key: string): string => `file#${shortHash(key)}`;
-const markersOf = (table: string): string => `pending#${table}`;
+const markersOf = (lane: Lane): string => `pending#${laneName(lane)}`;
 
 export function recordAddress({ key, id }: Pick<Marker, "key" | "id">): Address<FileRecord> {
   return {
@@ -54,15 +61,15 @@ export function recordAddress({ key, id }: Pick<Marker, "key" | "id">): Address<
 }
 
 export function markerAddress(marker: Marker): Address<Marker> {
-  return { pk: markersOf(marker.table), sk: `${placeOf(marker)} ${marker.generation}` };
+  return { pk: markersOf(marker), sk: `${placeOf(marker)} ${marker.generation}` };
 }
 
 export function lastLoadAddress(key: string): Address<LastLoad> {
   return { pk: `loaded#${shortHash(key)}`, sk: "last" };
 }
 
-function markerEntry({ id, table, key, landedAt, generation }: Marker): [Address<Marker>, Marker] {
-  const marker = { id, table, key, landedAt, generation };
+function markerEntry({ id, table, lane, key, landedAt, generation }: Marker): [Address<Marker>, Marker] {
+  const marker = { id, table, lane, key, landedAt, generation };
   return [markerAddress(marker), marker];
 }
 
@@ -75,8 +82,8 @@ export function putMarkers(records: RecordTable, markers: readonly Marker[]): Pr
   return records.putEach(markers.map(markerEntry));
 }
 
-export function oldestMarkers(records: RecordTable, table: string, limit: number): Promise<Marker[]> {
-  return records.partition(markersOf(table), limit);
+export function oldestMarkers(records: RecordTable, lane: Lane, limit: number): Promise<Marker[]> {
+  return records.partition(markersOf(lane), limit);
 }
 
 export function versionsOfKey(records: RecordTable, key: string): Promise<FileRecord[]> {

@@ -72,3 +72,8 @@ export async function repair(service: Service, deadline: Deadline): Promise<void
       : { since: Math.max(since, startedAt - LONGEST_UPLOAD_MS) },
   );
 }
+
+/** Goes on with a pass that ran out of time, so that a large bucket takes minutes and not days. */
+export async function continueRepair(service: Service, deadline: Deadline): Promise<void> {
+  if (deadline.allowsMore() && (await service.records.get(REPAIR))?.pass) await repair(service, deadline);
+}

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { AlluviumError } from "../../errors.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, shortHash } from "./files.ts";
+import { type FileRecord, newRecord, shortHash } from "./files.ts";
 import { registerObjects } from "./register.ts";
 
 const IDEMPOTENCY_KEPT_SECONDS = 7 * 86_400;
@@ -11,12 +11,14 @@ export interface PostedRows {
   readonly bytes: Uint8Array;
   readonly extension: string;
   readonly idempotencyKey?: string;
+  readonly awaitNotification?: boolean;
 }
 
 /** Lands a request's body as a file. A repeat under the same idempotency key finds the same file. */
 export async function landRows(service: Service, table: string, rows: PostedRows): Promise<FileRecord> {
   const name = rows.idempotencyKey === undefined ? randomUUID() : await nameOfRequest(service, table, rows);
   const object = await service.landing.create(`${table}/posted/${name}.${rows.extension}`, rows.bytes);
+  if (rows.awaitNotification) return newRecord(object, table);
   const [record] = await registerObjects(service, [object]);
   return record as FileRecord;
 }

@@ -5,17 +5,15 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf, type TableSettings } from "../settings/index.ts";
 import { ensureCursor } from "./cursor.ts";
-import { type FileRecord, fileIdOf, putMarker, putMarkers, recordAddress } from "./files.ts";
+import { type FileRecord, newRecord, putMarker, putMarkers, recordAddress } from "./files.ts";
 
 /** Records landed objects and wakes their tables. Repeating it is harmless. Returns those that have a table. */
 export async function registerObjects(service: Service, objects: readonly LandedObject[]): Promise<FileRecord[]> {
   const { records, queues } = service;
-  const arrivals = objects.flatMap(({ key, versionId, etag, size, landedAt }): FileRecord[] => {
-    const route = routeOf(key);
-    if (route.kind === "unrouted") service.observe({ kind: "unrouted", key, reason: route.reason });
-    if (route.kind !== "table") return [];
-    const object = { key, versionId, etag, size, landedAt };
-    return [{ ...object, id: fileIdOf(object), table: route.table, generation: 0, state: "pending" }];
+  const arrivals = objects.flatMap((object): FileRecord[] => {
+    const route = routeOf(object.key);
+    if (route.kind === "unrouted") service.observe({ kind: "unrouted", key: object.key, reason: route.reason });
+    return route.kind === "table" ? [newRecord(object, route.table)] : [];
   });
   // The sweep finds tables by their cursors, so no marker may come before its table's cursor.
   await mapConcurrently(tablesOf(arrivals), PARALLEL_CALLS, (table) => ensureCursor(records, table));

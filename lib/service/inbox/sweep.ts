@@ -1,17 +1,39 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { allCursors } from "./cursor.ts";
+import { allCursors, type Cursor, cursorAddress, ensureCursor } from "./cursor.ts";
 import { oldestMarkers } from "./files.ts";
+import { commitIntervalOf, isStale } from "./timing.ts";
 
 /** Wakes every table with unfinished work, which is what makes a lost wake-up or a failed attempt harmless. */
 export async function sweep(service: Service): Promise<void> {
-  await mapConcurrently(await allCursors(service.records), PARALLEL_CALLS, async ({ table, open }) => {
-    const [oldest] = await oldestMarkers(service.records, table, 1);
-    if (oldest) service.observe({ kind: "backlog", table, ageMs: service.now() - oldest.landedAt });
+  const cursors = await allCursors(service.records);
+  await mapConcurrently(cursors, PARALLEL_CALLS, async (cursor) => {
+    const { table, open } = cursor;
+    const [oldest] = await oldestMarkers(service.records, cursor, 1);
+    // A wait that the settings ask for is no backlog.
+    const ageMs = oldest && Math.max(0, service.now() - oldest.landedAt - commitIntervalOf(service, table));
+    if (ageMs !== undefined) service.observe({ kind: "backlog", table, ageMs });
     if (oldest || open) await service.queues.wake(table);
   });
   // Anyone may commit to a source, and no event tells of it.
   const derived = Object.entries(service.settings.tables).filter(([, { from, query }]) => from ?? query);
   await mapConcurrently(derived, PARALLEL_CALLS, ([table]) => service.queues.wake(table));
+  service.observe({ kind: "swept", stale: await staleTables(service, cursors) });
+}
+
+async function staleTables(service: Service, cursors: readonly Cursor[]): Promise<string[]> {
+  const stale: string[] = [];
+  for (const [table, { freshness }] of Object.entries(service.settings.tables)) {
+    if (!freshness) continue;
+    const own = cursors.filter((cursor) => cursor.table === table);
+    if (isStale(service, table, own)) stale.push(table);
+    if (own.some(({ lastLoad, watchedSince }) => lastLoad ?? watchedSince)) continue;
+    await ensureCursor(service.records, table);
+    await service.records.update(
+      cursorAddress(table),
+      (cursor) => cursor && { watchedSince: service.now(), ...cursor },
+    );
+  }
+  return stale;
 }

@@ -2,15 +2,16 @@ import { join } from "node:path";
 import { loadFiles } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
+import type { FileRecord } from "../inbox/files.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { fetchFiles } from "./fetch.ts";
 import { handOver } from "./hand-over.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
+import { orderMatters, outcomeOfOvertaken } from "./order.ts";
 
 /** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
 export async function attemptBatch(
@@ -19,15 +20,20 @@ export async function attemptBatch(
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<void> {
-  const { from, query } = settingsOf(service.settings, cursor.table);
-  const isLarge = isLargeFile(service, manifest.files) && !from && !query;
+  const settings = loadSettingsOf(service.settings, cursor.table);
+  const refusal = manifest.isOvertaken && outcomeOfOvertaken(manifest.files[0] as FileRecord, settings);
+  if (refusal) return concludeWithoutRows(service, cursor, { outcomes: [refusal] });
+  const isLarge = isLargeFile(service, manifest.files) && !settings.from && !settings.query;
+  // The first file gives a table its types, so nothing passes that one.
+  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings))
+    return concludeWithoutRows(service, cursor, { outcomes: [], moved: true });
   if (isLarge || (await loadHere(service, cursor, manifest, signal)) === "too large") await handOver(service, cursor);
 }
 
 function loadHere(
   service: Service,
   cursor: OpenCursor,
-  { files }: Manifest,
+  { files, isOvertaken }: Manifest,
   signal: AbortSignal,
 ): Promise<"done" | "too large"> {
   const { table } = cursor;
@@ -41,10 +47,10 @@ function loadHere(
     const { isTooLarge } = await loadFiles({
       log: service.lake.log(table),
       sideTables: service.lake.sideTables(table),
-      settings: loadSettingsOf(service.settings, table),
+      settings: { ...loadSettingsOf(service.settings, table), losesTies: isOvertaken },
       files: fetched,
       transaction: transactionOf(cursor),
-      engine: { ...resources, diskBudget: resources.diskBudget - bytes },
+      engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
       approve: ({ outcomes, definition }) =>

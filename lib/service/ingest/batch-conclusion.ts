@@ -1,6 +1,6 @@
 import { findCommitOf } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { INGEST_APP_ID, type OpenCursor } from "../inbox/cursor.ts";
+import { appIdOf, type OpenCursor } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
 import type { BatchPointer } from "./batch.ts";
 
@@ -26,11 +26,11 @@ export async function conclusionOf(service: Service, cursor: OpenCursor): Promis
   if (cursor.tableId && snapshot?.metadata.id !== cursor.tableId) {
     throw halt(`the table was ${snapshot ? "replaced by another" : "deleted"}`);
   }
-  const reached = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
+  const reached = Number(snapshot?.transactionVersion(appIdOf(cursor)) ?? 0);
   if (reached === cursor.committed) return undefined;
   if (!snapshot || reached !== batch) throw halt(`its log is at batch ${reached} and the inbox at ${cursor.committed}`);
 
-  const commit = await findCommitOf(log, INGEST_APP_ID, BigInt(batch));
+  const commit = await findCommitOf(log, appIdOf(cursor), BigInt(batch));
   const pointer = commit?.commitInfo?.alluvium as BatchPointer | undefined;
   if (!commit || pointer?.manifest !== open.manifest)
     throw halt(`its log has a batch ${batch} that the inbox did not seal`);

@@ -1,4 +1,4 @@
-import { type Decision, INGEST_APP_ID, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import { appIdOf, type Decision, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { type BatchPointer, newBatchKey, type Verdict } from "./batch.ts";
@@ -33,7 +33,7 @@ async function propose(
   verdict: Verdict,
   commits: boolean,
 ): Promise<{ decision?: Decision; commitInfo: { alluvium: BatchPointer } }> {
-  const key = newBatchKey(cursor.table, cursor.batch, "verdict");
+  const key = newBatchKey(cursor, cursor.batch, "verdict");
   await writeDocument(service.work, key, verdict);
   const after = await updateOpenBatch(service.records, cursor, (current) =>
     current.open.decision ? undefined : { ...current, open: { ...current.open, decision: { commits, verdict: key } } },
@@ -41,6 +41,6 @@ async function propose(
   return { decision: after?.open.decision, commitInfo: { alluvium: { manifest: cursor.open.manifest, verdict: key } } };
 }
 
-export function transactionOf({ batch }: OpenCursor): { appId: string; version: bigint } {
-  return { appId: INGEST_APP_ID, version: BigInt(batch) };
+export function transactionOf(cursor: OpenCursor): { appId: string; version: bigint } {
+  return { appId: appIdOf(cursor), version: BigInt(cursor.batch) };
 }

@@ -1,7 +1,18 @@
 import { isConflict } from "../../delta/transaction/index.ts";
-import { AlluviumError, type ErrorCode, hasCode, messageOf } from "../../errors.ts";
+import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { mayBeCausedByFile } from "../blame.ts";
 import type { Deadline } from "../deadline.ts";
-import { cursorAddress, ensureCursor, type OpenCursor, type Problem, updateOpenBatch } from "../inbox/cursor.ts";
+import {
+  type Cursor,
+  cursorAddress,
+  ensureCursor,
+  type Lane,
+  lanesOf,
+  type OpenCursor,
+  type Problem,
+  updateOpenBatch,
+} from "../inbox/cursor.ts";
+import { isTooSoon } from "../inbox/timing.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
@@ -20,27 +31,33 @@ import { settleBatch } from "./settle.ts";
 const ATTEMPTS_BEFORE_HALVING = 2;
 const ATTEMPTS_BEFORE_REJECTING = 5;
 
-const FILE_FAULTS: readonly ErrorCode[] = [
-  "ENGINE_FAILED",
-  "LIMIT_EXCEEDED",
-  "UNREADABLE_FILE",
-  "BAD_VALUE",
-  "SCHEMA_MISMATCH",
-  "CONSTRAINT_VIOLATED",
-  "AMBIGUOUS_MERGE",
-];
-
 /** Loads a table's pending files, batch by batch, until none is left or time is short. Any number may run at once. */
 export async function drainTable(service: Service, table: string, deadline: Deadline): Promise<void> {
+  const [main, large] = lanesOf(table);
+  // The large lane only starts and ends jobs. It comes first too, since the main lane may use up the time.
+  await drainLane(service, large, deadline).catch((error: unknown) =>
+    service.observe({ kind: "failed", during: "ingest", table, error }),
+  );
+  if (await drainLane(service, main, deadline)) await drainLane(service, large, deadline);
+  const { from, query } = settingsOf(service.settings, table);
+  if ((from || query) && deadline.allowsMore()) await refresh(service, table, deadline.signal);
+  for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
+}
+
+/** Returns whether the lane had a batch. */
+async function drainLane(service: Service, lane: Lane, deadline: Deadline): Promise<boolean> {
+  const { table } = lane;
+  let hadBatch = false;
   while (deadline.allowsMore()) {
-    const cursor = await openBatch(service, table);
+    const cursor = await openBatch(service, lane);
     if (!cursor) break;
+    hadBatch = true;
     try {
       const step = await traced("batch", { table, batch: cursor.batch }, () =>
         advance(service, cursor, deadline.signal),
       );
       // The job wakes the table when it ends.
-      if (step === "waiting") return;
+      if (step === "waiting") break;
       await publishTable(service, table);
     } catch (error) {
       const problem = problemOf(error, service.now());
@@ -49,26 +66,24 @@ export async function drainTable(service: Service, table: string, deadline: Dead
       if (stillOpen || !hasCode(error, "INGEST_HALTED")) throw error;
     }
   }
-  const { from, query } = settingsOf(service.settings, table);
-  if ((from || query) && deadline.allowsMore()) await refresh(service, table, deadline.signal);
-  for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
+  return hadBatch;
 }
 
 /** No file's report can tell why a computed table is behind, so its cursor does. */
 async function refresh(service: Service, table: string, signal: AbortSignal): Promise<void> {
-  const note = (problem?: Problem): Promise<unknown> =>
-    service.records.update(
-      cursorAddress(table),
-      (cursor) => cursor && (problem ?? cursor.problem) && { ...cursor, problem },
-    );
-  try {
-    await refreshDerived(service, table, signal);
-  } catch (error) {
-    await ensureCursor(service.records, table);
-    await note(problemOf(error, service.now()));
+  const { records } = service;
+  const note = async (fields: Partial<Cursor>): Promise<void> => {
+    await ensureCursor(records, table);
+    await records.update(cursorAddress(table), (cursor) => cursor && { ...cursor, ...fields });
+  };
+  const seen = await records.get(cursorAddress(table));
+  if (seen && isTooSoon(service, seen)) return;
+  const committed = await refreshDerived(service, table, signal).catch(async (error: unknown) => {
+    await note({ problem: problemOf(error, service.now()) });
     throw error;
-  }
-  await note(undefined);
+  });
+  if (committed || seen?.problem)
+    await note({ problem: undefined, ...(committed && { lastLoad: { at: service.now() } }) });
   await publishTable(service, table);
 }
 
@@ -142,11 +157,6 @@ function count(
     };
     return { ...current, problem, open };
   });
-}
-
-/** An outage, a lost race or a broken table says nothing about the files, and must never get one rejected. */
-function mayBeCausedByFile(error: unknown): boolean {
-  return !(error instanceof AlluviumError) || FILE_FAULTS.includes(error.code);
 }
 
 function problemOf(error: unknown, at: number): Problem {

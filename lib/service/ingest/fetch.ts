@@ -63,7 +63,7 @@ async function fetchFile(
   try {
     await service.landing.download(file, path);
   } catch (error) {
-    if (!hasCode(error, "NOT_FOUND", "STORAGE_FAILED") || error.retryable) throw error;
+    if (!hasCode(error, "NOT_FOUND")) throw error;
     return rejected(unfetchable(error));
   }
   const hash = createHash("sha256");

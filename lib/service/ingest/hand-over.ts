@@ -5,7 +5,11 @@ import type { Service } from "../service.ts";
 
 /** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
 export async function handOver(service: Service, cursor: OpenCursor): Promise<void> {
-  const { id } = await submitJob(service, cursor.table, { type: "load", manifest: cursor.open.manifest });
+  const { id } = await submitJob(service, cursor.table, {
+    type: "load",
+    manifest: cursor.open.manifest,
+    lane: cursor.lane,
+  });
   await updateOpenBatch(service.records, cursor, (current) => {
     const { job, attempts } = current.open;
     // A job that stops at once is no attempt, and must not bring the files closer to being rejected.

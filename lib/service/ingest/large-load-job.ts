@@ -17,6 +17,7 @@ import type { FileRecord } from "../inbox/files.ts";
 import { checkFilesExist } from "../jobs/check-files-exist.ts";
 import { type JobResult, TASKS_FOLDER } from "../jobs/job.ts";
 import { pinnedSnapshot } from "../jobs/pinned.ts";
+import type { LoadRequest } from "../jobs/requests.ts";
 import { type JobContext, type Pin, type Plan, type SplitJob, weightOf } from "../jobs/split.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
@@ -31,13 +32,17 @@ interface OpenBatch extends Manifest {
 }
 
 /** Loads one open batch in rounds of tasks. It does nothing more once that batch has closed, or has another job. */
-export function loadJob(context: JobContext, jobId: string, manifest: string): SplitJob<object, TaskResult> {
+export function loadJob(
+  context: JobContext,
+  jobId: string,
+  { manifest, lane }: LoadRequest,
+): SplitJob<object, TaskResult> {
   const { service, table } = context;
 
   const withBatch = async <Result>(
     step: (host: LoadHost, batch: OpenBatch) => Promise<Result>,
   ): Promise<Result | Record<never, never>> => {
-    const cursor = await service.records.get(cursorAddress(table));
+    const cursor = await service.records.get(cursorAddress(table, lane));
     if (cursor?.open?.manifest !== manifest || (cursor.open.job ?? jobId) !== jobId) return {};
     const batch = {
       ...(await readDocument<Manifest>(service.work, manifest)),
@@ -53,7 +58,7 @@ export function loadJob(context: JobContext, jobId: string, manifest: string): S
       withBatch(async (host, batch) => {
         const files = batch.files.map((file) => ({ id: file.id, key: nameOf(file), size: file.size }));
         const begun = {
-          settings: settingsOf(service.settings, table),
+          settings: { ...settingsOf(service.settings, table), losesTies: batch.isOvertaken },
           files,
           folder: `${TASKS_FOLDER}${table}/${randomUUID()}/`,
         };
@@ -108,8 +113,7 @@ function hostOf({ service, table, signal }: JobContext, { cursor, files }: OpenB
     async readRange(range) {
       signal.throwIfAborted();
       return service.landing.read(lone, range).catch((cause: unknown) => {
-        const isGone = hasCode(cause, "NOT_FOUND", "STORAGE_FAILED") && !cause.retryable;
-        throw isGone ? new AlluviumError("UNREADABLE_FILE", unfetchable(cause), { cause }) : cause;
+        throw hasCode(cause, "NOT_FOUND") ? new AlluviumError("UNREADABLE_FILE", unfetchable(cause), { cause }) : cause;
       });
     },
     async approve(proposal, actions) {

@@ -18,13 +18,13 @@ export interface LoadLimits {
 }
 
 export function loadLimitsOf(service: Service): LoadLimits {
-  const { diskBudget } = service.resources;
+  const { diskBudget, sharesDisk } = service.resources;
   const taskBytes = Math.max(MIN_TASK_BYTES, taskBytesOf(service));
   return {
     taskBytes,
     batchBytes: Math.min(MAX_BATCH_BYTES, diskBudget / 8, 2 * taskBytes),
     mergeBytes: service.workflow ? 8 * taskBytes : Infinity,
-    wholeFileBytes: Math.floor(diskBudget / 3),
+    wholeFileBytes: sharesDisk ? Infinity : Math.floor(diskBudget / 3),
   };
 }
 

@@ -3,15 +3,15 @@ import { sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 
-/** Brings a `from` or `query` table up to its sources' newest versions. */
-export async function refreshDerived(service: Service, table: string, signal: AbortSignal): Promise<void> {
+/** Brings a `from` or `query` table up to its sources' newest versions. Returns whether that took a commit. */
+export async function refreshDerived(service: Service, table: string, signal: AbortSignal): Promise<boolean> {
   const { lake, resources } = service;
   const settings = settingsOf(service.settings, table);
-  if (!settings.from && !settings.query) return;
+  if (!settings.from && !settings.query) return false;
   const names = sourcesOf(settings, settings.from ? [] : await tableNames(service));
   const sources = new Map(names.map((name) => [name, lake.log(name)]));
   const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
-  await refreshComputedTable({
+  return refreshComputedTable({
     log: lake.log(table),
     sideTables: lake.sideTables(table),
     settings,

@@ -1,18 +1,19 @@
 import { clearOrphanedClaims } from "../../delta/log/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
-import { type Cursor, cursorAddress, INGEST_APP_ID } from "../inbox/cursor.ts";
+import { appIdOf, type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
 import { conclusionOf } from "./batch-conclusion.ts";
 
 /** Accepts a halted table as it is now. Pending files load into it; files that were loaded are not loaded again. */
 export async function resumeTable(service: Service, table: string): Promise<void> {
   const { records, lake, queues } = service;
-  const seen = await records.get(cursorAddress(table));
+  const cursors = await records.getEach(lanesOf(table).map(({ lane }) => cursorAddress(table, lane)));
+  const halted: Cursor[] = [];
   // Dropping a batch that a worker can still commit would load its files twice.
-  const halted = seen && (await isHalted(service, seen));
-  let cleared = 0;
+  for (const seen of cursors) if (seen && (await isHalted(service, seen))) halted.push(seen);
+  let [cleared, restarted] = [0, false];
   for (const log of [lake.log(table), ...lake.allSideTables(table)]) cleared += await clearOrphanedClaims(log);
-  const restarted = halted && (await restart(service, seen));
+  for (const seen of halted) restarted = (await restart(service, seen)) || restarted;
   if (!restarted && cleared === 0) {
     throw new AlluviumError("INVALID_ARGUMENT", `Loading into ${table} is not halted, so there is nothing to resume.`);
   }
@@ -21,16 +22,19 @@ export async function resumeTable(service: Service, table: string): Promise<void
 
 /** False when the cursor has moved on, which is what made the table seem to disagree with it. */
 async function restart({ records, lake }: Service, seen: Cursor): Promise<boolean> {
-  const { table } = seen;
-  const snapshot = await lake.log(table).latestForWriting();
-  const committed = Number(snapshot?.transactionVersion(INGEST_APP_ID) ?? 0);
+  const { table, lane } = seen;
+  // The API may only read the lake, so it leaves a dead writer's claim for the next load to finish.
+  const snapshot = await lake.log(table).latest();
+  const committed = Number(snapshot?.transactionVersion(appIdOf(seen)) ?? 0);
   const batch = Math.max(seen.batch, committed);
-  const after = await records.update(cursorAddress(table), (cursor) =>
+  // The large lane's loads are numbered by the main lane's batches, so its own number says nothing of them.
+  const resumedAfter = lane ? ((await records.get(cursorAddress(table)))?.resumedAfter ?? 0) : batch;
+  const after = await records.update(cursorAddress(table, lane), (cursor) =>
     cursor?.batch === seen.batch && cursor.open?.manifest === seen.open?.manifest
-      ? { table, batch, committed, tableId: snapshot?.metadata.id, resumedAfter: batch }
+      ? { table, lane, batch, committed, tableId: snapshot?.metadata.id, resumedAfter }
       : undefined,
   );
-  return after?.resumedAfter === batch;
+  return after?.batch === batch && !after.open && after.tableId === snapshot?.metadata.id;
 }
 
 async function isHalted(service: Service, cursor: Cursor): Promise<boolean> {

@@ -1,5 +1,12 @@
-import { type Cursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, type LastLoad, lastLoadAddress, markerAddress, recordAddress } from "../inbox/files.ts";
+import { type Cursor, ensureCursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import {
+  type FileRecord,
+  type LastLoad,
+  lastLoadAddress,
+  markerAddress,
+  putMarker,
+  recordAddress,
+} from "../inbox/files.ts";
 import { reportOf } from "../inbox/reports.ts";
 import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
@@ -20,7 +27,10 @@ export async function settleBatch(
   const { records } = service;
   const { table, batch } = cursor;
   if (commit) await finishSideTables(service, table);
-  const { outcomes, fenced = false } = await readDocument<Verdict>(service.work, verdict);
+  const { outcomes, fenced = false, moved } = await readDocument<Verdict>(service.work, verdict);
+  if (moved) await moveToLargeLane(service, cursor, files[0] as FileRecord);
+  // Loads of one key are ordered by the main lane's batches, whichever lane made them.
+  const place = cursor.lane ? Math.max(cursor.resumedAfter + 1, ...files.map(({ movedIn = 0 }) => movedIn)) : batch;
   const outcomeById = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
 
   const ended = files.flatMap((file) => {
@@ -36,7 +46,7 @@ export async function settleBatch(
   await records.updateEach<LastLoad>(
     ended.flatMap(({ record: { key, state }, digest }) =>
       state === "loaded" && digest
-        ? [[lastLoadAddress(key), (last) => ((last?.batch ?? 0) < batch ? { batch, digest } : undefined)]]
+        ? [[lastLoadAddress(key), (last) => ((last?.batch ?? 0) < place ? { batch: place, digest } : undefined)]]
         : [],
     ),
   );
@@ -49,16 +59,32 @@ export async function settleBatch(
   await records.deleteEach(settled.map(markerAddress));
   await announceRejections(service, table, settled.map(reportOf));
 
+  const lagMs = service.now() - Math.min(...files.map(({ landedAt }) => landedAt));
   await updateOpenBatch(records, cursor, (current) => ({
     ...current,
     ...(commit && { committed: batch, tableId: commit.tableId }),
+    ...(settled.some(({ state }) => state === "loaded") && { lastLoad: { at: service.now(), lagMs } }),
     search: fenced ? halved(files.length) : narrowed(current.search, settled.length),
     open: undefined,
     problem: undefined,
   }));
   if (fenced) service.observe({ kind: "fenced", table, batch, files: files.length });
-  const lagMs = service.now() - Math.min(...files.map(({ landedAt }) => landedAt));
   service.observe({ kind: "settled", table, batch, version: commit?.version, files: settled.map(reportOf), lagMs });
+}
+
+/** The new generation makes every marker in the main lane stale, so the two lanes never both hold the file. */
+async function moveToLargeLane(
+  { records }: Service,
+  { table, tableId, batch, resumedAfter }: Cursor,
+  file: FileRecord,
+): Promise<void> {
+  const moved: FileRecord = { ...file, lane: "large", movedIn: batch, generation: file.generation + 1 };
+  await ensureCursor(records, table, { lane: "large", tableId, resumedAfter });
+  await records.update(recordAddress(file), (record) =>
+    record?.state === "pending" && record.generation === file.generation ? moved : undefined,
+  );
+  await putMarker(records, moved);
+  await records.deleteEach([markerAddress(file)]);
 }
 
 function halved(suspects: number): Cursor["search"] {

@@ -48,7 +48,8 @@ async function perform(service: Service, job: Job, deadline: Deadline): Promise<
   }
   const plan = await work.plan();
   if (!("tasks" in plan)) return plan;
-  if (!workflow || (plan.tasks.length <= 1 && !plan.notes)) return runInProcess(work as OneRoundJob, plan);
+  const isLarge = plan.tasks.length > 1 || plan.notes || (job.request.type === "export" && job.request.asLargeJob);
+  if (!workflow || !isLarge) return runInProcess(work as OneRoundJob, plan);
   const stored = await storePlan(service, job, plan);
   if (isUnfinished(stored)) await startWorkflow(service, workflow, stored);
   return undefined;

@@ -1,11 +1,10 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import { created } from "../../storage/created.ts";
 import { itemsKey, notesKey, resultKey, storePlan, taskKey } from "../jobs/distribute.ts";
 import { endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, findJob, isUnfinished, JOB_FAILED_ERROR, type Job, type JobWorkflow } from "../jobs/job.ts";
 import type { Done, Pin, SplitJob } from "../jobs/split.ts";
-import { readDocument, writeDocument } from "../records/documents.ts";
+import { readDocument, writeDocumentIfAbsent } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
@@ -79,7 +78,7 @@ async function runTask({ work: store }: Service, work: SplitJob, pin: Pin, task:
   if (await store.head(key)) return;
   const result = await work.run(pin, await readDocument(store, task));
   // The first result stands, since a commit may have read it already.
-  await created(writeDocument(store, key, result, { ifAbsent: true }));
+  await writeDocumentIfAbsent(store, key, result);
 }
 
 async function* resultsOf({ work }: Service, { folder, tasks }: JobWorkflow): AsyncIterable<Done<object, object>> {

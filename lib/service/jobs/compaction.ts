@@ -6,20 +6,15 @@ import {
   type CompactRequest,
   compaction,
   conditionOf,
-  Engine,
-  localPathsOf,
   parseColumnPath,
   planBins,
   rewriteBins,
   splitBySize,
-  type Workspace,
-  workspace,
 } from "../../delta/tasks.ts";
 import { type Metrics, sumMetrics, transact } from "../../delta/transaction/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { withScratch } from "../scratch.ts";
 import { checkFilesExist } from "./check-files-exist.ts";
-import { pinnedSnapshot } from "./pinned.ts";
+import { pinnedSnapshot, withWorkspace } from "./pinned.ts";
 import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
 /** Keeps a commit's text, which every reader of the table must parse, to some tens of megabytes. */
@@ -41,7 +36,7 @@ export function compactionJob(
   context: JobContext,
   options: CompactionOptions,
 ): OneRoundJob<{ bins: readonly Bin[] }, { added: readonly AddFile[][] }> {
-  const { service, table, signal } = context;
+  const { service, table } = context;
   const log = service.lake.log(table);
   const taskBytes = taskBytesOf(service);
   const request = (): CompactRequest => ({
@@ -50,17 +45,13 @@ export function compactionJob(
     // Sorting pays only across several files of the target size.
     maxBinBytes: 2 * taskBytes,
   });
-  const withWorkspace = <T>(use: (work: Workspace) => Promise<T>): Promise<T> =>
-    withScratch(service.resources, async (resources) => {
-      await using engine = await Engine.open({ engine: resources, signal }, localPathsOf(log.store));
-      return await use(workspace(engine, log.store, { targetFileSize: options.targetSize }));
-    });
+  const writer = { targetFileSize: options.targetSize };
 
   return {
     async plan() {
       const snapshot = (await log.latestForWriting()) ?? log.notFound();
       checkWritable(snapshot.protocol);
-      const bins = await withWorkspace((work) => planBins(work, snapshot, request()));
+      const bins = await withWorkspace(context, writer, (work) => planBins(work, snapshot, request()));
       const weight = ({ files }: Bin): number => files.reduce((sum, file) => sum + weightOf(file, taskBytes), 0);
       const tasks = splitBySize(bins, weight, taskBytes).map((each) => ({ bins: each }));
       return { version: snapshot.version, tableId: snapshot.metadata.id, tasks };
@@ -68,7 +59,7 @@ export function compactionJob(
 
     async run(pin, { bins }) {
       const { definition } = await pinnedSnapshot(context, pin);
-      return withWorkspace(async (work) => ({ added: await rewriteBins(work, definition, bins) }));
+      return withWorkspace(context, writer, async (work) => ({ added: await rewriteBins(work, definition, bins) }));
     },
 
     async commit(pin, done) {

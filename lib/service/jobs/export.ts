@@ -1,9 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { AddFile } from "../../delta/protocol/index.ts";
-import type { DeltaTable } from "../../delta/table.ts";
-import type { ExportResult } from "../../delta/tasks.ts";
-import { changes, PlannedRows, projectionOf, scan, selectFiles, splitBySize } from "../../delta/tasks.ts";
+import type { ChangedFiles, ExportResult } from "../../delta/tasks.ts";
+import {
+  changedFiles,
+  changes,
+  changesIn,
+  checkScan,
+  filesToScan,
+  PlannedRows,
+  scan,
+  splitBySize,
+} from "../../delta/tasks.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
@@ -13,11 +21,14 @@ import { pinnedSnapshot, snapshotAt } from "./pinned.ts";
 import type { ExportRequest, PinnedExport } from "./requests.ts";
 import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
 
-function rowsOf(
-  table: DeltaTable,
-  { from, version, columns, where }: PinnedExport,
-): ReturnType<DeltaTable["scan"] | DeltaTable["changes"]> {
-  return from === undefined ? table.scan({ columns, where }) : table.changes({ from, to: version });
+/** Beyond these, only the job looks at every file, since the API's time is short. */
+const MAX_FILES_CHECKED = 20_000;
+const MAX_COMMITS_CHECKED = 1000;
+
+interface Task {
+  readonly part?: number;
+  readonly files?: readonly AddFile[];
+  readonly changed?: Omit<ChangedFiles, "definition">;
 }
 
 /** Pins the version and checks the request against it, so that a mistake is refused at once and not in the job. */
@@ -30,17 +41,17 @@ export async function submitExport(
   const access = { version: request.version ?? to, timestamp: timestamp ? new Date(timestamp) : undefined };
   const pinned = await withTable(service, name, access, async (table) => {
     const checked: PinnedExport = { ...rest, type: "export", version: table.version };
-    await rowsOf(table, checked).check();
+    const { from, version, columns, where } = checked;
+    if (from !== undefined) await table.changes({ from, to: Math.min(version, from + MAX_COMMITS_CHECKED) }).check();
+    else if ((await table.detail()).numFiles <= MAX_FILES_CHECKED) await table.scan({ columns, where }).check();
+    else await checkScan(await snapshotAt(service.lake.log(name), version), { columns, where });
     return checked;
   });
   return { id: (await submitJob(service, name, pinned)).id, version: pinned.version };
 }
 
-/** A task is some of the table's files, and makes one whole file of the export. Changes and previews are one task. */
-export function exportJob(
-  context: JobContext,
-  request: PinnedExport,
-): OneRoundJob<{ part?: number; files?: readonly AddFile[] }, ExportResult & ExportedFile> {
+/** A task is some of the table's files, and makes one whole file of the export. A preview is one task. */
+export function exportJob(context: JobContext, request: PinnedExport): OneRoundJob<Task, ExportResult & ExportedFile> {
   const { service, table, signal } = context;
   const { version, from, format, guardFormulas } = request;
   const log = service.lake.log(table);
@@ -50,20 +61,23 @@ export function exportJob(
     async plan() {
       const snapshot = await snapshotAt(log, version);
       const pin = { version, tableId: snapshot.metadata.id };
-      if (from !== undefined || request.limit !== undefined) return { ...pin, tasks: [{}] };
+      if (request.limit !== undefined) return { ...pin, tasks: [{}] };
       const taskBytes = taskBytesOf(service);
-      // That vacuum has left the files was checked when the export was accepted.
-      const { files } = await selectFiles(snapshot, projectionOf(snapshot.definition.schema, request).predicate);
-      const groups = splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes);
-      return { ...pin, tasks: groups.length > 1 ? groups.map((each, part) => ({ part, files: each })) : [{ files }] };
+      const tasks =
+        from === undefined
+          ? groupsOf(await filesToScan(log, snapshot, request), taskBytes).map((files) => ({ files }))
+          : changeTasks(await changedFiles(log, { from, to: version }), taskBytes);
+      return { ...pin, tasks: tasks.length > 1 ? tasks.map((task, part) => ({ ...task, part })) : tasks };
     },
 
-    async run(pin, { part, files }) {
+    async run(pin, { part, files, changed }) {
       const snapshot = await pinnedSnapshot(context, pin);
       const rows =
         from === undefined
           ? scan(log, snapshot, request, files)
-          : changes(log, { from, to: version, limit: request.limit });
+          : changed
+            ? changesIn(log, async () => ({ ...changed, definition: snapshot.definition }), {})
+            : changes(log, { from, to: version, limit: request.limit });
       const label = from === undefined ? `v${version}` : `changes-v${from}-v${version}`;
       const key = newKey(`${table}-${label}${part === undefined ? "" : `-${String(part).padStart(5, "0")}`}.${format}`);
       return withScratch(service.resources, async (engine) => {
@@ -89,6 +103,21 @@ export function exportJob(
       return { ...totals, manifest };
     },
   };
+}
+
+/** At least one, since an export of nothing still has a file with its columns. */
+function groupsOf<File extends Pick<AddFile, "size">>(files: readonly File[], taskBytes: number): File[][] {
+  return files.length === 0 ? [[]] : splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes);
+}
+
+function changeTasks({ changeFiles, dataFiles }: ChangedFiles, taskBytes: number): Task[] {
+  const told = new Set(changeFiles);
+  return groupsOf([...dataFiles, ...changeFiles], taskBytes).map((files) => ({
+    changed: {
+      changeFiles: files.filter((file) => told.has(file)),
+      dataFiles: files.filter((file) => !told.has(file)),
+    },
+  }));
 }
 
 export async function exportedFiles(

@@ -84,6 +84,11 @@ export function jobIdPrefix(table: string, kind: "export" | "operation"): string
   return `${table}~${kind}~`;
 }
 
+/** A job can be delivered twice, and `amount = amount + 1` must not be. */
+export function transactionOf(id: string): { appId: string; version: bigint } {
+  return { appId: `alluvium-job:${id}`, version: 1n };
+}
+
 export async function submitJob(service: Service, table: string, request: JobRequest): Promise<Job> {
   const isExport = request.type === "export";
   const id = jobIdPrefix(table, isExport ? "export" : "operation") + randomUUID();

@@ -6,11 +6,11 @@ import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { withTable } from "../tables.ts";
 import { holdsOn } from "./holds.ts";
-import { type Job, type JobResult, submitJob } from "./job.ts";
+import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
 
 /** The operations that always run in one process. */
-export type InProcessRequest = Exclude<OperationRequest, { type: "compact" }>;
+export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" }>;
 
 export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
   if (request.type !== "backfill" && !(await service.lake.log(name).latest())) {
@@ -43,8 +43,7 @@ export async function runOperation(
     throw new AlluviumError("CONCURRENT_TRANSACTION", message);
   }
   const { maintenance = {} } = settingsOf(service.settings, name);
-  // A job can be delivered twice, and `amount = amount + 1` must not be.
-  const transaction = { appId: `alluvium-job:${id}`, version: 1n };
+  const transaction = transactionOf(id);
   const run = (table: DeltaTable): Promise<Pick<JobResult, "version" | "metrics">> => {
     switch (request.type) {
       case "vacuum":
@@ -59,10 +58,6 @@ export async function runOperation(
             ? { timestamp: new Date(request.timestamp), transaction }
             : { version: request.version, transaction },
         );
-      case "delete":
-        return table.delete({ where: request.where, transaction });
-      case "update":
-        return table.update({ set: request.set, where: request.where, transaction });
     }
   };
   const { version, metrics } = await withTable(service, name, { signal: deadline.signal }, run);

@@ -16,6 +16,10 @@ export const exportRequestSchema = z
     from: version.optional().describe("Exports the changes made from this version on, instead of rows."),
     to: version.optional().describe("The last version whose changes are exported. The latest by default."),
     format: z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet"),
+    asLargeJob: z
+      .boolean()
+      .optional()
+      .describe("Runs it through the state machine however small it is, to check that."),
     guardFormulas: z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula."),
   })
   .refine((request) => request.version === undefined || !request.timestamp, "Give version or timestamp, not both.")
@@ -63,6 +67,7 @@ export type PinnedExport = Omit<ExportRequest, "timestamp" | "to"> & {
 export interface LoadRequest {
   readonly type: "load";
   readonly manifest: string;
+  readonly lane?: "large";
 }
 
 export type JobRequest = OperationRequest | PinnedExport | LoadRequest;

@@ -52,7 +52,7 @@ export function taskBytesOf({ taskBytes = DEFAULT_TASK_BYTES, resources }: Servi
 }
 
 /** A file's share of a task. Each costs a request however small it is. */
-export function weightOf({ size }: AddFile, taskBytes: number): number {
+export function weightOf({ size }: Pick<AddFile, "size">, taskBytes: number): number {
   return Math.max(size, taskBytes / FILES_PER_TASK);
 }
 

@@ -17,9 +17,9 @@ export interface ListedObject extends LandedObject {
 }
 
 export interface LandingBucket {
-  /** Every version under `prefix`, in order of key. */
+  /** Every version under `prefix`, in order of key, and for each key newest first. */
   versions(prefix: string, startAfter?: string): AsyncIterable<ListedObject>;
-  /** Fails with `NOT_FOUND` when that version is gone. */
+  /** Fails with `NOT_FOUND` when that version is gone or archived. */
   download(object: LandedObject, file: string): Promise<void>;
   /** Fails likewise. */
   read(object: LandedObject, range: ByteRange): Promise<Uint8Array>;

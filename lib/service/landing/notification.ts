@@ -1,6 +1,7 @@
+import { unescape as percentDecode } from "node:querystring";
 import { z } from "zod";
 import { validate } from "../validation.ts";
-import type { LandedObject } from "./landing-bucket.ts";
+import type { LandedObject, LandingBucket } from "./landing-bucket.ts";
 
 const recordSchema = z.object({
   eventVersion: z.string().startsWith("2."),
@@ -22,9 +23,24 @@ const notificationSchema = z.union([
   z.object({ Event: z.literal("s3:TestEvent") }).transform(() => ({ Records: [] })),
 ]);
 
-/** The objects that an S3 event notification says were created. */
-export function objectsInNotification(body: string): LandedObject[] {
-  return validate(notificationSchema, JSON.parse(body), "INVALID_ARGUMENT", "The S3 notification")
+const eventBridgeSchema = z.object({
+  "detail-type": z.literal("Object Created"),
+  time: z.iso.datetime(),
+  detail: z.object({
+    object: z.object({
+      key: z.string(),
+      size: z.number().default(0),
+      etag: z.string().default(""),
+      "version-id": z.string().nullish(),
+    }),
+  }),
+});
+
+/** The objects that were created, by an S3 event notification or by S3's event on EventBridge. */
+export async function objectsInNotification(body: string, landing: LandingBucket): Promise<LandedObject[]> {
+  const message = JSON.parse(body);
+  if (message?.source === "aws.s3") return [await objectInEvent(message, landing)];
+  return validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification")
     .Records.filter(({ eventName }) => eventName.startsWith("ObjectCreated:"))
     .map(({ eventTime, s3: { object } }) => ({
       // Keys arrive form-encoded.
@@ -34,4 +50,18 @@ export function objectsInNotification(body: string): LandedObject[] {
       size: object.size,
       landedAt: Date.parse(eventTime),
     }));
+}
+
+/** AWS does not say whether EventBridge's keys are encoded, so where it would matter the bucket decides. */
+async function objectInEvent(event: unknown, landing: LandingBucket): Promise<LandedObject> {
+  const { time, detail } = validate(eventBridgeSchema, event, "INVALID_ARGUMENT", "The EventBridge event");
+  const { key, size, etag, "version-id": versionId } = detail.object;
+  const object = { key, size, etag, versionId: versionId || "null", landedAt: Date.parse(time) };
+  const decoded = percentDecode(key.replaceAll("+", " "));
+  if (decoded === key) return object;
+  for await (const listed of landing.versions(decoded)) {
+    if (listed.key !== decoded) break;
+    if (listed.versionId === object.versionId && listed.etag === etag) return { ...object, key: decoded };
+  }
+  return object;
 }

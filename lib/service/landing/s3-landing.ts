@@ -1,8 +1,9 @@
 import { HeadObjectCommand, ListObjectVersionsCommand, type ListObjectVersionsCommandOutput } from "@aws-sdk/client-s3";
 import { AlluviumError, messageOf } from "../../errors.ts";
-import { created } from "../../storage/created.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
+import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { type S3Clients, S3Store } from "../../storage/s3.ts";
+import { isArchived } from "../../storage/s3-errors.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
 
 export class S3Landing implements LandingBucket {
@@ -30,12 +31,14 @@ export class S3Landing implements LandingBucket {
 
   async download(object: LandedObject, file: string): Promise<void> {
     const { key, versionId, size } = object;
-    await this.#store.download(key, file, { versionId, size: versionId === "null" ? undefined : size });
+    await this.#store
+      .download(key, file, { versionId, size: versionId === "null" ? undefined : size })
+      .catch(unlessArchived);
     await this.#checkUnchanged(object);
   }
 
   async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
-    const bytes = await this.#store.get(object.key, { versionId: object.versionId, range });
+    const bytes = await this.#store.get(object.key, { versionId: object.versionId, range }).catch(unlessArchived);
     if (!bytes) throw new AlluviumError("NOT_FOUND", `s3://${this.#bucket}/${object.key} does not exist.`);
     await this.#checkUnchanged(object);
     return bytes;
@@ -48,7 +51,7 @@ export class S3Landing implements LandingBucket {
   }
 
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
-    await created(this.#store.put(key, bytes, { ifAbsent: true }));
+    await putIfAbsent(this.#store, key, bytes);
     const head = await this.#call(
       this.#clients.retrying.send(new HeadObjectCommand({ Bucket: this.#bucket, Key: key })),
     );
@@ -61,6 +64,11 @@ export class S3Landing implements LandingBucket {
       throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
     });
   }
+}
+
+/** A restore takes hours and a person, and the table's other files must not wait for it. */
+function unlessArchived(cause: unknown): never {
+  throw isArchived(cause) ? new AlluviumError("NOT_FOUND", messageOf(cause), { cause }) : cause;
 }
 
 function landed(

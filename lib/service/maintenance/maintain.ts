@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { DeltaLog } from "../../delta/log/index.ts";
 import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
-import { cursorAddress } from "../inbox/cursor.ts";
+import { cursorAddress, type Lane, lanesOf } from "../inbox/cursor.ts";
 import { batchFolder } from "../ingest/batch.ts";
 import { compactionJob } from "../jobs/compaction.ts";
 import { holdsOn } from "../jobs/holds.ts";
@@ -54,7 +54,7 @@ export async function maintainTable(service: Service, name: string, { signal }: 
   await publishTable(service, name);
   await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
   for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
-  await pruneBatchDocuments(service, name);
+  for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
   if (failures.length > 0) throw failures[0];
 }
 
@@ -88,9 +88,10 @@ async function stepsOfTable(service: Service, name: string, signal: AbortSignal)
 }
 
 /** A lifecycle rule could not spare the open batch of a table that has been halted for weeks. */
-async function pruneBatchDocuments({ records, work, now }: Service, table: string): Promise<void> {
-  const newest = (await records.get(cursorAddress(table)))?.batch ?? 0;
-  const folder = batchFolder(table);
+async function pruneBatchDocuments({ records, work, now }: Service, lane: Lane): Promise<void> {
+  const newest = (await records.get(cursorAddress(lane.table, lane.lane)))?.batch;
+  if (newest === undefined) return;
+  const folder = batchFolder(lane);
   const expired: string[] = [];
   for await (const { key, modifiedAt } of work.list(folder)) {
     if (Number.parseInt(key.slice(folder.length), 10) >= newest || modifiedAt > now() - BATCH_DOCUMENTS_KEPT_MS) break;

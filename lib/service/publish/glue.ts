@@ -12,7 +12,7 @@ import type { TableDefinition } from "../../delta/protocol/index.ts";
 import { type DataType, type StructField, typeName } from "../../delta/protocol/index.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
-import type { Catalog } from "./outlets.ts";
+import { type Catalog, catalogNameOf } from "./outlets.ts";
 
 export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Catalog {
   const client = new GlueClient(config);
@@ -33,8 +33,7 @@ export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Cata
   return {
     name: DatabaseName,
     register: (table, location, definition) =>
-      // Glue folds names to lower case, and Athena takes no punctuation in them but the underscore.
-      upsert(table.toLowerCase().replace(/\W/g, "_"), location, definition).catch((cause: unknown) => {
+      upsert(catalogNameOf(table), location, definition).catch((cause: unknown) => {
         if (cause instanceof AlluviumError) throw cause;
         const message =
           `Could not register ${table} in the Glue database ${DatabaseName}: ${messageOf(cause)}. ` +

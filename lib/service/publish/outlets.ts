@@ -17,3 +17,8 @@ export interface Catalog {
   readonly name: string;
   register(table: string, location: string, definition: TableDefinition): Promise<void>;
 }
+
+/** Glue folds names to lower case, and Athena takes no punctuation in them but the underscore. */
+export function catalogNameOf(table: string): string {
+  return table.toLowerCase().replace(/\W/g, "_");
+}

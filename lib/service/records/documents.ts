@@ -1,15 +1,17 @@
 import { AlluviumError } from "../../errors.ts";
-import type { ObjectStore, PutOptions } from "../../storage/object-store.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
+import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { checkFormat, FORMAT } from "./format.ts";
 
+const encode = (document: object): Uint8Array => Buffer.from(JSON.stringify({ format: FORMAT, ...document }));
+
 /** For what is too large for a DynamoDB item. Give each document a new key: none is ever changed. */
-export async function writeDocument<T extends object>(
-  store: ObjectStore,
-  key: string,
-  document: T,
-  options?: PutOptions,
-): Promise<void> {
-  await store.put(key, Buffer.from(JSON.stringify({ format: FORMAT, ...document })), options);
+export async function writeDocument<T extends object>(store: ObjectStore, key: string, document: T): Promise<void> {
+  await store.put(key, encode(document));
+}
+
+export async function writeDocumentIfAbsent(store: ObjectStore, key: string, document: object): Promise<void> {
+  await putIfAbsent(store, key, encode(document));
 }
 
 export async function readDocument<T extends object>(store: ObjectStore, key: string): Promise<T> {

@@ -123,6 +123,10 @@ const tableShape = z.strictObject({
     .optional()
     .describe("Delta table properties."),
   maintenance: maintenanceSchema.optional(),
+  minCommitInterval: durationSchema.optional().describe("Files wait until this long after the last load, such as 5m."),
+  freshness: durationSchema
+    .optional()
+    .describe("An alarm is raised when nothing has loaded for this long, such as 6h."),
   from: text.optional().describe("The table whose commits this one follows."),
   select: z.array(text).min(1).optional().describe("Spark SQL expressions over the rows of `from`."),
   where: text.optional().describe("A Spark SQL condition on the rows of `from`."),

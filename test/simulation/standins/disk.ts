@@ -5,6 +5,7 @@ let folders = 0;
 
 export const mkdir = async () => {};
 export const mkdtemp = async (prefix) => `${prefix}${folders++}`;
+export const statfs = async () => ({ bavail: Infinity, bsize: 1 });
 export const realpath = async (path) => path;
 export const createReadStream = (path) => [files.get(path)];
 

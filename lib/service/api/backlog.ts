@@ -1,0 +1,49 @@
+import { type Cursor, cursorAddress, type Lane, lanesOf, type Problem } from "../inbox/cursor.ts";
+import { type FileRecord, oldestMarkers } from "../inbox/files.ts";
+import { type FileReport, reportOf } from "../inbox/reports.ts";
+import { isStale, lastLoadOf } from "../inbox/timing.ts";
+import type { Service } from "../service.ts";
+import type { ResponseOf } from "./routes.ts";
+
+type Backlog = ResponseOf<"GET /tables/{table}">["backlog"];
+
+const BACKLOG_COUNTED = 1000;
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+export async function cursorsOf({ records }: Service, table: string): Promise<Cursor[]> {
+  const cursors = await records.getEach(lanesOf(table).map(({ lane }) => cursorAddress(table, lane)));
+  return cursors.filter((cursor) => cursor !== undefined);
+}
+
+/** A problem that loading works round by itself is none of the caller's. */
+function problemIn(cursors: readonly Cursor[]): Problem | undefined {
+  return cursors.map(({ problem }) => problem).find((problem) => problem && !problem.isolating);
+}
+
+export async function backlogOf(service: Service, table: string, cursors: readonly Cursor[]): Promise<Backlog> {
+  const markers = await Promise.all(cursors.map((cursor) => oldestMarkers(service.records, cursor, BACKLOG_COUNTED)));
+  const oldest = Math.min(...markers.map(([first]) => first?.landedAt ?? Infinity));
+  const [problem, lastLoad] = [problemIn(cursors), lastLoadOf(cursors)];
+  const lagMs = oldest < Infinity ? Math.max(0, service.now() - oldest) : lastLoad?.lagMs;
+  return {
+    files: Math.min(BACKLOG_COUNTED, markers.flat().length),
+    oldest: oldest < Infinity ? iso(oldest) : null,
+    problem: problem ? { code: problem.code, message: problem.message, at: iso(problem.at) } : null,
+    lastLoadedAt: lastLoad ? iso(lastLoad.at) : null,
+    lagSeconds: lagMs === undefined ? null : Math.round(lagMs / 1000),
+    isStale: isStale(service, table, cursors),
+  };
+}
+
+/** A pending file's report says what holds up its lane. */
+export async function reportsWithProblems(
+  service: Service,
+  table: string,
+  files: readonly FileRecord[],
+): Promise<FileReport[]> {
+  const cursors = files.some(({ state }) => state === "pending") ? await cursorsOf(service, table) : [];
+  const problemOf = ({ lane }: Lane): Problem | undefined =>
+    problemIn(cursors.filter((cursor) => cursor.lane === lane));
+  return files.map((file) => reportOf(file.state === "pending" ? { ...file, reason: problemOf(file)?.message } : file));
+}
