@@ -5,6 +5,7 @@ const env = {
   AWS_ACCESS_KEY_ID: "alluvium",
   AWS_SECRET_ACCESS_KEY: "alluvium-test",
   AWS_REGION: "us-east-1",
+  AWS_DEFAULT_REGION: "us-east-1",
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
   // A client that a test forgets to point at its own server fails here, on loopback.
   AWS_ENDPOINT_URL: "http://127.0.0.1:9",

@@ -11,7 +11,7 @@ import { Lakehouse } from "../../lib/cdk/index.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 
 const env = { account: "111111111111", region: "us-east-1" };
-const KEY_ARN = "arn:aws:kms:us-east-1:111111111111:key/ours";
+const KEY_ARN = "arn:aws:kms:us-east-1:111111111111:key/1234abcd-12ab-34cd-56ef-1234567890ab";
 
 function build(props = (_stack, _other) => ({})) {
   const { context } = JSON.parse(readFileSync("cdk.json", "utf8"));

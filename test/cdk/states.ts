@@ -1,5 +1,6 @@
 // Runs the part of the Amazon States Language that the job's state machine uses, and refuses any other field.
-// Step Functions Local has no Distributed Map.
+// Unlike an emulator, it needs only Node and lets a test fail, repeat and reorder steps. MiniStack runs the same machine in
+// test/interop/ministack.test.ts.
 
 const FIELDS = {
   Task: ["Resource", "Parameters", "Retry", "Catch", "ResultPath", "OutputPath"],

@@ -33,7 +33,7 @@ export async function deploy(tables, context = {}) {
       )
       .flatMap(({ Properties }) => Properties.PolicyDocument.Statement)
       .map(({ Action, Resource }) => ({ actions: [Action].flat(), resources: [Resource].flat().map(resolved) }));
-  const calls = [];
+  const [calls, routes] = [[], new Set()];
   const policies = { machine: statementsOf(propertiesOf(Resources, "AWS::StepFunctions::StateMachine")[0].RoleArn) };
   const output = [];
   const processes = new Map();
@@ -70,6 +70,7 @@ export async function deploy(tables, context = {}) {
   const invokeAlone = (name, event) =>
     processes.get(name).inTurn(async () => {
       const { child, exited } = processes.get(name);
+      if (event.routeKey) routes.add(event.routeKey);
       child.send(event);
       const [{ reply, error, requests = [] }] = await Promise.race([
         once(child, "message"),
@@ -116,6 +117,8 @@ export async function deploy(tables, context = {}) {
     invokeAlone,
     /** Each permission that a function or the state machine has used. */
     calls,
+    /** The API's routes that have been called. */
+    routes,
     /** The synthesized statements of each. */
     policies,
     /** The JSON lines that the functions have logged. */

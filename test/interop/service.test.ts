@@ -4,6 +4,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DeltaTable } from "../../lib/index.ts";
 import { httpEvent, queueEvent } from "../../lib/local/events.ts";
+import { routeList } from "../../lib/service/api/routes.ts";
+import { operationRequestSchema } from "../../lib/service/jobs/requests.ts";
 import { loadSettings } from "../../lib/service/settings/index.ts";
 import { openStore } from "../../lib/storage/open.ts";
 import { deploy } from "./deployed.ts";
@@ -16,6 +18,7 @@ beforeAll(async () => {
   stack = await deploy(
     {
       ...loadSettings("alluvium.yaml").tables,
+      every: { properties: { "delta.enableChangeDataFeed": "true" } },
       visits: { partitionBy: ["city"] },
       large: { mode: "merge", keys: ["id"] },
       recent: { from: "visits", where: "id > 1" },
@@ -67,6 +70,7 @@ test("each version of a key loads once, from a late event, a repair listing or t
 test("the schedule compacts, and an earlier version is still exported", async () => {
   await stack.invoke("maintain", { task: "maintain", schedule: "rate(1 hour)" });
   expect((await stack.call("GET /tables")).tables).toMatchObject([
+    { name: "every", version: null },
     { name: "large", version: null },
     { name: "orders", version: 3, files: 1 },
     { name: "recent", rows: 2 },
@@ -123,6 +127,46 @@ test("files too large for one task are loaded and merged by the state machine", 
   await stack.notify(await stack.put("large/2.csv", rows("a town")));
   expect(await read("large")).toEqual(ids.map((id) => `${id} a town of many words`).sort());
   expect(stack.calls).toContainEqual({ name: "job", action: "s3:GetObjectVersion", resource: "landing/large/2.csv" });
+});
+
+test("an older version of a key that is heard of late replaces no row", async () => {
+  const [older, newer] = [
+    await stack.put("large/fix.csv", "id,city\n-1,old\n"),
+    await stack.put("large/fix.csv", "id,city\n-1,new\n"),
+  ];
+  for (const event of [newer, older]) await stack.notify(event);
+  expect(await read("large", { filters: [["id", "<", 0]] })).toEqual(["-1 new"]);
+});
+
+test("every route and every kind of job runs, for the check of permissions below", async () => {
+  const csv = { "content-type": "text/csv" };
+  for (const row of ["1,a", "2,b", "x,bad"]) await stack.call("POST /tables/every/rows", `id,city\n${row}\n`, csv);
+  const { options } = operationRequestSchema;
+  const requests = [
+    { type: "update", set: { city: "'c'" } },
+    { type: "delete", where: "id % 2 = 0" },
+    { type: "restore", version: 1 },
+    { type: "compact" },
+    { type: "vacuum" },
+    { type: "backfill" },
+  ];
+  expect(requests.map(({ type }) => type).sort()).toEqual(options.map(({ shape }) => shape.type.value).sort());
+  for (const [kind, request] of [...requests.map((each) => ["operations", each]), ["exports", { from: 0 }]]) {
+    const { id } = await stack.call(`POST /tables/every/${kind}`, request);
+    expect(await stack.call(`GET /jobs/${id}`), JSON.stringify(request)).toMatchObject({ state: "succeeded" });
+  }
+  expect(await stack.call("POST /tables/every/preview", "id,city\n3,c\n", csv)).toMatchObject({ state: "loaded" });
+  expect((await stack.call("POST /tables/every/files/retry")).files).toHaveLength(1);
+  expect((await stack.call("GET /tables/every/history")).commits.length).toBeGreaterThan(4);
+  expect(await stack.call("GET /openapi.json")).toHaveProperty("paths");
+
+  const rows = Array.from({ length: 9000 }, (_, at) => `${at},a city of many words\n`).join("");
+  await stack.notify(await stack.put("every/large.csv", `id,city\n${rows}`));
+  expect(await stack.call("GET /tables/every")).toMatchObject({ rows: 9002, backlog: { files: 0 } });
+  const table = await openStore("s3://lake/every", stack.minio.options);
+  for await (const { key } of table.list("")) await table.delete([key]);
+  expect(await stack.call("POST /tables/every/files/resume")).toEqual({});
+  expect([...stack.routes].sort()).toEqual(routeList.map(({ key }) => key).sort());
 });
 
 test("deltalake reads each table from its checkpoint alone", async () => {
@@ -198,6 +242,8 @@ test("each role's policy allows every call that it made", () => {
 test.each([
   ["register", "s3:ListBucketVersions"],
   ["ingest", "s3:GetObjectVersion"],
+  ["ingest", "s3:ListBucketVersions"],
+  ["api", "dynamodb:DeleteItem"],
   ["ingest", "glue:UpdateTable"],
   ["maintain", "events:PutEvents"],
   ["maintain", "sqs:SendMessage"],

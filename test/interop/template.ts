@@ -8,8 +8,8 @@ export const ACCOUNT = "123456789012";
 const PSEUDO = { "AWS::Partition": "aws", "AWS::Region": "us-east-1", "AWS::AccountId": ACCOUNT };
 const NAMES = { Landing: "landing", Lake: "lake", Work: "work", Inbox: INBOX_TABLE, Lock: LOCK_TABLE };
 
-/** Synthesizes the repository's app into `folder`. */
-export function synthesize(folder, tables, moreContext) {
+/** Synthesizes the app of this checkout, or of another, into `folder`. */
+export function synthesize(folder, tables, moreContext = {}, checkout = ".") {
   const config = join(folder, "alluvium.yaml");
   writeFileSync(config, JSON.stringify({ tables }));
   const context = {
@@ -20,6 +20,7 @@ export function synthesize(folder, tables, moreContext) {
   };
   execFileSync(process.execPath, ["--import", "tsx", "bin/app.ts"], {
     env: { ...process.env, CDK_OUTDIR: folder, CDK_CONTEXT_JSON: JSON.stringify(context) },
+    cwd: checkout,
     stdio: "pipe",
   });
   const file = join(folder, "Alluvium.template.json");

@@ -6,6 +6,7 @@ import { textRows } from "../load/lake.ts";
 import { alluvium, runCommand, startDev } from "../local/command.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { buildRelease, FIRST_RELEASE } from "./peers/released.ts";
+import { synthesize } from "./template.ts";
 
 let released: string;
 beforeAll(() => {
@@ -141,4 +142,15 @@ test("jobs, their exported files and idempotency keys stay", async () => {
   expect(await post(now, "id\n2\n")).toMatchObject({ code: "IDEMPOTENCY_KEY_REUSED" });
   const { files } = await call(now, `/jobs/${id}`);
   expect(await (await fetch(files[0].url)).text()).toBe("id\n1\n");
+});
+
+test("the stack keeps every resource, and its buckets, tables and queues are just as they were", () => {
+  const [before, after] = [buildRelease(FIRST_RELEASE), "."].map(
+    (checkout) => synthesize(temporaryFolder(), {}, {}, checkout).resources,
+  );
+  expect(Object.keys(before).filter((id) => before[id].Type !== after[id]?.Type)).toEqual([]);
+  const stateful = (resources) =>
+    Object.entries(resources).filter(([, { Type }]) => /S3::Bucket$|DynamoDB|SQS::Queue$|Glue/.test(Type));
+  expect(stateful(before)).toHaveLength(14);
+  expect(stateful(after)).toEqual(stateful(before));
 });
