@@ -37,6 +37,8 @@ export function signingSender(region: string): Send {
         { cause },
       );
     });
-    return fetch(await new AwsClient({ ...credentials, region, service: "execute-api" }).sign(url, request));
+    // Signers disagree on whether a plus in a query is a space.
+    const address = new URL(url.search.replaceAll("+", "%20"), url);
+    return fetch(await new AwsClient({ ...credentials, region, service: "execute-api" }).sign(address, request));
   };
 }

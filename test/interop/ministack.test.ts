@@ -73,7 +73,7 @@ afterAll(async () => {
   vi.unstubAllEnvs();
   for (const child of children) child.kill("SIGKILL");
   await ministack?.stop();
-  if (!process.env.KEEP) rmSync(folder, { recursive: true, force: true });
+  rmSync(folder, { recursive: true, force: true });
 });
 
 const storageOptions = () => ({ AWS_ENDPOINT_URL: ministack.endpoint });
