@@ -1,19 +1,21 @@
 /** Across accounts, the resource's own policy must allow a caller too. CDK says nothing where it cannot add to that. */
 
-import { Resource, Stack, Token } from "aws-cdk-lib";
+import { Annotations, Resource, Stack, Token } from "aws-cdk-lib";
 import type { IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { Construct } from "constructs";
 import { AlluviumError } from "../errors.ts";
 
-/** False where synthesis cannot tell. */
+/** False where synthesis cannot tell, with a warning if that is only for want of the stack's account. */
 export function isInOtherAccount({ grantPrincipal: { principalAccount } }: IGrantable, scope: Construct): boolean {
   const { account } = Stack.of(scope);
-  return (
-    principalAccount !== undefined &&
-    ![principalAccount, account].some(Token.isUnresolved) &&
-    principalAccount !== account
+  if (principalAccount === undefined || Token.isUnresolved(principalAccount)) return false;
+  if (!Token.isUnresolved(account)) return principalAccount !== account;
+  Annotations.of(scope).addWarningV2(
+    "alluvium:unknownAccount",
+    `A grant to account ${principalAccount} gives nothing unless the stack is deployed there. Set the stack's env.account.`,
   );
+  return false;
 }
 
 export function grantRefused({ grantPrincipal }: IGrantable, cause: string, remedy: string): AlluviumError {

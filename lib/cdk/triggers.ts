@@ -9,6 +9,7 @@ import { Schedule, ScheduleExpression, ScheduleTargetInput } from "aws-cdk-lib/a
 import { LambdaInvoke } from "aws-cdk-lib/aws-scheduler-targets";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
+import { AlluviumError } from "../errors.ts";
 import { timersOf } from "../service/maintenance/schedules.ts";
 import type { Settings } from "../service/settings/index.ts";
 import type { Functions } from "./functions.ts";
@@ -21,6 +22,8 @@ export function connectLanding(
   queue: IQueue,
   by: LakehouseProps["landingEvents"],
 ): void {
+  if (![undefined, "notification", "eventbridge"].includes(by))
+    throw new AlluviumError("INVALID_ARGUMENT", `landingEvents is ${by}. Choose "notification" or "eventbridge".`);
   // A notification is made in its bucket's stack, which would then depend on the stack that depends on it.
   const isOfOtherStack = Resource.isOwnedResource(landing) && Stack.of(landing) !== Stack.of(scope);
   const { bucketArn, bucketName } = landing;

@@ -74,7 +74,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     };
     const landing = new FolderBucket(folder.landing);
     const work = new WorkBucket(folder.work);
-    const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal);
+    const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal, options.resident);
     const service: Service = {
       get settings() {
         return options.resident ? settings() : withoutCommitIntervals(settings());

@@ -1,19 +1,28 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 
-const DELIVERIES = 5;
 const REDELIVERY_MS = 1000;
+
+export interface QueueOptions {
+  readonly concurrency: number;
+  /** How often a message is tried. @default 5 */
+  readonly deliveries?: number;
+  /** Nothing more is delivered once it aborts. */
+  readonly signal: AbortSignal;
+}
 
 /** Stands in for a FIFO queue and its trigger: one delivery at a time in each group, and repeats after a failure. */
 export class LocalQueue<Message> {
   readonly #deliver: (message: Message) => Promise<boolean>;
   readonly #signal: AbortSignal;
+  readonly #deliveries: number;
   readonly #limit: LimitFunction;
   readonly #tails = new Map<string, Promise<void>>();
   readonly #waiting = new Set<Message>();
 
-  /** `deliver` says whether it succeeded, and never throws. Nothing more is delivered once `signal` aborts. */
-  constructor(deliver: (message: Message) => Promise<boolean>, concurrency: number, signal: AbortSignal) {
+  /** `deliver` says whether it succeeded, and never throws. */
+  constructor(deliver: (message: Message) => Promise<boolean>, { concurrency, deliveries = 5, signal }: QueueOptions) {
+    this.#deliveries = deliveries;
     this.#deliver = deliver;
     this.#limit = pLimit(concurrency);
     this.#signal = signal;
@@ -42,6 +51,6 @@ export class LocalQueue<Message> {
       this.#waiting.delete(message);
       return this.#signal.aborted || this.#deliver(message);
     };
-    for (let count = 1; !(await this.#limit(deliver)) && count < DELIVERIES; count++) await sleep(REDELIVERY_MS);
+    for (let count = 1; !(await this.#limit(deliver)) && count < this.#deliveries; count++) await sleep(REDELIVERY_MS);
   }
 }

@@ -18,7 +18,9 @@ export class LocalQueues implements Queues {
   readonly #maintenance: LocalQueue<string>;
   readonly #jobs: LocalQueue<string>;
 
-  constructor(invoke: Invoke, jobStore: ObjectStore, signal: AbortSignal) {
+  /** A resident service outlasts an outage, and nothing but a restart would send a notification or a job again. */
+  constructor(invoke: Invoke, jobStore: ObjectStore, signal: AbortSignal, isResident = false) {
+    const deliveries = isResident ? Infinity : undefined;
     const deliver = (handler: HandlerName, messages: readonly object[]): Promise<boolean> =>
       invoke(handler, queueEvent(messages)).then(
         (reply) => (reply as SQSBatchResponse).batchItemFailures.length === 0,
@@ -31,10 +33,14 @@ export class LocalQueues implements Queues {
         () => false,
       );
     this.#jobStore = jobStore;
-    this.#landed = new LocalQueue((objects) => deliver("register", objects.map(objectCreated)), 1, signal);
-    this.#wake = new LocalQueue((table) => deliver("ingest", [{ table }]), 2, signal);
-    this.#maintenance = new LocalQueue((table) => deliver("maintain", [{ table }]), 1, signal);
-    this.#jobs = new LocalQueue(deliverJob, 2, signal);
+    this.#landed = new LocalQueue((objects) => deliver("register", objects.map(objectCreated)), {
+      concurrency: 1,
+      deliveries,
+      signal,
+    });
+    this.#wake = new LocalQueue((table) => deliver("ingest", [{ table }]), { concurrency: 2, signal });
+    this.#maintenance = new LocalQueue((table) => deliver("maintain", [{ table }]), { concurrency: 1, signal });
+    this.#jobs = new LocalQueue(deliverJob, { concurrency: 2, deliveries, signal });
   }
 
   announce(objects: readonly LandedObject[]): void {

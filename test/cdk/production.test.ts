@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { App, Stack } from "aws-cdk-lib";
-import { Match, Template } from "aws-cdk-lib/assertions";
+import { Annotations, Match, Template } from "aws-cdk-lib/assertions";
 import { Table } from "aws-cdk-lib/aws-dynamodb";
 import { Vpc } from "aws-cdk-lib/aws-ec2";
 import { AccountPrincipal, AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
@@ -69,7 +69,7 @@ test("the key covers logs, the topic and the state machine, and an imported one 
     return [
       ...new Set(
         Object.entries(kinds).flatMap(([type, name]) =>
-          propertiesOf(template, `AWS::${type}`).map((each) => name in each),
+          propertiesOf(template, `AWS::${type}`).map((each = {}) => name in each),
         ),
       ),
     ];
@@ -156,4 +156,15 @@ test("a grant to another account is written into the bucket's policy, or else re
   }));
   expect(() => lakehouse.grantLand(new AccountPrincipal("222222222222"))).toThrow("Test/Landing is imported");
   expect(() => lakehouse.grantReadFiles(new AccountPrincipal("222222222222"))).toThrow("Test/Key is imported");
+});
+
+test("a grant to a named account is warned of where the stack's own is unknown", () => {
+  const stack = new Stack(new App({ outdir: temporaryFolder(), context: { "aws:cdk:bundling-stacks": [] } }));
+  const lakehouse = new Lakehouse(stack, "Lake");
+  lakehouse.grantRead(Role.fromRoleArn(stack, "Theirs", "arn:aws:iam::222222222222:role/theirs"));
+  Annotations.fromStack(stack).hasWarning("*", Match.stringLikeRegexp("account 222222222222"));
+});
+
+test("a source of events that is misspelt is refused", () => {
+  expect(() => build(() => ({ landingEvents: "EventBridge" }))).toThrow('Choose "notification" or "eventbridge"');
 });

@@ -36,8 +36,9 @@ function adapt(file) {
     if (Type === "AWS::CloudWatch::Alarm" && Properties.Metrics) delete template.Resources[id];
     // Its functions all share one /tmp.
     const own = `process.env.ALLUVIUM_SCRATCH_FOLDER=${JSON.stringify(join(folder, "scratch-"))}+process.pid`;
-    if (Properties?.Environment)
-      Properties.Environment.Variables.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(own)}`;
+    const variables = Properties?.Environment?.Variables ?? {};
+    variables.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(own)}`;
+    delete variables.ALLUVIUM_SCRATCH_FOLDER;
   }
   writeFileSync(file, JSON.stringify(template));
 }

@@ -116,6 +116,8 @@ describe("a merge with a sequence", () => {
     ["v9", "v10"],
     ["10", "2026-05-01"],
     ["31/01/2026 10:00", "01/02/2026 10:00"],
+    ["2026-01-01 12:00:00 EST", "2026-01-01 11:00:00 PST"],
+    ["9.0e1", "1.0e3"],
   ])("refuses to order the text %s and %s", async (first, second) => {
     const table = landingTable({ ...STREAM, columns: { seq: "string", v: "string" } });
     await table.land(events(`1,a,${first},U`));
@@ -276,6 +278,25 @@ describe("presets", () => {
       ["1", "4", "d"],
       ["5", "1", "new"],
     ]);
+  });
+
+  it("dms asks for a new column to be declared, and then takes files from before and after it", async () => {
+    const table = landingTable(DMS);
+    expect((await table.land("I,2,2,b,x\n")).reason).toContain("3 columns are declared. Declare them all");
+    table.settings = { ...DMS, columns: { ...DMS.columns, w: "string", x: "string" } };
+    await table.land("I,2,2,b,x,y\n");
+    await table.land("I,1,1,a\n");
+    await table.land("I,3,3,c,z\n");
+    expect(await table.rows()).toEqual([
+      ["1", "1", "a", null, null],
+      ["2", "2", "b", "x", "y"],
+      ["3", "3", "c", "z", null],
+    ]);
+  });
+
+  it("dms refuses a file whose first cells could be Op or the first column", async () => {
+    const table = landingTable({ ...DMS, columns: { v: "string", at: "bigint", id: "bigint" } });
+    expect((await table.land("I,1,1\n")).reason).toContain("could be Op or v");
   });
 
   it("dms refuses the files of PreserveTransactions, which mix tables", async () => {

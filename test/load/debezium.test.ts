@@ -60,6 +60,12 @@ describe("order", () => {
     ]);
   });
 
+  it("notes a file that mixes source tables", async () => {
+    const events = ["a", "b"].map((table, id) => event("c", { id }, { ...postgres(1), table }));
+    const { notes } = await landingTable(SETTINGS).land(lines(...events), "a.json");
+    expect(notes).toEqual([expect.stringContaining("In line 2, the event is of another source table")]);
+  });
+
   it("takes flattened events, by position if they have one", async () => {
     const table = landingTable(SETTINGS);
     await table.land(
@@ -128,10 +134,11 @@ describe("types", () => {
   it("come from the declared columns where there is no schema, and decimals as text still load", async () => {
     const table = landingTable({ ...SETTINGS, columns: DECLARED });
     await table.land(lines(event("c", RAW, postgres(1))), "a.json");
-    await table.land(
+    const { notes } = await table.land(
       lines(event("c", { ...RAW, id: 2, total: "1234", seen: 1_706_688_930_123 }, postgres(2))),
       "b.json",
     );
+    expect(notes).toEqual([expect.stringMatching(/line 1, column total .* debezium.decimals/)]);
     expect(await select(table, Object.keys(DECLARED))).toEqual([
       DECODED,
       "1234.00|1969-12-31|2024-01-31 08:15:30.123+00|hi",
@@ -163,6 +170,13 @@ describe("large values that an update left alone", () => {
     await whole.land(lines(event("c", { id: 1, n: 2, v: value }, postgres(1))), "a.json");
     expect(notes).toEqual([expect.stringContaining("left out a large value")]);
     expect(await select(table, ["n", "v"])).toEqual(await select(whole, ["n", "v"]));
+  });
+
+  it("are said to be in doubt when a key's delete lands after that key is used again", async () => {
+    const table = landingTable(SETTINGS);
+    await table.land(lines(...[1, 3].map((lsn) => event("c", { id: 1, v: `v${lsn}` }, postgres(lsn)))), "a.json");
+    const move = [event("d", { id: 1, v: null }, postgres(2)), event("c", { id: 2, v: LEFT_OUT }, postgres(2))];
+    expect((await table.land(lines(...move), "b.json")).notes).toContainEqual(expect.stringContaining("out of date"));
   });
 
   /** A source table, and the events that Postgres would send for it. */

@@ -20,6 +20,7 @@ const REFUSALS = [
   [cells("€5"), typed("bigint"), 'csv.currency to "€"', typed("bigint", { currency: "€" }), "5"],
   [cells("5", "?"), typed("bigint"), "list it in csv.nullValues", typed("bigint", { nullValues: ["?"] }), null],
   [cells("1.5"), typed("bigint"), "such as decimal(38,9)", typed("decimal(38,9)"), "1.500000000"],
+  [cells("1e-20"), typed("decimal(38,18)"), "decimal(38,20)", typed("decimal(38,20)"), "0.00000000000000000001"],
   [cells("2026-01-31 10:00"), typed("date"), "such as timestamp", typed("timestamp"), "2026-01-31 10:00:00+00"],
   [cells("46023"), typed("date"), "csv.serialDates to true", typed("date", { serialDates: true }), "2026-01-01"],
   [cells("2026|31"), typed("date"), "in csv.dateFormat", typed("date", { dateFormat: "yyyy|D" }), "2026-01-31"],

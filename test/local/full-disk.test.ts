@@ -1,11 +1,13 @@
 import { Level } from "level";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { INBOX_TABLE, startDynamoDb } from "../../lib/local/dynamodb.ts";
+import { LocalQueues } from "../../lib/local/queues.ts";
 import { RecordTable } from "../../lib/service/records/record-table.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 
 const disk = vi.hoisted(() => ({ bavail: 2 ** 30, bsize: 1 }));
 vi.mock("node:fs", async (original) => ({ ...(await original()), statfsSync: () => disk }));
+vi.mock("node:timers/promises", async (original) => ({ ...(await original()), setTimeout: async () => undefined }));
 
 const address = { pk: "a", sk: "b" };
 
@@ -36,4 +38,18 @@ test("a write that fails all the same does not end the process, and no other fol
   for (const value of [2, 3])
     await expect(records.put(address, value)).rejects.toThrow(/No space left.*start alluvium again/);
   expect(await records.get(address)).toBe(1);
+});
+
+test("files that land during an outage are registered after it, in their order", async () => {
+  const registered = [];
+  let failures = 20;
+  const register = async (_, { Records }) => {
+    if (failures-- > 0) throw new Error("The disk is full.");
+    registered.push(/t\/\d/.exec(Records[0].body)[0]);
+    return { batchItemFailures: [] };
+  };
+  const queues = new LocalQueues(register, undefined, new AbortController().signal, true);
+  for (const key of ["t/1", "t/2"]) queues.announce([{ key, versionId: "v", etag: "e", size: 1, landedAt: 0 }]);
+  await queues.idle();
+  expect(registered).toEqual(["t/1", "t/2"]);
 });

@@ -82,6 +82,66 @@ describe("a table that follows another", () => {
     ]);
   });
 
+  const KEYED = { mode: "merge", keys: ["id"], sequenceBy: "n" };
+  const statesOf = async (lake) => (await lake.rows()).map(({ n, v, _valid_to }) => `${n} ${v} ${_valid_to}`).sort();
+
+  it.each([
+    ["it is given partitions", { t: { partitionBy: ["id"] } }],
+    ["a column's type is declared", { t: { columns: { v: "double" } } }],
+    ["it is given a condition", { t: { where: "v > 0" } }],
+    ["its source's column is widened", { src: { columns: { v: "double" } } }],
+  ])("keeps its history when %s", async (_, changed) => {
+    const lake = await pipeline({ src: { ...KEYED }, t: { from: "src", ...KEYED, history: true } });
+    for (const n of [1, 2, 3]) {
+      if (n === 3) for (const name in changed) Object.assign(lake.service.settings.tables[name], changed[name]);
+      await lake.feed(`id,n,v\n1,${n},${n}\n`);
+      await lake.drain();
+    }
+    expect(await statesOf(lake)).toEqual(["1 1 2", "2 2 3", "3 3 null"]);
+    expect((await (await lake.open("t")).detail()).partitionColumns).toEqual(changed.t?.partitionBy ?? []);
+  });
+
+  it("as a history is freed from a bad state by the remedy that it gives, and starts again under other keys", async () => {
+    const t = { from: "src", ...KEYED, history: true, constraints: { small: "v < 100" } };
+    const lake = await pipeline({ src: KEYED, t });
+    await lake.feed("id,n,v\n1,1,1\n");
+    await lake.drain();
+    for (const row of ["2,200", "3,3", "4,4"]) await lake.feed(`id,n,v\n1,${row}\n`);
+    await expect(lake.drain()).rejects.toThrow("leave them out with where");
+    lake.service.settings.tables.t = { ...t, where: "v < 100" };
+    await lake.drain();
+    expect(await statesOf(lake)).toEqual(["1 1 3", "3 3 4", "4 4 null"]);
+    lake.service.settings.tables.t = { ...t, keys: ["v"] };
+    await lake.drain();
+    expect(await statesOf(lake)).toEqual(["4 4 null"]);
+  });
+
+  it.each([{}, KEYED])("takes a type that its source has widened, with the settings %j", async (own) => {
+    const lake = await pipeline({ src: {}, t: { from: "src", ...own } });
+    await lake.feed("id,n,v\n1,1,1\n");
+    await lake.drain();
+    lake.service.settings.tables.src = { columns: { v: "double" } };
+    await lake.feed("id,n,v\n2,1,1.5\n");
+    await lake.drain();
+    expect((await lake.rows()).map(({ v }) => v)).toEqual([1, 1.5]);
+  });
+
+  it("orders the rows of a Debezium table by their positions", async () => {
+    const t = { from: "src", mode: "merge", keys: ["id"], sequenceBy: "_position", history: true };
+    const lake = await pipeline({ src: { preset: "debezium", keys: ["id"] }, t });
+    for (const [op, lsn] of [
+      ["r", 50],
+      ["u", 100],
+    ]) {
+      await lake.feed(JSON.stringify({ op, after: { id: 1, v: op }, source: { lsn, ts_ms: lsn } }));
+      await lake.drain();
+    }
+    expect((await lake.rows()).map(({ v, _valid_to }) => `${v} ${_valid_to === null}`).sort()).toEqual([
+      "r false",
+      "u true",
+    ]);
+  });
+
   it("by keys alone has each key's last row, for as long as the source has one", async () => {
     const lake = await pipeline({ t: { from: "src", mode: "merge", keys: ["id"] } });
     const leftAfterDeleting = async (where) => {

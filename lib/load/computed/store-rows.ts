@@ -3,14 +3,22 @@ import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { removeOf } from "../../delta/protocol/actions.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
+import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { countBadRows } from "../engine/row-faults.ts";
 import { ownColumns } from "../engine/source-columns.ts";
 import { modeOf } from "../modes/index.ts";
 import type { Applied, Target } from "../modes/mode.ts";
 import { fieldFor } from "../schema/names.ts";
-import { definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
+import type { Settings } from "../settings/settings.ts";
+import { declaredTypes, definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
+
+/** The types that a table's columns need for these rows. */
+export function typesFor({ definition }: Snapshot, rows: Relation, settings: Settings): StructType {
+  const computed = asStored(ownColumns(rows).schema).fields.filter(({ name }) => !fieldFor(settings.declared, name));
+  return declaredTypes(definition, { ...settings, declared: struct([...settings.declared.fields, ...computed]) });
+}
 
 /** Puts rows into a computed table by its settings. With `afresh` they replace all that it holds. */
 export async function storeRows(
@@ -31,7 +39,7 @@ export async function storeRows(
   if (count > 0)
     throw new AlluviumError(
       "BAD_VALUE",
-      `${count} computed rows are bad. In one, ${fault} Or leave them out with where.`,
+      `${count} computed rows are bad. In one, ${fault} ${settings.history ? "A history takes every state that its source has had, so a correction there is not enough: leave" : "Or leave"} them out with where.`,
     );
   const mode = await modeOf(settings);
   await mode.checkFile?.(rows, settings, "row");

@@ -11,8 +11,10 @@ export type Ordering = (rows: Relation, keys: readonly string[], sequence: strin
 const NUMBER = String.raw`^([+-]?)0*(\d{1,60})(?:\.(\d{1,30}))?$`;
 /** The digits of a second's fraction that come after its microseconds. */
 const NANOSECONDS = String.raw`(:\d\d[.,]\d{6})(\d{1,3})0*`;
-/** Text of one length sorts by its bytes, as ULIDs and padded hex do, unless it is a date with the year last. */
-const DATE_LIKE = String.raw`(?i)^\d\d?[/.-]\d\d?[/.-]\d\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|[ap]m)\b`;
+/** Text of one length sorts by its bytes, as ULIDs and padded hex do, unless it has an exponent, or is a date with the year last. */
+const UNSORTABLE = String.raw`(?i)^[+-]?\d+(\.\d+e[+-]?|e[+-])\d+$|^\d\d?[/.-]\d\d?[/.-]\d\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|[ap]m)\b`;
+/** Nor do times whose zones differ. */
+const ZONE = String.raw`\d:\d\d(?::\d\d(?:[.,]\d+)?)?\s*([A-Za-z][A-Za-z/_]*|[+-]\d\d:?\d\d)`;
 
 /** Text that sorts as a number does, or null if it is none. */
 function sortableNumber(sql: string): string {
@@ -44,8 +46,9 @@ export function byMeaning(timeZone: string | undefined): Ordering {
     const ofKey = (aggregate: string): string => `${aggregate} OVER (PARTITION BY ${keys.map(identifier).join(", ")})`;
     const [least, most] = [ofKey(`min(${value})`), ofKey(`max(${value})`)];
     const message = `concat(${text(`Column ${sequence} cannot order the rows of one key: it holds "`)}, left(${least}, 80), '" and "', left(${most}, 80), '". Text orders only as numbers, as ISO times, or at one fixed length. Correct the values, or declare the type of the column with its form in csv.timestampFormat.')`;
-    const isFixed = `${ofKey(`min(length(${value}))`)} = ${ofKey(`max(length(${value}))`)}
-      AND NOT ${ofKey(`bool_or(regexp_matches(${value}, ${text(DATE_LIKE)}))`)}`;
+    const isUniform = (sql: string): string => `${ofKey(`min(${sql})`)} = ${ofKey(`max(${sql})`)}`;
+    const isFixed = `${isUniform(`length(${value})`)} AND ${isUniform(`regexp_extract(${value}, ${text(ZONE)}, 1)`)}
+      AND NOT ${ofKey(`bool_or(regexp_matches(${value}, ${text(UNSORTABLE)}))`)}`;
     const sortable = `CASE WHEN ${ofKey(`bool_and(${number} IS NOT NULL)`)} THEN ${number}
       WHEN ${ofKey(`bool_and(${time} IS NOT NULL)`)} THEN ${time}
       WHEN ${least} = ${most} OR (${isFixed}) THEN ${value} ELSE ${raise("AMBIGUOUS_MERGE", message)} END`;

@@ -32,6 +32,8 @@ const ROLES = [
   "isRefilled",
   /** An entry with an unchanged value that no entry gives. */
   "lacksValue",
+  /** A delete that landed after a newer event of its key, which may have displaced the values that it hands on. */
+  "isLateDonor",
 ] as const;
 
 export type TimelineColumns = Readonly<Record<(typeof ROLES)[number], string>>;
@@ -133,13 +135,14 @@ export interface EventCounts {
   readonly repeated: number;
   readonly late: number;
   readonly lackingValues: number;
+  readonly lateDonors: number;
 }
 
 /** By the file's place in its batch. */
 export async function countEvents(timeline: Relation): Promise<Record<number, EventCounts>> {
   const { engine } = timeline;
   const names = timelineColumns(engine);
-  const { stands, isRepeat, isLate, lacksValue } = Object.fromEntries(
+  const { stands, isRepeat, isLate, lacksValue, isLateDonor } = Object.fromEntries(
     Object.entries(names).map(([role, name]) => [role, timeline.names.includes(name) ? identifier(name) : "false"]),
   );
   const [file, mark] = [sourceColumns(engine).file, deleteColumn(engine)].map(identifier);
@@ -148,6 +151,7 @@ export async function countEvents(timeline: Relation): Promise<Record<number, Ev
     isRepeat,
     `${isLate} AND NOT ${isRepeat} AND NOT ${stands}`,
     `${stands} AND ${lacksValue} AND NOT ${mark}`,
+    isLateDonor,
   ];
   const found = await engine.rows(
     `SELECT ${file}, ${counts.map((each) => `count(*) FILTER (${each})`).join(", ")} FROM (${timeline.sql}) WHERE ${file} >= 0 GROUP BY 1`,
@@ -155,7 +159,10 @@ export async function countEvents(timeline: Relation): Promise<Record<number, Ev
   return Object.fromEntries(
     found
       .map((row) => row.map(Number))
-      .map(([at, applied, repeated, late, lackingValues]) => [at, { applied, repeated, late, lackingValues }]),
+      .map(([at, applied, repeated, late, lackingValues, lateDonors]) => [
+        at,
+        { applied, repeated, late, lackingValues, lateDonors },
+      ]),
   );
 }
 

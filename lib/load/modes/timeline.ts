@@ -130,11 +130,20 @@ class TimelineBuilder {
       const next = await this.#moved(entries, landedMoves, donors, carried);
       if (round === MAX_MOVES || (await digestOfRows(next)) === (await digestOfRows(moved))) {
         const remembered = { deletes: this.#toRemember(entries, kept), moves: landedMoves };
-        return { entries, filled: kept.filter((name) => fieldFor(this.target.definition.schema, name)), remembered };
+        const stored = kept.filter((name) => fieldFor(this.target.definition.schema, name));
+        return { entries: this.#withLateDonors(entries, stored), filled: stored, remembered };
       }
       await entries.drop();
       moved = next;
     }
+  }
+
+  /** A history loses no state, and a table without `UNCHANGED` has been sent every value. */
+  #withLateDonors(entries: Relation, stored: readonly string[]): Relation {
+    if (this.#ranking.keepsHistory || !stored.includes(UNCHANGED)) return entries;
+    const { isLate, isRepeat, isLateDonor } = timelineColumns(entries.engine);
+    const isLateDelete = and(column(this.#mark), column(isLate), not(column(isRepeat)), hasKey(this.#ranking.keys));
+    return entries.with([{ name: isLateDonor, expression: isLateDelete }]);
   }
 
   /** The values that pass to new keys, from the deletes in `entries` or else from the remembered `donors`. */

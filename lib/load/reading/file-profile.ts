@@ -20,6 +20,8 @@ export interface Row {
   readonly quoted?: readonly boolean[];
   /** The types that the record itself gives, for columns that the table has none for. */
   readonly types?: readonly (DataType | undefined)[];
+  /** What may surprise in it, for the file's notes. Rows with the same remark are counted together. */
+  readonly remarks?: readonly string[];
 }
 
 export interface TextRecord {
@@ -43,6 +45,7 @@ export interface Shape {
 export interface FileProfile {
   readonly row: Shape;
   readonly lines: Tallies<SkipReason | "row" | "bad">;
+  readonly remarks: Tallies<string>;
   firstFault?: string;
 }
 
@@ -52,10 +55,11 @@ export function newShape(): Shape {
 
 /** Takes the pieces in the file's order. */
 export function sumProfiles(profiles: readonly FileProfile[]): FileProfile {
-  const sum: FileProfile = { row: newShape(), lines: {} };
-  for (const { row, lines, firstFault } of profiles) {
+  const sum: FileProfile = { row: newShape(), lines: {}, remarks: {} };
+  for (const { row, lines, remarks, firstFault } of profiles) {
     addShape(sum.row, row);
     addTallies(sum.lines, lines);
+    addTallies(sum.remarks, remarks);
     sum.firstFault ??= firstFault;
   }
   return sum;
@@ -84,7 +88,7 @@ interface Context {
 
 /** Builds a file's profile from its records. */
 export class Profiler {
-  readonly profile: FileProfile = { row: newShape(), lines: {} };
+  readonly profile: FileProfile = { row: newShape(), lines: {}, remarks: {} };
   readonly #row: Place;
 
   /** `header` is absent for JSON. */
@@ -98,7 +102,8 @@ export class Profiler {
     tally(this.profile.lines, typeof content === "string" ? content : isBad ? "bad" : "row", text, line);
     if (isBad) this.profile.firstFault ??= `In line ${line}, ${content.message}`;
     if (isBad || typeof content === "string") return;
-    const { names, values, quoted, types } = content;
+    const { names, values, quoted, types, remarks } = content;
+    if (remarks) for (const remark of remarks) tally(this.profile.remarks, remark, "", line);
     for (let at = 0; at < names.length; at++)
       this.#row.member(names[at] as string, types?.[at]).add(values[at], line, quoted?.[at]);
   }

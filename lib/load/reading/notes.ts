@@ -19,13 +19,24 @@ const SKIPPED: Readonly<Record<SkipReason, string>> = {
 type NotedColumn = ProfiledColumn & Inferred & Pick<Shape, "kinds">;
 
 /** What may surprise in a text file that loads. */
-export function notesOnFile({ lines }: FileProfile, columns: readonly NotedColumn[], grammar: Grammar): string[] {
+export function notesOnFile(
+  { lines, remarks }: FileProfile,
+  columns: readonly NotedColumn[],
+  grammar: Grammar,
+): string[] {
   const skipped = (Object.keys(SKIPPED) as SkipReason[]).flatMap((reason) => {
     const { count = 0, line, text } = lines[reason] ?? {};
     const which = `Line ${line}${text ? ` ("${text}")` : ""}${count > 1 ? ` and ${count - 1} more were` : " was"}`;
     return count > 0 ? `${which} skipped ${SKIPPED[reason]}.` : [];
   });
-  const notes = [...skipped, ...columns.flatMap((each) => mixedKinds(each) ?? notesOnColumn(each, each.type, grammar))];
+  const remarked = Object.entries(remarks).flatMap(([remark, seen]) =>
+    seen ? `In line ${seen.line}${seen.count > 1 ? ` and ${seen.count - 1} more` : ""}, ${remark}` : [],
+  );
+  const notes = [
+    ...skipped,
+    ...remarked,
+    ...columns.flatMap((each) => mixedKinds(each) ?? notesOnColumn(each, each.type, grammar)),
+  ];
   const rest = notes.length > MAX_NOTES ? [`${notes.length - MAX_NOTES} more notes are not shown.`] : [];
   return [...notes.slice(0, MAX_NOTES).map((note) => note.slice(0, MAX_NOTE_LENGTH)), ...rest];
 }

@@ -41,6 +41,8 @@ export interface LoadSettings {
   readonly select?: readonly string[];
   readonly where?: string;
   readonly query?: string;
+  /** The preset of the table that the followed rows first landed in, whose positions order them here too. */
+  readonly sourcePreset?: PresetName;
 
   /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
   readonly together?: boolean;
@@ -78,6 +80,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
   if (settings.history && !settings.sequenceBy)
     throw invalid("history needs sequenceBy, to order each key's states. Add it.");
 
+  const log = changeLog ?? (given.sourcePreset && (await PRESETS[given.sourcePreset].load()).changeLog);
   const { format, csv = {}, timeZone } = settings;
   const columns = Object.entries({ ...given.columns, ...preset.columns });
   return {
@@ -92,7 +95,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
       keepText: settings.badRows === "quarantine",
     },
     changeLog,
-    ordering: changeLog && settings.sequenceBy === changeLog.position ? changeLog.ordering : byMeaning(timeZone),
+    ordering: log && settings.sequenceBy === log.position ? log.ordering : byMeaning(timeZone),
     isExcluded,
   };
 }

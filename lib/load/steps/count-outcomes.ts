@@ -31,13 +31,15 @@ export async function countOutcomes(
 
 /** Takes an outcome in which every sound row is counted as applied. */
 export function withCounts(outcome: FileOutcome, counts: Partial<EventCounts> = {}): FileOutcome {
-  const { applied = 0, repeated = 0, late = 0, lackingValues = 0 } = counts;
+  const { applied = 0, repeated = 0, late = 0, lackingValues = 0, lateDonors = 0 } = counts;
   const sound = outcome.rows.applied;
   const notes = [
     2 * late > sound &&
-      `${late} of ${sound} rows came after newer events of their keys, and changed nothing. That is right for a file that is old or sent again. Otherwise the source's sequence has gone back: check sequenceBy, or rebuild the table.`,
+      `${late} of ${sound} rows came after newer events of their keys, and replaced none of them. That is right for a file that is old or sent again. Otherwise the source's sequence has gone back: check sequenceBy, or rebuild the table.`,
     lackingValues > 0 &&
       `${lackingValues} rows left out a large value that no earlier event has given. It is null until that event lands. If it never will, take a snapshot of the source table.`,
+    lateDonors > 0 &&
+      `${lateDonors} deletes came after newer events of their keys. If one was a change of key, a large value under the new key may be null or out of date: take a snapshot of the source table.`,
   ].filter((note) => note !== false);
   const split = sound > applied ? { repeated, late } : {};
   return withNotes({ ...outcome, rows: { ...outcome.rows, applied, superseded: sound - applied, ...split } }, notes);

@@ -1,7 +1,7 @@
 /** What users are told about values. test/load/remedies.test.ts follows each remedy. */
 
 import { isDatetime } from "../../delta/expression/datetime-text.ts";
-import { type DataType, isNumeric, typeName } from "../../delta/protocol/types.ts";
+import { type DataType, decimalOf, isNumeric, MAX_DECIMAL_PRECISION, typeName } from "../../delta/protocol/types.ts";
 import { excerpt } from "../report/rejection.ts";
 import type { Grammar } from "./grammar.ts";
 import type { ProfiledColumn } from "./infer.ts";
@@ -68,7 +68,7 @@ function whyText(
 /** Follows "In line 7, ". */
 export function badValue(name: string, text: string, type: DataType, grammar: Grammar): string {
   const expected = `${/^[aeiou]/.test(typeName(type)) ? "an" : "a"} ${typeName(type)}`;
-  return `column ${name}: "${excerpt(text)}" is not exactly ${expected}. ${remedyFor(name, type, settingFor(text, type, grammar))}`;
+  return `column ${name}: "${excerpt(text)}" is not exactly ${expected}. ${remedyFor(name, type, settingFor(text, type, grammar), text)}`;
 }
 
 /** The setting under which the text may be a value of the type. */
@@ -82,10 +82,19 @@ function settingFor(text: string, type: DataType, grammar: Grammar): string | un
   return `name its form in csv.${type === "date" ? "dateFormat" : "timestampFormat"}`;
 }
 
+/** A decimal is named only if it has room for the value, and no less scale than the column. */
+function widerNumber(text: string, type: DataType): string {
+  const [, whole = "", fraction = "", exponent = 0] =
+    /^\s*[+-]?0*(\d*)(?:[.,](\d*))?(?:e([+-]?\d+))?\s*$/i.exec(text) ?? [];
+  const scale = Math.max(9, decimalOf(type)?.scale ?? 0, fraction.length - Number(exponent));
+  const fits = Math.max(0, whole.length + Number(exponent)) + scale <= MAX_DECIMAL_PRECISION;
+  return fits ? `decimal(${MAX_DECIMAL_PRECISION},${scale}) or string` : "string";
+}
+
 /** `setting` is absent where none would help, and null in a file that is not text, to which none applies. */
-export function remedyFor(name: string, type: DataType, setting: string | undefined | null): string {
+export function remedyFor(name: string, type: DataType, setting: string | undefined | null, text = ""): string {
   const [top] = name.split(".");
-  const wider = isNumeric(type) ? "decimal(38,9) or string" : type === "date" ? "timestamp or string" : "string";
+  const wider = isNumeric(type) ? widerNumber(text, type) : type === "date" ? "timestamp or string" : "string";
   const widen = top === name ? `set columns.${top} to a wider type` : `declare columns.${top} with a wider type for it`;
   const others = setting === null ? [] : [...(setting ? [setting] : []), "list it in csv.nullValues"];
   return `${["Correct the value", ...others].join(", ")}, or ${widen}, such as ${wider}; then retry the file.`;

@@ -1,5 +1,5 @@
 import type { Service } from "../service.ts";
-import { sourcesOf } from "../settings/dependencies.ts";
+import { originOf, sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 
@@ -14,7 +14,7 @@ export async function refreshDerived(service: Service, table: string, signal: Ab
   return refreshComputedTable({
     log: lake.log(table),
     sideTables: lake.sideTables(table),
-    settings,
+    settings: { ...settings, sourcePreset: originOf(service.settings, table).preset },
     sources,
     engine: resources,
     signal,

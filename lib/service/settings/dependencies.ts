@@ -28,6 +28,12 @@ export function sourcesOf(table: TableSettings, candidates: readonly string[]): 
   return candidates.filter((name) => relations.has(name.toLowerCase()));
 }
 
+/** The settings of the table at the start of a chain of followers. */
+export function originOf(settings: Settings, table: string): TableSettings {
+  const own = settings.tables[table] ?? {};
+  return own.from ? originOf(settings, own.from) : own;
+}
+
 /** The tables that are computed directly from `source`. */
 export function followersOf(settings: Settings, source: string): string[] {
   return Object.entries(settings.tables)

@@ -2,7 +2,7 @@
 
 import type { ReadOptions, TableColumns } from "../../reading/format.ts";
 import { unreadable } from "../../report/rejection.ts";
-import { nameKey } from "../../schema/names.ts";
+import { fieldFor, nameKey } from "../../schema/names.ts";
 import { knownIn, type Line } from "./header.ts";
 
 /** The declared names, after the leading column if these lines have it. */
@@ -14,8 +14,13 @@ function expectedNames(lines: readonly Line[], { leadingColumn }: ReadOptions, t
   const declared = table.declared.fields.map(({ name }) => name).filter(isOther);
   const names = [...new Map([...declared, ...all.filter(isOther)].map((name) => [nameKey(name), name])).values()];
   const width = lines[0]?.cells.length ?? 0;
-  if (width <= declared.length || !lines.every(({ cells }) => pattern.test(cells[0] ?? ""))) return names;
-  if (declared.length === 0 || width <= declared.length + 2) return [leading, ...names];
+  if (!lines.every(({ cells }) => pattern.test(cells[0] ?? ""))) return names;
+  // A file from before a column was added is no wider than one without the leading column.
+  if (width <= declared.length && fieldFor(table.declared, declared[0] as string)?.type === "string")
+    throw unreadable(
+      `The file's first cells could be ${leading} or ${declared[0]}. Give it a header, as AddColumnName does, or declare a type other than string for ${declared[0]}.`,
+    );
+  if (declared.length === 0 || width <= declared.length + 1) return [leading, ...names];
   throw unreadable(
     `The file has ${width - 1} cells after its ${leading}, but ${declared.length} columns are declared. Declare them all, in order. ` +
       "If the rows name their table and schema, turn off PreserveTransactions on the endpoint.",
@@ -28,7 +33,7 @@ export function headerlessNames(lines: readonly Line[], options: ReadOptions, ta
   return (lines[0]?.cells ?? []).map((_, column) => names[column] ?? `_c${column}`);
 }
 
-/** A product that writes no header by default needs no setting, if its first line is just as wide as the declared columns. */
+/** A product that writes no header by default needs no setting, if its first line has the leading column or fits the declared ones. */
 export function lacksHeader(
   [first]: readonly Line[],
   { csv, leadingColumn }: ReadOptions,
@@ -36,8 +41,7 @@ export function lacksHeader(
 ): boolean {
   if (csv.header !== undefined || !leadingColumn || !first) return csv.header === false;
   const { cells } = first;
-  const extra = cells.length - table.declared.fields.length;
-  return (
-    knownIn(cells, table.known) === 0 && (extra === 0 || (extra === 1 && leadingColumn.cells.test(cells[0] ?? "")))
-  );
+  const declared = table.declared.fields.length;
+  if (declared > 0 && leadingColumn.cells.test(cells[0] ?? "")) return true;
+  return cells.length === declared && knownIn(cells, table.known) === 0;
 }

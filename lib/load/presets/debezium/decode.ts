@@ -86,6 +86,8 @@ export class ValueDecoder {
   /** The columns in which a decimal has been seen that could only be Base64. */
   readonly #encoded = new Set<string>();
 
+  #wasGuessed = false;
+
   constructor(private readonly options: DebeziumOptions = {}) {}
 
   /** Also gives the type that the schema asks for, unless the column has one of another kind. */
@@ -94,9 +96,11 @@ export class ValueDecoder {
     value: unknown,
     schema?: ConnectSchema,
     stored?: DataType,
-  ): { decoded: unknown; type?: DataType } {
+  ): { decoded: unknown; type?: DataType; isGuess: boolean } {
     const type = typeOf(schema);
-    return { decoded: this.#decode(name, value, schema, withGivenType(stored, type)), type };
+    this.#wasGuessed = false;
+    const decoded = this.#decode(name, value, schema, withGivenType(stored, type));
+    return { decoded, type, isGuess: this.#wasGuessed };
   }
 
   #decode(name: string, value: unknown, schema: ConnectSchema | undefined, type: DataType | undefined): unknown {
@@ -122,6 +126,7 @@ export class ValueDecoder {
     const declared = decimalOf(type);
     if (!declared || this.options.decimals === "string" || !BASE64.test(value)) return value;
     if (Number.isNaN(Number(value)) || this.options.decimals === "precise") this.#encoded.add(name);
+    else this.#wasGuessed = true;
     return this.#encoded.has(name) ? unscaled(value, declared.scale) : value;
   }
 }

@@ -14,6 +14,11 @@ import { positionOf } from "./position.ts";
 /** The columns that unwrapping adds to a row. */
 const [OPERATION, POSITION] = ["_op", "_position"];
 
+const OTHER_SOURCE =
+  "the event is of another source table than the file's first. They share one table here, and a truncate of either empties it. Unless they are shards, land each in its own folder.";
+const guessedDecimal = (column: string): string =>
+  `column ${column} has a value that could be digits or Base64. Set debezium.decimals to the connector's mode.`;
+
 export const debezium: Preset = {
   settings: {
     format: "json",
@@ -33,6 +38,7 @@ function unwrapper(options: PresetOptions, { known }: TableColumns): (record: un
   const { keys = [], history, sequenceBy } = options;
   const decoder = new ValueDecoder(options.debezium);
   const isOrderedByLog = sequenceBy === POSITION;
+  let firstSource: string | undefined;
   return (record) => {
     const event = eventOf(record);
     if (!event || event instanceof BadRow) return event;
@@ -47,7 +53,15 @@ function unwrapper(options: PresetOptions, { known }: TableColumns): (record: un
         "the event does not say where it is in the source's log. Land whole events, or list the source's fields in the transform's add.fields.",
       );
 
-    const row = { names: [] as string[], values: [] as unknown[], types: [] as (DataType | undefined)[] };
+    const row = {
+      names: [] as string[],
+      values: [] as unknown[],
+      types: [] as (DataType | undefined)[],
+      remarks: [] as string[],
+    };
+    const source = [event.source.db, event.source.schema, event.source.table].join();
+    firstSource ??= source;
+    if (source !== firstSource) row.remarks.push(OTHER_SOURCE);
     const add = (name: string, value: unknown, type?: DataType): void => {
       row.names.push(name);
       row.values.push(value);
@@ -60,8 +74,9 @@ function unwrapper(options: PresetOptions, { known }: TableColumns): (record: un
       // A create that leaves a value out has changed its key, and the delete at its own position has the value.
       if (isLeftOut && operation !== "d")
         unchanged.push([stored?.name ?? cleanName(name), operation === "c" && isOrderedByLog ? (position ?? "") : ""]);
-      const { decoded, type } = decoder.decode(name, isLeftOut ? null : value, schema, stored?.type);
+      const { decoded, type, isGuess } = decoder.decode(name, isLeftOut ? null : value, schema, stored?.type);
       add(name, decoded, type);
+      if (isGuess) row.remarks.push(guessedDecimal(name));
     }
     if (operation === "t")
       for (const key of keys) if (!row.names.some((name) => nameKey(name) === nameKey(key))) add(key, null);
