@@ -17,21 +17,15 @@ const env = {
   METADATA_SERVER_DETECTION: "none",
 };
 
+/** These need no peer, but take minutes. */
+const SLOW = ["test/simulation/*.test.ts", "test/cdk/large-loads.test.ts"];
+const inParallel = { maxWorkers: "100%", sequence: { groupOrder: 0 }, env, testTimeout: 120_000, hookTimeout: 120_000 };
+
 export default defineConfig({
   test: {
     projects: [
-      {
-        test: {
-          name: "unit",
-          include: ["test/**/*.test.ts"],
-          exclude: ["test/interop/**"],
-          maxWorkers: "100%",
-          sequence: { groupOrder: 0 },
-          env,
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
-        },
-      },
+      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/interop/**", ...SLOW], ...inParallel } },
+      { test: { name: "slow", include: SLOW, ...inParallel } },
       {
         test: {
           name: "interop",

@@ -239,7 +239,9 @@ describe("log state", () => {
     const t = await tableOf("CREATE TABLE t (id INT)", insert, insert, insert);
     editCommit(t, 2, (text) => text.replace(/"deletionTimestamp":\d+/, `"deletionTimestamp":${Date.now() - 8 * DAY}`));
     await keepOnlyCheckpoint(t);
-    expect(await (await snapshotOf(t)).tombstones()).toEqual([{ ...actionsOf(t, 3, "remove")[0], dataChange: false }]);
+    // A checkpoint's tombstones have no statistics.
+    const { stats: _, ...tombstone } = actionsOf(t, 3, "remove")[0];
+    expect(await (await snapshotOf(t)).tombstones()).toEqual([{ ...tombstone, dataChange: false }]);
   });
 
   test("transactions are dated, and expire only where the table asks", async () => {

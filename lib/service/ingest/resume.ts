@@ -29,12 +29,13 @@ async function restart({ records, lake }: Service, seen: Cursor): Promise<boolea
   const batch = Math.max(seen.batch, committed);
   // The large lane's loads are numbered by the main lane's batches, so its own number says nothing of them.
   const resumedAfter = lane ? ((await records.get(cursorAddress(table)))?.resumedAfter ?? 0) : batch;
-  const after = await records.update(cursorAddress(table, lane), (cursor) =>
-    cursor?.batch === seen.batch && cursor.open?.manifest === seen.open?.manifest
-      ? { table, lane, batch, committed, tableId: snapshot?.metadata.id, resumedAfter }
-      : undefined,
-  );
-  return after?.batch === batch && !after.open && after.tableId === snapshot?.metadata.id;
+  let wasTried = false;
+  const after = await records.update(cursorAddress(table, lane), (cursor) => {
+    if (cursor?.batch !== seen.batch || cursor.open?.manifest !== seen.open?.manifest) return undefined;
+    wasTried = true;
+    return { table, lane, batch, committed, tableId: snapshot?.metadata.id, resumedAfter };
+  });
+  return wasTried && after?.batch === batch && after.resumedAfter === resumedAfter && !after.open;
 }
 
 async function isHalted(service: Service, cursor: Cursor): Promise<boolean> {

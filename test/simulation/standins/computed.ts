@@ -6,6 +6,8 @@ import { appending, readRows, replacing, SCHEMA } from "../listed-rows.ts";
 
 export const allRows = async (_engine, [{ log, snapshot }]) => readRows(log.store, [...(await snapshot.files())]);
 
+export const typesFor = () => SCHEMA;
+
 export async function newRows(_target, _table, { log, snapshot, reflected }) {
   const actions = (await readCommits(log.store, reflected + 1, snapshot.version)).flatMap((commit) => commit.actions());
   if (actions.some(({ remove }) => remove?.dataChange)) return undefined;
