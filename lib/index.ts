@@ -5,6 +5,7 @@ export type { EngineOptions, EngineRequest } from "./delta/engine/engine.ts";
 export type { WriterOptions } from "./delta/engine/write-parquet.ts";
 export { executeSql, queryTables, type SqlOptions, type WriteDeltaOptions, writeDelta } from "./delta/functions.ts";
 export type { HistoryEntry, HistoryOptions } from "./delta/log/history.ts";
+export type { Tag } from "./delta/log/tags.ts";
 export type { AsOf } from "./delta/log/time-travel.ts";
 export type { Instant } from "./delta/log/timeline.ts";
 export type { CheckpointMetrics } from "./delta/log/write-checkpoint.ts";
@@ -13,6 +14,7 @@ export type { ChangesOptions } from "./delta/operations/changes.ts";
 export type { CompactMetrics } from "./delta/operations/compact.ts";
 export type { DeleteMetrics } from "./delta/operations/delete.ts";
 export type { TableDetail } from "./delta/operations/detail.ts";
+export type { EraseOptions, TableErasure } from "./delta/operations/erase/erase.ts";
 export type {
   AllClauseOptions,
   ClauseOptions,
@@ -29,6 +31,7 @@ export type { WriteMetrics, WriteMode, WriteOptions } from "./delta/operations/w
 export type { ArrayType, DataType, MapType, PrimitiveType, StructField, StructType } from "./delta/protocol/types.ts";
 export type { StatementResult } from "./delta/statements/execute.ts";
 export {
+  type CloneOptions,
   type CompactOptions,
   type ConvertOptions,
   type CreateOptions,

@@ -2,7 +2,7 @@ import { refuseUnknown } from "./operations/known-options.ts";
 
 /** The options of each public call. */
 
-const AS_OF = ["version", "timestamp"] as const;
+const AS_OF = ["version", "timestamp", "tag"] as const;
 const CONNECTION = ["storageOptions", "lockTable", "lockScheme"] as const;
 const COMMIT = ["transaction", "userMetadata", "maxReplans", "commitTimeout", "signal"] as const;
 const OPERATION = [...COMMIT, "engine", "writer"] as const;
@@ -26,6 +26,9 @@ const NAMES = {
   compact: ["zOrderBy", "where", "targetSize", "full", ...OPERATION],
   vacuum: ["retain", "force", "dryRun", ...COMMIT],
   restore: [...AS_OF, ...COMMIT],
+  erase: ["where", "dryRun", "force", "engine", "writer", "signal"],
+  tag: AS_OF,
+  clone: ["shallow", "ifExists", ...CONNECTION, ...OPERATION],
   alter: OPERATION,
   executeSql: ["tables", "force", ...CONNECTION, ...OPERATION],
   queryTables: ["engine", "signal"],

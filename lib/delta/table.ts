@@ -9,7 +9,8 @@ import type { Alteration } from "./expression/statement.ts";
 import type { DeltaLog } from "./log/delta-log.ts";
 import { type HistoryEntry, type HistoryOptions, history } from "./log/history.ts";
 import type { Snapshot } from "./log/snapshot.ts";
-import { type AsOf, snapshotAsOf } from "./log/time-travel.ts";
+import { createTag, deleteTags, findTag, listTags, type Tag } from "./log/tags.ts";
+import { type AsOf, namesVersion, snapshotAsOf } from "./log/time-travel.ts";
 import type { CheckpointMetrics } from "./log/write-checkpoint.ts";
 import { type ConnectionOptions, openLog } from "./open-log.ts";
 import { planAlter } from "./operations/alter/alter.ts";
@@ -17,16 +18,18 @@ import { type ColumnDeclarations, parseColumn } from "./operations/alter/columns
 import { planDomain } from "./operations/alter/domains.ts";
 import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
+import type { CloneRequest } from "./operations/clone.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
 import { conditionOf } from "./operations/condition.ts";
 import { type ConvertRequest, planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
 import { detail, type TableDetail } from "./operations/detail.ts";
+import type { EraseOptions, TableErasure } from "./operations/erase/erase.ts";
 import { MergeBuilder } from "./operations/merge/builder.ts";
 import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
-import { planRestore, type RestoreMetrics } from "./operations/restore.ts";
+import { type RestoreMetrics, restore } from "./operations/restore.ts";
 import { type ScanOptions, scan } from "./operations/scan.ts";
 import { parseAssignments, planUpdate, type SetClause, sqlOf, type UpdateMetrics } from "./operations/update.ts";
 import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
@@ -46,6 +49,8 @@ export interface CreateOptions extends Omit<SchemaOptions, "schemaMode">, Connec
 }
 
 export interface ConvertOptions extends ConvertRequest, ConnectionOptions, OperationOptions {}
+
+export interface CloneOptions extends CloneRequest, ConnectionOptions {}
 
 export interface DeleteOptions extends OperationOptions {
   /** A Spark SQL condition. A row for which it is null stays. @default every row */
@@ -94,13 +99,17 @@ export class DeltaTable {
   readonly #options: AsOf & EngineRequest;
   #snapshot: Snapshot;
 
-  private constructor(log: DeltaLog, snapshot: Snapshot, { version, timestamp, engine, signal }: AsOf & EngineRequest) {
+  private constructor(
+    log: DeltaLog,
+    snapshot: Snapshot,
+    { version, timestamp, tag, engine, signal }: AsOf & EngineRequest,
+  ) {
     this.#log = log;
     this.#snapshot = snapshot;
-    this.#options = { version, timestamp, engine, signal };
+    this.#options = { version, timestamp, tag, engine, signal };
   }
 
-  /** `location` is a folder or a URL. A table opened at a version or a time can only be read. */
+  /** `location` is a folder or a URL. A table opened at a version, a time or a tag can only be read. */
   static async open(location: string, options: OpenOptions = {}): Promise<DeltaTable> {
     checkOptions("open", options);
     return DeltaTable.fromLog(await openLog(location, options), options);
@@ -266,9 +275,39 @@ export class DeltaTable {
   /** Commits a new version that equals an old one. */
   async restore(options: AsOf & CommitOptions): Promise<CommitResult<RestoreMetrics>> {
     checkOptions("restore", options);
-    return this.#commit(options, (all) =>
-      transact(this.#log, all, (snapshot) => planRestore(this.#log, snapshot ?? this.#log.notFound(), options)),
-    );
+    return this.#commit(options, (all) => restore(this.#log, options, all));
+  }
+
+  /** Removes every byte of some rows from the table's files and log. All earlier versions become unreadable. */
+  async erase(options: EraseOptions): Promise<TableErasure> {
+    checkOptions("erase", options);
+    this.#checkCurrent();
+    const { erase } = await import("./operations/erase/erase.ts");
+    const erased = await erase(this.#log, { engine: this.#options.engine, signal: this.#options.signal, ...options });
+    await this.refresh();
+    return erased;
+  }
+
+  /** Names a version, by default the one that reads see. Our vacuum and log cleanup keep it; other engines' do not. */
+  async tag(name: string, asOf: AsOf = {}): Promise<Tag> {
+    checkOptions("tag", asOf);
+    return createTag(this.#log, name, namesVersion(asOf) ? await snapshotAsOf(this.#log, asOf) : this.#snapshot);
+  }
+
+  tags(): Promise<Tag[]> {
+    return listTags(this.#log, this.#snapshot);
+  }
+
+  async deleteTag(name: string): Promise<void> {
+    await deleteTags(this.#log, [await findTag(this.#log, name)]);
+  }
+
+  /** Makes a new table at `location` that equals the version that reads see. */
+  async clone(location: string, options: CloneOptions = {}): Promise<DeltaTable> {
+    checkOptions("clone", options);
+    const [{ clone }, log] = [await import("./operations/clone.ts"), await openLog(location, options)];
+    const done = await clone(this.#log, this.#snapshot, log, { signal: this.#options.signal, ...options });
+    return new DeltaTable(log, done.snapshot as Snapshot, options);
   }
 
   async checkpoint(): Promise<CheckpointMetrics & { readonly version: number }> {
@@ -383,7 +422,7 @@ export class DeltaTable {
   }
 
   #checkCurrent(): void {
-    if (this.#options.version === undefined && this.#options.timestamp === undefined) return;
+    if (!namesVersion(this.#options)) return;
     throw new AlluviumError(
       "INVALID_ARGUMENT",
       `This table was opened at version ${this.version}. Open it with no version or time to change it.`,

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type BigIntStats, constants, type Dirent } from "node:fs";
-import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, stat } from "node:fs/promises";
+import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { parseLocation } from "./location.ts";
@@ -14,6 +14,8 @@ import type {
   PutOptions,
 } from "./object-store.ts";
 
+/** How long a draft that nobody touches is taken for a living writer's. */
+const DRAFT_MS = 2000;
 const UNFINISHED = ".alluvium-tmp";
 const ABSENT = ["ENOENT", "ENOTDIR", "EISDIR"];
 const TRANSIENT = ["EMFILE", "ENFILE", "EAGAIN", "EBUSY", "ENOSPC", "EIO"];
@@ -69,6 +71,22 @@ export class LocalStore implements ObjectStore {
 
   async delete(keys: readonly string[]): Promise<void> {
     for (const key of keys) await this.#attempt("delete", key, (path) => unlessAbsent(rm(path)));
+  }
+
+  /** A writer that loses its draft or its folder fails, and has written nothing. */
+  async purgeDeleted(): Promise<void> {
+    const names = (await unlessAbsent(readdir(this.location, { recursive: true }))) ?? [];
+    for (const path of names
+      .map((name) => join(this.location, name))
+      .sort()
+      .reverse()) {
+      const stats = await unlessAbsent(stat(path));
+      if (path.endsWith(UNFINISHED) && stats && stats.ctimeMs < Date.now() - DRAFT_MS) await rm(path, { force: true });
+      else if (stats?.isDirectory())
+        await unlessAbsent(rmdir(path)).catch((error: unknown) =>
+          errnoOf(error) === "ENOTEMPTY" ? undefined : Promise.reject(error),
+        );
+    }
   }
 
   async download(key: string, file: string, _options?: DownloadOptions): Promise<void> {

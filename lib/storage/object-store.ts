@@ -66,6 +66,8 @@ export interface ObjectStore {
   child(folder: string): ObjectStore;
   /** The store at another location of the same kind, with the same credentials. Other kinds are `UNSUPPORTED`. */
   sibling(location: string): ObjectStore;
+  /** Removes what deleted and replaced objects have left under the root: a bucket's noncurrent versions, or empty folders. */
+  purgeDeleted?(): Promise<void>;
   /** Present when objects are plain files that can be read in place. */
   localPath?(key: string): string;
   /** Present when the store can hand out a link that needs no credentials. */

@@ -7,6 +7,8 @@ import {
   type GetObjectCommandInput,
   type GetObjectCommandOutput,
   HeadObjectCommand,
+  ListObjectVersionsCommand,
+  type ListObjectVersionsCommandOutput,
   PutObjectCommand,
   paginateListObjectsV2,
   S3Client,
@@ -152,15 +154,44 @@ export class S3Store implements ObjectStore {
     }
   }
 
-  async delete(keys: readonly string[]): Promise<void> {
-    for (let start = 0; start < keys.length; start += MAX_KEYS_PER_DELETE) {
-      const objects = keys.slice(start, start + MAX_KEYS_PER_DELETE).map((key) => ({ Key: this.#root + key }));
+  delete(keys: readonly string[]): Promise<void> {
+    return this.deleteVersions(keys.map((key) => ({ key })));
+  }
+
+  /** Delete markers go last: without its marker, a key's older version would be current again. */
+  async purgeDeleted(): Promise<void> {
+    for (const kind of ["Versions", "DeleteMarkers"] as const) {
+      const doomed: { key: string; versionId?: string }[] = [];
+      let page: Partial<ListObjectVersionsCommandOutput> = {};
+      do {
+        const from = { KeyMarker: page.NextKeyMarker, VersionIdMarker: page.NextVersionIdMarker };
+        page = await this.#clients.retrying
+          .send(new ListObjectVersionsCommand({ Bucket: this.#bucket, Prefix: this.#root, ...from }))
+          .catch((error: unknown) => {
+            throw this.#failure("list", "", error);
+          });
+        // A key that was deleted since the first pass still has a version, which may be on the next page.
+        const hidden = new Set([...(page.Versions ?? []).map(({ Key }) => Key), page.NextKeyMarker]);
+        for (const { Key = "", VersionId, IsLatest } of page[kind] ?? [])
+          if (kind === "Versions" ? !IsLatest : !hidden.has(Key))
+            doomed.push({ key: Key.slice(this.#root.length), versionId: VersionId });
+      } while (page.IsTruncated);
+      await this.deleteVersions(doomed);
+    }
+  }
+
+  /** One that names its version is gone for good. */
+  async deleteVersions(versions: readonly { readonly key: string; readonly versionId?: string }[]): Promise<void> {
+    for (let start = 0; start < versions.length; start += MAX_KEYS_PER_DELETE) {
+      const objects = versions
+        .slice(start, start + MAX_KEYS_PER_DELETE)
+        .map(({ key, versionId }) => ({ Key: this.#root + key, VersionId: versionId }));
       const { Errors = [] } = await this.#clients.retrying
         .send(new DeleteObjectsCommand({ Bucket: this.#bucket, Delete: { Objects: objects, Quiet: true } }))
         .catch((error: unknown) => {
-          throw this.#failure("delete", keys[start] ?? "", error);
+          throw this.#failure("delete", versions[start]?.key ?? "", error);
         });
-      const refusals = Errors.filter(({ Code }) => Code !== "NoSuchKey");
+      const refusals = Errors.filter(({ Code }) => Code !== "NoSuchKey" && Code !== "NoSuchVersion");
       const [first] = refusals;
       if (first) {
         throw new AlluviumError(

@@ -78,7 +78,13 @@ WholeStatement = _ @Statement (";" _)?
 
 // Statements
 
-Statement = Create / Insert / Merge / Update / Delete / Truncate / Alter / Optimize / Purge / Vacuum / Restore / Describe
+Statement = Clone / Create / Insert / Merge / Update / Delete / Truncate / Alter / Optimize / Purge / Vacuum / Restore / Describe
+
+Clone
+  = ifExists:CreateHead table:Table depth:(@$("shallow"i / "deep"i) W)? "clone"i W source:Table asOf:AsOf? {
+      if (ifExists === "replace") error("CLONE makes a new table, so leave out OR REPLACE");
+      return written({ kind: "clone", table, ifExists, shallow: depth?.toLowerCase() === "shallow", source, asOf });
+    }
 
 Create
   = head:CreateHead table:Table columns:(Open @ColumnDefinition|1.., Comma| Close)?
@@ -266,6 +272,7 @@ Naming = alias:Alias columns:Names? { return written({ alias, columns }); }
 
 AsOf
   = "version"i W AS "of"i W version:Integer { return { version }; }
+  / "version"i W AS "of"i W tag:String { return /^\d+$/.test(tag) ? { version: Number(tag) } : { tag }; }
   / "timestamp"i W AS "of"i W (("timestamp"i / "date"i) W)? timestamp:String { return { timestamp }; }
 
 Table

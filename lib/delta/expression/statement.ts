@@ -22,7 +22,7 @@ export interface TableName {
   readonly isPath: boolean;
 }
 
-export type AsOf = { readonly version: number } | { readonly timestamp: string };
+export type AsOf = { readonly version: number } | { readonly timestamp: string } | { readonly tag: string };
 
 export type SelectColumn = ({ readonly star: false; readonly alias?: string } & Sql) | { readonly star: true };
 
@@ -138,6 +138,13 @@ export type Statement = { readonly table: TableName } & (
   /** REORG TABLE ... APPLY (PURGE) */
   | { readonly kind: "purge"; readonly where?: Sql }
   | { readonly kind: "vacuum"; readonly retainHours?: number; readonly dryRun: boolean }
+  | {
+      readonly kind: "clone";
+      readonly ifExists: "error" | "ignore";
+      readonly shallow: boolean;
+      readonly source: TableName;
+      readonly asOf?: AsOf;
+    }
   | { readonly kind: "restore"; readonly to: AsOf }
   | { readonly kind: "history"; readonly limit?: number }
   | { readonly kind: "detail" }

@@ -2,6 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { type Action, type CommitInfo, membersOf, type ParseOptions, parseActions } from "../protocol/actions.ts";
+import { ERASED_REASON, isErased } from "../protocol/erasure.ts";
 import { commitKey } from "./listing.ts";
 
 export const PARALLEL_READS = 32;
@@ -20,6 +21,24 @@ export class Commit {
   get info(): CommitInfo | undefined {
     return membersOf(this.actions({ skipFiles: true }), "commitInfo")[0];
   }
+
+  mentions(value: string): boolean {
+    return this.text.includes(JSON.stringify(value).slice(1, -1));
+  }
+
+  /** Whether an erase has taken away its actions. */
+  get isErased(): boolean {
+    return this.text.includes('"erased":') && isErased(this.info);
+  }
+}
+
+export function checkNotErased(commits: readonly Commit[]): void {
+  const erased = commits.findLast((commit) => commit.isErased);
+  if (erased)
+    throw new AlluviumError(
+      "VERSION_UNREADABLE",
+      `Version ${erased.version} is unreadable. ${ERASED_REASON} Read a version after the erase.`,
+    );
 }
 
 export async function readLogFile(store: ObjectStore, key: string): Promise<Uint8Array> {

@@ -3,9 +3,10 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { CommitInfo } from "../protocol/actions.ts";
+import { ERASE_OPERATION, erasedAt } from "../protocol/erasure.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { checksumKey, headInChecksum } from "./checksum.ts";
-import { Commit, despiteCleanup, PARALLEL_READS, readCommit } from "./commit.ts";
+import { Commit, checkNotErased, despiteCleanup, PARALLEL_READS, readCommit } from "./commit.ts";
 import { DynamoDbLogStore, lockMismatch } from "./dynamodb-log-store.ts";
 import {
   type CheckpointFiles,
@@ -51,14 +52,20 @@ export class DeltaLog {
   }
 
   async #latest(): Promise<Snapshot | undefined> {
-    const cached = this.#cached;
+    const cached = this.#cached && !predatesErase(this.#cached.snapshot) ? this.#cached : undefined;
     const since = cached && (await listLog(this.store, cached.snapshot.version));
     const known =
       cached && since?.commits[0]?.version === cached.snapshot.version && since.commits[0].tag === cached.tag;
     const listing = since && (known || since.checkpoints.length > 0) ? since : await listNewest(this.store);
     const version = newestVersion(listing);
     if (version < 0) return undefined;
-    const snapshot = await (known ? this.#advance(cached.snapshot, listing) : this.#build(listing, version));
+    const snapshot = await (known ? this.#advance(cached.snapshot, listing) : this.#build(listing, version)).catch(
+      (error: unknown) => {
+        // An erase may have broken the way from the cached version, and left a checkpoint beyond it.
+        if (hasCode(error, "VERSION_UNREADABLE")) this.#cached = undefined;
+        throw error;
+      },
+    );
     const last = listing.commits.at(-1);
     if (last?.version === version) this.#cached = { snapshot, tag: last.tag };
     return snapshot;
@@ -200,7 +207,11 @@ export class DeltaLog {
       const file = starts.get(next) ?? (await this.#unlisted(next, version));
       files.push(file);
     }
-    return mapConcurrently(files, PARALLEL_READS, (file) => readCommit(this.store, file.through, file.key));
+    const commits = await mapConcurrently(files, PARALLEL_READS, (file) =>
+      readCommit(this.store, file.through, file.key),
+    );
+    checkNotErased(commits);
+    return commits;
   }
 
   /** A listing may miss a commit made while it ran, and still show a later one. */
@@ -217,6 +228,11 @@ export class DeltaLog {
     const message = `The log of ${this.store.location} lacks version ${missing}. Restore that file from a backup.`;
     throw new AlluviumError("CORRUPT_TABLE", message);
   }
+}
+
+/** Such a snapshot rests on a checkpoint that the erase deletes. */
+function predatesErase({ definition, commits }: Snapshot): boolean {
+  return erasedAt(definition) !== undefined && commits.some(({ info }) => info?.operation === ERASE_OPERATION);
 }
 
 function rangeOf(listing: LogListing): string {

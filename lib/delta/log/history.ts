@@ -4,6 +4,7 @@ import { despiteCleanup, readCommits } from "./commit.ts";
 import type { DeltaLog } from "./delta-log.ts";
 import { listLog } from "./listing.ts";
 import { readableVersions } from "./readability.ts";
+import { listTags } from "./tags.ts";
 import { Timeline } from "./timeline.ts";
 
 export interface HistoryOptions {
@@ -18,8 +19,10 @@ export interface HistoryEntry {
   readonly version: number;
   /** ISO 8601, in UTC. */
   readonly timestamp: string;
-  /** False once vacuum or log cleanup has removed something that the version needs. */
+  /** False once vacuum, log cleanup or an erase has removed something that the version needs. */
   readonly readable: boolean;
+  /** Present, as a sentence, when an erase has removed what the commit said. */
+  readonly erased?: string;
   readonly operation?: string;
   readonly operationParameters?: Readonly<Record<string, unknown>>;
   readonly operationMetrics?: Readonly<Record<string, unknown>>;
@@ -43,9 +46,13 @@ async function entriesOf(log: DeltaLog, limit: number, before: number): Promise<
   if (first > last) return [];
   const [commits, from] = [await readCommits(log.store, first, last), await timeline.firstRebuildable(first, last)];
   const readable = await readableVersions(log, timeline.latest, from === undefined ? [] : commits.slice(from - first));
+  // An erase leaves a checkpoint for each tagged version that it can keep.
+  if (commits.some(({ isErased }) => isErased))
+    for (const { version } of await listTags(log, timeline.latest)) readable.add(version);
   const entries: HistoryEntry[] = [];
-  for (const { version, info } of commits) {
-    const timestamp = new Date(info?.inCommitTimestamp ?? (await timeline.timeOf(version))).toISOString();
+  for (const { version, info, isErased } of commits) {
+    const time = info?.inCommitTimestamp ?? (isErased ? info?.timestamp : undefined);
+    const timestamp = new Date(time ?? (await timeline.timeOf(version))).toISOString();
     entries.push(Object.assign({ version, timestamp }, info, { version, timestamp, readable: readable.has(version) }));
   }
   return entries.reverse();

@@ -58,11 +58,8 @@ async function keysAround(table: ObjectStore, sorted: readonly string[]): Promis
 }
 
 /** Those versions of some consecutive commits that vacuum has left whole. The log must be able to rebuild them. */
-export async function readableVersions(
-  log: DeltaLog,
-  latest: Snapshot,
-  commits: readonly Commit[],
-): Promise<Set<number>> {
+export async function readableVersions(log: DeltaLog, latest: Snapshot, all: readonly Commit[]): Promise<Set<number>> {
+  const commits = all.slice(all.findLastIndex(({ isErased }) => isErased) + 1);
   const last = commits.at(-1)?.version ?? latest.version;
   const retired = last === latest.version ? [] : await retiredFiles(await log.snapshot(last), latest);
   const newestFirst = commits.map((commit) => ({ version: commit.version, actions: commit.actions() })).reverse();

@@ -93,6 +93,12 @@ export class Snapshot implements FileList {
     return whole ? held.slice(1) : undefined;
   }
 
+  /** The newest commits, as far back as this snapshot holds each of them by itself. */
+  commitsHeld(): readonly Commit[] {
+    const before = (at: number): number => this.commits[at - 1]?.version ?? this.checkpointVersion ?? -1;
+    return this.commits.slice(this.commits.findLastIndex(({ version }, at) => version !== before(at) + 1) + 1);
+  }
+
   transactionVersion(appId: string): bigint | undefined {
     return this.transactions.get(appId)?.version;
   }

@@ -2,21 +2,30 @@ import { AlluviumError } from "../../errors.ts";
 import type { DeltaLog } from "./delta-log.ts";
 import { describeReadable } from "./readability.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { findTag } from "./tags.ts";
 import { type Instant, parseInstant, Timeline } from "./timeline.ts";
 
-/** Neither means the newest version. */
+/** None means the newest version. */
 export interface AsOf {
   readonly version?: number;
   /** The newest version committed at or before this time. */
   readonly timestamp?: Instant;
+  readonly tag?: string;
+}
+
+export function namesVersion({ version, timestamp, tag }: AsOf): boolean {
+  return (version ?? timestamp ?? tag) !== undefined;
 }
 
 /** How far a caller's clock may run ahead of ours before its "now" counts as the future. */
 const CLOCK_SKEW_MS = 5000;
 
-export async function snapshotAsOf(log: DeltaLog, { version, timestamp }: AsOf): Promise<Snapshot> {
-  if (timestamp === undefined) return log.snapshot(version);
-  if (version !== undefined) throw new AlluviumError("INVALID_ARGUMENT", "Give a version or a timestamp, not both.");
+export async function snapshotAsOf(log: DeltaLog, { version, timestamp, tag }: AsOf): Promise<Snapshot> {
+  const given = Object.entries({ version, timestamp, tag }).flatMap(([name, value]) =>
+    value === undefined ? [] : name,
+  );
+  if (given.length > 1) throw new AlluviumError("INVALID_ARGUMENT", `Give a ${given[0]} or a ${given[1]}, not both.`);
+  if (timestamp === undefined) return log.snapshot(tag === undefined ? version : (await findTag(log, tag)).version);
   const time = parseInstant(timestamp);
   const timeline = await Timeline.of(log);
   const found = await timeline.lastAtOrBefore(time);

@@ -5,6 +5,7 @@ import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { buildBatch } from "../arrow/build-batch.ts";
 import { encodeParquetLazily } from "../arrow/parquet.ts";
 import type { Action, AddFile } from "../protocol/actions.ts";
+import { erasedAt } from "../protocol/erasure.ts";
 import { checkWritable } from "../protocol/features.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
@@ -22,12 +23,19 @@ export interface CheckpointMetrics {
   readonly sizeInBytes: number;
 }
 
-/** Writes one file under the classic name, which every reader and both checkpoint policies accept. */
-export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): Promise<CheckpointMetrics> {
+/**
+ * Writes one file under the classic name, which every reader and both checkpoint policies accept. One that is
+ * `purged` has no tombstones, and replaces any that is there.
+ */
+export async function writeCheckpoint(
+  store: ObjectStore,
+  snapshot: Snapshot,
+  purged = false,
+): Promise<CheckpointMetrics> {
   checkWritable(snapshot.protocol);
   const schema = checkpointSchema(snapshot.definition);
   const head = headOf(snapshot);
-  const state = await stateOf(snapshot, head);
+  const state = await stateOf(snapshot, head, purged);
   const totals = new FileTotals();
   let numActions = 0;
   function* batches(): Generator<RecordBatch> {
@@ -47,7 +55,8 @@ export async function writeCheckpoint(store: ObjectStore, snapshot: Snapshot): P
   const numOfAddFiles = totals.files;
   const metrics = { numActions, numOfAddFiles, sizeInBytes: bytes.length };
   const key = `${LOG_FOLDER}${versionName(snapshot.version)}.checkpoint.parquet`;
-  if (!(await putIfAbsent(store, key, bytes))) return metrics;
+  if (purged) await store.put(key, bytes);
+  else if (!(await putIfAbsent(store, key, bytes))) return metrics;
   const { hasInCommitTimestamps } = snapshot.definition;
   const inCommitTimestampOpt = hasInCommitTimestamps ? snapshot.lastCommit?.info?.inCommitTimestamp : undefined;
   if (!hasInCommitTimestamps || inCommitTimestampOpt !== undefined) {
@@ -75,10 +84,14 @@ function headOf({ definition, transactions, version }: Snapshot): Action[] {
   ];
 }
 
-async function stateOf(snapshot: Snapshot, head: readonly Action[]): Promise<Iterable<Action>> {
+async function stateOf(snapshot: Snapshot, head: readonly Action[], purged: boolean): Promise<Iterable<Action>> {
   const { definition } = snapshot;
-  const [files, tombstones] = [await snapshot.files(), await snapshot.tombstones()];
-  const tombstonesFrom = Date.now() - definition.property("deletedFileRetentionDuration");
+  const [files, tombstones] = [await snapshot.files(), purged ? [] : await snapshot.tombstones()];
+  // A tombstone has its file's partition values, which an erase must not leave.
+  const tombstonesFrom = Math.max(
+    Date.now() - definition.property("deletedFileRetentionDuration"),
+    erasedAt(definition) ?? 0,
+  );
   const stored = storedForm(definition);
   return (function* () {
     yield* head;

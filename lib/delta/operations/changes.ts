@@ -5,7 +5,7 @@ import { limited, type RowPlan } from "../data/row-plan.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { CHANGE_TYPE } from "../data/write-files.ts";
 import { Relation } from "../engine/relation.ts";
-import { readCommits } from "../log/commit.ts";
+import { checkNotErased, readCommits } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { describeReadable, missingFiles } from "../log/readability.ts";
 import { type Instant, parseInstant, Timeline } from "../log/timeline.ts";
@@ -86,7 +86,9 @@ export async function changedFiles(log: DeltaLog, options: ChangesOptions, needs
   const found: ChangedFiles = { definition, changeFiles: [], dataFiles: [] };
   if (from > to) return found;
   let { metadata } = await log.snapshot(from);
-  for (const commit of await readCommits(log.store, from, to)) {
+  const commits = await readCommits(log.store, from, to);
+  checkNotErased(commits);
+  for (const commit of commits) {
     const actions = commit.actions();
     const { version } = commit;
     metadata = membersOf(actions, "metaData")[0] ?? metadata;

@@ -1,15 +1,20 @@
 import type { DeltaLog } from "../log/delta-log.ts";
-import { listLog, SIDECAR_FOLDER } from "../log/listing.ts";
+import { INTENTS } from "../log/intents.ts";
+import { type LogListing, listLog, SIDECAR_FOLDER } from "../log/listing.ts";
 import { TEMP_FOLDER } from "../log/log-store.ts";
+import type { Snapshot } from "../log/snapshot.ts";
+import { listTags, taggedSnapshot } from "../log/tags.ts";
 import { Timeline } from "../log/timeline.ts";
 import { checkWritable } from "../protocol/features.ts";
 
 /** A writer may still be about to publish a temporary file or a sidecar that is younger. */
 const UNREFERENCED_GRACE_MS = 86_400_000;
+/** As long as a writer may stall. */
+const INTENT_GRACE_MS = 7 * 86_400_000;
 
 export type CleanLogMetrics = Readonly<Record<"numDeletedFiles", number>>;
 
-/** § Metadata Cleanup. Every version within `delta.logRetentionDuration` stays readable. */
+/** § Metadata Cleanup. Every version within `delta.logRetentionDuration` stays readable, and so does each tagged one. */
 export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   await log.finishClaims();
   const timeline = await Timeline.of(log);
@@ -23,11 +28,14 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   const base = listing.checkpoints.findLast(({ version }) => version <= expired);
   // Nothing goes on the strength of a checkpoint that cannot be read.
   if (base) await (await log.openCheckpoint(base)).fileList();
-  const doomed = listing.files.filter(({ version }) => version < (base?.version ?? 0)).map(({ key }) => key);
+  const tagged = base ? await checkpointTags(log, timeline.latest, listing, base.version) : [];
+  const goes = ({ version }: { version: number }): boolean =>
+    version < (base?.version ?? 0) && !tagged.includes(version);
+  const doomed = listing.files.filter(goes).map(({ key }) => key);
 
   const referenced = new Set<string>();
   for (const files of definition.supports("v2Checkpoint") ? listing.checkpoints : []) {
-    if (files.version < (base?.version ?? 0)) continue;
+    if (goes(files)) continue;
     for (const key of (await log.openCheckpoint(files)).sidecarKeys()) referenced.add(key);
   }
   for (const folder of definition.supports("v2Checkpoint") ? [TEMP_FOLDER, SIDECAR_FOLDER] : [TEMP_FOLDER]) {
@@ -35,9 +43,21 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
       // A writer that has been asleep may yet claim a version that is still free, and others then need its file.
       const isClaimable =
         folder === TEMP_FOLDER && Number.parseInt(key.slice(folder.length), 10) > timeline.latest.version;
-      if (modifiedAt < Date.now() - UNREFERENCED_GRACE_MS && !referenced.has(key) && !isClaimable) doomed.push(key);
+      const grace = key.startsWith(INTENTS) ? INTENT_GRACE_MS : UNREFERENCED_GRACE_MS;
+      if (modifiedAt < Date.now() - grace && !referenced.has(key) && !isClaimable) doomed.push(key);
     }
   }
   await log.store.delete(doomed);
   return { numDeletedFiles: doomed.length };
+}
+
+/** Gives each tagged version below `before` a checkpoint, so that it needs no other commit. Returns those versions. */
+async function checkpointTags(log: DeltaLog, latest: Snapshot, listing: LogListing, before: number): Promise<number[]> {
+  const tags = (await listTags(log, latest)).filter(({ version }) => version < before);
+  for (const tag of tags) {
+    if (listing.checkpoints.some(({ version }) => version === tag.version)) continue;
+    const { writeCheckpoint } = await import("../log/write-checkpoint.ts");
+    await writeCheckpoint(log.store, await taggedSnapshot(log, tag));
+  }
+  return tags.map(({ version }) => version);
 }

@@ -13,7 +13,8 @@ import { type OperationOptions, operate } from "./operate.ts";
 import { planWrite, tableExists, type WriteMetrics } from "./write.ts";
 
 /** A replaced table keeps the settings by which its older versions are read and dated. */
-const OUTLIVES_REPLACEMENT = /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp)/;
+const OUTLIVES_REPLACEMENT =
+  /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp)|^alluvium\.erasedAt$/;
 
 export interface CreateRequest {
   readonly ifExists: "error" | "ignore" | "replace";

@@ -2,15 +2,17 @@ import { isDeepStrictEqual } from "node:util";
 import { AlluviumError } from "../../errors.ts";
 import { IDENTITY } from "../data/new-rows.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
+import { keepingFiles } from "../log/intents.ts";
 import { checkFilesExist } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
-import { type AsOf, snapshotAsOf } from "../log/time-travel.ts";
+import { type AsOf, namesVersion, snapshotAsOf } from "../log/time-travel.ts";
 import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
 import { fileIdentity } from "../protocol/paths.ts";
 import { serializeSchema, withMetadata } from "../protocol/schema.ts";
 import { CLUSTERING_DOMAIN, TableDefinition } from "../protocol/table-definition.ts";
 import { struct } from "../protocol/types.ts";
 import { type Change, READS_EVERYTHING } from "../transaction/change.ts";
+import { type CommitOptions, type Transacted, transact } from "../transaction/transact.ts";
 
 export type RestoreMetrics = Readonly<
   Record<
@@ -25,13 +27,28 @@ export type RestoreMetrics = Readonly<
 >;
 
 /** Properties that count, or date, what has happened. Going back would reuse ids or misread commit times. */
-const NEVER_REWOUND = /^delta\.(columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestamp|rowTracking\.)/;
+const NEVER_REWOUND =
+  /^delta\.(columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestamp|rowTracking\.)|^alluvium\.erasedAt$/;
 
-export async function planRestore(log: DeltaLog, snapshot: Snapshot, to: AsOf): Promise<Change<RestoreMetrics>> {
-  if (to.version === undefined && to.timestamp === undefined) {
-    throw new AlluviumError("INVALID_ARGUMENT", "Give the version or the timestamp to restore.");
-  }
+export async function restore(log: DeltaLog, to: AsOf, options: CommitOptions): Promise<Transacted<RestoreMetrics>> {
+  if (!namesVersion(to))
+    throw new AlluviumError("INVALID_ARGUMENT", "Give the version, the timestamp or the tag to restore.");
   const old = await snapshotAsOf(log, to);
+  const asOf = { version: old.version };
+  return keepingFiles(log, old.version, [...(await old.files())], () =>
+    transact(log, options, async (snapshot) => ({
+      ...(await planRestore(log, snapshot ?? log.notFound(), asOf)),
+      parameters: { ...asOf, timestamp: to.timestamp },
+    })),
+  );
+}
+
+export async function planRestore(
+  log: DeltaLog,
+  snapshot: Snapshot,
+  to: { version: number },
+): Promise<Change<RestoreMetrics>> {
+  const old = await log.snapshot(to.version);
   const byIdentity = async (each: Snapshot): Promise<Map<string, AddFile>> =>
     new Map([...(await each.files())].map((file) => [fileIdentity(file), file]));
   const [now, then] = [await byIdentity(snapshot), await byIdentity(old)];
@@ -40,7 +57,7 @@ export async function planRestore(log: DeltaLog, snapshot: Snapshot, to: AsOf): 
   await checkFilesExist(log, old.version, restored);
   return {
     operation: "RESTORE",
-    parameters: { version: old.version, timestamp: to.timestamp },
+    parameters: { version: old.version },
     metrics: {
       numRestoredFiles: restored.length,
       numRemovedFiles: removed.length,

@@ -4,9 +4,11 @@ import type { ObjectInfo } from "../../storage/object-store.ts";
 import { parseDuration } from "../../units.ts";
 import { readCommit } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
+import { intendedKeys, withIntent } from "../log/intents.ts";
 import { LOG_FOLDER, listLog } from "../log/listing.ts";
 import { pathsOf } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
+import { listTags, taggedSnapshot } from "../log/tags.ts";
 import { membersOf, type RemoveFile, totalSize } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
 import { CHANGE_FOLDER, decodePath, locationOf } from "../protocol/paths.ts";
@@ -43,16 +45,25 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   }
   const cutoff = Date.now() - retain;
   const old = await oldObjects(log, first.definition, cutoff);
-  // The log is read after the listing, so that it knows every file that was committed by then.
-  const snapshot = options.dryRun ? await log.snapshot() : ((await log.latestForWriting()) ?? log.notFound());
-  const isNeeded = await neededFiles(log, snapshot, cutoff, retain > least);
-  const doomed = old.filter(({ key }) => !isNeeded(key));
-  const files = doomed.map(({ key }) => key);
+  const unneeded = async (objects: readonly ObjectInfo[]): Promise<[Snapshot, ObjectInfo[]]> => {
+    // The log is read after the listing, so that it knows every file that was committed by then.
+    const snapshot = options.dryRun ? await log.snapshot() : ((await log.latestForWriting()) ?? log.notFound());
+    const needed = await neededFiles(log, snapshot, cutoff, retain > least);
+    return [snapshot, objects.filter(({ key }) => !needed.has(key))];
+  };
+  let [snapshot, doomed] = await unneeded(old);
+  const keysOf = (objects: readonly ObjectInfo[]): string[] => objects.map(({ key }) => key);
+  if (doomed.length > 0 && !options.dryRun)
+    await withIntent(log.store, "delete", keysOf(doomed), async () => {
+      const kept = await intendedKeys(log.store, "keep");
+      [snapshot, doomed] = await unneeded(doomed.filter(({ key }) => !kept.has(key)));
+      await log.store.delete(keysOf(doomed));
+    });
+  const files = keysOf(doomed);
   const metrics = { numDeletedFiles: files.length, sizeOfDataToDelete: totalSize(doomed) };
   if (options.dryRun || files.length === 0)
     return { version: snapshot.version, committed: false, metrics, snapshot, files };
 
-  await log.store.delete(files);
   const parameters = { status: "COMPLETED", specifiedRetentionMillis: retain };
   return {
     ...(await transact(log, options, async () => ({
@@ -67,7 +78,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
 }
 
 /** Leaves out hidden folders, and other tables kept inside this one's folder. */
-async function oldObjects(log: DeltaLog, definition: TableDefinition, cutoff: number): Promise<ObjectInfo[]> {
+export async function oldObjects(log: DeltaLog, definition: TableDefinition, cutoff: number): Promise<ObjectInfo[]> {
   const partitions = definition.partitionFields.map((field) => `${definition.physicalName(field)}=`);
   const isHidden = (name: string): boolean =>
     /^[._]/.test(name) && name !== CHANGE_FOLDER && !partitions.some((prefix) => decodePath(name).startsWith(prefix));
@@ -83,26 +94,40 @@ async function oldObjects(log: DeltaLog, definition: TableDefinition, cutoff: nu
   return old.filter(({ key }) => !roots.some((root) => key.startsWith(root)));
 }
 
+type NeededFile = Pick<RemoveFile, "path" | "deletionVector">;
+
 async function neededFiles(
   log: DeltaLog,
   snapshot: Snapshot,
   cutoff: number,
   pastTombstones: boolean,
-): Promise<(key: string) => boolean> {
-  const [keys, names] = [new Set<string>(), new Set<string>()];
-  const keep = (file: Pick<RemoveFile, "path" | "deletionVector">): void => {
-    // An absolute path may lead back into this table under another spelling, so its name alone protects it.
-    for (const { root, key } of pathsOf(file).map(locationOf)) {
-      if (root === undefined) keys.add(posix.normalize(key));
-      else names.add(key);
-    }
-  };
-  for (const file of await snapshot.files()) keep(file);
-  for (const file of await snapshot.tombstones()) if ((file.deletionTimestamp ?? 0) > cutoff) keep(file);
+): Promise<NeededFiles> {
+  const needed = new NeededFiles();
+  needed.add(await snapshot.files());
+  needed.add((await snapshot.tombstones()).filter((file) => (file.deletionTimestamp ?? 0) > cutoff));
   // Checkpoints forget tombstones after the table's own retention, but the commits still have them.
   const commits = pastTombstones ? (await listLog(log.store)).commits : [];
-  for (const { version } of commits.filter(({ modifiedAt }) => modifiedAt > cutoff)) {
-    membersOf((await readCommit(log.store, version)).actions(), "remove").forEach(keep);
+  for (const { version } of commits.filter(({ modifiedAt }) => modifiedAt > cutoff))
+    needed.add(membersOf((await readCommit(log.store, version)).actions(), "remove"));
+  for (const tag of await listTags(log, snapshot)) needed.add(await (await taggedSnapshot(log, tag)).files());
+  return needed;
+}
+
+/** The objects that some data files and their deletion vectors are. */
+export class NeededFiles {
+  readonly #keys = new Set<string>();
+  readonly #names = new Set<string>();
+
+  add(files: Iterable<NeededFile>): void {
+    // An absolute path may lead back into this table under another spelling, so its name alone protects it.
+    for (const file of files)
+      for (const { root, key } of pathsOf(file).map(locationOf)) {
+        if (root === undefined) this.#keys.add(posix.normalize(key));
+        else this.#names.add(key);
+      }
   }
-  return (key) => keys.has(key) || names.has(posix.basename(key));
+
+  has(key: string): boolean {
+    return this.#keys.has(key) || this.#names.has(posix.basename(key));
+  }
 }

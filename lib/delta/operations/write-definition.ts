@@ -66,13 +66,16 @@ export function storedSchema(
     : (mapLeaves(rows.schema, (type) => (type === "timestamp_ntz" ? "timestamp" : type)) as StructType);
 }
 
-export function checkSameLayout({ metadata }: TableDefinition, partitionBy: readonly string[] | undefined): void {
+export function checkSameLayout(
+  { metadata }: TableDefinition,
+  partitionBy: readonly string[] | undefined,
+  remedy = "Leave partitionBy out, or overwrite the table with schemaMode overwrite.",
+): void {
   const spell = (names: readonly string[]): string => names.join(", ") || "nothing";
   if (!partitionBy || spell(partitionBy).toLowerCase() === spell(metadata.partitionColumns).toLowerCase()) return;
   throw new AlluviumError(
     "SCHEMA_MISMATCH",
-    `The table is partitioned by ${spell(metadata.partitionColumns)}, not by ${spell(partitionBy)}. ` +
-      "Leave partitionBy out, or overwrite the table with schemaMode overwrite.",
+    `The table is partitioned by ${spell(metadata.partitionColumns)}, not by ${spell(partitionBy)}. ${remedy}`,
   );
 }
 

@@ -1,6 +1,7 @@
 /** What the layers above the library may use of the protocol. */
 
-export { type AddFile, type DataFile, membersOf, totalSize } from "./actions.ts";
+export { type Action, type AddFile, type DataFile, membersOf, totalSize } from "./actions.ts";
+export { ERASE_OPERATION, erasedAt } from "./erasure.ts";
 export { checkWritable } from "./features.ts";
 export { fileIdentity } from "./paths.ts";
 export { restoreDefinition, type StoredDefinition, sameAction } from "./stored-definition.ts";

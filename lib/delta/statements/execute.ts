@@ -3,14 +3,16 @@ import type { Workspace } from "../data/workspace.ts";
 import { parseStatement } from "../expression/statement.ts";
 import { type HistoryEntry, history } from "../log/history.ts";
 import type { Snapshot } from "../log/snapshot.ts";
+import { snapshotAsOf } from "../log/time-travel.ts";
 import { planAlter } from "../operations/alter/alter.ts";
+import { clone } from "../operations/clone.ts";
 import { planCompact } from "../operations/compact.ts";
 import { create } from "../operations/create.ts";
 import { planDelete } from "../operations/delete.ts";
 import { detail, type TableDetail } from "../operations/detail.ts";
 import { planMerge } from "../operations/merge/merge.ts";
 import { type OperationOptions, operate } from "../operations/operate.ts";
-import { planRestore } from "../operations/restore.ts";
+import { restore } from "../operations/restore.ts";
 import { planUpdate, unqualified } from "../operations/update.ts";
 import { vacuum } from "../operations/vacuum.ts";
 import type { Change } from "../transaction/change.ts";
@@ -49,6 +51,11 @@ export async function execute(
       const source = statement.source && (await planSource(statement.source, resolve));
       return done(await create(log, { ...statement, description: statement.comment }, options, source));
     }
+    case "clone": {
+      const [source, { shallow, ifExists }] = [await resolve(statement.source), statement];
+      const snapshot = await snapshotAsOf(source, statement.asOf ?? {});
+      return done(await clone(source, snapshot, log, { ...options, shallow, ifExists }));
+    }
     case "insert":
       return done(await insert(log, statement, resolve, options));
     case "merge": {
@@ -85,7 +92,7 @@ export async function execute(
     case "purge":
       return change((work, snapshot) => planCompact(work, snapshot, { where: statement.where, purge: true }));
     case "restore":
-      return change((_, snapshot) => planRestore(log, snapshot, statement.to));
+      return done(await restore(log, statement.to, options));
     case "vacuum": {
       const retain = statement.retainHours === undefined ? undefined : `${statement.retainHours} hours`;
       const vacuumed = await vacuum(log, { ...options, retain, dryRun: statement.dryRun });
