@@ -18,7 +18,7 @@ const LAYERS = [
 const FOLDERS = {
   "lib/delta/": "protocol expression arrow engine log transaction data operations statements",
   "lib/load/":
-    "report schema values engine unpack reading formats presets settings table side-tables modes steps distributed computed",
+    "report schema values engine unpack reading formats presets settings table side-tables modes steps distributed computed undo",
 };
 
 /** The only modules of lib/delta and lib/load that the layers above them import. */
@@ -34,6 +34,7 @@ const DOORS = [
   "lib/load/terms.ts",
   "lib/load/distributed/index.ts",
   "lib/load/computed/refresh.ts",
+  "lib/load/undo/index.ts",
 ];
 
 /** Packages that only one part may load, so that users of the other parts never pay for them. */

@@ -18,7 +18,12 @@ const env = {
 };
 
 /** These need no peer, but take minutes. */
-const SLOW = ["test/simulation/*.test.ts", "test/cdk/large-loads.test.ts"];
+const SLOW = [
+  "test/simulation/*.test.ts",
+  "test/cdk/large-loads.test.ts",
+  "test/load/readers-agree.test.ts",
+  "test/service/erase.test.ts",
+];
 const inParallel = { maxWorkers: "100%", sequence: { groupOrder: 0 }, env, testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({

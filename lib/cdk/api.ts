@@ -47,9 +47,9 @@ export class Api extends Construct {
   }
 
   /** Allows the routes of one kind of access, for one table or for `*`. */
-  grant(grantee: IGrantable, access: "read" | "write", table: string): Grant {
+  grant(grantee: IGrantable, access: "read" | "write" | "undo", table: string): Grant {
     const allowed = [access, "any", "job", ...(access === "read" && table === "*" ? ["all"] : [])];
-    const jobs = `${jobIdPrefix(table, access === "read" ? "export" : "operation")}*`;
+    const jobs = `${jobIdPrefix(table, ({ read: "export", write: "operation", undo: "undo" } as const)[access])}*`;
     const resourceArns = routeList
       .filter((route) => allowed.includes(route.access))
       // The stage is named, because a `*` in its place would also match slashes and so other tables' paths.

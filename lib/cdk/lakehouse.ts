@@ -74,7 +74,7 @@ export class Lakehouse extends Construct {
     for (const writer of [ingest, maintain, job]) outlets.grantPublish(writer);
     const { stateMachine } = new Workflow(this, "Workflow", { ...props, worker: job, workBucket: storage.workBucket });
     grantFunctions(functions.byName, storage, queues);
-    connectLanding(this, storage.landingBucket, queues.landed, props.landingEvents);
+    connectLanding(this, storage.landingBucket, queues.landed, props.landingEvents, settings);
     connectQueues(functions, queues, props.maxConcurrency ?? 3);
     new Schedules(this, "Schedules", functions, settings);
     this.#api = new Api(this, "Api", functions.byName.api, props);
@@ -116,6 +116,11 @@ export class Lakehouse extends Construct {
   /** Allows posting rows, retrying files and starting operations through the API. Without a name, on every table. */
   grantWrite(grantee: IGrantable, table?: string): Grant {
     return this.#api.grant(grantee, "write", patternOf(table));
+  }
+
+  /** Allows erasing rows, unloading files and rebuilding through the API. Without a name, on every table. */
+  grantUndo(grantee: IGrantable, table?: string): Grant {
+    return this.#api.grant(grantee, "undo", patternOf(table));
   }
 
   /** Allows putting files in a table's landing folder. Without a name, in any. */

@@ -2,7 +2,7 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import type { HandlerName } from "../service/handlers.ts";
-import { EXPORTS_FOLDER, TASKS_FOLDER } from "../service/jobs/job.ts";
+import { ERASES_FOLDER, EXPORTS_FOLDER, TASKS_FOLDER } from "../service/jobs/job.ts";
 import { INBOX_LAYOUT } from "../service/records/layout.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
@@ -35,10 +35,30 @@ function allowCommits(grantee: IGrantable, { lakeBucket, lakePrefix, lockTable }
   allowItems(grantee, lockTable, ["PutItem"]);
 }
 
+/** No other function can delete anything for good. */
+function grantErasing(job: IGrantable, { landingBucket, lakeBucket, lakePrefix, workBucket }: Storage): void {
+  allow(job, "s3", ["ListBucketVersions"], lakeBucket.bucketArn);
+  allow(
+    job,
+    "s3",
+    ["DeleteObjectVersion"],
+    lakeBucket.arnForObjects(`${lakePrefix}*`),
+    landingBucket.arnForObjects("*"),
+  );
+  allow(
+    job,
+    "s3",
+    ["DeleteObject"],
+    ...[EXPORTS_FOLDER, TASKS_FOLDER].map((folder) => workBucket.arnForObjects(`${folder}*`)),
+  );
+}
+
 /** Gives each function the calls that it makes and no others. Its trigger grants the receiving of messages. */
 export function grantFunctions(functions: Record<HandlerName, IGrantable>, storage: Storage, queues: Queues): void {
   const { register, ingest, maintain, api, job } = functions;
   const { landingBucket, lakeBucket, lakePrefix, workBucket, inboxTable, lockTable } = storage;
+
+  const reports = `${inboxTable.tableArn}/index/${INBOX_LAYOUT.index.name}`;
 
   allow(register, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowItems(register, inboxTable, REGISTER);
@@ -49,6 +69,8 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(ingest, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
   allowObjects(ingest, workBucket, "batches/*", ["GetObject", "PutObject"]);
   allowItems(ingest, inboxTable, ["PutItem", "BatchGetItem", "BatchWriteItem"]);
+  // A rebuild lists the table's files.
+  allow(ingest, "dynamodb", ["Query"], reports);
   allowCommits(ingest, storage);
   // For the tables that are computed from the one it has loaded.
   queues.wake.grantSendMessages(ingest);
@@ -64,7 +86,8 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(api, lakeBucket, `${lakePrefix}*`, ["GetObject"]);
   allowObjects(api, workBucket, `${EXPORTS_FOLDER}*`, ["GetObject"]);
   allowItems(api, inboxTable, ["PutItem", "BatchGetItem"]);
-  allow(api, "dynamodb", ["Query"], `${inboxTable.tableArn}/index/${INBOX_LAYOUT.index.name}`);
+  allow(api, "dynamodb", ["Query"], reports);
+  allowObjects(api, workBucket, `${ERASES_FOLDER}*`, ["PutObject"]);
   // Resuming a table that was deleted clears the claims that it left.
   allowItems(api, lockTable, ["DeleteItem"]);
   queues.wake.grantSendMessages(api);
@@ -78,4 +101,6 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowItems(job, inboxTable, [...REGISTER, "BatchGetItem"]);
   allowCommits(job, storage);
   queues.wake.grantSendMessages(job);
+  grantErasing(job, storage);
+  allow(job, "dynamodb", ["Query"], reports);
 }

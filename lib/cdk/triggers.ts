@@ -21,7 +21,9 @@ export function connectLanding(
   landing: IBucket,
   queue: IQueue,
   by: LakehouseProps["landingEvents"],
+  { tables }: Settings,
 ): void {
+  const withDeletions = Object.values(tables).some(({ onDelete }) => onDelete === "unload");
   if (![undefined, "notification", "eventbridge"].includes(by))
     throw new AlluviumError("INVALID_ARGUMENT", `landingEvents is ${by}. Choose "notification" or "eventbridge".`);
   // A notification is made in its bucket's stack, which would then depend on the stack that depends on it.
@@ -31,20 +33,24 @@ export function connectLanding(
     ? Bucket.fromBucketAttributes(scope, "LandingBucket", { bucketArn, bucketName })
     : landing;
   if (by !== "eventbridge") {
-    notifyQueue(bucket, queue);
+    notifyQueue(bucket, queue, [EventType.OBJECT_CREATED, ...(withDeletions ? [EventType.OBJECT_REMOVED] : [])]);
     return;
   }
   // The stack that owns the bucket may manage its notifications, and would then undo a change made from another.
   landing.enableEventBridgeNotification();
   new Rule(scope, "LandedFiles", {
     description: "Alluvium: files that land",
-    eventPattern: { source: ["aws.s3"], detailType: ["Object Created"], detail: { bucket: { name: [bucketName] } } },
+    eventPattern: {
+      source: ["aws.s3"],
+      detailType: ["Object Created", ...(withDeletions ? ["Object Deleted"] : [])],
+      detail: { bucket: { name: [bucketName] } },
+    },
     targets: [new SqsQueue(queue)],
   });
 }
 
 /** CDK's SqsDestination names the bucket in the key's policy, which is a cycle when that key encrypts the bucket. */
-function notifyQueue(bucket: IBucket, queue: IQueue): void {
+function notifyQueue(bucket: IBucket, queue: IQueue, events: readonly EventType[]): void {
   const principals = [new ServicePrincipal("s3.amazonaws.com")];
   const { policyDependable } = queue.addToResourcePolicy(
     new PolicyStatement({
@@ -57,14 +63,15 @@ function notifyQueue(bucket: IBucket, queue: IQueue): void {
   queue.encryptionMasterKey?.addToResourcePolicy(
     new PolicyStatement({ principals, actions: ["kms:GenerateDataKey", "kms:Decrypt"], resources: ["*"] }),
   );
-  bucket.addEventNotification(EventType.OBJECT_CREATED, {
-    // S3 sends a test message when the notification is made, so the queue's policy must come first.
-    bind: () => ({
-      type: BucketNotificationDestinationType.QUEUE,
-      arn: queue.queueArn,
-      dependencies: policyDependable && [policyDependable],
-    }),
-  });
+  for (const event of events)
+    bucket.addEventNotification(event, {
+      // S3 sends a test message when the notification is made, so the queue's policy must come first.
+      bind: () => ({
+        type: BucketNotificationDestinationType.QUEUE,
+        arn: queue.queueArn,
+        dependencies: policyDependable && [policyDependable],
+      }),
+    });
 }
 
 export function connectQueues({ byName }: Functions, queues: Queues, maxConcurrency: number): void {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
 import { type Attachment, attach } from "../local/attach.ts";
+import type { ResponseOf } from "../service/api/routes.ts";
 import { fileIdOf } from "../service/inbox/files.ts";
 import type { FileReport } from "../service/inbox/reports.ts";
 import { type ApiClient, apiClient } from "./api-client.ts";
@@ -17,6 +18,8 @@ export interface Connection extends Omit<Attachment, "close" | "landing">, Async
   readonly api: ApiClient;
   /** Waits until none of `files` is pending. Fails if loading cannot go on. */
   settled(files: readonly Pick<FileReport, "id" | "key">[]): Promise<FileReport[]>;
+  /** Waits for a job to succeed. Fails likewise. */
+  finished(job: { readonly id: string }): Promise<ResponseOf<"GET /jobs/{id}">>;
 }
 
 export async function connect(table: string, options: ServiceOptions, loadHandlers: LoadHandlers): Promise<Connection> {
@@ -42,9 +45,8 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
     console.error("alluvium dev is running on this folder, so its settings apply.");
   const api = apiClient(attachment.url);
 
-  const checkProgress = async (): Promise<void> => {
+  const checkProgress = async (rest = "The files have landed and stay pending."): Promise<void> => {
     const { problem } = (await api("GET /tables/{table}", { table }).catch(() => undefined))?.backlog ?? {};
-    const rest = "The files have landed and stay pending.";
     if (problem && Date.parse(problem.at) >= startedAt)
       throw new AlluviumError(problem.code as ErrorCode, `${problem.message} ${rest}`);
     // A service of our own has nothing left to run, so waiting longer would not help.
@@ -69,7 +71,16 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
       await checkProgress();
     }
   };
-  return { ...attachment, api, settled, [Symbol.asyncDispose]: close };
+  const finished: Connection["finished"] = async ({ id }) => {
+    for (;;) {
+      await attachment.pause();
+      const job = await api("GET /jobs/{id}", { id });
+      if (job.error) throw new AlluviumError(job.error.code as ErrorCode, job.error.message);
+      if (job.state === "succeeded") return job;
+      await checkProgress(`The job ${id} goes on when that is put right.`);
+    }
+  };
+  return { ...attachment, api, settled, finished, [Symbol.asyncDispose]: close };
 }
 
 function deployed(url: string): Omit<Attachment, "landing"> & { landing?: undefined } {

@@ -12,6 +12,8 @@ import * as read from "./commands/read.ts";
 import * as remote from "./commands/remote.ts";
 import * as smoke from "./commands/smoke.ts";
 import * as sql from "./commands/sql.ts";
+import * as undo from "./commands/undo.ts";
+import * as versions from "./commands/versions.ts";
 import * as write from "./commands/write.ts";
 import { printable, printJson } from "./output.ts";
 import type { LoadHandlers } from "./service-options.ts";
@@ -28,10 +30,10 @@ export function createProgram(version: string, loadHandlers: LoadHandlers): Comm
     .showHelpAfterError("Add --help for the options and examples.")
     .exitOverride();
   program.commandsGroup("The service:");
-  for (const command of [init, dev, preview, ingest, files, remote]) command.register(program, loadHandlers);
+  for (const command of [init, dev, preview, ingest, files, undo, remote]) command.register(program, loadHandlers);
   smoke.register(program);
   program.commandsGroup("Any Delta table:");
-  for (const command of [write, read, sql, inspect, maintain, lock]) command.register(program);
+  for (const command of [write, read, sql, inspect, maintain, versions, lock]) command.register(program);
 
   return program;
 }

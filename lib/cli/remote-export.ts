@@ -18,7 +18,7 @@ export async function exportThrough(
   table: string,
   options: RowsOptions & ScanOptions & AsOfOptions,
 ): Promise<void> {
-  const { output, version, columns, where, limit, formulaGuard: guardFormulas } = options;
+  const { output, version, tag, columns, where, limit, formulaGuard: guardFormulas } = options;
   if (output === undefined)
     throw new AlluviumError("INVALID_ARGUMENT", "An export through --api is saved as a file. Add --output FILE.");
   const timestamp = options.timestamp && new Date(parseInstant(options.timestamp)).toISOString();
@@ -26,6 +26,7 @@ export async function exportThrough(
   const body = {
     version,
     timestamp,
+    tag,
     columns,
     where,
     limit,

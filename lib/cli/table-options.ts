@@ -17,6 +17,7 @@ export interface TableOptions {
 export interface AsOfOptions {
   readonly version?: number;
   readonly timestamp?: string;
+  readonly tag?: string;
 }
 
 export function count(text: string): number {
@@ -55,7 +56,8 @@ export function tableCommand(program: Command, name: string, description: string
 export function withAsOf(command: Command): Command {
   return command
     .addOption(new Option("--version <number>", "as of this version").argParser(count).conflicts("timestamp"))
-    .option("--timestamp <time>", "as of this ISO time, or of midnight UTC on this date");
+    .option("--timestamp <time>", "as of this ISO time, or of midnight UTC on this date")
+    .addOption(new Option("--tag <tag>", "as of the version with this name").conflicts(["version", "timestamp"]));
 }
 
 export function withExamples(command: Command, ...examples: readonly string[]): Command {
@@ -74,10 +76,10 @@ export function connectionOf({
 export async function openTable(
   location: string,
   options: TableOptions,
-  { version, timestamp }: AsOfOptions = {},
+  { version, timestamp, tag }: AsOfOptions = {},
 ): Promise<DeltaTable> {
   const { DeltaTable } = await import("../index.ts");
-  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp }).catch((error: unknown) => {
+  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp, tag }).catch((error: unknown) => {
     const served = join(DEFAULT_DATA_FOLDER, "lake", location);
     if (!hasCode(error, "TABLE_NOT_FOUND") || !existsSync(served)) throw error;
     throw new AlluviumError(error.code, `${error.message} The local service's table of that name is ${served}.`);

@@ -21,6 +21,7 @@ import { retype } from "./table/retype.ts";
 export type { LoadSettings } from "./settings/settings.ts";
 export { finishLastLoad } from "./side-tables/pending.ts";
 export type { LandedFile } from "./steps/open-file.ts";
+export { canTrace } from "./table/lineage.ts";
 
 export interface LoadRequest {
   readonly log: DeltaLog;
@@ -40,7 +41,14 @@ export interface LoadRequest {
    * Called before each attempt to commit. It returns what to add to the commit's `commitInfo`, or nothing to commit
    * nothing. `definition` is present when the commit would create the table.
    */
-  approve(proposal: { outcomes: readonly FileOutcome[]; definition?: unknown }): Promise<Change["commitInfo"]>;
+  approve(proposal: Proposal): Promise<Change["commitInfo"]>;
+}
+
+export interface Proposal {
+  readonly outcomes: readonly FileOutcome[];
+  readonly definition?: unknown;
+  /** Present when there is something to commit though no file has rows. */
+  readonly changesTable?: boolean;
 }
 
 export interface LoadResult {
@@ -75,12 +83,16 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
     next: "commit",
     outcomes: files.map(({ id }) => rejectedOutcome(id, error)),
   });
-  const settings = await resultOrError(() => resolveSettings(request.settings));
+  const owner = { log, sideTables };
+  const settings = await resultOrError(async () => {
+    const { renamed } = request.settings;
+    if (renamed) await (await import("./side-tables/rename.ts")).takeCurrentNames(engine, owner, renamed);
+    return resolveSettings(request.settings);
+  });
   const plan =
     settings instanceof AlluviumError
       ? async () => rejectAll(settings)
       : await loadPlanner({ ...request, work, settings, sideTables });
-  const owner = { log, sideTables };
   const retyped: string[] = [];
   let last: LoadPlan | undefined;
 
@@ -96,11 +108,21 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
     if (last.next !== "commit") return undefined;
     const { outcomes, change, sideWrites } = last;
     const commitInfo = await approve({
-      outcomes: outcomes.map((outcome) => withNotes(outcome, retyped)),
+      outcomes: outcomes.map((outcome) => ({
+        ...withNotes(outcome, retyped),
+        ...(request.settings.lineage && { hasLineage: true }),
+      })),
       definition: snapshot || !change?.definition ? undefined : storedDefinition(change.definition),
+      ...(change && !outcomes.some(({ state }) => state === "loaded") && { changesTable: true }),
     });
     if (!change || !commitInfo) return undefined;
-    return withSideWrites(engine, owner, snapshot, { ...change, commitInfo }, sideWrites);
+    return withSideWrites(
+      engine,
+      owner,
+      snapshot,
+      { ...change, commitInfo: { ...change.commitInfo, ...commitInfo } },
+      sideWrites,
+    );
   };
 
   for (;;) {

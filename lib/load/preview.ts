@@ -24,6 +24,8 @@ import { castToTableSchema, withTableFaults } from "./table/validate.ts";
 
 const SHOWN_CHARACTERS = 1000;
 
+import { renamedDefinition } from "./table/rename.ts";
+
 export interface PreviewRequest extends EngineRequest {
   /** Absent to read the file as a table's first. */
   readonly log?: DeltaLog;
@@ -59,7 +61,9 @@ const NOTHING: Preview = {
 export async function previewFile(request: PreviewRequest): Promise<Preview> {
   await using engine = await Engine.open(request, [request.file.path]);
   const stored = (await request.log?.latest())?.definition;
-  const preview = await resultOrError(() => readAndCheck(engine, stored, request));
+  const preview = await resultOrError(() =>
+    readAndCheck(engine, stored && renamedDefinition(stored, request.settings.renamed), request),
+  );
   return preview instanceof AlluviumError ? { ...NOTHING, state: "rejected", reason: preview.message } : preview;
 }
 

@@ -1,7 +1,8 @@
-/** The loader's names and reports, for settings and records. Importing it loads none of the loader's code. */
+/** The loader's names and reports, for settings and records. Importing it loads neither the engine nor a reader. */
 
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { hasKeys, MODE_NAMES } from "./modes/index.ts";
 export { modeNameOf, PRESET_NAMES } from "./presets/index.ts";
 export { type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
-export { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "./side-tables/locations.ts";
+export { SETTING_CHECKS } from "./settings/check-sql.ts";
+export { REBUILDS_FOLDER, SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "./side-tables/locations.ts";

@@ -7,6 +7,8 @@ import { AlluviumError, messageOf } from "../errors.ts";
 export interface DataFolder {
   readonly landing: string;
   readonly lake: string;
+  /** Every version of a landed file that has been read. */
+  readonly versions: string;
   readonly work: string;
   readonly dynamodb: string;
   readonly jobs: string;
@@ -28,6 +30,7 @@ export async function openDataFolder(path: string): Promise<DataFolder> {
   return {
     landing: join(root, "landing"),
     lake: join(root, "lake"),
+    versions: state("versions"),
     work: state("work"),
     dynamodb: state("dynamodb"),
     jobs: state("jobs"),

@@ -72,7 +72,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
       reply.catch((error: unknown) => observe({ kind: "failed", during: name, error }));
       return reply;
     };
-    const landing = new FolderBucket(folder.landing);
+    const landing = new FolderBucket(folder.landing, folder.versions);
     const work = new WorkBucket(folder.work);
     const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal, options.resident);
     const service: Service = {
@@ -99,8 +99,13 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     cleanups.push(() => stopListening(gateway));
 
     const announce = (objects: readonly LandedObject[]): void => queues.announce(objects);
+    queues.announceDeleted(await deletedKeys(landing, settings()));
     if (options.resident) {
-      const { ended: watching } = await watchBucket(landing, announce, onError, stopping.signal);
+      const { ended: watching } = await watchBucket(
+        landing,
+        { announce, onDeleted: (key) => queues.announceDeleted([key]), onError },
+        stopping.signal,
+      );
       const timing = runTimers(settings, invoke, stopping.signal);
       cleanups.push(
         () => watching,
@@ -113,6 +118,15 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     await close();
     throw error;
   }
+}
+
+/** Those that may have been deleted while nothing watched, in the tables that care. */
+async function deletedKeys(landing: FolderBucket, { tables }: Settings): Promise<string[]> {
+  const keys = new Set<string>();
+  for (const [table, { onDelete }] of Object.entries(tables))
+    for await (const { key } of onDelete === "unload" ? landing.versions(`${table}/`) : [])
+      if (!landing.current(key)) keys.add(key);
+  return [...keys];
 }
 
 /** A command's own service ends with the command, so nothing would load the files later. */

@@ -7,15 +7,23 @@ import type { LandedObject } from "../service/landing/landing-bucket.ts";
 // The events that AWS would send, so that the handlers run here as they do there.
 
 export function objectCreated({ key, size, etag, versionId, landedAt }: LandedObject): object {
+  return notification("ObjectCreated:Put", landedAt, key, { size, eTag: etag, versionId });
+}
+
+export function objectRemoved(key: string): object {
+  return notification("ObjectRemoved:DeleteMarkerCreated", Date.now(), key, {});
+}
+
+function notification(eventName: string, time: number, key: string, details: object): object {
   const encodedKey = key.split("/").map(encodeURIComponent).join("/").replaceAll("%20", "+");
   return {
     Records: [
       {
         eventVersion: "2.1",
         eventSource: "aws:s3",
-        eventTime: new Date(landedAt).toISOString(),
-        eventName: "ObjectCreated:Put",
-        s3: { bucket: { name: "landing" }, object: { key: encodedKey, size, eTag: etag, versionId } },
+        eventTime: new Date(time).toISOString(),
+        eventName,
+        s3: { bucket: { name: "landing" }, object: { key: encodedKey, ...details } },
       },
     ],
   };

@@ -12,11 +12,14 @@ import { openForWriting } from "./open-files.ts";
 /** How long a file must stay unchanged, besides being closed, before it counts as complete. */
 export const QUIET_MS = 700;
 
-/** A folder as the landing bucket. It keeps only each file's newest version. */
+/** A folder as the landing bucket. Given a second folder, it keeps there each version that has been read. */
 export class FolderBucket implements LandingBucket {
   readonly store: LocalStore;
+  /** A version is the file `KEY/@VERSION`. */
+  readonly #kept: LocalStore | undefined;
 
-  constructor(folder: string) {
+  constructor(folder: string, keptFolder?: string) {
+    this.#kept = keptFolder === undefined ? undefined : new LocalStore(keptFolder);
     this.store = new LocalStore(folder);
   }
 
@@ -46,15 +49,37 @@ export class FolderBucket implements LandingBucket {
       const object = this.current(key);
       if (object && object.landedAt < Date.now() - QUIET_MS) quiet.push(object);
     }
-    for (const object of await this.closed(quiet)) yield { ...object, isLatest: true };
+    const all = new Map((await this.closed(quiet)).map((object) => [keptKey(object), object]));
+    for await (const { key: name, size } of this.#kept?.list(prefix) ?? []) {
+      const [, key = "", versionId = "", nanoseconds = ""] = /^(.+)\/@((\d+)-\d+)$/s.exec(name) ?? [];
+      const landedAt = Number(BigInt(nanoseconds) / 1_000_000n);
+      if (key.startsWith(prefix) && key > (startAfter ?? ""))
+        all.set(name, { key, versionId, etag: versionId, size, landedAt });
+    }
+    const inOrder = (a: LandedObject, b: LandedObject): number =>
+      a.key === b.key ? (a.versionId < b.versionId ? 1 : -1) : a.key < b.key ? -1 : 1;
+    for (const object of [...all.values()].sort(inOrder)) yield { ...object, isLatest: this.#isCurrent(object) };
   }
 
   async download(object: LandedObject, file: string): Promise<void> {
+    if (await this.#kept?.head(keptKey(object))) return this.#kept?.download(keptKey(object), file);
     await this.store.download(object.key, file);
     this.#checkCurrent(object);
+    if (this.#kept) await copyAtOnce(file, this.#kept.localPath(keptKey(object)));
+  }
+
+  async has(key: string): Promise<boolean> {
+    return this.current(key) !== undefined;
+  }
+
+  async remove(object: LandedObject): Promise<void> {
+    await this.#kept?.delete([keptKey(object)]);
+    if (this.#isCurrent(object)) await this.store.delete([object.key]);
   }
 
   async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
+    const kept = await this.#kept?.get(keptKey(object), { range });
+    if (kept) return kept;
     const bytes = await this.store.get(object.key, { range });
     this.#checkCurrent(object);
     return bytes as Uint8Array;
@@ -72,15 +97,7 @@ export class FolderBucket implements LandingBucket {
 
   /** Lands a copy of `file` in one step. */
   async copyIn(file: string, key: string): Promise<LandedObject> {
-    const path = this.store.localPath(key);
-    const draft = join(dirname(path), `.${randomUUID()}`);
-    await mkdir(dirname(path), { recursive: true });
-    try {
-      await copyFile(file, draft, constants.COPYFILE_FICLONE);
-      await rename(draft, path);
-    } finally {
-      await rm(draft, { force: true });
-    }
+    await copyAtOnce(file, this.store.localPath(key));
     return this.#landed(key);
   }
 
@@ -92,5 +109,18 @@ export class FolderBucket implements LandingBucket {
 
   #isCurrent({ key, versionId }: LandedObject): boolean {
     return this.current(key)?.versionId === versionId;
+  }
+}
+
+const keptKey = ({ key, versionId }: LandedObject): string => `${key}/@${versionId}`;
+
+async function copyAtOnce(file: string, path: string): Promise<void> {
+  const draft = join(dirname(path), `.${randomUUID()}`);
+  await mkdir(dirname(path), { recursive: true });
+  try {
+    await copyFile(file, draft, constants.COPYFILE_FICLONE);
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
   }
 }

@@ -3,7 +3,7 @@ import type { HandlerName } from "../service/handlers.ts";
 import type { LandedObject } from "../service/landing/landing-bucket.ts";
 import type { Queues } from "../service/service.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
-import { objectCreated, queueEvent } from "./events.ts";
+import { objectCreated, objectRemoved, queueEvent } from "./events.ts";
 import { LocalQueue } from "./queue.ts";
 
 export type Invoke = (handler: HandlerName, event: object) => Promise<unknown>;
@@ -13,7 +13,7 @@ const NOTIFICATIONS_PER_EVENT = 200;
 /** The four queues. Only jobs are kept on disk: the sweep and the watcher find all other work again. */
 export class LocalQueues implements Queues {
   readonly #jobStore: ObjectStore;
-  readonly #landed: LocalQueue<readonly LandedObject[]>;
+  readonly #landed: LocalQueue<readonly object[]>;
   readonly #wake: LocalQueue<string>;
   readonly #maintenance: LocalQueue<string>;
   readonly #jobs: LocalQueue<string>;
@@ -33,7 +33,7 @@ export class LocalQueues implements Queues {
         () => false,
       );
     this.#jobStore = jobStore;
-    this.#landed = new LocalQueue((objects) => deliver("register", objects.map(objectCreated)), {
+    this.#landed = new LocalQueue((events) => deliver("register", events), {
       concurrency: 1,
       deliveries,
       signal,
@@ -44,8 +44,16 @@ export class LocalQueues implements Queues {
   }
 
   announce(objects: readonly LandedObject[]): void {
-    for (let start = 0; start < objects.length; start += NOTIFICATIONS_PER_EVENT) {
-      this.#landed.send("landed", objects.slice(start, start + NOTIFICATIONS_PER_EVENT));
+    this.#notify(objects.map(objectCreated));
+  }
+
+  announceDeleted(keys: readonly string[]): void {
+    this.#notify(keys.map(objectRemoved));
+  }
+
+  #notify(events: readonly object[]): void {
+    for (let start = 0; start < events.length; start += NOTIFICATIONS_PER_EVENT) {
+      this.#landed.send("landed", events.slice(start, start + NOTIFICATIONS_PER_EVENT));
     }
   }
 

@@ -10,14 +10,19 @@ const TICK_MS = 100;
 const RESCAN_SHARE = 0.03;
 const LEAST_RESCAN_MS = 500;
 
+export interface Listeners {
+  announce(objects: LandedObject[]): void;
+  onDeleted(key: string): void;
+  onError(error: unknown): void;
+}
+
 /**
  * Announces each complete version of each file in the bucket, oldest first, until `signal` aborts.
  * It resolves once it is watching, to a promise of its end.
  */
 export async function watchBucket(
   bucket: FolderBucket,
-  announce: (objects: LandedObject[]) => void,
-  onError: (error: unknown) => void,
+  { announce, onDeleted, onError }: Listeners,
   signal: AbortSignal,
 ): Promise<{ readonly ended: Promise<void> }> {
   const root = bucket.store.location;
@@ -30,7 +35,12 @@ export async function watchBucket(
     else if (changing.get(key)?.object.versionId !== object.versionId) changing.set(key, { object, since: Date.now() });
   };
   const rescan = async (): Promise<void> => {
-    for await (const { key } of bucket.store.list("")) notice(key);
+    const missing = new Set(announced.keys());
+    for await (const { key } of bucket.store.list("")) {
+      missing.delete(key);
+      notice(key);
+    }
+    for (const key of missing) if (announced.delete(key)) onDeleted(key);
   };
   const announceComplete = async (): Promise<void> => {
     for (const key of changing.keys()) notice(key);

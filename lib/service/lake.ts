@@ -1,6 +1,6 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { DeltaLog } from "../delta/log/index.ts";
-import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
+import { REBUILDS_FOLDER, SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
 
 export interface LakeLock {
@@ -42,6 +42,20 @@ export class Lake {
 
   sideTables(table: string): SideTables {
     return (name) => this.log(`${table}/${SIDE_TABLES_FOLDER}/${name}`);
+  }
+
+  /** Where an erase keeps its copies of landed files. */
+  redactedFiles(table: string): ObjectStore {
+    return this.#store.child(`${table}/${SIDE_TABLES_FOLDER}/landed`);
+  }
+
+  /** The lake as a rebuild sees it, in which a folder of its own stands for the table. What was erased is shared. */
+  rebuilding(table: string, id: string): Lake {
+    const lake = new Lake(this.#store, this.#lock);
+    const erased = `${table}/${SIDE_TABLES_FOLDER}/erased`;
+    lake.log = (name) =>
+      this.log(name === erased ? name : `${table}/${REBUILDS_FOLDER}${id}${name.slice(table.length)}`);
+    return lake;
   }
 
   /** Every side table that a table may have. */

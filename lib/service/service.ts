@@ -55,6 +55,8 @@ export interface Service {
   readonly workflow?: Workflow;
   /** The bytes of table files that one task of a job reads. @default 512 MiB */
   readonly taskBytes?: number;
+  /** Present in the view that a rebuild loads through: the key of its plan, and the service itself. */
+  readonly rebuild?: { readonly plan: string; readonly of: Service };
   /** Epoch milliseconds. */
   now(): number;
   observe(event: ServiceEvent): void;

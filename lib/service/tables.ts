@@ -12,6 +12,7 @@ export async function tableNames({ settings, records }: Service): Promise<string
 export interface TableAccess {
   readonly version?: number;
   readonly timestamp?: Date;
+  readonly tag?: string;
   readonly signal?: AbortSignal;
 }
 

@@ -1,13 +1,11 @@
 // Two tables that take the same files, one in pieces and one whole, and files that are large enough to be cut.
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { handlers } from "../../functions/index.ts";
-import { DeltaTable, queryTables, writeDelta } from "../../lib/index.ts";
+import { DeltaTable } from "../../lib/index.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
 import { textRows } from "../load/lake.ts";
 import { noDeadline, serviceBench } from "../service/bench.ts";
-import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { execute } from "./states.ts";
 import { synthesizedMachine } from "./workflow.ts";
 
@@ -82,17 +80,6 @@ export async function twins(settings = {}) {
       return { rounds: rounds.splice(0).join(" "), ...(await reports("t")).at(-1) };
     },
   };
-}
-
-export async function parquetOf(select) {
-  const folder = temporaryFolder();
-  await writeDelta(folder, queryTables(select, {}), { writer: { rowGroupSize: 2048 } });
-  return readFileSync(
-    join(
-      folder,
-      readdirSync(folder).find((name) => name.endsWith(".parquet")),
-    ),
-  );
 }
 
 export const csv = (row, header = "id,note,n\n") => header + lines((at) => `${at},${noise(at)},${row(at)}\n`);

@@ -6,12 +6,14 @@ import { DeltaTable, executeSql } from "../../lib/index.ts";
 import { cursorAddress } from "../../lib/service/inbox/cursor.ts";
 import { handOver } from "../../lib/service/ingest/hand-over.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
+import { submitErase } from "../../lib/service/jobs/corrections.ts";
 import { changeJob, findJob } from "../../lib/service/jobs/job.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
+import { parquetOf } from "../delta/parquet-of.ts";
 import { rowsOf } from "../delta/tables.ts";
 import { textRows } from "../load/lake.ts";
 import { noDeadline } from "../service/bench.ts";
-import { csv, jsonl, lines, noise, parquetOf, ROWS, twins } from "./large-loads-twins.ts";
+import { csv, jsonl, lines, noise, ROWS, twins } from "./large-loads-twins.ts";
 import { unreliable } from "./workflow.ts";
 
 const SAMPLED = "cut* convert*";
@@ -263,4 +265,21 @@ test("Debezium's truncates, new keys and unchanged values load in pieces as they
   const moves = lines((at) => event("d", 9000 + at, at, null) + event("c", 9000 + at, at + 5000, left), 1000);
   const report = await load({ "c.json": moves + event("t", 6500) });
   expect(report).toMatchObject({ state: "loaded", rounds: expect.stringContaining("convert*") });
+});
+
+test("a rebuild and a replacement load a large file in pieces, and keep erased rows out", async () => {
+  const lake = await twins({ onReplace: "replace", lineage: false });
+  const steps = new Set();
+  const settle = () => lake.settle((step) => steps.add(step.step) && lake.handle(step));
+  await lake.landIn("t", { "a.csv": csv(() => "old"), "b.csv": "id,note,n\n-1,x,y\n" });
+  await settle();
+  await submitErase(lake.service, "t", { where: "id IN (7, 3000)" });
+  await settle();
+  steps.clear();
+  await lake.landIn("t", { "a.csv": csv(() => "new") });
+  await settle();
+  expect(steps).toContain("task");
+  expect((await lake.files()).at(-1)).toMatchObject({ state: "loaded", rows: { applied: ROWS - 2, superseded: 2 } });
+  const rows = await textRows(lake.at("t"));
+  expect([rows.length, rows.filter((row) => row[2] === "new").length]).toEqual([ROWS - 1, ROWS - 2]);
 });

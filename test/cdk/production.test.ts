@@ -168,3 +168,18 @@ test("a grant to a named account is warned of where the stack's own is unknown",
 test("a source of events that is misspelt is refused", () => {
   expect(() => build(() => ({ landingEvents: "EventBridge" }))).toThrow('Choose "notification" or "eventbridge"');
 });
+
+test("erasing, unloading and rebuilding need a grant of their own, and deletions are sent only where a table asks", () => {
+  const { stack, lakehouse, template } = build(() => ({ tables: { t: { onDelete: "unload" } } }));
+  for (const grant of ["grantWrite", "grantUndo"])
+    lakehouse[grant](new Role(stack, grant, { assumedBy: new AccountRootPrincipal() }), "t");
+  const routes = (role) => policyOf(template(), role).match(/erasures|rebuilds|unload|replay|t~undo~/g);
+  expect([routes("grantWrite"), routes("grantUndo").sort()]).toEqual([
+    ["replay"],
+    ["erasures", "rebuilds", "t~undo~", "unload"],
+  ]);
+  expect([template(), build().template()].map((each) => JSON.stringify(each).includes("ObjectRemoved"))).toEqual([
+    true,
+    false,
+  ]);
+});

@@ -20,14 +20,17 @@ function blocks(page: string, language: string) {
   );
 }
 
-test.each(["README.md", "docs/cli.md"])("the commands of %s run, and print what its comments say", (page) => {
-  const script = blocks(page, "sh").join("");
-  const prelude = `exec 2>&1; alluvium() { node "${resolve("dist/bin/alluvium.js")}" "$@"; }; npx() { "$@"; }\n`;
-  const printed = execFileSync("bash", ["-ec", prelude + script], { cwd: temporaryFolder(), encoding: "utf8" });
-  const promised = [...script.matchAll(/^# (.*)/gm)].map(([, line]) => line);
-  expect(promised).not.toEqual([]);
-  for (const line of promised) expect(printed).toContain(line);
-});
+test.each(["README.md", "docs/cli.md", "docs/undo.md"])(
+  "the commands of %s run, and print what its comments say",
+  (page) => {
+    const script = blocks(page, "sh").join("");
+    const prelude = `exec 2>&1; alluvium() { node "${resolve("dist/bin/alluvium.js")}" "$@"; }; npx() { "$@"; }\n`;
+    const printed = execFileSync("bash", ["-ec", prelude + script], { cwd: temporaryFolder(), encoding: "utf8" });
+    const promised = [...script.matchAll(/^# (.*)/gm)].map(([, line]) => line);
+    expect(promised).not.toEqual([]);
+    for (const line of promised) expect(printed).toContain(line);
+  },
+);
 
 test("the README's program runs", () => {
   const folder = temporaryFolder();

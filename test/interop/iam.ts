@@ -32,8 +32,8 @@ export function permissionsFor({ method, path, target, input, body }) {
   const [bucket, ...rest] = decodeURIComponent(pathname).split("/").filter(Boolean);
   const resource = [bucket, ...rest].join("/");
   if (query.has("delete"))
-    return [...body.matchAll(/<Key>(.*?)<\/Key>/g)].map(([, key]) => ({
-      action: "s3:DeleteObject",
+    return [...body.matchAll(/<Key>(.*?)<\/Key>(<VersionId>)?/g)].map(([, key, version]) => ({
+      action: version ? "s3:DeleteObjectVersion" : "s3:DeleteObject",
       resource: `${bucket}/${key}`,
     }));
   if (rest.length === 0)

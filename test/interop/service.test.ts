@@ -1,6 +1,7 @@
 // One story, told in order: the synthesized functions write tables on MinIO, and deltalake reads them.
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
+import { GetObjectCommand, ListObjectVersionsCommand, S3Client } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DeltaTable } from "../../lib/index.ts";
 import { httpEvent, queueEvent } from "../../lib/local/events.ts";
@@ -138,6 +139,42 @@ test("an older version of a key that is heard of late replaces no row", async ()
   expect(await read("large", { filters: [["id", "<", 0]] })).toEqual(["-1 new"]);
 });
 
+test("a file is unloaded, and the table rebuilt and erased from, down to the buckets' old versions", async () => {
+  const run = async (route, body) => {
+    const job = await stack.call(`GET /jobs/${(await stack.call(`POST /tables/people/${route}`, body)).id}`);
+    expect(job.error ?? job.state, route).toBe("succeeded");
+  };
+  const many = Array.from({ length: 9000 }, (_, at) => `${at + 10},a city of many words\n`).join("");
+  for (const [key, rows] of [
+    ["a", "1,Goneville\n2,b\n"],
+    ["wrong", "3,c\n"],
+    ["large", many],
+  ])
+    await stack.notify(await stack.put(`people/${key}.csv`, `id,city\n${rows}`));
+  await run("files/unload", { key: "wrong.csv" });
+  await run("files/replay");
+  await run("exports", { format: "csv" });
+
+  const { options } = stack.minio;
+  const credentials = { accessKeyId: options.AWS_ACCESS_KEY_ID, secretAccessKey: options.AWS_SECRET_ACCESS_KEY };
+  const s3 = new S3Client({ endpoint: options.AWS_ENDPOINT_URL, forcePathStyle: true, credentials });
+  const bucketsWithTraces = async () => {
+    const found = new Set();
+    for (const Bucket of ["lake", "landing"])
+      for (const { Key, VersionId } of (await s3.send(new ListObjectVersionsCommand({ Bucket, Prefix: "people/" })))
+        .Versions) {
+        const { Body } = await s3.send(new GetObjectCommand({ Bucket, Key, VersionId }));
+        if ((await Body.transformToString()).includes("Goneville")) found.add(Bucket);
+      }
+    return [...found];
+  };
+  expect(await bucketsWithTraces()).toEqual(["lake", "landing"]);
+  await run("erasures", { where: "id = 1", landed: true });
+  expect(await bucketsWithTraces()).toEqual([]);
+  await run("rebuilds");
+  expect(await read("people", { filters: [["id", "<", 11]] })).toEqual(["10 a city of many words", "2 b"]);
+});
+
 test("every route and every kind of job runs, for the check of permissions below", async () => {
   const csv = { "content-type": "text/csv" };
   for (const row of ["1,a", "2,b", "x,bad"]) await stack.call("POST /tables/every/rows", `id,city\n${row}\n`, csv);
@@ -145,7 +182,8 @@ test("every route and every kind of job runs, for the check of permissions below
   const requests = [
     { type: "update", set: { city: "'c'" } },
     { type: "delete", where: "id % 2 = 0" },
-    { type: "restore", version: 1 },
+    { type: "tag", tag: "second", version: 1 },
+    { type: "restore", tag: "second" },
     { type: "compact" },
     { type: "vacuum" },
     { type: "backfill" },
@@ -163,6 +201,7 @@ test("every route and every kind of job runs, for the check of permissions below
   const rows = Array.from({ length: 9000 }, (_, at) => `${at},a city of many words\n`).join("");
   await stack.notify(await stack.put("every/large.csv", `id,city\n${rows}`));
   expect(await stack.call("GET /tables/every")).toMatchObject({ rows: 9002, backlog: { files: 0 } });
+  expect((await stack.call("GET /tables/every/tags")).tags).toMatchObject([{ name: "second", version: 1 }]);
   const table = await openStore("s3://lake/every", stack.minio.options);
   for await (const { key } of table.list("")) await table.delete([key]);
   expect(await stack.call("POST /tables/every/files/resume")).toEqual({});
@@ -250,6 +289,7 @@ test.each([
   ["api", "dynamodb:PutItem"],
   ["job", "states:StartExecution"],
   ["job", "s3:GetObjectVersion"],
+  ["job", "s3:DeleteObjectVersion"],
   ["machine", "s3:GetObject"],
 ])("the check fails when %s loses %s", (name, lost) => {
   const without = stack.policies[name].map((each) => ({

@@ -1,12 +1,17 @@
 /** Spark reads what we write, and the two take turns on one table. */
 
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DeltaTable } from "../../lib/index.ts";
+import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
 import { EVERY_TYPE } from "../delta/every-type.ts";
 import { createStatement, Model } from "../delta/model.ts";
 import { logFile, read, rowsOf, sorted, sql, tableOf, valuesOf } from "../delta/tables.ts";
+import { noDeadline } from "../service/bench.ts";
+import { undoBench } from "../service/undo-bench.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
+import { python, readWithDeltalake } from "./peers/python.ts";
 import { changesInSpark, inSpark } from "./peers/spark-tables.ts";
 
 const FILTER = "n >= 2 AND part <= 'b c'";
@@ -102,4 +107,46 @@ test("identity, generated and default columns and constraints bind both writers"
     [1, 2, 3, 4].map((n) => ({ n, twice: n * 2, s: "new" })),
   );
   expect(new Set(await valuesOf(t, "id", { where: "id % 5 = 0" })).size).toBe(4);
+});
+
+test.each([false, true])("Spark reads and changes a clone, with shallow %s", async (shallow) => {
+  const features = ["partitions", "vectors", "mapping", "tracking", "commitTimes"];
+  const [t, model] = [await tableOf(createStatement(features)), new Model(features, 1)];
+  for (const kind of ["insert", "insert", "delete", "update"]) await model.apply(t, model.step(kind));
+  const { location } = await (await DeltaTable.open(t)).clone(join(temporaryFolder(), "a clone"), { shallow });
+  expect(await inSpark(location, "SELECT * FROM t")).toEqual(sorted(model.now.rows));
+  expect(await inSpark(location, ["DELETE FROM t WHERE n > 2", "SELECT * FROM t"])).toEqual(await read(location));
+  expect(await read(t)).toEqual(sorted(model.now.rows));
+});
+
+test("Spark and deltalake go on with a table after an erase, and fail on a version that it has made unreadable", async () => {
+  const t = await tableOf("CREATE TABLE t (id INT)", ...[1, 2, 3].map((id) => `INSERT INTO t VALUES (${id})`));
+  const table = await DeltaTable.open(t);
+  await table.tag("first", { version: 1 });
+  await table.erase({ where: "id = 2" });
+  expect(await inSpark(t, ["INSERT INTO t VALUES (4)", "SELECT * FROM t"])).toEqual([{ id: 1 }, { id: 3 }, { id: 4 }]);
+  expect(await inSpark(t, "SELECT * FROM t VERSION AS OF 1")).toEqual([{ id: 1 }]);
+  expect(await readWithDeltalake(t)).toHaveLength(3);
+  await expect(inSpark(t, "SELECT * FROM t VERSION AS OF 3")).rejects.toThrow(/erasedByAlluvium/i);
+  await expect(readWithDeltalake(t, { version: 3 })).rejects.toThrow(/erasedByAlluvium/i);
+});
+
+test("Spark and deltalake read a tagged version after log cleanup, and a restore by either is followed", async () => {
+  const lake = await undoBench({ properties: { "delta.logRetentionDuration": "interval 0 seconds" } });
+  const t = lake.location();
+  await lake.load({ "a.csv": "id\n1\n", "b.csv": "id\n2\n", "c.csv": "id\n3\n" });
+  await (await lake.open()).tag("first", { version: 0 });
+  await maintainTable(lake.service, "t", noDeadline);
+  expect([
+    await inSpark(t, "SELECT * FROM t VERSION AS OF 0"),
+    await readWithDeltalake(t, { version: 0 }),
+  ]).toMatchObject([[{ id: 1n }], { length: 1 }]);
+  await sql(t, "ALTER TABLE t UNSET TBLPROPERTIES ('delta.logRetentionDuration')");
+  lake.configure({});
+  await lake.load({ "d.csv": "id\n4\n", "e.csv": "id\n5\n" });
+  const version = await lake.version();
+  await inSpark(t, `RESTORE TABLE t TO VERSION AS OF ${version - 1}`);
+  expect(await lake.states({ state: "undone" })).toEqual(["e.csv undone"]);
+  await python("import deltalake\ndeltalake.DeltaTable(args[0]).restore(args[1])\nresult = 0", [t, version - 2]);
+  expect(await lake.states({ state: "undone" })).toEqual(["d.csv undone", "e.csv undone"]);
 });

@@ -36,7 +36,7 @@ export async function serviceBench(tables = {}) {
   const events = [];
   const service = {
     settings: { tables },
-    landing: new FolderBucket(join(folder, "landing")),
+    landing: new FolderBucket(join(folder, "landing"), join(folder, "versions")),
     lake: new Lake(new LocalStore(join(folder, "lake")), { client: dynamodb.client, tableName: LOCK_TABLE }),
     work: new WorkBucket(join(folder, "work")),
     records: new RecordTable(dynamodb.client, INBOX_TABLE),

@@ -71,3 +71,15 @@ test.each([
   "0 3 1,L * ? *",
   "0 24 * * ? *",
 ])("cron(%s) is refused, as AWS would", (fields) => expect(parseSchedule(`cron(${fields})`)).toBeUndefined());
+
+test.each([
+  [{ columns: { id: "bigintt" } }, "columns.id"],
+  [{ constraints: { big: "id >" } }, "constraints.big"],
+  [{ mode: "merge", keys: ["id"], deleteWhen: "op = 'D" }, "deleteWhen"],
+  [{ from: "other", select: ["id +"] }, "select"],
+  [{ from: "other", where: "(" }, "where"],
+  [{ properties: { "delta.appendOnly": "maybe" } }, "properties"],
+  [{ renamed: { a: ["b"], c: ["A"] } }, "appears twice"],
+])("%j is refused before any load", (t, words) => {
+  expect(() => parseSettings({ tables: { t } }, "The file")).toThrow(words);
+});

@@ -75,7 +75,8 @@ export class Audit {
       const { key, state, poison, row } = file;
       world.count(state);
       const replaced = files.findLast((each) => each.key === key) !== file;
-      const right = poison ? state === "rejected" : state !== "rejected" || replaced;
+      const isRetriedLate = file.table === "merged" && file.reason?.includes("Newer files have loaded");
+      const right = poison ? state === "rejected" : state !== "rejected" || replaced || isRetriedLate;
       world.require(right, `${key} ended ${state}: ${file.reason}`);
       if (state === "duplicate")
         world.require(

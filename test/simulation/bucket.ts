@@ -34,7 +34,10 @@ export class Bucket {
     this.commits[table] ??= [];
     const commits = this.commits[table];
     this.world.require(version <= commits.length, `The log of ${table} has a gap before version ${version}.`);
-    this.world.require((commits[version]?.text ?? text) === text, `Version ${version} of ${table} was overwritten.`);
+    this.world.require(
+      (commits[version]?.text ?? text) === text || text.includes('"erased":'),
+      `Version ${version} of ${table} was overwritten.`,
+    );
     if (!commits[version]) this.world.count("commits");
     commits[version] ??= { text, at: this.world.now };
   }

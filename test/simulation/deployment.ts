@@ -98,6 +98,7 @@ export class Deployment {
               .sort(byKey),
           );
         },
+        has: (key) => call(`HEAD ${key}`, () => landed.some((each) => each.key === key)),
         async download({ key, versionId }, file) {
           const object = await call(`GET ${key}`, () => landed.find((each) => each.versionId === versionId));
           // As in a folder, which keeps only a key's last version.

@@ -51,6 +51,12 @@ export const SAFEGUARDS = {
     replace: "await settleSideTables(owner, { transactionVersion: () => number }, (use) => use(engine)); //",
     shows: /side table has|is gone/,
   },
+  "the notice that a vacuum gives a restore": {
+    file: "lib/delta/log/intents.ts",
+    find: "if (keys.length === 0) return work();",
+    replace: "return work();",
+    shows: /is gone/,
+  },
   "the fence": {
     file: "lib/service/ingest/commit-decision.ts",
     find: "current.open.decision ? undefined :",

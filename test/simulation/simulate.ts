@@ -21,6 +21,7 @@ const WITHOUT_ENGINE = {
   "lib/delta/arrow/parquet.ts": "parquet",
   "lib/load/steps/plan-load.ts": "plan",
   "lib/load/side-tables/side-table.ts": "side-table",
+  "lib/load/undo/copy-rows.ts": "copy-rows",
   "lib/load/computed/source-rows.ts": "computed",
   "lib/load/computed/store-rows.ts": "computed",
 };

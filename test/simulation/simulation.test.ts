@@ -9,6 +9,7 @@ const MUST_HAPPEN = [
   "crashBefore crashAfter lostReply resent late 409 503 ThrottlingException pause longPause expiredItems",
   "droppedMessages repeatedMessages loaded duplicate rejected fenced append merge maintained vacuumed cleanedFromLog",
   "conditionalPut lockOnly claimsFinishedByRival versionsRead unprocessed remembered quarantined copied job",
+  "unloadSucceeded rebuildSucceeded restoreSucceeded tagSucceeded replaced unloaded undone",
 ].flatMap((line) => line.split(" "));
 
 test("300 seeds of faults lose nothing and double nothing", SLOW, async () => {
@@ -20,7 +21,11 @@ test("300 seeds of faults lose nothing and double nothing", SLOW, async () => {
 test("the same holds with the real engine", SLOW, async () => {
   const { failure, counts } = await simulate({ seeds: 16, realEngine: true });
   expect(failure).toBeUndefined();
-  expect(["loaded", "append", "merge", "vacuumed"].filter((name) => !counts[name])).toEqual([]);
+  expect(
+    ["loaded", "append", "merge", "vacuumed", "eraseSucceeded", "replaySucceeded", "unloadSucceeded"].filter(
+      (name) => !counts[name],
+    ),
+  ).toEqual([]);
 });
 
 test("a seed replays exactly, whatever ran before it", SLOW, async () => {

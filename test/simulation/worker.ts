@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { engineRows } from "./engine-rows.ts";
 import { listedRows } from "./listed-rows.ts";
 import { Scenario } from "./scenario.ts";
+import { UndoScenario } from "./undo-scenario.ts";
 import { Violation, World } from "./world.ts";
 
 const { from, seeds, realEngine, trace } = JSON.parse(process.argv[2]);
@@ -13,13 +14,17 @@ const print = (value) => new Promise((resolve) => process.stdout.write(`${JSON.s
 // Loaded now, since a module that loads during a seed would take real time.
 await import("../../lib/delta/log/write-checkpoint.ts");
 await import("../../lib/delta/log/checkpoint.ts");
+await import("../../lib/service/ingest/correction.ts");
+await import("../../lib/service/job-runner/erase.ts");
 Date.now = () => World.current.now;
 Math.random = () => World.current.random();
 process.emitWarning = (text) => World.current.note(text);
 
 for (let seed = from; seed < from + seeds; seed++) {
   const world = new World(seed, rows);
-  const violation = await new Scenario(world, rows).play().catch((e) => (e instanceof Violation ? e.message : e.stack));
+  const violation = await new (seed % 4 === 3 ? UndoScenario : Scenario)(world, rows)
+    .play()
+    .catch((e) => (e instanceof Violation ? e.message : e.stack));
   rows.clean();
   const story = world.trace.join("\n");
   const digest = createHash("sha256").update(story).digest("hex");

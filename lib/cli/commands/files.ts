@@ -1,7 +1,9 @@
 import { type Command, Option } from "commander";
 import { FILE_STATES } from "../../service/inbox/files.ts";
 import type { FileReport } from "../../service/inbox/reports.ts";
+import type { Connection } from "../connection.ts";
 import { printReports } from "../file-reports.ts";
+import { printable, printJson } from "../output.ts";
 import { type LoadHandlers, type ServiceOptions, withApiOption, withServiceOptions } from "../service-options.ts";
 import { count, withExamples } from "../table-options.ts";
 
@@ -11,6 +13,10 @@ interface FilesOptions extends ServiceOptions {
   readonly limit: number;
   readonly retry?: boolean;
   readonly resume?: boolean;
+  readonly unload?: boolean;
+  readonly id?: string;
+  readonly force?: boolean;
+  readonly replay?: boolean;
 }
 
 type Page = { readonly files: readonly FileReport[]; readonly next?: string };
@@ -20,6 +26,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
     withApiOption(withServiceOptions(program.command("files"))),
     "files orders --state rejected",
     "files orders --retry",
+    "files orders --unload --key monday.csv",
   )
     .description("show what happened to the files landed for a table, newest first")
     .argument("<name>", "the table")
@@ -30,14 +37,33 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       new Option("--retry", "load the rejected files again, and report on those").conflicts(["state", "resume"]),
     )
     .option("--resume", "go on loading into a table that was deleted or replaced")
-    .action(async (table: string, options: FilesOptions) => {
-      const { state, key, limit, json } = options;
+    .addOption(
+      new Option("--unload", "take out the rows of the file that --key names").conflicts(["state", "retry", "resume"]),
+    )
+    .option("--id <id>", "with --unload, only this version of it")
+    .option("--force", "with --unload, even if that takes a rebuild which loses something")
+    .addOption(
+      new Option("--replay", "load the quarantined rows that the settings now accept").conflicts([
+        "state",
+        "key",
+        "retry",
+        "resume",
+        "unload",
+      ]),
+    )
+    .action(async (table: string, options: FilesOptions, command: Command) => {
+      const { state, key, limit, json, id, force } = options;
+      if (options.unload ? key === undefined : (id ?? force) !== undefined)
+        command.error("error: give --unload with --key");
       const { connect } = await import("../connection.ts");
       await using connection = await connect(table, options, loadHandlers);
       const { api } = connection;
       const list = (query: { state?: string; key?: string }, most: number): Promise<FileReport[]> =>
         collect((next) => api("GET /tables/{table}/files", { table, query: { ...query, next } }), most);
 
+      if (options.replay) return await replay(connection, table, json);
+      if (options.unload)
+        await connection.finished(await api("POST /tables/{table}/files/unload", { table, body: { key, id, force } }));
       if (options.retry) {
         const retried = await collect((next) =>
           api("POST /tables/{table}/files/retry", { table, body: { key, next } }),
@@ -55,6 +81,33 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       if (backlog.problem) console.error(backlog.problem.message);
       printReports(await list({ state, key }, limit), json);
     });
+}
+
+/** A replay that took a rebuild reports no rows of its own. */
+async function replay({ api, finished }: Connection, table: string, json = false): Promise<void> {
+  const totals = { rowsLoaded: 0, rowsLeft: 0, unread: [] as string[] };
+  let page: Partial<typeof totals> & { next?: string } = {};
+  do {
+    const job = await finished(await api("POST /tables/{table}/files/replay", { table, body: { next: page.next } }));
+    page = job.metrics as typeof page;
+    if (page.rowsLoaded === undefined)
+      return json
+        ? printJson({ version: job.version, rows: job.rows })
+        : console.log(
+            `The table was rebuilt, to give the rows their places. Version ${job.version} has ${job.rows} rows.`,
+          );
+    totals.rowsLoaded += page.rowsLoaded;
+    totals.rowsLeft += page.rowsLeft ?? 0;
+    totals.unread.push(...(page.unread ?? []));
+  } while (page.next);
+  if (json) printJson(totals);
+  else
+    console.log(
+      printable(
+        [`${totals.rowsLoaded} rows loaded, and ${totals.rowsLeft} are still bad.`, ...totals.unread].join("\n"),
+      ),
+    );
+  if (totals.unread.length > 0) process.exitCode = 1;
 }
 
 async function collect(

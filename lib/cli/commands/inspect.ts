@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { HistoryEntry, TableDetail } from "../../index.ts";
-import { printJson, printRecord, printTable } from "../output.ts";
+import { printable, printJson, printRecord, printTable } from "../output.ts";
 import {
   type AsOfOptions,
   count,
@@ -51,6 +51,8 @@ export function printHistory(entries: readonly HistoryEntry[], json: boolean | u
         rows: rowCounts(entry),
       })),
     );
+    const erased = entries.find((entry) => entry.erased);
+    if (erased) console.log(printable(`\nVersion ${erased.version} and earlier: ${erased.erased}`));
   }
 }
 

@@ -46,12 +46,9 @@ export function register(program: Command): void {
     withAsOf(tableCommand(program, "restore", "commit a new version that equals an old one")),
     "restore ./orders --version 12",
   ).action(async (location: string, options: TableOptions & AsOfOptions, command: Command) => {
-    if (options.version === undefined && options.timestamp === undefined)
-      command.error("error: give --version or --timestamp");
-    printCommit(
-      await (await openTable(location, options)).restore({ version: options.version, timestamp: options.timestamp }),
-      options.json,
-    );
+    const { version, timestamp, tag } = options;
+    if ((version ?? timestamp ?? tag) === undefined) command.error("error: give --version or --timestamp, or --tag");
+    printCommit(await (await openTable(location, options)).restore({ version, timestamp, tag }), options.json);
   });
 
   withExamples(

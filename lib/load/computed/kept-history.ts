@@ -3,16 +3,27 @@
 import { createHash } from "node:crypto";
 import { readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
-import type { Relation } from "../../delta/engine/relation.ts";
+import { withExactly } from "../../delta/engine/convert.ts";
+import { Relation } from "../../delta/engine/relation.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { commitsBack, type Restore, restoreIn } from "../../delta/log/restores.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { planMerge } from "../../delta/operations/merge/merge.ts";
+import { planRestore } from "../../delta/operations/restore.ts";
+import { sqlOf } from "../../delta/operations/update.ts";
 import { planWrite } from "../../delta/operations/write.ts";
+import { membersOf } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import type { Change } from "../../delta/transaction/change.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import { VALIDITY } from "../table/definition.ts";
-import type { Source } from "./source-rows.ts";
+import { TAKING_BACK } from "../table/lineage.ts";
+import { ALIASES, equalOn, eventColumns, rowsForKeys } from "../table/lookup.ts";
+import { followerAppId, progressTo } from "./progress.ts";
+import { allRows, type Source } from "./source-rows.ts";
 
 /** A digest of what identifies a state. */
 const HISTORY_OF = "alluvium.historyOf";
@@ -49,4 +60,87 @@ export async function repartition({ work, settings }: Target, snapshot: Snapshot
     for await (const part of readFiles(work, old, files)) yield part.pick(old.schema.fields.map(({ name }) => name));
   }
   return planWrite(work, snapshot, redefine(old, { partitionBy }), { parts }, { mode: "overwrite" });
+}
+
+/**
+ * Follows the first new restore of the source, by going back to the last version that reflects no more than was restored.
+ * That version lacks the property `recipe`, so that the source's present rows are taken next.
+ */
+export async function rewindHistory(
+  log: DeltaLog,
+  snapshot: Snapshot,
+  source: Source,
+  recipe: string,
+): Promise<Change | undefined> {
+  let restore: Restore | undefined;
+  for await (const commit of commitsBack(source.log, source.snapshot, source.reflected))
+    restore = (await restoreIn(source.log, commit)) ?? restore;
+  if (!restore) return undefined;
+  const back = await restoreBefore(log, snapshot, source.name, restore.to);
+  const { [recipe]: _, ...configuration } = (back.definition ?? snapshot.definition).configuration;
+  const definition = redefine(back.definition ?? snapshot.definition, { configuration });
+  return { ...back, definition, actions: [progressTo(source.name, restore.at), ...back.actions] };
+}
+
+/** A table that has no such version left stays as it is. */
+async function restoreBefore(log: DeltaLog, snapshot: Snapshot, source: string, reflected: number): Promise<Change> {
+  const unchanged = { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] };
+  for await (const commit of commitsBack(log, snapshot)) {
+    const txn = membersOf(commit.actions({ skipFiles: true }), "txn").find(
+      ({ appId }) => appId === followerAppId(source),
+    );
+    if (txn && txn.version <= reflected)
+      return planRestore(log, snapshot, { version: commit.version }).catch((error: unknown) =>
+        hasCode(error, "VERSION_UNREADABLE") ? unchanged : Promise.reject(error),
+      );
+  }
+  return unchanged;
+}
+
+/** The keys and sequences of the rows that the source's new commits have taken back. Undefined if there are none. */
+export async function retractedStates(
+  { work, settings }: Target,
+  snapshot: Snapshot,
+  source: Source,
+): Promise<Relation | undefined> {
+  const statesAt = async (version: number): Promise<Relation> => {
+    const rows = await allRows(work.engine, [{ ...source, snapshot: await source.log.snapshot(version) }], settings);
+    const { fields } = rows.pick(eventColumns(rows, settings).identity).schema;
+    const stored = fields.map(
+      (each) =>
+        [{ ...each, type: fieldFor(snapshot.definition.schema, each.name)?.type ?? each.type }, each.name] as const,
+    );
+    return withExactly(rows.pick(fields.map(({ name }) => name)), stored);
+  };
+  const gone: Relation[] = [];
+  try {
+    for await (const { version, info } of commitsBack(source.log, source.snapshot, source.reflected)) {
+      if (!info?.alluviumTakesBack) continue;
+      const [before, after] = [await statesAt(version - 1), await statesAt(version)];
+      gone.push(before.joinUsing(after, before.names, "anti"));
+    }
+  } catch (error) {
+    if (error instanceof AlluviumError && !error.retryable) return undefined;
+    throw error;
+  }
+  const all = gone.length > 0 && Relation.union(gone).distinct();
+  return all ? all.joinUsing(await statesAt(source.snapshot.version), all.names, "anti").store() : undefined;
+}
+
+/** Undefined if the history has none of them. The states that they had ended are opened again when their keys next merge. */
+export async function withoutStates(
+  { work }: Target,
+  snapshot: Snapshot,
+  states: Relation,
+): Promise<Change | undefined> {
+  if ((await (await rowsForKeys(work, snapshot, states, { by: states.names })).count()) === 0) return undefined;
+  const request = {
+    ...ALIASES,
+    on: sqlOf(equalOn(states.names)),
+    clauses: [{ when: "matched", action: "delete" } as const],
+  };
+  return {
+    ...(await planMerge(work, snapshot, snapshot.definition, { rows: states }, request)),
+    commitInfo: TAKING_BACK,
+  };
 }

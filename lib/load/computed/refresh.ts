@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
 import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { readCommits } from "../../delta/log/commit.ts";
+import { type Commit, readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { Change } from "../../delta/transaction/change.ts";
@@ -13,8 +13,17 @@ import { nameKey } from "../schema/names.ts";
 import { type LoadSettings, resolveSettings } from "../settings/settings.ts";
 import type { SideTables } from "../side-tables/locations.ts";
 import { finishLastLoad, settleSideTables, withSideWrites } from "../side-tables/pending.ts";
+import { TAKING_BACK } from "../table/lineage.ts";
 import { needsRetype, retype } from "../table/retype.ts";
-import { continuesHistory, historyProperties, repartition } from "./kept-history.ts";
+import {
+  continuesHistory,
+  historyProperties,
+  repartition,
+  retractedStates,
+  rewindHistory,
+  withoutStates,
+} from "./kept-history.ts";
+import { followerAppId, progressTo } from "./progress.ts";
 import { allRows, newRows, type Source } from "./source-rows.ts";
 import { storeRows, typesFor } from "./store-rows.ts";
 
@@ -33,8 +42,6 @@ const RECIPE_SETTINGS = [
   "history",
   "columns",
 ] as const;
-/** Its `txn` version is the source's version that the table reflects. */
-const APP_ID_PREFIX = "alluvium-follow/1/";
 
 export interface RefreshRequest extends EngineRequest {
   readonly log: DeltaLog;
@@ -42,6 +49,8 @@ export interface RefreshRequest extends EngineRequest {
   readonly settings: LoadSettings;
   /** The tables that `from` or `query` names. */
   readonly sources: ReadonlyMap<string, DeltaLog>;
+  /** Computes it afresh, even if it is a history. */
+  readonly afresh?: boolean;
 }
 
 /** Brings a `from` or `query` table up to its sources' newest versions. False if it needs no commit. */
@@ -61,7 +70,7 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
   return hasCommitted;
 }
 
-/** A step that `reshapes` a history changes only its types or partitions, and the new rows follow in another. */
+/** A step that `reshapes` a history changes only what it has already, and the new rows follow in another. */
 async function nextStep(
   request: RefreshRequest,
   snapshot: Snapshot | undefined,
@@ -71,7 +80,8 @@ async function nextStep(
   if (!sources) return {};
   const ingredients = [...RECIPE_SETTINGS.map((name) => given[name]), sources.map((each) => each.snapshot.metadata.id)];
   const recipe = createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
-  const isSame = snapshot?.metadata.configuration[RECIPE] === recipe && hasPartitions(snapshot, given);
+  const isSame =
+    !request.afresh && snapshot?.metadata.configuration[RECIPE] === recipe && hasPartitions(snapshot, given);
   if (isSame && sources.every((each) => each.reflected === each.snapshot.version)) return {};
 
   const paths = [log, ...request.sources.values()].flatMap(({ store }) => localPathsOf(store));
@@ -81,11 +91,17 @@ async function nextStep(
   const target = { work: workspace(engine, log.store), settings, sideTables };
   await settleSideTables(request, snapshot, (use) => use(engine));
 
-  const isHistory = snapshot !== undefined && continuesHistory(snapshot, given, sources);
+  const isHistory = !request.afresh && snapshot !== undefined && continuesHistory(snapshot, given, sources);
   const canFollow = isHistory || (isSame && sources.every(({ reflected }) => reflected !== undefined));
+  const rewound = isHistory && (await rewindHistory(log, snapshot, sources[0] as Source, RECIPE));
+  if (rewound) return { change: rewound, reshapes: true };
+  const retracted = isHistory ? await retractedStates(target, snapshot, sources[0] as Source) : undefined;
+  const retraction = retracted && (await withoutStates(target, snapshot as Snapshot, retracted));
+  if (retraction) return { change: retraction, reshapes: true };
   const news = canFollow ? await newsOf(target, snapshot, sources) : undefined;
   let rows = news === "none" ? undefined : news;
-  if (isHistory && (!isSame || !news))
+  if (retracted) rows = rows?.joinUsing(retracted, retracted.names, "anti");
+  if (isHistory && (!isSame || !news || retracted))
     rows = Relation.union([...(rows ? [rows] : []), await allRows(engine, sources, settings)]);
   const wanted = snapshot && rows && typesFor(snapshot, rows, settings);
   const isRetyped = wanted !== undefined && needsRetype(snapshot as Snapshot, wanted);
@@ -99,10 +115,10 @@ async function nextStep(
   let applied: Applied = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
   if (rows && !isRetyped) applied = await storeRows(target, snapshot, rows, false);
   else if (news !== "none") applied = await storeRows(target, snapshot, await allRows(engine, sources, settings), true);
-  const progress = sources.map(({ name, snapshot }) => ({
-    txn: { appId: APP_ID_PREFIX + name, version: BigInt(snapshot.version), lastUpdated: Date.now() },
-  }));
-  const change = { ...applied.change, actions: [...progress, ...applied.change.actions] };
+  const progress = sources.map(({ name, snapshot }) => progressTo(name, snapshot.version));
+  // So that the tables which follow this one are computed afresh with it.
+  const commitInfo = news || isHistory ? {} : TAKING_BACK;
+  const change = { ...applied.change, commitInfo, actions: [...progress, ...applied.change.actions] };
   return { change: await withSideWrites(engine, request, snapshot, change, applied.sideWrites) };
 }
 
@@ -112,7 +128,7 @@ async function sourcesOf(request: RefreshRequest, table: Snapshot | undefined): 
   for (const [name, log] of request.sources) {
     const snapshot = await log.latest();
     if (!snapshot) return undefined;
-    const reflected = table?.transactionVersion(APP_ID_PREFIX + name);
+    const reflected = table?.transactionVersion(followerAppId(name));
     sources.push({ name, log, snapshot, reflected: reflected === undefined ? undefined : Number(reflected) });
   }
   return sources;
@@ -130,20 +146,20 @@ async function newsOf(
   sources: readonly Source[],
 ): Promise<Relation | "none" | undefined> {
   try {
-    if (!(await anyRowChanged(sources))) return "none";
-    return target.settings.query ? undefined : await newRows(target, snapshot, sources[0] as Source);
+    const commits: Commit[] = [];
+    for (const { log, snapshot, reflected } of sources)
+      commits.push(...(await readCommits(log.store, (reflected as number) + 1, snapshot.version)));
+    const actions = commits.flatMap((commit) => commit.actions());
+    if (!actions.some(({ add, remove, metaData }) => metaData ?? (add ?? remove)?.dataChange)) return "none";
+    // A follower of events ignores deletes, so it would keep what its source has taken back.
+    const { query, sequenceBy, deleteWhen } = target.settings;
+    const takesBack = commits.some(({ info }) => info?.operation === "RESTORE" || info?.alluviumTakesBack);
+    return query || (takesBack && (sequenceBy || deleteWhen) && !target.settings.history)
+      ? undefined
+      : await newRows(target, snapshot, sources[0] as Source);
   } catch (error) {
     // The commits to follow have been cleaned away, or they replaced the source's schema.
     if (hasCode(error, "VERSION_UNREADABLE", "VERSION_NOT_FOUND", "CHANGE_FEED_UNAVAILABLE")) return undefined;
     throw error;
   }
-}
-
-async function anyRowChanged(sources: readonly Source[]): Promise<boolean> {
-  for (const { log, snapshot, reflected } of sources) {
-    const commits = await readCommits(log.store, (reflected as number) + 1, snapshot.version);
-    const actions = commits.flatMap((commit) => commit.actions());
-    if (actions.some(({ add, remove, metaData }) => metaData ?? (add ?? remove)?.dataChange)) return true;
-  }
-  return false;
 }

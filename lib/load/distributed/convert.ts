@@ -16,9 +16,10 @@ import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
-import { countOutcomes } from "../steps/count-outcomes.ts";
+import { countOutcomes, notesOnErased } from "../steps/count-outcomes.ts";
 import type { LandedFile } from "../steps/open-file.ts";
 import { type Batch, BatchReader } from "../steps/read-batch.ts";
+import { screenOf } from "../steps/screen-rows.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
 import { expandTruncates, withTruncates } from "../table/truncates.ts";
@@ -90,6 +91,7 @@ export const convert: Round<Task, Converted> = {
 async function convertFiles(load: LargeLoad, files: readonly LandedFile[]): Promise<Converted> {
   const { work, settings, mode, state, snapshot } = load;
   const reader = new BatchReader(work.engine, files, settings, mode, state.loadedAt);
+  reader.screen = await screenOf(load, snapshot);
   const together = await resultOrError(
     async () => writeBatch(load, files, await reader.read(snapshot?.definition, "together")),
     isEngineRefusal,
@@ -147,13 +149,14 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
 async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): Promise<FileOutcome> {
   const [{ id }, { state, settings }] = [loneFile(load), load];
   const counts = results.flatMap(({ outcomes }) => outcomes.map(({ rows }) => rows));
-  const sum = (name: "read" | "rejected"): number => counts.reduce((total, rows) => total + rows[name], 0);
-  const [read, rejected] = [sum("read"), sum("rejected")];
+  const sum = (name: "read" | "rejected" | "superseded"): number =>
+    counts.reduce((total, rows) => total + rows[name], 0);
+  const [read, rejected, erased] = [sum("read"), sum("rejected"), sum("superseded")];
   const first = results.find(({ badRows }) => badRows)?.badRows;
   const refusal = first && refusalOfBadRows(settings, { ...first, count: rejected, read });
   if (refusal) return rejectedOutcome(id, refusal, read);
   const profile = state.sampledSignature ? sumProfiles(results.flatMap((each) => each.profile ?? [])) : state.profile;
-  const { notes } = await describeFile(load, profile);
-  const rows = { read, applied: read - rejected, superseded: 0, rejected };
+  const notes = [...notesOnErased(erased), ...(await describeFile(load, profile)).notes];
+  const rows = { read, applied: read - rejected - erased, superseded: erased, rejected };
   return read === 0 ? { id, state: "empty", rows, notes } : { id, state: "loaded", rows, notes, digest: state.digest };
 }

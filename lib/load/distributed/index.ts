@@ -12,6 +12,7 @@ import { type FileOutcome, withNotes } from "../report/outcome.ts";
 import { resultOrError } from "../report/rejection.ts";
 import { resolveSettings } from "../settings/settings.ts";
 import { settleSideTables } from "../side-tables/pending.ts";
+import { takeCurrentNames } from "../side-tables/rename.ts";
 import { declaredTypes } from "../table/definition.ts";
 import { needsRetype, retype } from "../table/retype.ts";
 import { commitLoad } from "./commit.ts";
@@ -63,6 +64,10 @@ export async function beginLoad(
     hiddenSuffix: newHiddenSuffix(),
     loadedAt,
   };
+  const { renamed } = batch.settings;
+  const refusal =
+    renamed && (await withLoad(host, state, undefined, ({ work }) => takeCurrentNames(work.engine, host, renamed)));
+  if (refusal) return { next: "rejected", reason: refusal.message };
   const found = await host.log.latestForWriting();
   if (found) checkWritable(found.protocol);
   const retyped = await withLoad(host, state, found, async ({ work, settings }) => {
@@ -118,7 +123,10 @@ async function advance(
     }
     const state = { ...before, ...next.state };
     if ("tasks" in next) return { next: "tasks", state, tasks: next.tasks, snapshot };
-    const outcomes = next.state.outcomes.map((outcome) => withNotes(outcome, state.retyped ?? []));
+    const outcomes = next.state.outcomes.map((outcome) => ({
+      ...withNotes(outcome, state.retyped ?? []),
+      ...(state.settings.lineage && { hasLineage: true }),
+    }));
     if (!next.change) return { next: "ended", outcomes };
     return { next: "committed", result: await commitLoad({ ...load, state: { ...state, outcomes } }, next.change) };
   });

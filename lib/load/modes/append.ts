@@ -1,10 +1,17 @@
+import { Relation } from "../../delta/engine/relation.ts";
+import { sqlOf } from "../../delta/operations/update.ts";
 import { planWrite, type WriteRequest } from "../../delta/operations/write.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { ownColumns } from "../engine/source-columns.ts";
+import { isOfKeys, TAKING_BACK } from "../table/lineage.ts";
 import type { Load, Mode } from "./mode.ts";
 
 export const append: Mode = {
   async apply(load) {
+    if (load.replacedKeys) {
+      const change = await writeRows(load, { mode: "overwrite", replace: sqlOf(isOfKeys(load.replacedKeys)) });
+      return { change: { ...change, commitInfo: TAKING_BACK } };
+    }
     const change = await writeRows(load, { mode: "append" });
     return { change, written: change.metrics.numOutputRows };
   },
@@ -14,6 +21,8 @@ export function writeRows(
   { work, snapshot, definition, settings, groups, parquet }: Load,
   request: WriteRequest,
 ): Promise<Change> {
-  const file = settings.lineage || settings.exclude?.length ? undefined : parquet;
-  return planWrite(work, snapshot, definition, { parts: () => groups.map((rows) => ownColumns(rows)), file }, request);
+  const file = settings.lineage || settings.exclude?.length || settings.renamed ? undefined : parquet;
+  const parts =
+    groups.length > 0 ? groups.map((rows) => ownColumns(rows)) : [Relation.empty(work.engine, definition.schema)];
+  return planWrite(work, snapshot, definition, { parts: () => parts, file }, request);
 }

@@ -40,8 +40,12 @@ export interface Load extends Target {
   /** Each has the `sourceColumns` and the `deleteColumn`. A merge has just one. */
   readonly groups: readonly Relation[];
   readonly fileCount: number;
+  /** The place of the last file in its batch, which an erase may have left with no rows. */
+  readonly lastFile?: number;
   /** The positions of the truncates among them. */
   readonly truncates?: readonly string[];
+  /** The landed keys whose stored rows give way to these, which have no other. */
+  readonly replacedKeys?: readonly string[];
   /** The Parquet file that all the rows are from. */
   readonly parquet?: string;
 }

@@ -22,7 +22,7 @@ async function replace(
   partitions: readonly string[],
 ): Promise<Applied> {
   const { together, replaceWhere } = load.settings;
-  const effective = load.fileCount > 1 && !together ? await rowsOfLastFiles(load.groups, partitions) : undefined;
+  const effective = load.fileCount > 1 && !together ? await rowsOfLastFiles(load, partitions) : undefined;
   const request = { mode, replace: replaceWhere === undefined ? undefined : sqlOf(replaceWhere) };
   const change = await writeRows({ ...load, groups: effective ?? load.groups }, request);
   // Replacing some of a file's rows writes its others again.
@@ -31,10 +31,12 @@ async function replace(
   return { change, counts: Object.fromEntries([...applied].map(([file, count]) => [file, { applied: count }])) };
 }
 
-async function rowsOfLastFiles(groups: readonly Relation[], partitions: readonly string[]): Promise<Relation[]> {
+async function rowsOfLastFiles({ groups, lastFile }: Load, partitions: readonly string[]): Promise<Relation[]> {
   const all = Relation.union(groups);
   const { engine } = all;
   const [{ file }, wholeTable] = [sourceColumns(engine), engine.hidden("all")];
+  if (partitions.length === 0 && lastFile !== undefined)
+    return groups.map((rows) => rows.where(compare("=", column(file), literal(lastFile))));
   const keys = partitions.filter((name) => all.names.includes(name));
   const touched = all
     .pick([...keys, file])

@@ -21,6 +21,14 @@ export function rowConverter(columns: readonly Member[], grammar: Grammar): (row
   return ({ names, values }) => convert(names, values);
 }
 
+/** The same for a bad row's values that are sound, by which an erase can tell whose row it is. */
+export function soundCells(row: Row, convert: ReturnType<typeof rowConverter>): string {
+  const cells = new Map(
+    row.names.map((name, at) => [nameKey(name), convert({ names: [name], values: [row.values[at]] })]),
+  );
+  return [...cells.values()].filter((cell) => typeof cell === "string").join("");
+}
+
 function membersConverter(
   members: readonly Member[],
   grammar: Grammar,

@@ -5,7 +5,7 @@ import type { Engine } from "../../delta/engine/engine.ts";
 import { AlluviumError } from "../../errors.ts";
 import { readSpool } from "../engine/read-text.ts";
 import { BadRow, resultOrError } from "../report/rejection.ts";
-import { rowConverter } from "./convert-row.ts";
+import { rowConverter, soundCells } from "./convert-row.ts";
 import { type FileProfile, Profiler, sumProfiles, type TextRecord } from "./file-profile.ts";
 import type { ReadOptions, TableColumns, TypedFile } from "./format.ts";
 import type { TextSource } from "./text-source.ts";
@@ -92,7 +92,10 @@ class Spool implements AsyncDisposable {
     for (const { line, text, content } of records) {
       if (typeof content === "string") continue;
       const cells = content instanceof BadRow ? content : this.#output.convert(content);
-      const members = cells instanceof BadRow ? `"fault":${JSON.stringify(wellFormed(cells.message))},` : cells;
+      const parsed = content instanceof BadRow ? content.cells : content;
+      const sound =
+        cells instanceof BadRow && parsed && this.options.keepText ? soundCells(parsed, this.#output.convert) : "";
+      const members = cells instanceof BadRow ? `${sound}"fault":${JSON.stringify(wellFormed(cells.message))},` : cells;
       const kept = this.options.keepText ? `"text":${JSON.stringify(text)},` : "";
       const json = `{${members}${kept}"line":${line},"ordinal":${this.#rows++}}\n`;
       this.longestLine = Math.max(this.longestLine, json.length * 3);

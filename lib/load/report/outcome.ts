@@ -25,6 +25,8 @@ export interface FileOutcome {
   readonly notes?: readonly string[];
   /** The SHA-256 of a loaded file. */
   readonly digest?: string;
+  /** Whether its rows name it. */
+  readonly hasLineage?: boolean;
 }
 
 export function rejectedOutcome(id: string, { code, message }: AlluviumError, read = 0): FileOutcome {

@@ -43,7 +43,11 @@ export async function resultOrError<Result>(
 
 /** Why one row cannot load. The message follows "In line 7, ". */
 export class BadRow {
-  constructor(readonly message: string) {}
+  /** `cells` are those of a line that has too few or too many, by their places. */
+  constructor(
+    readonly message: string,
+    readonly cells?: { readonly names: readonly string[]; readonly values: readonly unknown[] },
+  ) {}
 }
 
 export function unreadable(message: string, cause?: unknown): AlluviumError {

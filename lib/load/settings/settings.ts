@@ -6,6 +6,7 @@ import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
 import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
 import type { CsvOptions, ReadOptions } from "../reading/format.ts";
 import { cleanName, nameKey } from "../schema/names.ts";
+import type { Renamed } from "../schema/renamed.ts";
 import { Grammar } from "../values/grammar.ts";
 
 /** A table's settings, as docs/ingest.md describes them, and what only a command can ask for. */
@@ -19,6 +20,7 @@ export interface LoadSettings {
   readonly timeZone?: string;
 
   readonly columns?: Readonly<Record<string, string>>;
+  readonly renamed?: Renamed;
   readonly exclude?: readonly string[];
   readonly schemaMode?: "merge" | "strict" | "overwrite";
   readonly partitionBy?: readonly string[];
@@ -50,6 +52,10 @@ export interface LoadSettings {
   readonly keepsFileOrder?: boolean;
   /** The files are older than what the table holds, so a stored row outranks a landed one with the same sequence. */
   readonly losesTies?: boolean;
+  /** Only the files' rows that are in the quarantine load, and those that can leave it. */
+  readonly replays?: boolean;
+  /** Erased rows are kept out, though the table itself has never had an erase. It is a rebuild's. */
+  readonly hasErasures?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;
 }
@@ -92,7 +98,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
       csv,
       grammar: new Grammar({ ...csv, timeZone }),
       ...reading?.(settings),
-      keepText: settings.badRows === "quarantine",
+      keepText: settings.badRows === "quarantine" || settings.hasErasures,
     },
     changeLog,
     ordering: log && settings.sequenceBy === log.position ? log.ordering : byMeaning(timeZone),

@@ -3,8 +3,22 @@ import type { DeltaLog } from "../../delta/log/delta-log.ts";
 /** Under a table, the folder of its side tables. Readers and vacuum skip folders that start with an underscore. */
 export const SIDE_TABLES_FOLDER = "_alluvium";
 
-export const SIDE_TABLE_NAMES = ["deletes", "moves", "rejects"] as const;
+/** Each rebuild loads a table of its own in here. */
+export const REBUILDS_FOLDER = `${SIDE_TABLES_FOLDER}/rebuilds/`;
+
+/** Those that loads write, and that go back with a restore or are replaced by a rebuild. */
+export const LOADED_SIDE_TABLES = ["deletes", "moves", "rejects"] as const;
+export const SIDE_TABLE_NAMES = [...LOADED_SIDE_TABLES, "erased"] as const;
+
+/** Its `txn` numbers the loads that write to side tables. */
+export const SIDE_WRITES_APP_ID = "alluvium-side-tables";
 export type SideTableName = (typeof SIDE_TABLE_NAMES)[number];
 
 /** Opens the hidden Delta tables that serve one table. */
 export type SideTables = (name: SideTableName) => DeltaLog;
+
+/** A table, with its side tables. */
+export interface Owner {
+  readonly log: DeltaLog;
+  readonly sideTables: SideTables;
+}

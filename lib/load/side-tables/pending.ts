@@ -5,24 +5,19 @@
 
 import { localPathsOf } from "../../delta/data/workspace.ts";
 import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
-import { SIDE_TABLES_FOLDER, type SideTables } from "./locations.ts";
+import { SIDE_WRITES_APP_ID as APP_ID, type Owner, SIDE_TABLES_FOLDER } from "./locations.ts";
+import { rewindSideTables, unfollowedRestores } from "./restores.ts";
 import type { SideWrite, StagedWrite } from "./side-table.ts";
 
-const APP_ID = "alluvium-side-tables";
-const FOLDER = `${SIDE_TABLES_FOLDER}/pending/`;
+export const PENDING_FOLDER = `${SIDE_TABLES_FOLDER}/pending/`;
 const FORMAT = 1;
 /** A number is a time with random last digits, so that racing workers choose different ones. */
 const NUMBERS_PER_MILLISECOND = 1_000_000;
 
-/** A table, with its side tables. */
-export interface Owner {
-  readonly log: DeltaLog;
-  readonly sideTables: SideTables;
-}
+type WithEngine = (use: (engine: Engine) => Promise<void>) => Promise<void>;
 
 /** Leaves rows for the side tables, and returns the change that makes them count. It must follow `snapshot`. */
 export async function withSideWrites(
@@ -32,7 +27,9 @@ export async function withSideWrites(
   change: Change,
   writes: readonly SideWrite[] = [],
 ): Promise<Change> {
-  if (writes.length === 0) return change;
+  await followRestores(owner, snapshot, (use) => use(engine));
+  const marked = { ...change, commitInfo: { alluvium: {}, ...change.commitInfo } };
+  if (writes.length === 0) return marked;
   const { store } = owner.log;
   const [last, now] = [
     snapshot?.transactionVersion(APP_ID) ?? 0n,
@@ -41,23 +38,35 @@ export async function withSideWrites(
   const number = (now > last ? now : last) + BigInt(1 + Math.floor(Math.random() * NUMBERS_PER_MILLISECOND));
   const { stageWrite } = await import("./side-table.ts");
   const staged: StagedWrite[] = [];
-  for (const write of writes) staged.push(...(await stageWrite(write, owner, `${FOLDER}${number}-`)));
-  if (staged.length === 0) return change;
+  for (const write of writes) staged.push(...(await stageWrite(write, owner, `${PENDING_FOLDER}${number}-`)));
+  if (staged.length === 0) return marked;
   await settleSideTables(owner, snapshot, (use) => use(engine));
-  await store.put(`${FOLDER}${number}.json`, Buffer.from(JSON.stringify({ format: FORMAT, writes: staged })));
+  await store.put(`${PENDING_FOLDER}${number}.json`, Buffer.from(JSON.stringify({ format: FORMAT, writes: staged })));
   // With no `lastUpdated`, it never expires.
-  return { ...change, actions: [{ txn: { appId: APP_ID, version: number } }, ...change.actions] };
+  return { ...marked, actions: [{ txn: { appId: APP_ID, version: number } }, ...change.actions] };
 }
 
-/** Moves the rows of the snapshot's last load into the side tables, unless that is done. Any number may run at once. */
+/** Brings the side tables up to the snapshot, unless that is done. Any number may run at once. */
 export async function settleSideTables(
   owner: Owner,
   snapshot: Snapshot | undefined,
-  withEngine: (use: (engine: Engine) => Promise<void>) => Promise<void>,
+  withEngine: WithEngine,
 ): Promise<void> {
+  await followRestores(owner, snapshot, withEngine);
+  await moveRowsIn(owner, snapshot, withEngine);
+}
+
+async function followRestores(owner: Owner, snapshot: Snapshot | undefined, withEngine: WithEngine): Promise<void> {
+  for (const restore of snapshot ? await unfollowedRestores(owner, snapshot) : []) {
+    await moveRowsIn(owner, restore.at, withEngine);
+    await withEngine((engine) => rewindSideTables(engine, owner, restore));
+  }
+}
+
+async function moveRowsIn(owner: Owner, snapshot: Snapshot | undefined, withEngine: WithEngine): Promise<void> {
   const { store } = owner.log;
   const number = snapshot?.transactionVersion(APP_ID);
-  const key = `${FOLDER}${number}.json`;
+  const key = `${PENDING_FOLDER}${number}.json`;
   const bytes = number === undefined ? undefined : await store.get(key);
   if (number === undefined || !bytes) return;
   const { format, writes } = JSON.parse(new TextDecoder().decode(bytes)) as { format: number; writes: StagedWrite[] };
@@ -74,8 +83,8 @@ export async function settleSideTables(
   await store.delete([key]);
   // Lower numbers belong to attempts that can no longer commit.
   const spent: string[] = [];
-  for await (const each of store.list(FOLDER))
-    if (BigInt(/^\d*/.exec(each.key.slice(FOLDER.length))?.[0] ?? 0) <= number) spent.push(each.key);
+  for await (const each of store.list(PENDING_FOLDER))
+    if (BigInt(/^\d*/.exec(each.key.slice(PENDING_FOLDER.length))?.[0] ?? 0) <= number) spent.push(each.key);
   await store.delete(spent);
 }
 

@@ -4,7 +4,6 @@ import { readStaged, rowCountOf, type StagedRows, stageRows } from "../../delta/
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
 import { sqlOf } from "../../delta/operations/update.ts";
@@ -15,9 +14,9 @@ import type { Change } from "../../delta/transaction/change.ts";
 import { type AppTransaction, transact } from "../../delta/transaction/transact.ts";
 import { ALIASES, equalOn } from "../table/lookup.ts";
 import { retype } from "../table/retype.ts";
-import type { SideTableName, SideTables } from "./locations.ts";
+import type { Owner, SideTableName } from "./locations.ts";
 
-const FORMAT = { "alluvium.formatVersion": "1" };
+export const SIDE_TABLE_FORMAT = { "alluvium.formatVersion": "1" };
 
 /** Rows to insert, unless the table has them. */
 export interface SideWrite {
@@ -29,18 +28,19 @@ export interface SideWrite {
   readonly updates?: boolean;
   /** A condition for the other rows that are deleted. */
   readonly expired?: string;
+  /** Whether that is worth a commit though there are no rows. */
+  readonly prunes?: boolean;
   /** Whether all other rows are. */
   readonly replaces?: boolean;
 }
 
 export type StagedWrite = Omit<SideWrite, "rows"> & { readonly rows: StagedRows };
 
-type Owner = { readonly log: DeltaLog; readonly sideTables: SideTables };
-
 /** Gives nothing for a write that would change nothing. */
 export async function stageWrite(write: SideWrite, { log, sideTables }: Owner, prefix: string): Promise<StagedWrite[]> {
   const rows = await stageRows(write.rows, log.store, prefix);
-  const isNeeded = rowCountOf(rows) > 0 || (write.replaces && (await sideTables(write.table).latest()));
+  const isNeeded =
+    rowCountOf(rows) > 0 || ((write.replaces || write.prunes) && (await sideTables(write.table).latest()));
   return isNeeded ? [{ ...write, rows }] : [];
 }
 
@@ -59,7 +59,7 @@ export async function applyWrite(
     const definition = redefine(current, {
       schema: current && !replaces ? mergeSchemas(current.schema, rows.schema) : asStored(rows.schema),
       configuration: {
-        ...(current?.configuration ?? FORMAT),
+        ...(current?.configuration ?? SIDE_TABLE_FORMAT),
         // A table with column mapping may have any name for a key.
         ...(rows.names.some((name) => /\W/.test(name)) ? { "delta.columnMapping.mode": "name" } : {}),
       },

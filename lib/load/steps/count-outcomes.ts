@@ -16,17 +16,26 @@ export async function countOutcomes(
   // A lone file went straight from its text to the table, and counting it would read it again.
   const isStreamed = only && !other && applied.written !== undefined;
   const sound = isStreamed ? new Map([[only.file.index, applied.written]]) : await countByFile(groups);
-  for (const { file } of accepted) await checkRowCount(file.typed, sound.get(file.index) ?? 0);
+  for (const { file, erased = 0 } of accepted) await checkRowCount(file.typed, (sound.get(file.index) ?? 0) + erased);
   return files.map(({ id }, index): FileOutcome => {
     const result = results[index];
     if (!result) return { id, state: "deferred", rows: NO_ROWS };
     if (result.state === "rejected") return rejectedOutcome(id, result.error, result.read);
     if (result.state === "empty") return { id, state: "empty", rows: NO_ROWS, notes: result.typed.notes };
     const [good, bad] = [sound.get(index) ?? 0, result.badRows?.count ?? 0];
-    const rows = { read: good + bad, applied: good, superseded: 0, rejected: bad };
-    const outcome = { id, state: "loaded", rows, notes: result.file.typed.notes } as const;
+    const { erased = 0 } = result;
+    const rows = { read: good + bad + erased, applied: good, superseded: erased, rejected: bad };
+    const outcome = withNotes({ id, state: "loaded", rows, notes: result.file.typed.notes }, notesOnErased(erased));
     return applied.counts ? withCounts(outcome, applied.counts[index]) : outcome;
   });
+}
+
+export function notesOnErased(count: number): string[] {
+  return count > 0
+    ? [
+        `${count} rows were left out, since they have been erased. To take such rows again, run "alluvium erase NAME --lift ID" with the id from its receipt.`,
+      ]
+    : [];
 }
 
 /** Takes an outcome in which every sound row is counted as applied. */
@@ -42,5 +51,8 @@ export function withCounts(outcome: FileOutcome, counts: Partial<EventCounts> = 
       `${lateDonors} deletes came after newer events of their keys. If one was a change of key, a large value under the new key may be null or out of date: take a snapshot of the source table.`,
   ].filter((note) => note !== false);
   const split = sound > applied ? { repeated, late } : {};
-  return withNotes({ ...outcome, rows: { ...outcome.rows, applied, superseded: sound - applied, ...split } }, notes);
+  return withNotes(
+    { ...outcome, rows: { ...outcome.rows, applied, superseded: outcome.rows.superseded + sound - applied, ...split } },
+    notes,
+  );
 }

@@ -9,6 +9,8 @@ export interface LandedFile {
   readonly key: string;
   /** A local file. */
   readonly path: string;
+  /** The ids of earlier versions of its key, whose rows it takes out of an append table that has lineage. */
+  readonly replaces?: readonly string[];
   /** Present when that is only a piece of the landed file. Its bad rows are then counted, for the whole to be judged. */
   readonly piece?: Piece & { readonly format: string };
 }

@@ -10,7 +10,7 @@ import { modeOf } from "../modes/index.ts";
 import type { Mode, Target } from "../modes/mode.ts";
 import type { FileOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
-import { quarantine } from "../side-tables/quarantine.ts";
+import { quarantine, withdrawal } from "../side-tables/quarantine.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import { declaredTypes, withColumnsOf } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
@@ -20,6 +20,7 @@ import { validateExistingRows } from "../table/validate.ts";
 import { countOutcomes } from "./count-outcomes.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch, BatchReader, type Checking } from "./read-batch.ts";
+import { screenOf } from "./screen-rows.ts";
 
 export type LoadPlan =
   | {
@@ -51,6 +52,7 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
     const kept = settings.schemaMode === "overwrite" ? undefined : snapshot;
     const wanted = kept && declaredTypes(kept.definition, settings);
     if (wanted && needsRetype(kept, wanted)) return { next: "retype", wanted };
+    reader.screen = await screenOf(planning, snapshot);
     for (;;) {
       const isExpected = checking === "together" ? isEngineRefusal : isRejection;
       const batch = await resultOrError(() => reader.read(kept?.definition, checking, limit), isExpected);
@@ -86,11 +88,15 @@ async function applyBatch(
   const { work, files, settings, maxMergeBytes = Infinity } = planning;
   const { results, bad } = batch;
   const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
-  if (!batch.definition || (settings.together && isIncomplete))
+  // A new version that has no rows still takes the old one's out.
+  const taken = files.filter((_, at) => results[at] && results[at].state !== "rejected");
+  const replaced = snapshot ? taken.flatMap(({ replaces = [] }) => replaces) : [];
+  const shaped = batch.definition ?? (replaced.length > 0 ? snapshot?.definition : undefined);
+  if (!shaped || (settings.together && isIncomplete))
     return { next: "commit", outcomes: await countOutcomes(files, batch) };
 
   const replacesColumns = snapshot && settings.schemaMode === "overwrite";
-  const definition = replacesColumns ? withColumnsOf(snapshot.definition, batch.definition) : batch.definition;
+  const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
   const keepsRows = snapshot && !mode.replacesAllRows?.(settings);
   if (keepsRows && needsRetype(snapshot, definition.schema)) return { next: "retype", wanted: definition.schema };
   const events = mode.mergeOf && (await expandTruncates(work, snapshot, batch.groups[0] as Relation, settings));
@@ -102,7 +108,10 @@ async function applyBatch(
 
   const withExistingRows = await validateExistingRows(work, keepsRows ? snapshot : undefined, definition);
   const accepted = acceptedOf(results).map(({ file }) => file.typed);
-  const parquet = accepted.length === 1 && accepted[0]?.isParquet ? accepted[0].path : undefined;
+  const parquet =
+    accepted.length === 1 && accepted[0]?.isParquet && !acceptedOf(results)[0]?.erased && !settings.replays
+      ? accepted[0].path
+      : undefined;
   const applied = await mode.apply({
     ...planning,
     snapshot,
@@ -110,14 +119,22 @@ async function applyBatch(
     groups,
     truncates,
     fileCount: accepted.length,
+    lastFile: acceptedOf(results).at(-1)?.file.index,
     parquet,
+    replacedKeys: replaced.length > 0 ? taken.map(({ key }) => key) : undefined,
   });
   const { change } = applied;
   checkAppendOnly(snapshot, change.actions);
+  const withdrawn = settings.replays ? taken.map(({ id }) => id) : replaced;
+  const setAside = bad
+    ? quarantine(bad, files, withdrawn)
+    : withdrawn.length > 0
+      ? withdrawal(work.engine, withdrawn)
+      : [];
   return {
     next: "commit",
     outcomes: await countOutcomes(files, batch, applied),
     change: withExistingRows(change),
-    sideWrites: [...(applied.sideWrites ?? []), ...(bad ? [quarantine(bad, files)] : [])],
+    sideWrites: (applied.sideWrites ?? []).concat(setAside),
   };
 }

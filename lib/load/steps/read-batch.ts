@@ -11,7 +11,8 @@ import { tableColumns } from "../table/definition.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import { type BadRowReport, checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
 import { type LandedFile, openFile } from "./open-file.ts";
-import { rowsOf, type ShapedFile, shapeOf } from "./shape-rows.ts";
+import type { Screen } from "./screen-rows.ts";
+import { placedRows, rowsOf, type ShapedFile, shapeOf, withDeleteMark } from "./shape-rows.ts";
 
 /**
  * When a fast reader's rows are checked. `together` reads like files in one query, or lets the write check them, and
@@ -25,6 +26,8 @@ export interface Accepted {
   /** With their faults. Absent until the engine has read the file. */
   readonly rows?: Relation;
   readonly badRows?: BadRowReport;
+  /** How many of its rows an erase keeps out. They are not among `rows`. */
+  readonly erased?: number;
 }
 
 export type FileResult =
@@ -48,6 +51,8 @@ export const acceptedOf = (results: readonly FileResult[]): Accepted[] =>
 
 /** Reads a batch's files in order, each against the table as those before it leave it. */
 export class BatchReader {
+  /** It may change between reads, and makes each check its files one by one. */
+  screen?: Screen;
   readonly #readers = new Map<number, Promise<FileReader>>();
 
   constructor(
@@ -94,10 +99,14 @@ export class BatchReader {
       const typed = await (await opening)[reader](tableColumns(table, settings));
       if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
       const file = { index, key: landed.key, typed, ...shapeOf(landed.key, typed, table, settings, previous) };
-      return reader === "fast" && checking === "together" ? { state: "accepted", file } : this.#check(file);
+      return reader === "fast" && checking === "together" && !this.screen
+        ? { state: "accepted", file }
+        : this.#check(file);
     };
     // A preset's events with equal sequences apply in the order of their lines, which only the exact reader numbers.
-    const fast = settings.preset ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
+    // A replay and a rebuild also know some rows by their text.
+    const needsLines = settings.preset || (this.screen && (settings.replays || settings.hasErasures));
+    const fast = needsLines ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
     if (fast && !(fast instanceof AlluviumError) && fast.state !== "rejected") return fast;
     const exact = await resultOrError(() => readBy("exact"));
     return exact instanceof AlluviumError ? { state: "rejected", error: exact } : (exact as FileResult);
@@ -106,8 +115,10 @@ export class BatchReader {
   async #check(file: ShapedFile): Promise<FileResult> {
     const { settings, mode } = this;
     const { reader, unit } = file.typed;
-    const shaped = await rowsOf([file], settings, this.loadedAt);
-    const faulted = withTableFaults(shaped, file.definition, settings);
+    const placed = await placedRows([file], settings, this.loadedAt);
+    const { rows: passed = placed, erased = 0 } =
+      (await this.screen?.(placed, this.files[file.index] as LandedFile)) ?? {};
+    const faulted = withTableFaults(withDeleteMark(passed, settings), file.definition, settings);
     // Storing a fast reader's rows is what parses all of their values.
     const rows = reader === "exact" && this.#readsRowsOnce(this.files.length) ? faulted : await faulted.store();
     const found = await findBadRows(rows, unit);
@@ -121,9 +132,9 @@ export class BatchReader {
         read: found.read,
       };
     }
-    if (reader === "fast") await checkRowCount(file.typed, await rows.count());
+    if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased);
     await checkWholeFile(rows, file.definition, settings, mode, unit);
-    return { state: "accepted", file, rows, badRows: found };
+    return { state: "accepted", file, rows, badRows: found, erased };
   }
 
   /** Whether rows can go from their file to the table without being stored. */

@@ -7,9 +7,11 @@ import { partitionsInKey } from "../../delta/protocol/paths.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { deleteColumn, type PerFile, sourceColumns, withPerFile } from "../engine/source-columns.ts";
 import type { FileColumns, TypedFile } from "../reading/format.ts";
 import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
+import { currentName, schemaWithCurrentNames } from "../schema/renamed.ts";
 import type { Settings } from "../settings/settings.ts";
 import { checkSharesColumn, definitionFor, LINEAGE, tableColumns } from "../table/definition.ts";
 import { Inference } from "../values/infer.ts";
@@ -36,17 +38,19 @@ export interface ShapedFile extends FileShape {
 /** `previous` is the file before, whose definition is reused if this one is like it. */
 export function shapeOf(
   key: string,
-  file: FileColumns,
+  { schema: written }: FileColumns,
   table: TableDefinition | undefined,
   settings: Settings,
   previous?: ShapedFile,
 ): FileShape {
-  checkSharesColumn(table, file.schema, settings);
+  const own = schemaWithCurrentNames(written, settings.renamed);
+  checkSharesColumn(table, own, settings);
   const partitions = new Set((settings.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
   const folders = [...new Map(partitionsInKey(key))]
-    .filter(([name]) => partitions.has(nameKey(name)) && !fieldFor(file.schema, name))
+    .map(([name, value]) => [currentName(settings.renamed, name), value] as const)
+    .filter(([name]) => partitions.has(nameKey(name)) && !fieldFor(own, name))
     .map(([name, value]) => folderValue(name, value, table, settings));
-  const schema = struct([...file.schema.fields, ...folders.map((each) => each.field)]);
+  const schema = struct([...own.fields, ...folders.map((each) => each.field)]);
   const isSame = table && previous?.definition === table && JSON.stringify(previous.schema) === JSON.stringify(schema);
   return { schema, folders, definition: isSame ? table : definitionFor(table, schema, settings) };
 }
@@ -73,18 +77,26 @@ function folderValue(
 
 /** The rows of files that one query can read. */
 export async function rowsOf(files: readonly ShapedFile[], settings: Settings, loadedAt: string): Promise<Relation> {
+  return withDeleteMark(await placedRows(files, settings, loadedAt), settings);
+}
+
+/** The same, while they still have their excluded columns. */
+export async function placedRows(
+  files: readonly ShapedFile[],
+  settings: Settings,
+  loadedAt: string,
+): Promise<Relation> {
   const { typed, folders } = files[0] as ShapedFile;
-  const rows = await typed.rows(files.map((file) => file.typed.path));
+  const rows = withCurrentNames(await typed.rows(files.map((file) => file.typed.path)), settings.renamed);
   const perFile = (each: StructField, value: (file: ShapedFile) => string | null): PerFile => ({
     field: each,
     values: files.map(value),
   });
-  const placed = withPerFile(rows, [
+  return withPerFile(rows, [
     ...folders.map((folder, at) => perFile(folder.field, (file) => file.folders[at]?.value ?? null)),
     ...(settings.lineage ? [perFile(LINEAGE.key, ({ key }) => key), perFile(LINEAGE.time, () => loadedAt)] : []),
     perFile(field(sourceColumns(rows.engine).file, "integer"), ({ index }) => String(index)),
   ]);
-  return withDeleteMark(placed, settings);
 }
 
 /** Evaluates `deleteWhen`, and then drops the excluded columns. One of those that the rows lack counts as null. */

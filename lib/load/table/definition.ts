@@ -10,10 +10,12 @@ import { AlluviumError } from "../../errors.ts";
 import { UNCHANGED } from "../engine/unchanged-values.ts";
 import type { TableColumns } from "../reading/format.ts";
 import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts";
+import { withEarlierNames } from "../schema/renamed.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
 import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
+const REBUILD_REMEDY = 'Put partitionBy back, or run "alluvium rebuild" to load every file again under it.';
 export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
 export const VALID_TIMES = { from: "_valid_from_time", to: "_valid_to_time" } as const;
 
@@ -34,11 +36,16 @@ export function declaredTypes(table: TableDefinition, { declared, history, seque
 const MAX_LIST_DEPTH = 16;
 
 /** The columns that have a type before a file is read, the excluded ones among them. */
-export function tableColumns(table: TableDefinition | undefined, { declared, csv }: Settings): TableColumns {
+export function tableColumns(table: TableDefinition | undefined, { declared, csv, renamed }: Settings): TableColumns {
   const all = table ? mergeSchemas(withVoids(table.schema), declared) : declared;
   // Without a header, cells take the declared columns in order.
   const first = csv?.header === false ? declared.fields.map(({ name }) => fieldFor(all, name) as StructField) : [];
-  return { known: struct([...new Set([...first, ...all.fields])]), declared, exists: table !== undefined };
+  const known = struct([...new Set([...first, ...all.fields])]);
+  return {
+    known: csv?.header === false ? known : withEarlierNames(known, renamed),
+    declared,
+    exists: table !== undefined,
+  };
 }
 
 /** Whether the loader fills a column itself. */
@@ -73,7 +80,7 @@ export function definitionFor(
   const schema = withMarks(struct(fields));
   const spelt = (name: string): string => fieldFor(schema, name)?.name ?? cleanName(name);
   const partitionBy = settings.partitionBy?.map(spelt);
-  if (table) checkSameLayout(table, partitionBy);
+  if (table) checkSameLayout(table, partitionBy, REBUILD_REMEDY);
 
   const retention = settings.maintenance?.retention;
   const constraints = Object.entries(settings.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);

@@ -71,6 +71,11 @@ export function quoted(name: string): string {
   return `\`${name.replaceAll("`", "``")}\``;
 }
 
+/** A string in Spark SQL. */
+export function quotedText(value: string): string {
+  return `'${value.replace(/[\\']/g, "\\$&")}'`;
+}
+
 export const ALIASES = { targetAlias: "target", sourceAlias: "source" } as const;
 
 /** A merge's key and sequence, as the rows spell them. */

@@ -31,6 +31,9 @@ import type { ReadOptions } from "../reading/format.ts";
 import { elementTypeOf, fieldFor } from "../schema/names.ts";
 import { withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
 
+/** Marks a commit in which the loader changes a table's form and not its content. */
+export const RESHAPING = { alluviumReshapes: true } as const;
+
 /** `stored` with the leaf types that `wanted` names. A leaf that is already wider stays. */
 function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
   if (wanted === undefined || wanted === "void" || canWiden(wanted, stored)) return stored;
@@ -81,11 +84,12 @@ export async function retype(
     if (!snapshot || changed.length === 0) return undefined;
     const { files } = await selectFiles(snapshot);
     const staying = await untypedThatStayText(work, snapshot, files, changed);
-    if (staying.length === 0) return planRewrite(work, snapshot, files, changed, reading);
+    if (staying.length === 0)
+      return { ...(await planRewrite(work, snapshot, files, changed, reading)), commitInfo: RESHAPING };
     changed = [];
     const unmarked = staying.map(({ from }) => ({ from, to: withoutMarks(struct([from])).fields[0] as StructField }));
     const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, unmarked) });
-    return { operation: "CHANGE COLUMN", parameters: {}, metrics: {}, actions: [], definition };
+    return { operation: "CHANGE COLUMN", parameters: {}, metrics: {}, actions: [], definition, commitInfo: RESHAPING };
   });
   return changed.map(
     ({ from, to }) =>

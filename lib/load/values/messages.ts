@@ -7,6 +7,8 @@ import type { Grammar } from "./grammar.ts";
 import type { ProfiledColumn } from "./infer.ts";
 import { countOf, currencyOf, type Tally } from "./profile.ts";
 
+export const RETRY_REMEDY = "then retry the file.";
+
 const KINDS = [
   { kind: "number", stray: "notNumber", plural: "numbers" },
   { kind: "date", stray: "notDate", plural: "dates" },
@@ -97,5 +99,5 @@ export function remedyFor(name: string, type: DataType, setting: string | undefi
   const wider = isNumeric(type) ? widerNumber(text, type) : type === "date" ? "timestamp or string" : "string";
   const widen = top === name ? `set columns.${top} to a wider type` : `declare columns.${top} with a wider type for it`;
   const others = setting === null ? [] : [...(setting ? [setting] : []), "list it in csv.nullValues"];
-  return `${["Correct the value", ...others].join(", ")}, or ${widen}, such as ${wider}; then retry the file.`;
+  return `${["Correct the value", ...others].join(", ")}, or ${widen}, such as ${wider}; ${RETRY_REMEDY}`;
 }

@@ -1,12 +1,14 @@
 import type { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { followLog } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/post.ts";
 import { findFiles, reportOf } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
 import { resumeTable } from "../ingest/resume.ts";
+import { submitCorrection, submitErase } from "../jobs/corrections.ts";
 import { exportedFiles, submitExport } from "../jobs/export.ts";
-import { findJob } from "../jobs/job.ts";
+import { findJob, type Job } from "../jobs/job.ts";
 import { submitOperation } from "../jobs/operation.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
@@ -34,6 +36,10 @@ export interface Call<K extends RouteKey> {
 
 /** A link dies with the role session that signed it, so links are short and each status call signs new ones. */
 const LINK_SECONDS = 900;
+/** The API's time is short. Past this many, a restore shows once maintenance has read the log. */
+const COMMITS_FOLLOWED = 500;
+
+const idOf = async (job: Promise<Job>): Promise<{ id: string }> => ({ id: (await job).id });
 
 export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => Promise<ResponseOf<K>> } = {
   "GET /tables": async (service, { query: { limit, next = "" }, signal }) => {
@@ -52,8 +58,16 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     return { commits: commits.slice(0, limit), next: commits[limit] && String(commits[limit - 1]?.version) };
   },
 
+  "GET /tables/{table}/tags": async (service, { table, signal }) => ({
+    tags: await withTable(service, table, { signal }, (opened) => opened.tags()),
+  }),
+
   "GET /tables/{table}/files": async (service, { table, query }) => {
-    const { files, next } = await findFiles(service.records, table, query);
+    // Reports are most needed when the table cannot be read, and then stand as they were stored.
+    const notes = await followLog(service, table, { mostCommits: COMMITS_FOLLOWED }).catch((error: unknown) =>
+      error instanceof AlluviumError ? undefined : Promise.reject(error),
+    );
+    const { files, next } = await findFiles(service.records, table, query, notes?.restores);
     return { files: await reportsWithProblems(service, table, files), next };
   },
 
@@ -75,9 +89,18 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
 
   "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, body),
 
-  "POST /tables/{table}/operations": async (service, { table, body }) => ({
-    id: (await submitOperation(service, table, body)).id,
-  }),
+  "POST /tables/{table}/operations": (service, { table, body }) => idOf(submitOperation(service, table, body)),
+
+  "POST /tables/{table}/files/replay": (service, { table, body }) =>
+    idOf(submitCorrection(service, table, { type: "replay", ...body })),
+
+  "POST /tables/{table}/files/unload": (service, { table, body }) =>
+    idOf(submitCorrection(service, table, { type: "unload", ...body })),
+
+  "POST /tables/{table}/rebuilds": (service, { table, body }) =>
+    idOf(submitCorrection(service, table, { type: "rebuild", ...body })),
+
+  "POST /tables/{table}/erasures": (service, { table, body }) => idOf(submitErase(service, table, body)),
 
   "GET /jobs/{id}": async (service, { id, query }) => {
     const job = await findJob(service, id);

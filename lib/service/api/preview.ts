@@ -1,9 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Preview } from "../../load/preview.ts";
+import { loadSettingsOf } from "../ingest/load-settings.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import { settingsOf } from "../settings/index.ts";
 
 /** `key` is the name that the bytes would land under, within the table's folder. */
 export function previewBytes(
@@ -16,7 +16,7 @@ export function previewBytes(
     const path = join(engine.scratchFolder, "posted");
     await writeFile(path, bytes);
     const { previewFile } = await import("../../load/preview.ts");
-    const settings = settingsOf(service.settings, table);
+    const settings = loadSettingsOf(service, table);
     return previewFile({ log: service.lake.log(table), settings, file: { key, path }, limit, engine, signal });
   });
 }

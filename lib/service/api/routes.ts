@@ -2,7 +2,14 @@ import { z } from "zod";
 import { FILE_STATES } from "../inbox/files.ts";
 import { fileReportSchema } from "../inbox/reports.ts";
 import { JOB_STATES } from "../jobs/job.ts";
-import { exportRequestSchema, operationRequestSchema } from "../jobs/requests.ts";
+import {
+  eraseRequestSchema,
+  exportRequestSchema,
+  operationRequestSchema,
+  rebuildRequestSchema,
+  replayRequestSchema,
+  unloadRequestSchema,
+} from "../jobs/requests.ts";
 
 /** Binary bodies grow by a third on their way into a Lambda, which takes 6 MB. */
 export const MAX_BODY_BYTES = 4 * 2 ** 20;
@@ -24,7 +31,7 @@ export const ROW_MEDIA_TYPES: ReadonlyMap<string, string> = new Map([
 export interface RouteContract {
   readonly summary: string;
   /** The grant that allows it. `all` needs read access to every table, and `any` comes with every grant. */
-  readonly access: "read" | "write" | "all" | "any" | "job";
+  readonly access: "read" | "write" | "undo" | "all" | "any" | "job";
   readonly query?: z.ZodObject;
   /** JSON of this shape, or rows in one of `ROW_MEDIA_TYPES`. */
   readonly body?: z.ZodType | "rows";
@@ -45,6 +52,8 @@ const position = z
 const names = z.array(z.string()).readonly();
 const problemSchema = z.object({ code: z.string(), message: z.string() });
 const filesSchema = z.object({ files: z.array(fileReportSchema), next });
+
+const startsJob = { status: 202, response: z.object({ id: z.string() }) } as const;
 
 const tableSchema = z.object({
   name: z.string(),
@@ -139,6 +148,14 @@ export const ROUTES = {
       next,
     }),
   },
+  "GET /tables/{table}/tags": {
+    summary: "List the named versions",
+    access: "read",
+    status: 200,
+    response: z.object({
+      tags: z.array(z.object({ name: z.string(), version: z.int(), createdAt: z.iso.datetime() })),
+    }),
+  },
   "GET /tables/{table}/files": {
     summary: "List reports of landed files, newest first",
     access: "read",
@@ -200,8 +217,31 @@ export const ROUTES = {
     summary: "Start an operation",
     access: "write",
     body: operationRequestSchema,
-    status: 202,
-    response: z.object({ id: z.string() }),
+    ...startsJob,
+  },
+  "POST /tables/{table}/files/replay": {
+    summary: "Load the quarantined rows that the settings now accept",
+    access: "write",
+    body: replayRequestSchema,
+    ...startsJob,
+  },
+  "POST /tables/{table}/files/unload": {
+    summary: "Take a landed file's rows out",
+    access: "undo",
+    body: unloadRequestSchema,
+    ...startsJob,
+  },
+  "POST /tables/{table}/rebuilds": {
+    summary: "Load every landed file again",
+    access: "undo",
+    body: rebuildRequestSchema,
+    ...startsJob,
+  },
+  "POST /tables/{table}/erasures": {
+    summary: "Remove every byte of some rows",
+    access: "undo",
+    body: eraseRequestSchema,
+    ...startsJob,
   },
   "GET /jobs/{id}": {
     summary: "Show an export or operation",

@@ -1,3 +1,4 @@
+import type { Restore } from "../../delta/log/index.ts";
 import type { ErrorCode } from "../../errors.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 
@@ -16,6 +17,20 @@ export interface OpenBatch {
   readonly decision?: Decision;
   /** The id of the job that is making the latest attempt. */
   readonly job?: string;
+  /** Present once a rebuild has been planned: its plan's key in the work store, and how many of its files are registered. */
+  readonly rebuild?: { readonly plan: string; readonly registered: number };
+}
+
+/** What others have done to the table, as far as its log has been read. The log itself is cleaned in time. */
+export interface LogNotes {
+  readonly tableId: string;
+  readonly checked: number;
+  readonly restores: readonly Restore[];
+  /** The latest versions that changed rows or columns with no landed file behind them. */
+  readonly byHand: readonly number[];
+  /** The newest of the versions that were cleaned before they were read. */
+  readonly unknown?: number;
+  readonly rebuilds: readonly number[];
 }
 
 export interface Problem {
@@ -55,6 +70,9 @@ export interface Cursor extends Lane {
   readonly lastLoad?: { readonly at: number; readonly lagMs?: number };
   /** Where `freshness` counts from until there is a load. */
   readonly watchedSince?: number;
+  /** The place in landing order of the newest file that has loaded. */
+  readonly newestLoaded?: string;
+  readonly log?: LogNotes;
 }
 
 const CURSORS = "cursors";

@@ -4,7 +4,16 @@ import type { LandedObject } from "../landing/landing-bucket.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 import { type Lane, laneName } from "./cursor.ts";
 
-export const FILE_STATES = ["pending", "loaded", "rejected", "duplicate", "empty"] as const;
+export const FILE_STATES = [
+  "pending",
+  "loaded",
+  "rejected",
+  "duplicate",
+  "empty",
+  "replaced",
+  "unloaded",
+  "undone",
+] as const;
 export type FileState = (typeof FILE_STATES)[number];
 
 /** The permanent record of one landed object version. */
@@ -19,15 +28,31 @@ export interface FileRecord extends LandedObject, Lane {
   readonly rows?: RowCounts;
   readonly reason?: string;
   readonly notes?: readonly string[];
+  /** Of a loaded file: its SHA-256, and whether its rows name it. */
+  readonly digest?: string;
+  readonly hasLineage?: boolean;
+  /** The last batch that changed the record after it had been settled. */
+  readonly changedBy?: number;
+  /** The table version that gave it its state, if that is not `version`. */
+  readonly changedIn?: number;
+  /** The states that it had before, to which a restore can return it. */
+  readonly earlier?: readonly { readonly state: FileState; readonly since?: number }[];
+  /** An erase has deleted the object. Where a copy without the erased rows is kept, this is that copy's size. */
+  readonly discarded?: { readonly copySize?: number };
 }
 
 /** Says that a record may be pending. Only the record is believed. */
-export type Marker = Pick<FileRecord, "id" | "table" | "lane" | "key" | "landedAt" | "generation">;
+export type Marker = Pick<FileRecord, "id" | "table" | "lane" | "key" | "landedAt" | "generation"> & {
+  /** Its `id` is a job's, which waits its turn among the files. */
+  readonly isJob?: boolean;
+};
 
 /** What was last loaded under one key. */
 export interface LastLoad {
   readonly batch: number;
   readonly digest: string;
+  /** Of that version, unless something may have taken it out again. */
+  readonly id?: string;
 }
 
 export function shortHash(...parts: readonly string[]): string {
@@ -38,14 +63,20 @@ export function fileIdOf({ key, versionId, etag }: Pick<LandedObject, "key" | "v
   return shortHash(key, versionId, versionId === "null" ? etag : "");
 }
 
-export function newRecord({ key, versionId, etag, size, landedAt }: LandedObject, table: string): FileRecord {
+export function newRecord(landed: LandedObject & Pick<FileRecord, "discarded">, table: string): FileRecord {
+  const { key, versionId, etag, size, landedAt, discarded } = landed;
   const object = { key, versionId, etag, size, landedAt };
-  return { ...object, id: fileIdOf(object), table, generation: 0, state: "pending" };
+  return { ...object, ...(discarded && { discarded }), id: fileIdOf(object), table, generation: 0, state: "pending" };
 }
 
 /** Sorts in landing order. Listings give whole seconds, so the key breaks ties; a sort key holds 1,024 bytes. */
 export function placeOf({ landedAt, key, id }: Marker): string {
   return `${String(landedAt).padStart(15, "0")} ${Buffer.from(key).toString("hex", 0, 400)} ${id}`;
+}
+
+export function inLandingOrder<File extends Marker>(files: readonly File[]): File[] {
+  const placed = files.map((file) => ({ file, place: placeOf(file) }));
+  return placed.sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ file }) => file);
 }
 
 export const shelfOf = (table: string, state: FileState): string => `${table}#${state}`;
@@ -68,8 +99,8 @@ export function lastLoadAddress(key: string): Address<LastLoad> {
   return { pk: `loaded#${shortHash(key)}`, sk: "last" };
 }
 
-function markerEntry({ id, table, lane, key, landedAt, generation }: Marker): [Address<Marker>, Marker] {
-  const marker = { id, table, lane, key, landedAt, generation };
+function markerEntry({ id, table, lane, key, landedAt, generation, isJob }: Marker): [Address<Marker>, Marker] {
+  const marker = { id, table, lane, key, landedAt, generation, isJob };
   return [markerAddress(marker), marker];
 }
 
@@ -104,6 +135,7 @@ export function recordsBehind(records: RecordTable, markers: readonly Marker[]):
               rows: undefined,
               reason: undefined,
               notes: undefined,
+              changedIn: undefined,
             }
           : undefined,
     ]),

@@ -11,6 +11,9 @@ export interface ListingProgress {
   readonly stoppedAfter?: string;
 }
 
+/** Is told of the keys that have versions, and no current one. */
+type OnDeleted = (service: Service, keys: readonly string[]) => Promise<void>;
+
 const OBJECTS_PER_STEP = 500;
 
 async function registerListed(
@@ -18,11 +21,18 @@ async function registerListed(
   listing: AsyncIterable<ListedObject>,
   wanted: (object: ListedObject) => boolean,
   deadline: Deadline,
+  onDeleted?: OnDeleted,
 ): Promise<ListingProgress> {
   let pending = 0;
   const step: ListedObject[] = [];
   const flush = async (): Promise<void> => {
-    const files = await registerObjects(service, step.splice(0).filter(wanted));
+    const listed = step.splice(0);
+    const files = await registerObjects(service, listed.filter(wanted));
+    const current = new Set(listed.filter(({ isLatest }) => isLatest).map(({ key }) => key));
+    await onDeleted?.(
+      service,
+      [...new Set(listed.map(({ key }) => key))].filter((key) => !current.has(key)),
+    );
     pending += files.filter(({ state }) => state === "pending").length;
   };
   for await (const object of listing) {
@@ -59,13 +69,19 @@ const REPAIR: Address<RepairState> = { pk: "repair", sk: "state" };
 const LONGEST_UPLOAD_MS = 12 * 3_600_000;
 
 /** Registers recent versions whose events were missed. A pass over a large bucket spans several calls. */
-export async function repair(service: Service, deadline: Deadline): Promise<void> {
+export async function repair(service: Service, deadline: Deadline, onDeleted?: OnDeleted): Promise<void> {
   const { since, pass } = await service.records.create<RepairState>(REPAIR, {
     since: Math.floor(service.now() / 1000) * 1000,
   });
   const startedAt = pass?.startedAt ?? service.now();
   const listing = service.landing.versions("", pass?.stoppedAfter);
-  const { stoppedAfter } = await registerListed(service, listing, ({ landedAt }) => landedAt >= since, deadline);
+  const { stoppedAfter } = await registerListed(
+    service,
+    listing,
+    ({ landedAt }) => landedAt >= since,
+    deadline,
+    onDeleted,
+  );
   await service.records.update(REPAIR, () =>
     stoppedAfter
       ? { since, pass: { startedAt, stoppedAfter } }
@@ -74,6 +90,6 @@ export async function repair(service: Service, deadline: Deadline): Promise<void
 }
 
 /** Goes on with a pass that ran out of time, so that a large bucket takes minutes and not days. */
-export async function continueRepair(service: Service, deadline: Deadline): Promise<void> {
-  if (deadline.allowsMore() && (await service.records.get(REPAIR))?.pass) await repair(service, deadline);
+export async function continueRepair(service: Service, deadline: Deadline, onDeleted?: OnDeleted): Promise<void> {
+  if (deadline.allowsMore() && (await service.records.get(REPAIR))?.pass) await repair(service, deadline, onDeleted);
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
+import type { Restore } from "../../delta/log/index.ts";
 import { NO_ROWS } from "../../load/terms.ts";
 import type { RecordTable } from "../records/record-table.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./files.ts";
+import { standingOf } from "./standing.ts";
 
 export const fileReportSchema = z.object({
   id: z.string().describe("One version of one key."),
@@ -64,20 +66,27 @@ export async function findFiles(
   records: RecordTable,
   table: string,
   { state, key, limit, next }: FileQuery,
+  restores: readonly Restore[] = [],
 ): Promise<{ files: FileRecord[]; next?: string }> {
+  // After a restore, a file's shelf need not be that of its state. A page may then be short, or empty, before the last.
+  const shelves = state && restores.length === 0 ? [state] : FILE_STATES;
   const pages =
     key === undefined
-      ? await mapConcurrently(state ? [state] : FILE_STATES, PARALLEL_CALLS, (one) =>
+      ? await mapConcurrently(shelves, PARALLEL_CALLS, (one) =>
           records.shelf<FileRecord>(shelfOf(table, one), limit + 1, next),
         )
       : await mapConcurrently([key, `${table}/${key}`], PARALLEL_CALLS, (one) => versionsOfKey(records, one));
   // A file that is settled between two of the queries is on both shelves.
-  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), record]));
+  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), standingOf(record, restores)]));
+  const isWanted = (file: FileRecord): boolean => !state || file.state === state;
   const found = [...byPlace]
-    .filter(([place, file]) => file.table === table && (!state || file.state === state) && (!next || place < next))
+    .filter(([place, file]) => file.table === table && (key === undefined || isWanted(file)) && (!next || place < next))
     .sort(([a], [b]) => (a < b ? 1 : -1));
   return {
-    files: found.slice(0, limit).map(([, record]) => record),
+    files: found
+      .slice(0, limit)
+      .map(([, record]) => record)
+      .filter(isWanted),
     next: found.length > limit ? found[limit - 1]?.[0] : undefined,
   };
 }

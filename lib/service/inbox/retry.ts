@@ -1,7 +1,8 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, putMarker, recordsBehind } from "./files.ts";
+import { cursorAddress } from "./cursor.ts";
+import { type FileRecord, placeOf, putMarker, recordsBehind } from "./files.ts";
 import { findFiles } from "./reports.ts";
 
 const RETRIED_PER_CALL = 500;
@@ -18,6 +19,11 @@ export async function retryRejected(
     const { files } = await findFiles(records, table, { key: file.key, limit: 1 });
     return files.filter(({ id, state }) => id === file.id && state === "rejected");
   });
+  // The first release did not note this, and the next batch needs it to see whether these files come too late.
+  const [newest] = (await findFiles(records, table, { state: "loaded", limit: 1 })).files;
+  await records.update(cursorAddress(table), (cursor) =>
+    cursor && newest && !cursor.newestLoaded ? { ...cursor, newestLoaded: placeOf(newest) } : undefined,
+  );
   const files: FileRecord[] = [];
   for (const file of current.flat().toReversed()) {
     // The marker goes first: should this die, the next seal finds it and finishes the retry.

@@ -3,8 +3,10 @@ import { loadFiles } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import type { FileRecord } from "../inbox/files.ts";
+import { REPLACED, type RecordChange } from "../inbox/standing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
+import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { fetchFiles } from "./fetch.ts";
@@ -20,12 +22,13 @@ export async function attemptBatch(
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<void> {
-  const settings = loadSettingsOf(service.settings, cursor.table);
+  const settings = loadSettingsOf(service, cursor.table);
   const refusal = manifest.isOvertaken && outcomeOfOvertaken(manifest.files[0] as FileRecord, settings);
   if (refusal) return concludeWithoutRows(service, cursor, { outcomes: [refusal] });
   const isLarge = isLargeFile(service, manifest.files) && !settings.from && !settings.query;
+  const replaces = settingsOf(service.settings, cursor.table).onReplace === "replace";
   // The first file gives a table its types, so nothing passes that one.
-  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings))
+  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings) && !replaces)
     return concludeWithoutRows(service, cursor, { outcomes: [], moved: true });
   if (isLarge || (await loadHere(service, cursor, manifest, signal)) === "too large") await handOver(service, cursor);
 }
@@ -33,10 +36,10 @@ export async function attemptBatch(
 function loadHere(
   service: Service,
   cursor: OpenCursor,
-  { files, isOvertaken }: Manifest,
+  manifest: Manifest,
   signal: AbortSignal,
 ): Promise<"done" | "too large"> {
-  const { table } = cursor;
+  const [{ table }, { files, isOvertaken, replaces }] = [cursor, manifest];
   return withScratch(service.resources, async (resources) => {
     const pathOf = (index: number): string => join(resources.scratchFolder, `landed-${index}`);
     const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, files, pathOf, signal);
@@ -47,25 +50,34 @@ function loadHere(
     const { isTooLarge } = await loadFiles({
       log: service.lake.log(table),
       sideTables: service.lake.sideTables(table),
-      settings: { ...loadSettingsOf(service.settings, table), losesTies: isOvertaken },
-      files: fetched,
+      settings: { ...loadSettingsOf(service, table), losesTies: isOvertaken },
+      files: fetched.map((file) => ({ ...file, replaces: replaces?.[file.id] })),
       transaction: transactionOf(cursor),
       engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
-      approve: ({ outcomes, definition }) =>
-        leaveToCommit(service, cursor, { outcomes: withUnread(outcomes), definition }),
+      approve: ({ outcomes, ...proposal }) =>
+        leaveToCommit(service, cursor, {
+          ...proposal,
+          outcomes: withUnread(outcomes),
+          changes: replacedBy(outcomes, manifest),
+        }),
     });
     return isTooLarge ? "too large" : "done";
   });
 }
 
+function replacedBy(outcomes: readonly FileOutcome[], { files, replaces }: Manifest): RecordChange[] {
+  const taken = new Set(outcomes.filter(({ state }) => state === "loaded" || state === "empty").map(({ id }) => id));
+  return files.flatMap(({ id, key }) =>
+    taken.has(id) ? (replaces?.[id] ?? []).map((old) => ({ id: old, key, ...REPLACED })) : [],
+  );
+}
+
 /** Ends a batch that keeps killing its workers. Its files go on in halves, and one that stands alone is rejected. */
 export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Manifest): Promise<void> {
-  const reason =
-    `Loading this file failed ${cursor.open.attempts} times. ` +
-    `${cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory."} ` +
-    "Split the file, or raise memorySize, and retry it.";
+  const cause = cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
+  const reason = `Loading this file failed ${cursor.open.attempts} times. ${cause} Split the file, or raise memorySize, and retry it.`;
   const outcomes = files.map(
     ({ id }): FileOutcome => ({
       id,
@@ -73,5 +85,6 @@ export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Man
       ...(files.length > 1 ? { state: "deferred" } : { state: "rejected", reason }),
     }),
   );
-  return concludeWithoutRows(service, cursor, { outcomes, fenced: true });
+  const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;
+  return concludeWithoutRows(service, cursor, { outcomes, fenced: true, ending: { state: "failed", error } });
 }

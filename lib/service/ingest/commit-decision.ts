@@ -1,6 +1,7 @@
 import { appIdOf, type Decision, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
+import { finishSideTables } from "../side-tables.ts";
 import { type BatchPointer, newBatchKey, type Verdict } from "./batch.ts";
 import { fenceBatch } from "./fence.ts";
 
@@ -10,8 +11,8 @@ export async function leaveToCommit(
   cursor: OpenCursor,
   verdict: Verdict,
 ): Promise<{ alluvium: BatchPointer } | undefined> {
-  if (!verdict.outcomes.some(({ state }) => state === "loaded")) {
-    await concludeWithoutRows(service, cursor, { outcomes: verdict.outcomes });
+  if (!verdict.changesTable && !verdict.outcomes.some(({ state }) => state === "loaded")) {
+    await concludeWithoutRows(service, cursor, { ...verdict, definition: undefined });
     return undefined;
   }
   const { decision, commitInfo } = await propose(service, cursor, verdict, true);
@@ -23,6 +24,7 @@ export async function concludeWithoutRows(service: Service, cursor: OpenCursor, 
   if (!decision?.commits) return;
   // Another worker has leave to commit and may yet do so. Only an empty commit under the same `txn` can stop it.
   const { definition } = await readDocument<Verdict>(service.work, decision.verdict);
+  await finishSideTables(service, cursor.table);
   await fenceBatch({ log: service.lake.log(cursor.table), transaction: transactionOf(cursor), definition, commitInfo });
 }
 

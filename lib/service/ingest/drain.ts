@@ -12,6 +12,7 @@ import {
   type Problem,
   updateOpenBatch,
 } from "../inbox/cursor.ts";
+import { oldestMarkers } from "../inbox/files.ts";
 import { isTooSoon } from "../inbox/timing.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
@@ -23,6 +24,7 @@ import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./batch-conclusion.ts";
 import { endingOf } from "./hand-over.ts";
+import { rebuildView } from "./rebuild-view.ts";
 import { refreshDerived } from "./refresh.ts";
 import { openBatch } from "./seal.ts";
 import { settleBatch } from "./settle.ts";
@@ -53,17 +55,16 @@ async function drainLane(service: Service, lane: Lane, deadline: Deadline): Prom
     if (!cursor) break;
     hadBatch = true;
     try {
-      const step = await traced("batch", { table, batch: cursor.batch }, () =>
-        advance(service, cursor, deadline.signal),
-      );
+      const step = await traced("batch", { table, batch: cursor.batch }, () => advance(service, cursor, deadline));
       // The job wakes the table when it ends.
       if (step === "waiting") break;
       await publishTable(service, table);
     } catch (error) {
       const problem = problemOf(error, service.now());
       const stillOpen = await updateOpenBatch(service.records, cursor, (current) => ({ ...current, problem }));
-      // Otherwise another worker has moved on, and this one compared the table with a stale cursor.
-      if (stillOpen || !hasCode(error, "INGEST_HALTED")) throw error;
+      // Otherwise another worker has moved on, and this one compared the table with a stale cursor, or read a rebuild's
+      // table after it was deleted.
+      if (stillOpen || !(cursor.open.rebuild || hasCode(error, "INGEST_HALTED"))) throw error;
     }
   }
   return hadBatch;
@@ -87,15 +88,16 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
   await publishTable(service, table);
 }
 
-async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal): Promise<"waiting" | "moved"> {
+async function advance(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<"waiting" | "moved"> {
   const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
   let conclusion = await conclusionOf(service, cursor);
   const { job } = cursor.open;
   if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
   if (!conclusion) {
+    if (manifest.correction && !(await isReadyToCorrect(service, cursor, deadline))) return "waiting";
     const allowed = manifest.files.length > 1 ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
     if (cursor.open.attempts >= allowed) await giveUpBatch(service, cursor, manifest);
-    else await countedAttempt(service, cursor, manifest, signal);
+    else await countedAttempt(service, cursor, manifest, deadline);
     // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.
     const after = await updateOpenBatch(service.records, cursor, () => undefined);
     conclusion = after && (await conclusionOf(service, after));
@@ -104,15 +106,44 @@ async function advance(service: Service, cursor: OpenCursor, signal: AbortSignal
   return "moved";
 }
 
+/** A correction needs the large lane at rest, and a rebuild needs its own lanes to have finished. This sees to both. */
+async function isReadyToCorrect(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<boolean> {
+  const { table, open } = cursor;
+  const [main, large] = lanesOf(table);
+  const view = open.rebuild && (await rebuildView(service, table, open.rebuild.plan));
+  const isRegistered = !view || (await (await import("./rebuild.ts")).registerFiles(service, view, cursor, deadline));
+  const lanes = view ? [large, main, large] : [large];
+  if (isRegistered) for (const lane of lanes) await drainLane(view ?? service, lane, deadline);
+  if (deadline.allowsMore()) return isAtRest(view ?? service, lanes);
+  await service.queues.wake(table);
+  return false;
+}
+
+/** A file moves from the main lane to the large one, so they are looked at in that order. */
+async function isAtRest({ records }: Service, lanes: readonly Lane[]): Promise<boolean> {
+  for (const lane of lanes)
+    if (
+      (await oldestMarkers(records, lane, 1)).length > 0 ||
+      (await records.get(cursorAddress(lane.table, lane.lane)))?.open
+    )
+      return false;
+  return true;
+}
+
 async function countedAttempt(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
-  signal: AbortSignal,
+  deadline: Deadline,
 ): Promise<void> {
+  const { signal } = deadline;
   if (!(await count(service, cursor, 1))) return;
   try {
-    await attemptBatch(service, cursor, manifest, signal);
+    if (manifest.correction)
+      await (await import("./correction.ts")).attemptCorrection(service, cursor, manifest, deadline);
+    else await attemptBatch(service, cursor, manifest, signal);
+    // A rebuild takes several steps, and one that has ended is no failure.
+    if (manifest.correction) await count(service, cursor, -1);
   } catch (error) {
     const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
     await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));

@@ -5,10 +5,12 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
 import type { LandedFile } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import { downloadFile } from "../inbox/content.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import { type FileRecord, type LastLoad, lastLoadAddress } from "../inbox/files.ts";
+import type { FileRecord } from "../inbox/files.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import { digestsInTable } from "./last-loads.ts";
 import { loadLimitsOf } from "./limits.ts";
 
 const PARALLEL_FETCHES = 8;
@@ -27,11 +29,12 @@ export async function fetchFiles(
   files: readonly FileRecord[],
   pathOf: (index: number) => string,
   signal: AbortSignal,
+  skipsRepeats = true,
 ): Promise<Fetched> {
-  const lastLoads = await service.records.getEach(files.map(({ key }) => lastLoadAddress(key)));
+  const loaded = skipsRepeats ? await digestsInTable(service, cursor, files) : [];
   const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
     signal.throwIfAborted();
-    return fetchFile(service, file, pathOf(index), (digest) => repeatOf(lastLoads[index], cursor, file, digest));
+    return fetchFile(service, file, pathOf(index), (digest) => repeatOf(loaded[index], file, digest));
   });
   const fetched = results.filter((result) => "path" in result);
   const digests = new Map(fetched.map(({ file, digest }) => [file.id, digest]));
@@ -61,7 +64,7 @@ async function fetchFile(
   const refusal = refusalOf(service, file);
   if (refusal) return rejected(refusal);
   try {
-    await service.landing.download(file, path);
+    await downloadFile(service, file, path);
   } catch (error) {
     if (!hasCode(error, "NOT_FOUND")) throw error;
     return rejected(unfetchable(error));
@@ -79,21 +82,16 @@ export function unfetchable({ message }: Error): string {
 }
 
 export async function duplicateOf(
-  { records }: Service,
+  service: Service,
   cursor: Cursor,
   file: FileRecord,
   digest: string,
 ): Promise<FileOutcome | undefined> {
-  return repeatOf(await records.get(lastLoadAddress(file.key)), cursor, file, digest);
+  return repeatOf((await digestsInTable(service, cursor, [file]))[0], file, digest);
 }
 
-function repeatOf(
-  last: LastLoad | undefined,
-  { resumedAfter }: Cursor,
-  { id }: FileRecord,
-  digest: string,
-): FileOutcome | undefined {
-  if (last?.digest !== digest || last.batch <= resumedAfter) return undefined;
+function repeatOf(loaded: string | undefined, { id }: FileRecord, digest: string): FileOutcome | undefined {
+  if (loaded !== digest) return undefined;
   return { id, state: "duplicate", rows: NO_ROWS, reason: "The same bytes were the last to be loaded under this key." };
 }
 

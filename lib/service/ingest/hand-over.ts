@@ -5,10 +5,11 @@ import type { Service } from "../service.ts";
 
 /** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
 export async function handOver(service: Service, cursor: OpenCursor): Promise<void> {
-  const { id } = await submitJob(service, cursor.table, {
+  const { id } = await submitJob(service.rebuild?.of ?? service, cursor.table, {
     type: "load",
     manifest: cursor.open.manifest,
     lane: cursor.lane,
+    rebuild: service.rebuild?.plan,
   });
   await updateOpenBatch(service.records, cursor, (current) => {
     const { job, attempts } = current.open;
@@ -19,7 +20,7 @@ export async function handOver(service: Service, cursor: OpenCursor): Promise<vo
 
 /** Undefined while a batch's job runs. */
 export async function endingOf(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
-  const job = await findJob(service, id).catch((error: unknown) => {
+  const job = await findJob(service.rebuild?.of ?? service, id).catch((error: unknown) => {
     if (!hasCode(error, "NOT_FOUND")) throw error;
   });
   if (!job || !isUnfinished(job)) return job || {};

@@ -12,6 +12,7 @@ import {
   type TaskResult,
 } from "../../load/distributed/index.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import { readFileRange } from "../inbox/content.ts";
 import { cursorAddress, type OpenCursor } from "../inbox/cursor.ts";
 import type { FileRecord } from "../inbox/files.ts";
 import { checkFilesExist } from "../jobs/check-files-exist.ts";
@@ -21,11 +22,12 @@ import type { LoadRequest } from "../jobs/requests.ts";
 import { type JobContext, type Pin, type Plan, type SplitJob, weightOf } from "../jobs/split.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
-import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { duplicateOf, fetchFiles, nameOf, unfetchable } from "./fetch.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
+import { loadSettingsOf } from "./load-settings.ts";
+import { rebuildView } from "./rebuild-view.ts";
 
 interface OpenBatch extends Manifest {
   readonly cursor: OpenCursor;
@@ -35,39 +37,42 @@ interface OpenBatch extends Manifest {
 export function loadJob(
   context: JobContext,
   jobId: string,
-  { manifest, lane }: LoadRequest,
+  { manifest, lane, rebuild }: LoadRequest,
 ): SplitJob<object, TaskResult> {
-  const { service, table } = context;
+  const { table } = context;
 
   const withBatch = async <Result>(
-    step: (host: LoadHost, batch: OpenBatch) => Promise<Result>,
+    step: (host: LoadHost, batch: OpenBatch, own: JobContext) => Promise<Result>,
   ): Promise<Result | Record<never, never>> => {
+    const service = rebuild ? await rebuildView(context.service, table, rebuild) : context.service;
+    const own = { ...context, service };
     const cursor = await service.records.get(cursorAddress(table, lane));
     if (cursor?.open?.manifest !== manifest || (cursor.open.job ?? jobId) !== jobId) return {};
     const batch = {
       ...(await readDocument<Manifest>(service.work, manifest)),
       cursor: { ...cursor, open: cursor.open },
     };
-    return withScratch(service.resources, (resources) => step(hostOf(context, batch, resources), batch));
+    return withScratch(service.resources, (resources) => step(hostOf(own, batch, resources), batch, own));
   };
-  const snapshotOf = async (pin: Pin): Promise<Snapshot | undefined> =>
-    pin.version < 0 ? undefined : pinnedSnapshot(context, pin);
+  const snapshotOf = async (own: JobContext, pin: Pin): Promise<Snapshot | undefined> =>
+    pin.version < 0 ? undefined : pinnedSnapshot(own, pin);
 
   return {
     plan: () =>
-      withBatch(async (host, batch) => {
+      withBatch(async (host, batch, own) => {
         const files = batch.files.map((file) => ({ id: file.id, key: nameOf(file), size: file.size }));
         const begun = {
-          settings: { ...settingsOf(service.settings, table), losesTies: batch.isOvertaken },
+          settings: { ...loadSettingsOf(own.service, table), losesTies: batch.isOvertaken },
           files,
           folder: `${TASKS_FOLDER}${table}/${randomUUID()}/`,
         };
-        return follow(context, batch, await beginLoad(host, begun, isLargeFile(service, batch.files)));
+        return follow(own, batch, await beginLoad(host, begun, isLargeFile(own.service, batch.files)));
       }),
-    run: (pin, task) => withBatch(async (host) => runTask(host, pin.notes as LoadState, await snapshotOf(pin), task)),
+    run: (pin, task) =>
+      withBatch(async (host, _, own) => runTask(host, pin.notes as LoadState, await snapshotOf(own, pin), task)),
     commit: (pin, done) =>
-      withBatch(async (host, batch) =>
-        follow(context, batch, await endRound(host, pin.notes as LoadState, await snapshotOf(pin), done)),
+      withBatch(async (host, batch, own) =>
+        follow(own, batch, await endRound(host, pin.notes as LoadState, await snapshotOf(own, pin), done)),
       ),
   };
 }
@@ -112,7 +117,7 @@ function hostOf({ service, table, signal }: JobContext, { cursor, files }: OpenB
     fetchFiles: (newPath) => fetchFiles(service, cursor, files, newPath, signal),
     async readRange(range) {
       signal.throwIfAborted();
-      return service.landing.read(lone, range).catch((cause: unknown) => {
+      return readFileRange(service, lone, range).catch((cause: unknown) => {
         throw hasCode(cause, "NOT_FOUND") ? new AlluviumError("UNREADABLE_FILE", unfetchable(cause), { cause }) : cause;
       });
     },

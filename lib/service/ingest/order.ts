@@ -1,16 +1,23 @@
-/** S3's events come late and in any order. This keeps an older version of a key from replacing a newer one's rows. */
+/** S3's events come late and in any order. This keeps an older version of a key, or a retried file, from replacing newer rows. */
 
 import { mapConcurrently } from "../../concurrently.ts";
 import type { LoadSettings } from "../../load/load-files.ts";
 import { type FileOutcome, modeNameOf, NO_ROWS } from "../../load/terms.ts";
-import { type FileRecord, fileIdOf, lastLoadAddress, recordAddress } from "../inbox/files.ts";
+import type { Cursor } from "../inbox/cursor.ts";
+import { type FileRecord, fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/files.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
+import type { TableSettings } from "../settings/index.ts";
 
 /** Whether one file's rows can replace another's, in the table or in one that follows it. */
 export function orderMatters(settings: LoadSettings): boolean {
   return modeNameOf(settings) !== "append" || settings.keepsFileOrder === true;
+}
+
+/** Whether a file has been retried after one that landed later has loaded, where the mode makes that matter. */
+export function isRetriedLate(file: FileRecord, { newestLoaded = "" }: Cursor, settings: LoadSettings): boolean {
+  return file.generation > 0 && modeNameOf(settings) !== "append" && placeOf(file) < newestLoaded;
 }
 
 /** For each file, whether the table holds a newer version of its key. */
@@ -38,14 +45,19 @@ async function newerVersions({ landing }: Service, { key, versionId }: FileRecor
 }
 
 /** Undefined if it can load all the same, because its rows are added, or carry their own order. */
-export function outcomeOfOvertaken({ id }: FileRecord, settings: LoadSettings): FileOutcome | undefined {
+export function outcomeOfOvertaken(
+  { id, table, generation }: FileRecord,
+  settings: LoadSettings & Pick<TableSettings, "onReplace">,
+): FileOutcome | undefined {
   const mode = modeNameOf(settings);
-  if (mode === "append" || settings.sequenceBy || settings.preset) return undefined;
   const cause = "A newer version of this key has loaded already";
-  if (mode === "overwrite")
+  const isWhollyReplaced = settings.onReplace === "replace" || mode === "overwrite";
+  if (isWhollyReplaced && generation === 0)
     return { id, state: "duplicate", rows: NO_ROWS, reason: `${cause}, and replaces all of this one.` };
+  if (mode === "append" || settings.sequenceBy || settings.preset) return undefined;
   const reason =
-    `${cause}, and this one would put older rows over its rows. ` +
-    "If it has rows that the newer one lacks, land those in a new file.";
+    generation > 0
+      ? `Newer files have loaded, and a retry would put older rows over theirs. Run "alluvium rebuild ${table}" to load it in its place.`
+      : `${cause}, and this one would put older rows over its rows. If it has rows that the newer one lacks, land those in a new file.`;
   return { id, state: "rejected", rows: NO_ROWS, reason };
 }

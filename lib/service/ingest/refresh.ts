@@ -4,7 +4,12 @@ import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 
 /** Brings a `from` or `query` table up to its sources' newest versions. Returns whether that took a commit. */
-export async function refreshDerived(service: Service, table: string, signal: AbortSignal): Promise<boolean> {
+export async function refreshDerived(
+  service: Service,
+  table: string,
+  signal: AbortSignal,
+  afresh = false,
+): Promise<boolean> {
   const { lake, resources } = service;
   const settings = settingsOf(service.settings, table);
   if (!settings.from && !settings.query) return false;
@@ -16,6 +21,7 @@ export async function refreshDerived(service: Service, table: string, signal: Ab
     sideTables: lake.sideTables(table),
     settings: { ...settings, sourcePreset: originOf(service.settings, table).preset },
     sources,
+    afresh,
     engine: resources,
     signal,
   });

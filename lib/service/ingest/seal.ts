@@ -1,13 +1,19 @@
 import { totalSize } from "../../delta/protocol/index.ts";
+import { canTrace } from "../../load/load-files.ts";
+import { modeNameOf } from "../../load/terms.ts";
 import { type Cursor, cursorAddress, type Lane, type OpenCursor } from "../inbox/cursor.ts";
 import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/files.ts";
 import { isTooSoon } from "../inbox/timing.ts";
+import { isUnfinished, jobAddress } from "../jobs/job.ts";
+import type { CorrectionRequest } from "../jobs/requests.ts";
 import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type Manifest, newBatchKey } from "./batch.ts";
-import { loadLimitsOf } from "./limits.ts";
-import { findOvertaken, orderMatters } from "./order.ts";
+import { type Correction, type Manifest, newBatchKey } from "./batch.ts";
+import { versionsInTable } from "./last-loads.ts";
+import { isLargeFile, loadLimitsOf } from "./limits.ts";
+import { loadSettingsOf } from "./load-settings.ts";
+import { findOvertaken, isRetriedLate, orderMatters } from "./order.ts";
 
 /** A Lambda has 1,024 file descriptors. */
 const MAX_BATCH_FILES = 500;
@@ -20,12 +26,23 @@ export async function openBatch(service: Service, lane: Lane): Promise<OpenCurso
     const seen = await service.records.get(address);
     if (!seen) return undefined;
     if (seen.open) return { ...seen, open: seen.open };
-    const pending = await pendingFiles(service, seen);
+    const pending = await nextInLine(service, seen);
     if (!pending) return undefined;
-    if (pending.length === 0) continue;
-    if (isTooSoon(service, seen) && !seen.search && !fillsBatch(service, pending)) return undefined;
+    if ("files" in pending && pending.files.length === 0) continue;
+    if (
+      "files" in pending &&
+      !pending.isBeforeJob &&
+      isTooSoon(service, seen) &&
+      !seen.search &&
+      !fillsBatch(service, pending.files)
+    )
+      return undefined;
     const manifest = newBatchKey(lane, seen.batch + 1, "manifest");
-    await writeDocument(service.work, manifest, await manifestOf(service, lane, pending));
+    await writeDocument(
+      service.work,
+      manifest,
+      "files" in pending ? await manifestOf(service, seen, pending.files) : { files: [], ...pending },
+    );
     await service.records.update(address, (cursor) =>
       cursor?.batch === seen.batch ? { ...cursor, batch: seen.batch + 1, open: { manifest, attempts: 0 } } : undefined,
     );
@@ -43,19 +60,64 @@ function fillsBatch(service: Service, files: readonly FileRecord[]): boolean {
 }
 
 /** An overtaken file has a batch to itself, since other rules hold for it. */
-async function manifestOf(service: Service, { table }: Lane, pending: readonly FileRecord[]): Promise<Manifest> {
-  const files = oneBatchOf(pending, loadLimitsOf(service).batchBytes);
-  if (!orderMatters(settingsOf(service.settings, table))) return { files };
-  const first = (await findOvertaken(service, files)).indexOf(true);
-  return first === 0
-    ? { files: files.slice(0, 1), isOvertaken: true }
-    : { files: first < 0 ? files : files.slice(0, first) };
+async function manifestOf(service: Service, cursor: Cursor, pending: readonly FileRecord[]): Promise<Manifest> {
+  const all = oneBatchOf(pending, loadLimitsOf(service).batchBytes);
+  const settings = settingsOf(service.settings, cursor.table);
+  const replaces = settings.onReplace === "replace" && modeNameOf(settings) !== "overwrite";
+  if (!replaces && !orderMatters(settings)) return { files: all };
+  const overtaken = await findOvertaken(service, all);
+  const first = all.findIndex((file, at) => overtaken[at] || isRetriedLate(file, cursor, settings));
+  const files = all.slice(0, first < 0 ? undefined : Math.max(first, 1));
+  const manifest = first === 0 ? { files, isOvertaken: true } : { files };
+  return replaces && !overtaken[0] ? withReplacements(service, cursor, manifest) : manifest;
 }
 
-/** Undefined when there are no markers. Markers that turn out stale are deleted. */
-async function pendingFiles({ records }: Service, cursor: Cursor): Promise<FileRecord[] | undefined> {
+/** So has a file whose earlier version only a rebuild can take out. */
+async function withReplacements(service: Service, { table }: Cursor, manifest: Manifest): Promise<Manifest> {
+  const { files } = manifest;
+  const earlier = await versionsInTable(service, table, files);
+  const snapshot = earlier.flat().length > 0 && (await service.lake.log(table).latest());
+  if (!snapshot) return manifest;
+  const settings = loadSettingsOf(service, table);
+  const isTraced =
+    modeNameOf(settings) === "append" &&
+    settings.lineage &&
+    !isLargeFile(service, files) &&
+    (await canTrace(
+      snapshot,
+      earlier.flat().every(({ hasLineage }) => hasLineage),
+    ));
+  if (isTraced)
+    return {
+      ...manifest,
+      replaces: Object.fromEntries(files.map(({ id }, at) => [id, earlier[at]?.map((each) => each.id) ?? []])),
+    };
+  const first = earlier.findIndex((versions) => versions.length > 0);
+  return first === 0 ? { files: files.slice(0, 1), correction: { type: "replace" } } : { files: files.slice(0, first) };
+}
+
+/** A job, or the files before the next one. Undefined when there are no markers. Markers that turn out stale are deleted. */
+async function nextInLine(
+  service: Service,
+  cursor: Cursor,
+): Promise<{ files: FileRecord[]; isBeforeJob?: boolean } | { correction: Correction } | undefined> {
+  const { records } = service;
   const markers = await oldestMarkers(records, cursor, cursor.search?.batchSize ?? MAX_BATCH_FILES);
-  if (markers.length === 0) return undefined;
+  const [first] = markers;
+  if (!first) return undefined;
+  const jobAt = markers.findIndex(({ isJob }) => isJob);
+  if (jobAt !== 0)
+    return {
+      files: await pendingFiles(service, markers.slice(0, jobAt < 0 ? undefined : jobAt)),
+      isBeforeJob: jobAt > 0,
+    };
+  const job = await records.get(jobAddress(first.id));
+  if (isUnfinished(job)) return { correction: { ...(job.request as CorrectionRequest), job: job.id } };
+  await records.deleteEach([markerAddress(first)]);
+  return { files: [] };
+}
+
+async function pendingFiles({ records }: Service, markers: readonly Marker[]): Promise<FileRecord[]> {
   const files = (await recordsBehind(records, markers)).map((record, at) => {
     const marker = markers[at] as Marker;
     return record?.state === "pending" && record.generation === marker.generation ? record : undefined;
@@ -65,7 +127,7 @@ async function pendingFiles({ records }: Service, cursor: Cursor): Promise<FileR
 }
 
 /** Stops at a key's second version, because whether that is a duplicate depends on how the first one ends. */
-function oneBatchOf(files: readonly FileRecord[], maxBytes: number): FileRecord[] {
+export function oneBatchOf(files: readonly FileRecord[], maxBytes: number): FileRecord[] {
   const byKey = new Map<string, FileRecord>();
   let bytes = 0;
   for (const file of files) {

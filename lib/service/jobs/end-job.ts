@@ -10,9 +10,11 @@ export type Ending = (JobResult & { state: "succeeded" }) | { state: "failed"; e
 export async function endJob(service: Service, { id, table, request }: Job, ending: Ending): Promise<void> {
   const ended = await changeJob(service, id, () => ending);
   if (ended?.workflow) await setHold(service, ended);
+  if (request.type === "erase") await service.work.delete([request.document]);
   service.observe({ kind: "job", table, id, state: ending.state });
-  if (request.type === "load") await service.queues.wake(table);
-  else if (request.type !== "export") await publishTable(service, table);
+  // After a restore, the table's followers must go back with it.
+  if (request.type === "load" || request.type === "restore") await service.queues.wake(table);
+  if (request.type !== "load" && request.type !== "export") await publishTable(service, table);
 }
 
 export function isPassing(error: unknown): boolean {

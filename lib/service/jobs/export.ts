@@ -37,8 +37,8 @@ export async function submitExport(
   name: string,
   request: ExportRequest,
 ): Promise<{ id: string; version: number }> {
-  const { timestamp, to, ...rest } = request;
-  const access = { version: request.version ?? to, timestamp: timestamp ? new Date(timestamp) : undefined };
+  const { timestamp, tag, to, ...rest } = request;
+  const access = { version: request.version ?? to, tag, timestamp: timestamp ? new Date(timestamp) : undefined };
   const pinned = await withTable(service, name, access, async (table) => {
     const checked: PinnedExport = { ...rest, type: "export", version: table.version };
     const { from, version, columns, where } = checked;

@@ -1,3 +1,4 @@
+import { cursorAddress } from "../inbox/cursor.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { isUnfinished, type Job, jobAddress } from "./job.ts";
@@ -16,7 +17,9 @@ export async function holdsOn({ records, now }: Service, table: string): Promise
   const holds = ((await records.get(address(table)))?.holds ?? []).filter(({ until }) => until > now());
   // A worker can die between ending its job and letting go.
   const jobs = await Promise.all(holds.map(({ id }) => records.get(jobAddress(id))));
-  return holds.filter((_, at) => isUnfinished(jobs[at]));
+  const { rebuild } = (await records.get(cursorAddress(table)))?.open ?? {};
+  const rebuilding: Hold[] = rebuild ? [{ id: `${table}~rebuild`, type: "rebuild", until: Infinity }] : [];
+  return [...holds.filter((_, at) => isUnfinished(jobs[at])), ...rebuilding];
 }
 
 /** Holds the job's table until a time, or lets go of it given none. */

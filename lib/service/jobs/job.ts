@@ -11,6 +11,8 @@ export const JOB_RETENTION_DAYS = 7;
 export const EXPORTS_FOLDER = "exports/";
 /** Holds the tasks and results of large jobs. */
 export const TASKS_FOLDER = "tasks/";
+/** Holds the condition of each erase that has yet to end. The rule that expires tasks covers it. */
+export const ERASES_FOLDER = `${TASKS_FOLDER}_erases/`;
 /** The longest that a large job runs. */
 export const WORKFLOW_HOURS = 24;
 /** The name of the error that tells the state machine not to try a step again. */
@@ -80,7 +82,7 @@ export function jobAddress(id: string): Address<Job> {
 }
 
 /** How the ids of a table's jobs begin, which lets an IAM policy grant `GET /jobs/{id}` by table and by access. */
-export function jobIdPrefix(table: string, kind: "export" | "operation"): string {
+export function jobIdPrefix(table: string, kind: "export" | "operation" | "undo"): string {
   return `${table}~${kind}~`;
 }
 
@@ -90,12 +92,18 @@ export function transactionOf(id: string): { appId: string; version: bigint } {
 }
 
 export async function submitJob(service: Service, table: string, request: JobRequest): Promise<Job> {
+  const job = await createJob(service, table, request);
+  await service.queues.runJob(job.id);
+  return job;
+}
+
+export async function createJob(service: Service, table: string, request: JobRequest): Promise<Job> {
   const isExport = request.type === "export";
-  const id = jobIdPrefix(table, isExport ? "export" : "operation") + randomUUID();
+  const isUndo = ["rebuild", "unload", "erase"].includes(request.type);
+  const id = jobIdPrefix(table, isExport ? "export" : isUndo ? "undo" : "operation") + randomUUID();
   const version = isExport ? request.version : undefined;
   const job: Job = { id, table, request, version, state: "queued", createdAt: service.now(), attempts: 0 };
   await service.records.create(jobAddress(id), job);
-  await service.queues.runJob(id);
   return job;
 }
 

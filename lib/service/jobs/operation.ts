@@ -4,6 +4,7 @@ import type { Deadline } from "../deadline.ts";
 import { backfill } from "../inbox/listing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import { finishSideTables } from "../side-tables.ts";
 import { withTable } from "../tables.ts";
 import { holdsOn } from "./holds.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
@@ -49,17 +50,20 @@ export async function runOperation(
       case "vacuum":
         return table.vacuum({
           retain: request.retain ?? maintenance.retention,
-          force: !request.retain,
+          force: request.force || !request.retain,
           dryRun: request.dryRun,
         });
-      case "restore":
-        return table.restore(
-          request.timestamp
-            ? { timestamp: new Date(request.timestamp), transaction }
-            : { version: request.version, transaction },
-        );
+      case "restore": {
+        const { version, timestamp, tag } = request;
+        return table.restore({ version, timestamp: timestamp ? new Date(timestamp) : undefined, tag, transaction });
+      }
+      case "tag":
+        return request.delete
+          ? table.deleteTag(request.tag).then(() => ({}))
+          : table.tag(request.tag, { version: request.version });
     }
   };
   const { version, metrics } = await withTable(service, name, { signal: deadline.signal }, run);
+  if (request.type === "restore") await finishSideTables(service, name);
   return { version, metrics };
 }

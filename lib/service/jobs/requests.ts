@@ -1,15 +1,20 @@
 import { z } from "zod";
+import { TAG_NAME } from "../../delta/log/index.ts";
+import { parseDuration } from "../../units.ts";
 import { durationSchema, sizeSchema } from "../settings/schema.ts";
 
 const version = z.int().min(0);
 const timestamp = z.iso.datetime({ offset: true, error: "Write it like 2026-01-31T12:00:00Z." });
 const sql = z.string().min(1).max(100_000);
+const tag = z.string().regex(TAG_NAME, "Use up to 100 letters, digits, _, . and -.");
+const force = z.boolean().optional();
 const columns = z.array(z.string().min(1)).min(1);
 
 export const exportRequestSchema = z
   .strictObject({
     version: version.optional().describe("The latest by default."),
     timestamp: timestamp.optional(),
+    tag: tag.optional(),
     columns: columns.optional(),
     where: sql.optional().describe("A Spark SQL condition."),
     limit: z.int().min(0).max(100_000).optional().describe("At most this many rows, for a preview."),
@@ -23,6 +28,10 @@ export const exportRequestSchema = z
     guardFormulas: z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula."),
   })
   .refine((request) => request.version === undefined || !request.timestamp, "Give version or timestamp, not both.")
+  .refine(
+    ({ tag, version, timestamp, from }) => !tag || (version ?? timestamp ?? from) === undefined,
+    "A tag takes no version, timestamp or from.",
+  )
   .refine(({ from, to }) => to === undefined || from !== undefined, "to needs from.")
   .refine(
     ({ from, version, timestamp, columns, where }) =>
@@ -37,10 +46,32 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
     where: sql.optional().describe("A condition on partition columns."),
     targetSize: sizeSchema.optional(),
   }),
-  z.strictObject({ type: z.literal("vacuum"), retain: durationSchema.optional(), dryRun: z.boolean().optional() }),
   z
-    .strictObject({ type: z.literal("restore"), version: version.optional(), timestamp: timestamp.optional() })
-    .refine((request) => (request.version === undefined) !== !request.timestamp, "Give either version or timestamp."),
+    .strictObject({
+      type: z.literal("vacuum"),
+      retain: durationSchema.optional(),
+      force: force.describe("Allows less than the table's retention, down to 1h."),
+      dryRun: z.boolean().optional(),
+    })
+    // Vacuum cannot tell an abandoned file from one that a running load has yet to commit.
+    .refine(
+      ({ force, retain = "1h" }) => !force || parseDuration(retain) >= parseDuration("1h"),
+      "Keep files for at least 1h. To be rid of rows at once, erase them.",
+    ),
+  z.strictObject({
+    type: z.literal("tag"),
+    tag,
+    version: version.optional().describe("The latest by default."),
+    delete: z.boolean().optional(),
+  }),
+  z
+    .strictObject({
+      type: z.literal("restore"),
+      version: version.optional(),
+      timestamp: timestamp.optional(),
+      tag: tag.optional(),
+    })
+    .refine(({ type: _, ...asOf }) => Object.values(asOf).length === 1, "Give either version or timestamp, or a tag."),
   z.strictObject({ type: z.literal("delete"), where: sql.describe("Write true to delete every row.") }),
   z.strictObject({
     type: z.literal("update"),
@@ -54,11 +85,47 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
   }),
 ]);
 
+const evenIfLost = force.describe(
+  "Goes on even if a rebuild loses changes made by hand, or rows of files that no longer load.",
+);
+
+export const rebuildRequestSchema = z.strictObject({ force: evenIfLost });
+
+export const unloadRequestSchema = z.strictObject({
+  key: z.string().min(1).max(1024).describe("A landed key, with or without the table's folder."),
+  id: z.string().max(100).optional().describe("Only this version of it. All by default."),
+  force: evenIfLost,
+});
+
+export const replayRequestSchema = z.strictObject({
+  next: z.string().max(1000).optional().describe("From the metrics of the replay before."),
+});
+
+export const eraseRequestSchema = z.union([
+  z.strictObject({
+    where: sql.describe("A Spark SQL condition. It is kept only while the job runs."),
+    dryRun: z.boolean().optional(),
+    landed: z.boolean().optional().describe("Also deletes the landed files that hold the rows."),
+    force: force.describe("Deletes the tags that hold the rows, and goes on even if no row is found."),
+    next: z.string().max(1000).optional().describe("From the receipt before, to read the remaining landed files."),
+  }),
+  z.strictObject({ lift: z.string().min(1).max(200).describe("The id of an erase, whose rows may then load again.") }),
+]);
+
+export type EraseRequest = z.infer<typeof eraseRequestSchema>;
+
+/** A job that is a batch of its table, so that no load runs beside it. */
+export type CorrectionRequest =
+  | ({ readonly type: "rebuild" } & z.infer<typeof rebuildRequestSchema>)
+  | ({ readonly type: "replay" } & z.infer<typeof replayRequestSchema>)
+  /** With `ifDeleted`, it does nothing if the key has come back. */
+  | ({ readonly type: "unload"; readonly ifDeleted?: boolean } & z.infer<typeof unloadRequestSchema>);
+
 export type ExportRequest = z.infer<typeof exportRequestSchema>;
 export type OperationRequest = z.infer<typeof operationRequestSchema>;
 
 /** An export whose version was pinned when it was accepted. For changes, that is the last of the range. */
-export type PinnedExport = Omit<ExportRequest, "timestamp" | "to"> & {
+export type PinnedExport = Omit<ExportRequest, "timestamp" | "tag" | "to"> & {
   readonly type: "export";
   readonly version: number;
 };
@@ -68,6 +135,14 @@ export interface LoadRequest {
   readonly type: "load";
   readonly manifest: string;
   readonly lane?: "large";
+  /** The key of the plan of the rebuild whose batch it is. */
+  readonly rebuild?: string;
 }
 
-export type JobRequest = OperationRequest | PinnedExport | LoadRequest;
+/** A job's record outlives it, so the request is a document in the work store, which does not. */
+export interface StoredErase {
+  readonly type: "erase";
+  readonly document: string;
+}
+
+export type JobRequest = OperationRequest | PinnedExport | LoadRequest | CorrectionRequest | StoredErase;

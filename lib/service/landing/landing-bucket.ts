@@ -23,6 +23,10 @@ export interface LandingBucket {
   download(object: LandedObject, file: string): Promise<void>;
   /** Fails likewise. */
   read(object: LandedObject, range: ByteRange): Promise<Uint8Array>;
+  /** Whether the key has a current version. */
+  has(key: string): Promise<boolean>;
+  /** Deletes one version for good. */
+  remove(object: LandedObject): Promise<void>;
   /** Creates the object unless its key is taken, and returns the one that is there. */
   create(key: string, bytes: Uint8Array): Promise<LandedObject>;
 }

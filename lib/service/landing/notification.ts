@@ -24,7 +24,7 @@ const notificationSchema = z.union([
 ]);
 
 const eventBridgeSchema = z.object({
-  "detail-type": z.literal("Object Created"),
+  "detail-type": z.literal(["Object Created", "Object Deleted"]),
   time: z.iso.datetime(),
   detail: z.object({
     object: z.object({
@@ -39,12 +39,12 @@ const eventBridgeSchema = z.object({
 /** The objects that were created, by an S3 event notification or by S3's event on EventBridge. */
 export async function objectsInNotification(body: string, landing: LandingBucket): Promise<LandedObject[]> {
   const message = JSON.parse(body);
-  if (message?.source === "aws.s3") return [await objectInEvent(message, landing)];
+  if (message?.source === "aws.s3")
+    return message["detail-type"] === "Object Deleted" ? [] : [await objectInEvent(message, landing)];
   return validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification")
     .Records.filter(({ eventName }) => eventName.startsWith("ObjectCreated:"))
     .map(({ eventTime, s3: { object } }) => ({
-      // Keys arrive form-encoded.
-      key: decodeURIComponent(object.key.replaceAll("+", " ")),
+      key: decodedKey(object.key),
       versionId: object.versionId || "null",
       etag: object.eTag,
       size: object.size,
@@ -52,12 +52,34 @@ export async function objectsInNotification(body: string, landing: LandingBucket
     }));
 }
 
+/** The keys that may have lost their current version. The bucket has the last word on that. */
+export function deletionsInNotification(body: string): string[] {
+  const message = JSON.parse(body);
+  if (message?.source === "aws.s3") {
+    const { "detail-type": type, detail } = validate(
+      eventBridgeSchema,
+      message,
+      "INVALID_ARGUMENT",
+      "The EventBridge event",
+    );
+    return type === "Object Deleted" ? [detail.object.key, decodedKey(detail.object.key)] : [];
+  }
+  return validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification")
+    .Records.filter(({ eventName }) => eventName.startsWith("ObjectRemoved:"))
+    .map(({ s3 }) => decodedKey(s3.object.key));
+}
+
+/** Keys arrive form-encoded. */
+function decodedKey(key: string): string {
+  return percentDecode(key.replaceAll("+", " "));
+}
+
 /** AWS does not say whether EventBridge's keys are encoded, so where it would matter the bucket decides. */
 async function objectInEvent(event: unknown, landing: LandingBucket): Promise<LandedObject> {
   const { time, detail } = validate(eventBridgeSchema, event, "INVALID_ARGUMENT", "The EventBridge event");
   const { key, size, etag, "version-id": versionId } = detail.object;
   const object = { key, size, etag, versionId: versionId || "null", landedAt: Date.parse(time) };
-  const decoded = percentDecode(key.replaceAll("+", " "));
+  const decoded = decodedKey(key);
   if (decoded === key) return object;
   for await (const listed of landing.versions(decoded)) {
     if (listed.key !== decoded) break;

@@ -50,6 +50,17 @@ export class S3Landing implements LandingBucket {
     throw new AlluviumError("NOT_FOUND", `${key} was replaced. Turn on versioning for the bucket ${this.#bucket}.`);
   }
 
+  async has(key: string): Promise<boolean> {
+    for await (const listed of this.versions(key)) return listed.key === key && listed.isLatest;
+    return false;
+  }
+
+  async remove(object: LandedObject): Promise<void> {
+    const { key, versionId, etag } = object;
+    if (versionId === "null" && unquoted((await this.#store.head(key, { versionId }))?.tag) !== etag) return;
+    await this.#store.deleteVersions([object]);
+  }
+
   async create(key: string, bytes: Uint8Array): Promise<LandedObject> {
     await putIfAbsent(this.#store, key, bytes);
     const head = await this.#call(

@@ -3,7 +3,9 @@ import type { DeltaLog } from "../../delta/log/index.ts";
 import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress, type Lane, lanesOf } from "../inbox/cursor.ts";
+import { followLog } from "../inbox/log-notes.ts";
 import { batchFolder } from "../ingest/batch.ts";
+import { deleteRebuilt } from "../ingest/rebuild-view.ts";
 import { compactionJob } from "../jobs/compaction.ts";
 import { holdsOn } from "../jobs/holds.ts";
 import { submitJob } from "../jobs/job.ts";
@@ -50,9 +52,12 @@ export async function maintainTable(service: Service, name: string, { signal }: 
     service.observe({ kind: "maintained", table: name, location: log.store.location, metrics });
   };
 
+  // Both read commits that log cleanup may be about to delete.
+  await followLog(service, name, { isLastChance: true });
+  await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
   await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
   await publishTable(service, name);
-  await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
+  await deleteRebuilt(service, name);
   for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
   for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
   if (failures.length > 0) throw failures[0];

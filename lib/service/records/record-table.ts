@@ -39,14 +39,25 @@ const MAX_BATCH_SENDS = 8;
 type Write = NonNullable<BatchWriteCommandInput["RequestItems"]>[string][number];
 type Change<T> = (current: T | undefined) => T | undefined;
 
+interface Scope {
+  readonly name: string;
+  /** Epoch seconds. */
+  readonly expiresAt: number;
+}
+
 const REFUSALS = ["AccessDeniedException", "ResourceNotFoundException", "ValidationException"];
 
 /** Small records in DynamoDB, with strongly consistent reads and single-item conditional writes. */
 export class RecordTable {
   readonly #client: DynamoDBDocumentClient;
   readonly #name: string;
+  readonly #scope: Scope | undefined;
+  /** The same table, with records apart from all others. They are on no shelf, and they expire. */
+  readonly scoped: (scope: Scope) => RecordTable;
 
-  constructor(client: DynamoDBClient, name: string) {
+  constructor(client: DynamoDBClient, name: string, scope?: Scope) {
+    this.#scope = scope;
+    this.scoped = (other) => new RecordTable(client, name, other);
     this.#client = DynamoDBDocumentClient.from(client, { marshallOptions: { removeUndefinedValues: true } });
     this.#name = name;
   }
@@ -86,17 +97,21 @@ export class RecordTable {
   }
 
   putEach<T>(puts: readonly (readonly [Address<T>, T])[]): Promise<void> {
-    return this.#writeEach(puts.map(([address, value]) => ({ PutRequest: { Item: itemOf(address, value, 0) } })));
+    return this.#writeEach(puts.map(([address, value]) => ({ PutRequest: { Item: this.#itemOf(address, value, 0) } })));
   }
 
   deleteEach<T>(addresses: readonly Address<T>[]): Promise<void> {
-    return this.#writeEach(addresses.map(({ pk, sk }) => ({ DeleteRequest: { Key: { pk, sk } } })));
+    return this.#writeEach(addresses.map((address) => ({ DeleteRequest: { Key: this.#keyOf(address) } })));
   }
 
   /** The records of one partition, in order of sort key. */
   partition<T>(pk: string, limit?: number): Promise<T[]> {
     return this.#query(
-      { KeyConditionExpression: "pk = :pk", ExpressionAttributeValues: { ":pk": pk }, ConsistentRead: true },
+      {
+        KeyConditionExpression: "pk = :pk",
+        ExpressionAttributeValues: { ":pk": this.#keyOf({ pk, sk: "" }).pk },
+        ConsistentRead: true,
+      },
       limit,
     );
   }
@@ -114,8 +129,8 @@ export class RecordTable {
     );
   }
 
-  async #read<T>({ pk, sk }: Address<T>): Promise<Item<T> | undefined> {
-    const command = new GetCommand({ TableName: this.#name, Key: { pk, sk }, ConsistentRead: true });
+  async #read<T>(address: Address<T>): Promise<Item<T> | undefined> {
+    const command = new GetCommand({ TableName: this.#name, Key: this.#keyOf(address), ConsistentRead: true });
     const { Item } = await this.#call(this.#client.send(command));
     return Item && this.#checked(Item);
   }
@@ -128,7 +143,8 @@ export class RecordTable {
     }
   }
 
-  async #readEach<T>(addresses: readonly Address<T>[]): Promise<(Item<T> | undefined)[]> {
+  async #readEach<T>(wanted: readonly Address<T>[]): Promise<(Item<T> | undefined)[]> {
+    const addresses = wanted.map((address) => this.#keyOf(address));
     const found = new Map<string, Item<T>>();
     const keys: Record<string, unknown>[] = [
       ...new Map(addresses.map(({ pk, sk }) => [`${pk}\0${sk}`, { pk, sk }])).values(),
@@ -180,7 +196,7 @@ export class RecordTable {
   }
 
   #write<T>(address: Address<T>, value: T, revision: number, condition: Partial<PutCommandInput>): Promise<unknown> {
-    const item = itemOf(address, value, revision);
+    const item = this.#itemOf(address, value, revision);
     return this.#call(this.#client.send(new PutCommand({ ...condition, TableName: this.#name, Item: item })));
   }
 
@@ -201,6 +217,15 @@ export class RecordTable {
     return values;
   }
 
+  #keyOf({ pk, sk }: Pick<Address<unknown>, "pk" | "sk">): { pk: string; sk: string } {
+    return { pk: this.#scope ? `${this.#scope.name}#${pk}` : pk, sk };
+  }
+
+  #itemOf<T>(address: Address<T>, value: T, revision: number): Record<string, unknown> {
+    const attributes = this.#scope ? { expiresAt: this.#scope.expiresAt } : address.attributes?.(value);
+    return { ...this.#keyOf(address), ...attributes, format: FORMAT, revision, value };
+  }
+
   #checked<T>(item: Record<string, unknown>): Item<T> {
     checkFormat(item, `The record ${item.pk}/${item.sk} in ${this.#name}`);
     return item as unknown as Item<T>;
@@ -214,8 +239,4 @@ export class RecordTable {
       });
     });
   }
-}
-
-function itemOf<T>({ pk, sk, attributes }: Address<T>, value: T, revision: number): Record<string, unknown> {
-  return { pk, sk, ...attributes?.(value), format: FORMAT, revision, value };
 }

@@ -41,6 +41,12 @@ export function followersOf(settings: Settings, source: string): string[] {
     .map(([name]) => name);
 }
 
+/** Every table that is computed from `source`, however indirectly, each after its own sources. */
+export function downstreamOf(settings: Settings, source: string): string[] {
+  const reached = followersOf(settings, source).flatMap((name) => [name, ...downstreamOf(settings, name)]);
+  return reached.filter((name, at) => reached.lastIndexOf(name) === at);
+}
+
 /** A chain of tables that leads back to its first, if there is one. */
 export function findCycle({ tables }: Settings): string[] | undefined {
   const names = Object.keys(tables);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
-import { FORMAT_NAMES, hasKeys, MODE_NAMES, modeNameOf, PRESET_NAMES } from "../../load/terms.ts";
+import { FORMAT_NAMES, hasKeys, MODE_NAMES, modeNameOf, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import { parseSchedule } from "./schedule.ts";
 import { isTableName, TABLE_NAME_RULE } from "./table-name.ts";
@@ -27,6 +27,7 @@ export const sizeSchema = z.union([z.string(), z.int()]).superRefine(acceptedBy(
 export const durationSchema = z.string().superRefine(acceptedBy(parseDuration));
 
 const text = z.string().min(1);
+const condition = text.superRefine(acceptedBy(SETTING_CHECKS.condition));
 const columnNames = z.array(text);
 
 const csvSchema = z.strictObject({
@@ -95,22 +96,37 @@ const tableShape = z.strictObject({
   format: z.enum(FORMAT_NAMES).optional().describe("Found from each file by default."),
   keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge."),
   sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
-  deleteWhen: text.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
+  deleteWhen: condition.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
   deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
   preset: z.enum(PRESET_NAMES).optional().describe("Reads the change events of AWS DMS or Debezium."),
   history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
   exclude: columnNames.optional().describe("Columns that are read but not stored."),
-  columns: z.record(text, text).optional().describe("Spark SQL types by column. Other columns are inferred."),
+  columns: z
+    .record(text, text.superRefine(acceptedBy(SETTING_CHECKS.columnType)))
+    .optional()
+    .describe("Spark SQL types by column. Other columns are inferred."),
+  renamed: z
+    .record(text, columnNames.min(1))
+    .optional()
+    .describe("By column, its earlier names in files and in the table."),
   partitionBy: columnNames.optional(),
   clusterBy: columnNames.optional(),
   schemaMode: z
     .enum(["merge", "strict"])
     .optional()
     .describe("merge, the default, adds new columns; strict rejects them."),
-  constraints: z.record(text, text).optional().describe("Spark SQL conditions that every row must meet, by name."),
+  constraints: z.record(text, condition).optional().describe("Spark SQL conditions that every row must meet, by name."),
   badRows: z.enum(["reject-file", "quarantine"]).optional().describe("reject-file by default."),
   maxBadRowShare: z.number().min(0).max(1).optional().describe("Above this share, quarantine rejects the file."),
   lineage: z.boolean().optional().describe("Stores each row's source key and load time."),
+  onReplace: z
+    .enum(["append", "replace"])
+    .optional()
+    .describe("With replace, a key's new version takes the old one's rows out. append by default."),
+  onDelete: z
+    .enum(["keep", "unload"])
+    .optional()
+    .describe("With unload, a deleted object's rows are taken out. keep by default."),
   timeZone: z
     .string()
     .refine(isTimeZone, { error: ({ input }) => `"${input}" is not a time zone. Write it like UTC or Europe/Berlin.` })
@@ -120,6 +136,7 @@ const tableShape = z.strictObject({
   debezium: debeziumSchema.optional(),
   properties: z
     .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))
+    .superRefine(acceptedBy(SETTING_CHECKS.properties))
     .optional()
     .describe("Delta table properties."),
   maintenance: maintenanceSchema.optional(),
@@ -128,8 +145,12 @@ const tableShape = z.strictObject({
     .optional()
     .describe("An alarm is raised when nothing has loaded for this long, such as 6h."),
   from: text.optional().describe("The table whose commits this one follows."),
-  select: z.array(text).min(1).optional().describe("Spark SQL expressions over the rows of `from`."),
-  where: text.optional().describe("A Spark SQL condition on the rows of `from`."),
+  select: z
+    .array(text.superRefine(acceptedBy(SETTING_CHECKS.selectItem)))
+    .min(1)
+    .optional()
+    .describe("Spark SQL expressions over the rows of `from`."),
+  where: condition.optional().describe("A Spark SQL condition on the rows of `from`."),
   query: text.optional().describe("A SELECT over other tables, computed again when they change."),
 });
 
@@ -146,11 +167,22 @@ function checkCombinations(table: TableSettings, context: z.RefinementCtx): void
   for (const key of MERGE_ONLY) {
     if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
   }
+  if (merges && table.history && !table.sequenceBy && table.preset !== "debezium")
+    refuse("history", "history needs sequenceBy, to order each key's states.");
   if (table.mode === "overwrite-partitions" && !table.partitionBy?.length) {
     refuse("partitionBy", "mode: overwrite-partitions needs partitionBy.");
   }
   if (table.partitionBy?.length && table.clusterBy?.length)
     refuse("clusterBy", "Use partitionBy or clusterBy, not both.");
+  const names = Object.entries(table.renamed ?? {})
+    .flat(2)
+    .map((name) => name.toLowerCase());
+  if (new Set(names).size < names.length)
+    refuse("renamed", "A name appears twice. List every earlier name under the newest.");
+  for (const key of ["renamed", "onReplace", "onDelete"] as const) {
+    if (table[key] && (table.from || table.query))
+      refuse(key, "A computed table takes no files. Set this on its source.");
+  }
   if (table.from && table.query) refuse("query", "Use from or query, not both.");
   for (const key of ["select", "where"] as const) {
     if (table[key] && !table.from) refuse(key, "This needs from, the table to read.");

@@ -93,7 +93,9 @@ class RowClassifier {
       this.#raggedness(row, isLast) ??
       this.#total(row, isLast) ??
       (isFirst ? this.#units(row) : undefined);
-    return { line: row.line, text: row.text, content: fault ? new BadRow(fault) : this.#valuesOf(row) };
+    const values = this.#valuesOf(row);
+    const content = fault ? new BadRow(fault, values instanceof BadRow ? undefined : values) : values;
+    return { line: row.line, text: row.text, content };
   }
 
   #valuesOf({ cells, quoted }: DataRow): Row | BadRow {

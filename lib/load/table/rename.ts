@@ -1,0 +1,49 @@
+/** Gives a table's columns their current names, in a commit of its own. */
+
+import { readFiles } from "../../delta/data/read-files.ts";
+import { selectFiles } from "../../delta/data/select-files.ts";
+import { workspace } from "../../delta/data/workspace.ts";
+import type { Engine } from "../../delta/engine/engine.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { checkExpressions } from "../../delta/operations/alter/check-expressions.ts";
+import { planWrite } from "../../delta/operations/write.ts";
+import { redefine } from "../../delta/protocol/redefine.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { transact } from "../../delta/transaction/transact.ts";
+import { withCurrentNames } from "../engine/renamed-columns.ts";
+import { currentName, type Renamed, schemaWithCurrentNames } from "../schema/renamed.ts";
+import { RESHAPING } from "./retype.ts";
+
+/** The definition itself, if it has no earlier name. */
+export function renamedDefinition(table: TableDefinition, renamed: Renamed): TableDefinition {
+  const named = (name: string): string => currentName(renamed, name);
+  if (table.schema.fields.every(({ name }) => named(name) === name)) return table;
+  return checkExpressions(
+    redefine(table, {
+      schema: schemaWithCurrentNames(table.schema, renamed),
+      partitionBy: table.metadata.partitionColumns.map(named),
+      clusterBy: table.clusteringColumns.map(([name = "", ...within]) => [named(name), ...within]),
+    }),
+  );
+}
+
+/** Without column mapping, or to make two columns one, it rewrites the table. Mapping would shut out older readers. */
+export async function renameColumns(engine: Engine, log: DeltaLog, renamed: Renamed): Promise<void> {
+  await transact(log, { signal: engine.signal }, async (snapshot) => {
+    if (!snapshot) return undefined;
+    const [old, definition] = [snapshot.definition, renamedDefinition(snapshot.definition, renamed)];
+    if (definition === old) return undefined;
+    if (old.mapping !== "none" && old.schema.fields.length === definition.schema.fields.length)
+      return { operation: "RENAME COLUMN", metrics: {}, actions: [], definition, commitInfo: RESHAPING };
+    const [work, { files }] = [workspace(engine, log.store), await selectFiles(snapshot)];
+    async function* parts(): AsyncGenerator<Relation> {
+      for await (const part of readFiles(work, old, files))
+        yield withCurrentNames(part.pick(old.schema.fields.map(({ name }) => name)), renamed);
+    }
+    return {
+      ...(await planWrite(work, snapshot, definition, { parts }, { mode: "overwrite" })),
+      commitInfo: RESHAPING,
+    };
+  });
+}

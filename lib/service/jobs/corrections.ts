@@ -1,0 +1,54 @@
+/** Accepts the jobs that take loads back. */
+
+import { randomUUID } from "node:crypto";
+import { mapConcurrently } from "../../concurrently.ts";
+import { AlluviumError } from "../../errors.ts";
+import { cursorAddress } from "../inbox/cursor.ts";
+import { putMarker, versionsOfKey } from "../inbox/files.ts";
+import { routeOf } from "../landing/routing.ts";
+import { writeDocument } from "../records/documents.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { settingsOf } from "../settings/index.ts";
+import { createJob, ERASES_FOLDER, type Job, submitJob } from "./job.ts";
+import type { CorrectionRequest, EraseRequest } from "./requests.ts";
+
+function checkTakesFiles({ settings }: Service, table: string): void {
+  const { from, query } = settingsOf(settings, table);
+  if (from || query)
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `${table} is computed from other tables, and follows what is done to them. Name one of those.`,
+    );
+}
+
+/** It waits its turn behind the files that have landed, and those that land later wait for it. */
+export async function submitCorrection(service: Service, table: string, request: CorrectionRequest): Promise<Job> {
+  checkTakesFiles(service, table);
+  if (!(await service.records.get(cursorAddress(table))))
+    throw new AlluviumError("TABLE_NOT_FOUND", `No file has landed for ${table}. Check the name.`);
+  const job = await createJob(service, table, request);
+  await putMarker(service.records, { id: job.id, isJob: true, table, key: "", landedAt: job.createdAt, generation: 0 });
+  await service.queues.wake(table);
+  return job;
+}
+
+export async function submitErase(service: Service, table: string, request: EraseRequest): Promise<Job> {
+  checkTakesFiles(service, table);
+  await service.lake.log(table).snapshot();
+  const document = `${ERASES_FOLDER}${table}/${randomUUID()}.json`;
+  await writeDocument(service.work, document, request);
+  return submitJob(service, table, { type: "erase", document });
+}
+
+/** Takes keys that may have been deleted, and unloads those whose tables ask for that. */
+export async function unloadDeleted(service: Service, keys: readonly string[]): Promise<void> {
+  await mapConcurrently(keys, PARALLEL_CALLS, async (key) => {
+    const route = routeOf(key);
+    if (route.kind !== "table" || settingsOf(service.settings, route.table).onDelete !== "unload") return;
+    const versions = await versionsOfKey(service.records, key);
+    const counts = versions.some(({ state }) => state === "loaded" || state === "pending");
+    if (counts && !versions.some(({ discarded }) => discarded) && !(await service.landing.has(key)))
+      await submitCorrection(service, route.table, { type: "unload", key, ifDeleted: true });
+  });
+}
