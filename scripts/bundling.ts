@@ -1,13 +1,36 @@
-import type { BuildOptions } from "esbuild";
+import { relative, resolve } from "node:path";
+import type { BuildOptions, Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
 /** Every write loads these, and loading their many files one by one took a quarter of a cold start. */
-const INLINED = ["@duckdb/node-api", "lossless-json", "p-limit"];
+const INLINED = ["@duckdb/node-api", "commander", "csv-parse", "lossless-json", "p-limit"];
+
+const LOADER = resolve(import.meta.dirname, "../lib/load");
+
+/**
+ * esbuild makes a chunk for each set of lazy modules that share some code, and a cold start pays for every file. The loader
+ * is running when it asks for a format or a mode, so this lets each of those import all of it, which keeps it in few chunks.
+ */
+const wholeLoader: Plugin = {
+  name: "whole-loader",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^\./ }, ({ kind, importer, resolveDir, path }) =>
+      kind === "dynamic-import" && importer.startsWith(LOADER)
+        ? { path: relative(LOADER, resolve(resolveDir, path)), namespace: "lazy" }
+        : undefined,
+    );
+    onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
+      contents: `import "./load-files.ts"; export * from ${JSON.stringify(`./${path}`)};`,
+      resolveDir: LOADER,
+    }));
+  },
+};
 
 /** Splitting keeps each import() lazy: a command loads only the code that it runs. */
 export const BUNDLE: BuildOptions = {
   bundle: true,
   splitting: true,
+  plugins: [wholeLoader],
   format: "esm",
   platform: "node",
   mainFields: ["module", "main"],

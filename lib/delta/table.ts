@@ -18,14 +18,14 @@ import { type ColumnDeclarations, parseColumn } from "./operations/alter/columns
 import { planDomain } from "./operations/alter/domains.ts";
 import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
-import type { CloneRequest } from "./operations/clone.ts";
+import { type CloneRequest, clone } from "./operations/clone.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
 import { conditionOf } from "./operations/condition.ts";
 import { type ConvertRequest, planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
 import { detail, type TableDetail } from "./operations/detail.ts";
-import type { EraseOptions, TableErasure } from "./operations/erase/erase.ts";
+import { type EraseOptions, erase, type TableErasure } from "./operations/erase/erase.ts";
 import { MergeBuilder } from "./operations/merge/builder.ts";
 import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
@@ -282,7 +282,6 @@ export class DeltaTable {
   async erase(options: EraseOptions): Promise<TableErasure> {
     checkOptions("erase", options);
     this.#checkCurrent();
-    const { erase } = await import("./operations/erase/erase.ts");
     const erased = await erase(this.#log, { engine: this.#options.engine, signal: this.#options.signal, ...options });
     await this.refresh();
     return erased;
@@ -305,7 +304,7 @@ export class DeltaTable {
   /** Makes a new table at `location` that equals the version that reads see. */
   async clone(location: string, options: CloneOptions = {}): Promise<DeltaTable> {
     checkOptions("clone", options);
-    const [{ clone }, log] = [await import("./operations/clone.ts"), await openLog(location, options)];
+    const log = await openLog(location, options);
     const done = await clone(this.#log, this.#snapshot, log, { signal: this.#options.signal, ...options });
     return new DeltaTable(log, done.snapshot as Snapshot, options);
   }

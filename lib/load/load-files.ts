@@ -14,6 +14,7 @@ import { resultOrError } from "./report/rejection.ts";
 import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
 import { SIDE_TABLES_FOLDER, type SideTables } from "./side-tables/locations.ts";
 import { settleSideTables, withSideWrites } from "./side-tables/pending.ts";
+import { takeCurrentNames } from "./side-tables/rename.ts";
 import type { LandedFile } from "./steps/open-file.ts";
 import { type LoadPlan, loadPlanner } from "./steps/plan-load.ts";
 import { retype } from "./table/retype.ts";
@@ -86,7 +87,7 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
   const owner = { log, sideTables };
   const settings = await resultOrError(async () => {
     const { renamed } = request.settings;
-    if (renamed) await (await import("./side-tables/rename.ts")).takeCurrentNames(engine, owner, renamed);
+    if (renamed) await takeCurrentNames(engine, owner, renamed);
     return resolveSettings(request.settings);
   });
   const plan =

@@ -14,8 +14,6 @@ const print = (value) => new Promise((resolve) => process.stdout.write(`${JSON.s
 // Loaded now, since a module that loads during a seed would take real time.
 await import("../../lib/delta/log/write-checkpoint.ts");
 await import("../../lib/delta/log/checkpoint.ts");
-await import("../../lib/service/ingest/correction.ts");
-await import("../../lib/service/job-runner/erase.ts");
 Date.now = () => World.current.now;
 Math.random = () => World.current.random();
 process.emitWarning = (text) => World.current.note(text);

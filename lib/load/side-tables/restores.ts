@@ -7,6 +7,9 @@ import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { commitsBack, restoreIn } from "../../delta/log/restores.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { Timeline } from "../../delta/log/timeline.ts";
+import { planDelete } from "../../delta/operations/delete.ts";
+import { planRestore } from "../../delta/operations/restore.ts";
+import { sqlOf } from "../../delta/operations/update.ts";
 import { membersOf } from "../../delta/protocol/actions.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
@@ -69,11 +72,6 @@ export async function rewindSideTables(engine: Engine, { sideTables }: Owner, re
       if (!snapshot || numberOf(snapshot) > numberOf(restore.at)) return undefined;
       const version = await versionAt(log, snapshot, restore);
       if (version === snapshot.version) return undefined;
-      const [{ planRestore }, { planDelete }, { sqlOf }] = await Promise.all([
-        import("../../delta/operations/restore.ts"),
-        import("../../delta/operations/delete.ts"),
-        import("../../delta/operations/update.ts"),
-      ]);
       const deleting = (where?: string): Promise<Change> =>
         planDelete(workspace(engine, log.store), snapshot, where ? sqlOf(where) : undefined);
       if (version < 0) return deleting();

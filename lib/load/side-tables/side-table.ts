@@ -14,9 +14,7 @@ import type { Change } from "../../delta/transaction/change.ts";
 import { type AppTransaction, transact } from "../../delta/transaction/transact.ts";
 import { ALIASES, equalOn } from "../table/lookup.ts";
 import { retype } from "../table/retype.ts";
-import type { Owner, SideTableName } from "./locations.ts";
-
-export const SIDE_TABLE_FORMAT = { "alluvium.formatVersion": "1" };
+import { type Owner, SIDE_TABLE_FORMAT, type SideTableName } from "./locations.ts";
 
 /** Rows to insert, unless the table has them. */
 export interface SideWrite {

@@ -9,6 +9,7 @@ import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { erasedAt } from "../../delta/protocol/erasure.ts";
 import { sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
+import { readErased } from "../side-tables/erased.ts";
 import type { LandedFile } from "./open-file.ts";
 
 export type Screen = (rows: Relation, file: LandedFile) => Promise<{ rows: Relation; erased: number }>;
@@ -17,8 +18,7 @@ export type Screen = (rows: Relation, file: LandedFile) => Promise<{ rows: Relat
 export async function screenOf(target: Target, snapshot: Snapshot | undefined): Promise<Screen | undefined> {
   const { work, settings, sideTables } = target;
   const hasErasures = settings.hasErasures || erasedAt(snapshot?.definition) !== undefined;
-  const erased =
-    hasErasures && (await (await import("../side-tables/erased.ts")).readErased(work.engine, sideTables, settings));
+  const erased = hasErasures && (await readErased(work.engine, sideTables, settings));
   const isErased = work.engine.hidden("isErased");
   if (!settings.replays && !(erased && erased.rules.length > 0)) return undefined;
   return async (all, file) => {

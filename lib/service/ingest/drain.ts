@@ -23,7 +23,9 @@ import { traced } from "../tracing.ts";
 import { attemptBatch, giveUpBatch } from "./attempt.ts";
 import type { Manifest } from "./batch.ts";
 import { conclusionOf } from "./batch-conclusion.ts";
+import { attemptCorrection } from "./correction.ts";
 import { endingOf } from "./hand-over.ts";
+import { registerFiles } from "./rebuild.ts";
 import { rebuildView } from "./rebuild-view.ts";
 import { refreshDerived } from "./refresh.ts";
 import { openBatch } from "./seal.ts";
@@ -111,7 +113,7 @@ async function isReadyToCorrect(service: Service, cursor: OpenCursor, deadline: 
   const { table, open } = cursor;
   const [main, large] = lanesOf(table);
   const view = open.rebuild && (await rebuildView(service, table, open.rebuild.plan));
-  const isRegistered = !view || (await (await import("./rebuild.ts")).registerFiles(service, view, cursor, deadline));
+  const isRegistered = !view || (await registerFiles(service, view, cursor, deadline));
   const lanes = view ? [large, main, large] : [large];
   if (isRegistered) for (const lane of lanes) await drainLane(view ?? service, lane, deadline);
   if (deadline.allowsMore()) return isAtRest(view ?? service, lanes);
@@ -139,8 +141,7 @@ async function countedAttempt(
   const { signal } = deadline;
   if (!(await count(service, cursor, 1))) return;
   try {
-    if (manifest.correction)
-      await (await import("./correction.ts")).attemptCorrection(service, cursor, manifest, deadline);
+    if (manifest.correction) await attemptCorrection(service, cursor, manifest, deadline);
     else await attemptBatch(service, cursor, manifest, signal);
     // A rebuild takes several steps, and one that has ended is no failure.
     if (manifest.correction) await count(service, cursor, -1);

@@ -7,6 +7,7 @@ import { type InProcessRequest, runOperation } from "../jobs/operation.ts";
 import { type OneRoundJob, runInProcess } from "../jobs/split.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
+import { runErase } from "./erase.ts";
 import { splitJobOf } from "./split-job.ts";
 
 const MAX_ATTEMPTS = 3;
@@ -40,7 +41,7 @@ async function attempt(service: Service, job: Job, deadline: Deadline): Promise<
 /** Gives no result when the workflow is to end the job. */
 async function perform(service: Service, job: Job, deadline: Deadline): Promise<JobResult | undefined> {
   const { workflow } = service;
-  if (job.request.type === "erase") return (await import("./erase.ts")).runErase(service, job, job.request, deadline);
+  if (job.request.type === "erase") return runErase(service, job, job.request, deadline);
   const work = splitJobOf(service, job, deadline.signal);
   if (!work) return runOperation(service, job, job.request as InProcessRequest, deadline);
   if (workflow && job.workflow) {

@@ -5,8 +5,6 @@ import { transact } from "../../../lib/delta/transaction/transact.ts";
 import { appending, readRows, SCHEMA } from "../listed-rows.ts";
 import { randomUUID } from "./crypto.ts";
 
-export const SIDE_TABLE_FORMAT = {};
-
 export async function stageWrite({ table, rows }, { log }, prefix) {
   if (rows.length === 0) return [];
   const path = prefix + randomUUID();

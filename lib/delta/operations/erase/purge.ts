@@ -10,7 +10,6 @@ import { commitKey, LOG_FOLDER, listLog, SIDECAR_FOLDER, versionName } from "../
 import { TEMP_FOLDER } from "../../log/log-store.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
 import { deleteTags, listTags, type Tag } from "../../log/tags.ts";
-import { writeCheckpoint } from "../../log/write-checkpoint.ts";
 import { serializeActions } from "../../protocol/actions.ts";
 import { ERASE_OPERATION, ERASED_AT, erasedAt, erasedCommit } from "../../protocol/erasure.ts";
 import { redefine } from "../../protocol/redefine.ts";
@@ -54,6 +53,7 @@ export async function purge(log: DeltaLog, kept: readonly Tag[], options: Commit
       (await listTags(log, snapshot)).filter((tag) => !isKept(tag)),
     );
   await deleteOtherTags();
+  const { writeCheckpoint } = await import("../../log/write-checkpoint.ts");
   const needed = new NeededFiles();
   const spared = new Set<string>();
   for (const each of [version, ...kept.map((tag) => tag.version)]) {
