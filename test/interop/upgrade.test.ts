@@ -124,6 +124,18 @@ test("reports, digests, rejections and quarantined rows stay, and an open batch 
   expect(await rows("halted")).toEqual(["2"]);
 });
 
+test("what the first release loaded can be restored, unloaded and erased", async () => {
+  const { folder, old, now, rows } = dataFolder({ t: { ...MERGE, badRows: "quarantine" } });
+  const files = { "a.csv": "1,1,U\n2,1,U\n", "b.csv": "3,1,U\n", "c.csv": "2,9,D\n4,x,U\n" };
+  for (const [name, text] of Object.entries(files)) await old.land("t", name, `id,seq,op\n${text}`);
+  await alluvium(folder, "restore", "data/lake/t", "--version", "1");
+  await now.land("t", "d.csv", "id,seq,op\n2,2,U\n");
+  expect([await rows("t"), await rows("t/_alluvium/rejects")]).toEqual([["1|1", "2|2", "3|1"], []]);
+  await now.json("erase", "t", "--where", "id = 1");
+  expect(await now.json("files", "t", "--unload", "--key", "b.csv")).toMatchObject([{ state: "unloaded" }]);
+  expect(await rows("t")).toEqual(["2|2"]);
+});
+
 test("jobs, their exported files and idempotency keys stay", async () => {
   const { folder } = dataFolder({});
   const call = async ({ url }, path, init = {}) => (await fetch(url + path, init)).json();

@@ -303,6 +303,15 @@ describe("rebuild", () => {
     expect(await lake.lines()).toEqual(rows);
   });
 
+  it("reads a duplicate in place of the expired version that had loaded", async () => {
+    const lake = await undoBench();
+    await lake.load({ "a.csv": csv("1,a") });
+    rmSync(join(lake.folder, "versions"), { recursive: true });
+    await lake.load({ "a.csv": csv("1,a") });
+    expect(await lake.correct({ type: "rebuild" })).toMatchObject({ rows: 1 });
+    expect(await lake.states()).toEqual(["a.csv loaded", "a.csv duplicate"]);
+  });
+
   it("knows of a change by hand after its commit has been cleaned from the log", async () => {
     const lake = await undoBench({ properties: { "delta.logRetentionDuration": "interval 0 seconds" } });
     await lake.load({ "a.csv": csv("1,a") });

@@ -48,14 +48,8 @@ export const SAFEGUARDS = {
   "the wait of side tables for their commit": {
     file: "lib/load/side-tables/pending.ts",
     find: "  // With no `lastUpdated`",
-    replace: "await settleSideTables(owner, { transactionVersion: () => number }, (use) => use(engine)); //",
+    replace: "await moveRowsIn(owner, { transactionVersion: () => number }, (use) => use(engine)); //",
     shows: /side table has|is gone/,
-  },
-  "the notice that a vacuum gives a restore": {
-    file: "lib/delta/log/intents.ts",
-    find: "if (keys.length === 0) return work();",
-    replace: "return work();",
-    shows: /is gone/,
   },
   "the fence": {
     file: "lib/service/ingest/commit-decision.ts",

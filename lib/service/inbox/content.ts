@@ -9,7 +9,9 @@ const deleted = ({ key }: FileRecord): AlluviumError => new AlluviumError("NOT_F
 
 export async function downloadFile({ landing, lake }: Service, file: FileRecord, path: string): Promise<void> {
   if (file.discarded && file.discarded.copySize === undefined) throw deleted(file);
-  return file.discarded ? lake.redactedFiles(file.table).download(file.id, path) : landing.download(file, path);
+  return file.discarded
+    ? lake.redactedFiles(file.table).download(file.id, path)
+    : landing.download({ ...file, ...file.sameAs }, path);
 }
 
 export async function readFileRange(
@@ -19,7 +21,7 @@ export async function readFileRange(
 ): Promise<Uint8Array> {
   const bytes = file.discarded
     ? await lake.redactedFiles(file.table).get(file.id, { range })
-    : await landing.read(file, range);
+    : await landing.read({ ...file, ...file.sameAs }, range);
   if (bytes) return bytes;
   throw deleted(file);
 }

@@ -39,6 +39,8 @@ export interface FileRecord extends LandedObject, Lane {
   readonly earlier?: readonly { readonly state: FileState; readonly since?: number }[];
   /** An erase has deleted the object. Where a copy without the erased rows is kept, this is that copy's size. */
   readonly discarded?: { readonly copySize?: number };
+  /** In a rebuild, a later version with the same bytes, which is read because this one has expired. */
+  readonly sameAs?: Pick<LandedObject, "versionId" | "etag">;
 }
 
 /** Says that a record may be pending. Only the record is believed. */
@@ -63,10 +65,18 @@ export function fileIdOf({ key, versionId, etag }: Pick<LandedObject, "key" | "v
   return shortHash(key, versionId, versionId === "null" ? etag : "");
 }
 
-export function newRecord(landed: LandedObject & Pick<FileRecord, "discarded">, table: string): FileRecord {
-  const { key, versionId, etag, size, landedAt, discarded } = landed;
+export function newRecord(landed: LandedObject & Pick<FileRecord, "discarded" | "sameAs">, table: string): FileRecord {
+  const { key, versionId, etag, size, landedAt, discarded, sameAs } = landed;
   const object = { key, versionId, etag, size, landedAt };
-  return { ...object, ...(discarded && { discarded }), id: fileIdOf(object), table, generation: 0, state: "pending" };
+  return {
+    ...object,
+    ...(discarded && { discarded }),
+    ...(sameAs && { sameAs }),
+    id: fileIdOf(object),
+    table,
+    generation: 0,
+    state: "pending",
+  };
 }
 
 /** Sorts in landing order. Listings give whole seconds, so the key breaks ties; a sort key holds 1,024 bytes. */

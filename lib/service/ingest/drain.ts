@@ -144,7 +144,8 @@ async function countedAttempt(
     if (manifest.correction) await attemptCorrection(service, cursor, manifest, deadline);
     else await attemptBatch(service, cursor, manifest, signal);
     // A rebuild takes several steps, and one that has ended is no failure.
-    if (manifest.correction) await count(service, cursor, -1);
+    if (manifest.correction && (await count(service, cursor, -1)) && !deadline.allowsMore())
+      await service.queues.wake(cursor.table);
   } catch (error) {
     const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
     await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));

@@ -14,6 +14,7 @@ import { digestsInTable } from "./last-loads.ts";
 import { loadLimitsOf } from "./limits.ts";
 
 const PARALLEL_FETCHES = 8;
+export const SAME_BYTES = "The same bytes were the last to be loaded under this key.";
 
 export interface Fetched {
   /** The files that must be parsed, and their size together. */
@@ -92,7 +93,7 @@ export async function duplicateOf(
 
 function repeatOf(loaded: string | undefined, { id }: FileRecord, digest: string): FileOutcome | undefined {
   if (loaded !== digest) return undefined;
-  return { id, state: "duplicate", rows: NO_ROWS, reason: "The same bytes were the last to be loaded under this key." };
+  return { id, state: "duplicate", rows: NO_ROWS, reason: SAME_BYTES };
 }
 
 function refusalOf(service: Service, { table, size }: FileRecord): string | undefined {

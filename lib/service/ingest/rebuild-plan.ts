@@ -14,6 +14,7 @@ import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf, type TableSettings } from "../settings/index.ts";
 import { type Correction, type Manifest, newBatchKey } from "./batch.ts";
+import { SAME_BYTES } from "./fetch.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import type { RebuildPlan } from "./rebuild-view.ts";
 
@@ -46,7 +47,7 @@ export async function planRebuild(
     ...file,
     ...standingOf(file, notes?.restores ?? []),
   }));
-  const staying = known.filter(({ id }) => !gone.has(id));
+  const staying = withStandIns(known).filter(({ id }) => !gone.has(id));
   const incoming = manifest.files.map((file) => ({ ...file, isKept: true }));
   const chosen = filesThatCount(staying, incoming, correction.type === "rebuild", onReplace);
   const isChosen = new Set(chosen.map(({ id }) => id));
@@ -94,6 +95,26 @@ export async function planRebuild(
       ? undefined
       : { ...current, open: { ...current.open, attempts: 0, rebuild: { plan: key, registered: 0 } } },
   );
+}
+
+/** A file that is uploaded again often outlives the version that loaded. */
+function withStandIns(known: readonly KnownFile[]): KnownFile[] {
+  const files = [...known];
+  const lastLoaded = new Map<string, number>();
+  for (const [at, { key, state, reason, versionId, etag, size, isKept, discarded }] of known.entries()) {
+    const original = files[lastLoaded.get(key) ?? -1];
+    if (state !== "duplicate" && state !== "rejected") lastLoaded.set(key, at);
+    else if (
+      reason === SAME_BYTES &&
+      isKept &&
+      !discarded &&
+      original?.size === size &&
+      !original.isKept &&
+      !original.discarded
+    )
+      files[lastLoaded.get(key) as number] = { ...original, isKept, sameAs: { versionId, etag } };
+  }
+  return files;
 }
 
 /** Only a rebuild that was asked for tries the files that are not in the table. A rejected one must be its key's last. */

@@ -1,8 +1,11 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { DeltaLog } from "../../../lib/delta/log/delta-log.ts";
 import { isInEffect } from "../../../lib/delta/log/restores.ts";
 import { DeltaTable, executeSql } from "../../../lib/index.ts";
+import { LocalStore } from "../../../lib/storage/local.ts";
+import { intercepted } from "../../service/bench.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { failure, select, sql, tableOf, valuesOf } from "../tables.ts";
 import { tracesOf } from "../traces.ts";
@@ -113,6 +116,38 @@ describe("an erase", () => {
       { firstReadableVersion: null },
       3,
     ]);
+  });
+});
+
+describe("a vacuum and a restore that want the same file", () => {
+  /** The table, whose store runs `other` just before the first call that `isMoment` picks. */
+  function interrupted(t, isMoment, other) {
+    let hasRun = false;
+    const store = intercepted(new LocalStore(t), (call, name, [key]) => {
+      if (hasRun || !isMoment(name, String(key))) return call();
+      hasRun = true;
+      return other().then(call);
+    });
+    return DeltaTable.fromLog(new DeltaLog(store));
+  }
+  const twoVersions = () =>
+    tableOf("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)", "INSERT OVERWRITE t VALUES (2)");
+  const NOW = { retain: "0h", force: true };
+
+  test("end with the restore refused, if the vacuum is about to delete it", async () => {
+    const t = await twoVersions();
+    const restore = () => expect(sql(t, "RESTORE t TO VERSION AS OF 1")).rejects.toThrow("being vacuumed");
+    const table = await interrupted(t, (name, key) => name === "delete" && key.endsWith(".parquet"), restore);
+    expect([(await table.vacuum(NOW)).files.length, await valuesOf(t, "id")]).toEqual([1, [2]]);
+  });
+
+  test("end with the file kept, if the restore is about to commit", async () => {
+    const t = await twoVersions();
+    const vacuum = async () => (await DeltaTable.open(t)).vacuum(NOW);
+    await (await interrupted(t, (name, key) => name === "put" && key.endsWith("3.json"), vacuum)).restore({
+      version: 1,
+    });
+    expect(await valuesOf(t, "id")).toEqual([1]);
   });
 });
 
