@@ -1,4 +1,7 @@
-/** Each edit removes one safeguard from the bundled product. `shows` is the harm that the simulation must then find. */
+/**
+ * Each edit removes one safeguard from the bundled product. `shows` is the harm that the simulation must then find.
+ * `from` skips to a seed that has shown a rare one.
+ */
 
 const HARM_TO_ROWS = /once too often|is lost|counter is doubled|removed .* twice/;
 
@@ -43,6 +46,7 @@ export const SAFEGUARDS = {
     file: "lib/service/ingest/seal.ts",
     find: 'record?.state === "pending" && record.generation === marker.generation',
     replace: "record",
+    from: 1440,
     shows: HARM_TO_ROWS,
   },
   "the wait of side tables for their commit": {

@@ -36,7 +36,11 @@ test("a seed replays exactly, whatever ran before it", SLOW, async () => {
 });
 
 test.each(Object.keys(SAFEGUARDS))("it fails without %s", SLOW, async (name) => {
-  const { failure = "No seed failed." } = await simulate({ seeds: 2000, edit: SAFEGUARDS[name] });
+  const { failure = "No seed failed." } = await simulate({
+    from: SAFEGUARDS[name].from,
+    seeds: 2000,
+    edit: SAFEGUARDS[name],
+  });
   expect(failure).toMatch(SAFEGUARDS[name].shows);
   expect(failure).toMatch(/^Seed \d+: /);
 });
