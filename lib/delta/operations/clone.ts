@@ -11,7 +11,7 @@ import type { Snapshot } from "../log/snapshot.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import { vectorPath } from "../protocol/deletion-vector.ts";
 import { checkWritable } from "../protocol/features.ts";
-import { encodePath, locationOf } from "../protocol/paths.ts";
+import { decodePath, encodePath, locationOf } from "../protocol/paths.ts";
 import { TableDefinition } from "../protocol/table-definition.ts";
 import { type Transacted, transact } from "../transaction/transact.ts";
 import type { OperationOptions } from "./operate.ts";
@@ -87,7 +87,8 @@ function asNewTable({ protocol, metadata, domains }: TableDefinition): TableDefi
 function absolute({ location }: ObjectStore, path: string): string {
   if (locationOf(path).root !== undefined) return path;
   const [, scheme = "file:", rest = ""] = /^(\w+:\/\/)?(.*)$/s.exec(location) ?? [];
-  return `${scheme}${encodePath(rest)}/${path}`;
+  // Spark cannot write a deletion vector for an absolute path in which a character beyond ASCII is escaped.
+  return `${scheme}${encodePath(rest)}/${path}`.replace(/(?:%[89a-f][\da-f])+/gi, decodePath);
 }
 
 function withPaths(file: AddFile, path: string, vector: string | undefined): AddFile {
