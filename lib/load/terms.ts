@@ -2,7 +2,7 @@
 
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { hasKeys, MODE_NAMES } from "./modes/index.ts";
-export { modeNameOf, PRESET_NAMES } from "./presets/index.ts";
+export { hasChangeEvents, modeNameOf, PRESET_NAMES, PRESETS } from "./presets/index.ts";
 export { type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
 export { SETTING_CHECKS } from "./settings/check-sql.ts";
 export { REBUILDS_FOLDER, SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "./side-tables/locations.ts";

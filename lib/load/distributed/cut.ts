@@ -5,10 +5,11 @@ import { AlluviumError } from "../../errors.ts";
 import { splitRange } from "../../storage/download-parts.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
 import { type RowGroup, rowGroupsOf } from "../engine/read-columnar.ts";
-import { formatNamed, formatNameOf } from "../formats/index.ts";
+import { formatNamed } from "../formats/index.ts";
 import { blameParquet, damagedParquet } from "../formats/parquet.ts";
 import type { Cutting } from "../reading/format.ts";
 import { resultOrError } from "../report/rejection.ts";
+import { formatOf } from "../steps/open-file.ts";
 import { tableColumns } from "../table/definition.ts";
 import { codecOf } from "../unpack/compression.ts";
 import { decoderFor } from "../unpack/text-file.ts";
@@ -35,7 +36,7 @@ export async function beginCutting(load: LargeLoad): Promise<NextStep | undefine
   const { taskBytes } = host.limits;
   const first = Buffer.from(await host.readRange({ start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }));
   if (codecOf(startOf(first))) return undefined;
-  const format = formatNameOf(key, startOf(first), settings.reading.format);
+  const format = formatOf(key, startOf(first), settings.reading);
   const cuttingBy = async (end: number): Promise<Cutting | undefined> =>
     (await formatNamed(format)).cutting?.(
       first.subarray(0, end),

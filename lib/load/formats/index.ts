@@ -8,6 +8,8 @@ interface FormatEntry {
   readonly magic?: RegExp;
   /** First bytes that suggest the format, for a file whose name does not. */
   readonly hint?: RegExp;
+  /** Whether it holds other files, so that its magic outranks the `format` setting too. */
+  readonly isArchive?: boolean;
   readonly load: () => Promise<Format>;
 }
 
@@ -32,6 +34,16 @@ const FORMATS = {
     magic: /^(ARROW1\0|\xff{4})/,
     load: async () => (await import("./arrow.ts")).arrow,
   },
+  avro: { extensions: ["avro"], magic: /^Obj\cA/, load: async () => (await import("./avro/index.ts")).avro },
+  excel: { extensions: ["xlsx", "xlsm"], load: async () => (await import("./excel/index.ts")).excel },
+  zip: {
+    extensions: ["zip"],
+    magic: /^PK(\cC\cD|\cE\cF)/,
+    isArchive: true,
+    load: async () => (await import("./zip.ts")).zip,
+  },
+  // Its layout comes from a preset.
+  log: { extensions: [], load: async () => (await import("./log.ts")).log },
 } satisfies Record<string, FormatEntry>;
 
 export type FormatName = keyof typeof FORMATS;
@@ -39,11 +51,8 @@ export const FORMAT_NAMES = Object.keys(FORMATS) as [FormatName, ...FormatName[]
 
 /** Files that people land by mistake, by how they start. */
 const FOREIGN: readonly (readonly [string, string])[] = [
-  ["PK\x03\x04", "a zip archive or a workbook"],
-  ["\xd0\xcf\x11\xe0", "an old Excel workbook"],
+  ["\xd0\xcf\x11\xe0", "an old Excel workbook, or one with a password"],
   ["%PDF", "a PDF"],
-  ["Obj\x01", "Avro"],
-  ["BZh91AY&SY", "bzip2"],
   ["<?xml", "XML"],
   ["<!DOCTYPE", "a web page"],
 ];
@@ -51,12 +60,13 @@ const FOREIGN: readonly (readonly [string, string])[] = [
 /** By the settings, the file's first bytes, or its name. */
 export function formatNameOf(key: string, start: string, setting: string | undefined): string {
   const [, foreign] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
-  if (foreign) throw unreadable(`The file is ${foreign}. Save it as CSV, JSON, Parquet or Arrow.`);
+  if (foreign) throw unreadable(`The file is ${foreign}. Save it as CSV, JSON, Parquet, Avro, Arrow or .xlsx.`);
   if (start === "") return "csv";
   const extension = /\.(\w+)$/.exec(key.replace(COMPRESSED_EXTENSION, ""))?.[1]?.toLowerCase() ?? "";
   const find = (test: (entry: FormatEntry) => boolean | undefined): string | undefined =>
     FORMAT_NAMES.find((name) => test(FORMATS[name]));
   return (
+    find(({ magic, isArchive }) => isArchive && magic?.test(start)) ??
     setting ??
     find(({ magic }) => magic?.test(start)) ??
     find(({ extensions }) => extensions.includes(extension)) ??

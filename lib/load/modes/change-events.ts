@@ -11,6 +11,7 @@ import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
 import { UNCHANGED } from "../engine/unchanged-values.ts";
+import { hasChangeEvents } from "../presets/index.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type Remembered, remember } from "../side-tables/remembered-deletes.ts";
@@ -59,7 +60,7 @@ function canShareCommit(earlier: StructType, later: StructType, table: TableDefi
 
 /** Refuses a file in which nothing says which of two differing rows is the later. A preset's rows are in order, and so are a followed table's. */
 async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: string): Promise<void> {
-  if (settings.preset || settings.from) return;
+  if (hasChangeEvents(settings) || settings.from) return;
   const { file, line, ordinal, text, fault } = sourceColumns(rows.engine);
   const { identity, sequence } = eventColumns(rows, settings);
   // With a sequence, a delete outranks a row that ties with it.

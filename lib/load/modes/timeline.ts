@@ -9,6 +9,7 @@ import { outsideBinaryLogs } from "../engine/log-positions.ts";
 import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import { ORIGINS, type Ranking, rankEntries, timelineColumns, withEach } from "../engine/timeline.ts";
 import { digestOfRows, fillValues, movesIn, UNCHANGED, valuesMoved, valuesTaken } from "../engine/unchanged-values.ts";
+import { hasChangeEvents } from "../presets/index.ts";
 import { fieldFor } from "../schema/names.ts";
 import { type Remembered, recall } from "../side-tables/remembered-deletes.ts";
 import { isAddedColumn } from "../table/definition.ts";
@@ -56,7 +57,7 @@ class TimelineBuilder {
     const isCompared = (name: string): boolean =>
       !identity.includes(name) && name !== UNCHANGED && !isAddedColumn(name, settings);
     const compared = ownColumns(landed).names.filter(isCompared);
-    const deleteWins = sequence !== undefined && !settings.preset;
+    const deleteWins = sequence !== undefined && !hasChangeEvents(settings);
     this.#ranking = {
       keys,
       sequence,

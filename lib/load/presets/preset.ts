@@ -10,6 +10,7 @@ export interface DebeziumOptions {
 
 /** The table's settings that a preset's reading depends on. */
 export interface PresetOptions {
+  readonly mode: string;
   readonly keys?: readonly string[];
   readonly history?: boolean;
   readonly sequenceBy?: string;
@@ -23,16 +24,19 @@ export interface ChangeLog {
   readonly ordering: Ordering;
 }
 
+export interface PresetSettings {
+  readonly format?: string;
+  readonly json?: ReadOptions["json"];
+  readonly sequenceBy?: string;
+  readonly deleteWhen?: string;
+  /** These two add to the table's own. */
+  readonly exclude?: readonly string[];
+  readonly columns?: Readonly<Record<string, string>>;
+}
+
 /** What one product's files need: settings that a table's own override, and a way from its records to rows. */
 export interface Preset {
-  readonly settings: {
-    readonly format?: string;
-    readonly sequenceBy?: string;
-    readonly deleteWhen?: string;
-    /** These two add to the table's own. */
-    readonly exclude?: readonly string[];
-    readonly columns?: Readonly<Record<string, string>>;
-  };
-  reading?(options: PresetOptions): Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn">;
+  readonly settings: PresetSettings | ((options: PresetOptions) => PresetSettings);
+  reading?(options: PresetOptions): Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn" | "log">;
   readonly changeLog?: ChangeLog;
 }

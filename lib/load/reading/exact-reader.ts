@@ -8,11 +8,11 @@ import { BadRow, resultOrError } from "../report/rejection.ts";
 import { rowConverter, soundCells } from "./convert-row.ts";
 import { type FileProfile, Profiler, sumProfiles, type TextRecord } from "./file-profile.ts";
 import type { ReadOptions, TableColumns, TypedFile } from "./format.ts";
-import type { TextSource } from "./text-source.ts";
+import type { RecordSource } from "./text-source.ts";
 import { type Typing, typingOf } from "./typing.ts";
 
 export async function profileOf(
-  source: TextSource,
+  source: RecordSource,
   table: TableColumns,
   { grammar }: ReadOptions,
   extent: "all" | "sample" | "nothing",
@@ -24,7 +24,7 @@ export async function profileOf(
 }
 
 /** The typing of a file that has shown `own`, beside what its other pieces have. */
-export function typingWith(own: FileProfile, source: TextSource, table: TableColumns, options: ReadOptions): Typing {
+export function typingWith(own: FileProfile, source: RecordSource, table: TableColumns, options: ReadOptions): Typing {
   const others = options.piece?.profile;
   return typingOf(others ? sumProfiles([others, own]) : own, table, options.grammar, source.header);
 }
@@ -35,7 +35,7 @@ export function typingWith(own: FileProfile, source: TextSource, table: TableCol
  */
 export async function readExactly(
   engine: Engine,
-  source: TextSource,
+  source: RecordSource,
   table: TableColumns,
   options: ReadOptions,
 ): Promise<TypedFile> {

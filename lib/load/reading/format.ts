@@ -7,6 +7,7 @@ import type { BadRow } from "../report/rejection.ts";
 import type { Grammar } from "../values/grammar.ts";
 import type { ValueOptions } from "../values/options.ts";
 import type { FileProfile, Row } from "./file-profile.ts";
+import type { LogLayout } from "./log-layout.ts";
 
 export interface Format {
   open(engine: Engine, path: string, options: ReadOptions): Promise<FileReader>;
@@ -61,7 +62,7 @@ export interface TypedFile extends FileColumns {
   rows(paths: readonly string[]): Promise<Relation>;
 }
 
-export interface CsvOptions extends Omit<ValueOptions, "timeZone"> {
+export interface CsvOptions extends Omit<ValueOptions, "timeZone" | "roundsNanoseconds"> {
   readonly delimiter?: string;
   readonly quote?: string;
   readonly escape?: string;
@@ -73,16 +74,36 @@ export interface CsvOptions extends Omit<ValueOptions, "timeZone"> {
   readonly skipFooterRows?: number;
 }
 
+export interface JsonOptions {
+  /** The dotted path of the array that holds the rows. */
+  readonly records?: string;
+}
+
+export interface ExcelOptions {
+  readonly sheet?: string;
+}
+
+/** What becomes of a time that has digits past the microsecond. */
+export type NanosecondRule = "refuse" | "round" | "text";
+
 export interface ReadOptions {
   /** A name in the table of formats. */
   readonly format?: string;
   /** The encoding applies to JSON too. */
   readonly csv: CsvOptions;
+  readonly json?: JsonOptions;
+  readonly excel?: ExcelOptions;
   readonly grammar: Grammar;
+  /** For a top-level column of a format whose values have types. */
+  nanoseconds(column: string): NanosecondRule;
+  /** Whether the settings say how to read the file, so that one which looks like a preset's is taken as it is. */
+  readonly isDescribed?: boolean;
+  /** The layout of the `log` format, which a preset gives. */
+  readonly log?: LogLayout;
   /** Keep each row's text, to show or set aside bad ones. */
   readonly keepText?: boolean;
-  /** Makes, for one pass over a file, what turns a JSON record into a row. Undefined skips the record. */
-  readonly unwrapper?: (table: TableColumns) => (record: unknown) => Row | BadRow | undefined;
+  /** Makes, for one pass over a file, what turns a JSON record into rows. Undefined skips the record. */
+  readonly unwrapper?: (table: TableColumns) => (record: unknown) => Row | readonly Row[] | BadRow | undefined;
   /** Where a column holds a product's own encoding of another type, gives what decodes one of its values. */
   readonly decodeStored?: (from: StructField, to: StructField) => ((value: unknown) => unknown) | undefined;
   /** A column that some delimited files with no header have before the declared ones, and what its cells match. */

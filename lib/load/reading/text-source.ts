@@ -6,12 +6,16 @@ import type { FastForm } from "../values/fast-forms.ts";
 import type { TextRecord } from "./file-profile.ts";
 import type { Header, Leaf, Typing } from "./typing.ts";
 
-export interface TextSource {
-  readonly text: TextFile;
+/** All that the exact reader needs. */
+export interface RecordSource {
   /** Absent for JSON. */
   readonly header?: Header;
   /** In batches. A sample is the first few, and does not fail where it is cut off. */
   records(extent: "all" | "sample"): AsyncIterable<readonly TextRecord[]>;
+}
+
+export interface TextSource extends RecordSource {
+  readonly text: TextFile;
   /** How the engine could read lines of these types. A wide scan admits more spellings, and is slower. */
   scan(typing: Typing, width: "narrow" | "wide"): Scan | undefined;
 }

@@ -4,8 +4,8 @@ import { AlluviumError } from "../../errors.ts";
 import { byMeaning, type Ordering } from "../engine/sequence-order.ts";
 import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
 import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
-import type { CsvOptions, ReadOptions } from "../reading/format.ts";
-import { cleanName, nameKey } from "../schema/names.ts";
+import type { CsvOptions, ExcelOptions, JsonOptions, ReadOptions } from "../reading/format.ts";
+import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
 import { Grammar } from "../values/grammar.ts";
 
@@ -16,8 +16,11 @@ export interface LoadSettings {
   readonly format?: string;
   readonly preset?: PresetName;
   readonly csv?: CsvOptions;
+  readonly json?: JsonOptions;
+  readonly excel?: ExcelOptions;
   readonly debezium?: DebeziumOptions;
   readonly timeZone?: string;
+  readonly nanoseconds?: "reject" | "round";
 
   readonly columns?: Readonly<Record<string, string>>;
   readonly renamed?: Renamed;
@@ -71,12 +74,14 @@ export interface Settings extends LoadSettings {
 }
 
 export async function resolveSettings(given: LoadSettings): Promise<Settings> {
+  const mode = modeNameOf(given);
   const {
-    settings: preset = {},
+    settings: implied = {},
     reading,
     changeLog,
   }: Partial<Preset> = given.preset ? await PRESETS[given.preset].load() : {};
-  const settings = { ...preset, ...given, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
+  const preset = typeof implied === "function" ? implied({ ...given, mode }) : implied;
+  const settings = { ...preset, ...given, mode, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
   const excluded = new Set(settings.exclude.map(nameKey));
   const isExcluded = (column: string): boolean => excluded.size > 0 && excluded.has(nameKey(column));
   const needed = [...(settings.keys ?? []), ...(settings.partitionBy ?? []), settings.sequenceBy ?? ""].find(
@@ -87,16 +92,21 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
     throw invalid("history needs sequenceBy, to order each key's states. Add it.");
 
   const log = changeLog ?? (given.sourcePreset && (await PRESETS[given.sourcePreset].load()).changeLog);
-  const { format, csv = {}, timeZone } = settings;
+  const { format, csv = {}, json, excel, timeZone } = settings;
+  const rounds = settings.nanoseconds === "round";
   const columns = Object.entries({ ...given.columns, ...preset.columns });
+  const declared = struct(columns.map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration))));
   return {
     ...settings,
-    mode: modeNameOf(settings),
-    declared: struct(columns.map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration)))),
+    declared,
     reading: {
       format,
       csv,
-      grammar: new Grammar({ ...csv, timeZone }),
+      json,
+      excel,
+      grammar: new Grammar({ ...csv, timeZone, roundsNanoseconds: rounds }),
+      nanoseconds: (column) => (fieldFor(declared, column)?.type === "string" ? "text" : rounds ? "round" : "refuse"),
+      isDescribed: Boolean(given.preset ?? given.format ?? given.json?.records ?? given.csv?.delimiter),
       ...reading?.(settings),
       keepText: settings.badRows === "quarantine" || settings.hasErasures,
     },

@@ -1,6 +1,8 @@
 import type { Engine } from "../../delta/engine/engine.ts";
 import { formatNamed, formatNameOf } from "../formats/index.ts";
+import { presetFor } from "../presets/index.ts";
 import type { FileReader, Piece, ReadOptions } from "../reading/format.ts";
+import { unreadable } from "../report/rejection.ts";
 import { unpack } from "../unpack/unpack.ts";
 
 export interface LandedFile {
@@ -23,6 +25,15 @@ export async function openFile(
 ): Promise<FileReader> {
   if (piece) return (await formatNamed(piece.format)).open(engine, path, { ...options, piece });
   const unpacked = await unpack(engine, path);
-  const format = await formatNamed(formatNameOf(key, unpacked.start, options.format));
+  const format = await formatNamed(formatOf(key, unpacked.start, options));
   return format.open(engine, unpacked.path, options);
+}
+
+/** The name of a file's format. It refuses one that would load as garbage for lack of its preset. */
+export function formatOf(key: string, start: string, { isDescribed, format }: ReadOptions): string {
+  const preset = isDescribed ? undefined : presetFor(start);
+  if (!preset) return formatNameOf(key, start, format);
+  throw unreadable(
+    `The file needs "preset: ${preset}" in its table's settings. Add that, and retry it. To read it as plain CSV or JSON instead, set format.`,
+  );
 }

@@ -4,6 +4,7 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
 import { badRows, soundRows } from "../engine/row-faults.ts";
 import type { Mode } from "../modes/mode.ts";
+import { hasChangeEvents } from "../presets/index.ts";
 import type { FileReader, TypedFile } from "../reading/format.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -105,7 +106,7 @@ export class BatchReader {
     };
     // A preset's events with equal sequences apply in the order of their lines, which only the exact reader numbers.
     // A replay and a rebuild also know some rows by their text.
-    const needsLines = settings.preset || (this.screen && (settings.replays || settings.hasErasures));
+    const needsLines = hasChangeEvents(settings) || (this.screen && (settings.replays || settings.hasErasures));
     const fast = needsLines ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
     if (fast && !(fast instanceof AlluviumError) && fast.state !== "rejected") return fast;
     const exact = await resultOrError(() => readBy("exact"));

@@ -33,7 +33,7 @@ export async function convertStoredValues(rows: Relation, to: StructField, readi
       const value = (record as Record<string, unknown>)[written];
       return { names: [to.name, written], values: [decode(value), value] };
     });
-  const reader = await jsonLines.open(engine, path, { csv: {}, grammar, unwrapper });
+  const reader = await jsonLines.open(engine, path, { csv: {}, nanoseconds: () => "refuse", grammar, unwrapper });
   const typed = await reader.exact({ known, declared: struct([]), exists: true });
   if (typed.isEmpty) return rows;
   const values = await typed.rows([typed.path]);

@@ -3,7 +3,7 @@ import type { Engine } from "../../delta/engine/engine.ts";
 import { codecOf } from "./compression.ts";
 import { copyThrough } from "./scratch-copy.ts";
 
-const START_BYTES = 256;
+const START_BYTES = 1024;
 
 export interface Unpacked {
   readonly path: string;

@@ -16,6 +16,8 @@ export interface ValueOptions {
   readonly binaryEncoding?: "base64" | "hex" | "utf-8";
   readonly formulaGuard?: boolean;
   readonly timeZone?: string;
+  /** Whether a time with digits past the microsecond is rounded. Otherwise it is no timestamp. */
+  readonly roundsNanoseconds?: boolean;
 }
 
 /** What a file has shown about the spelling of one column. An absent choice is one that no value depends on. */

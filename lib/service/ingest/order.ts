@@ -2,7 +2,7 @@
 
 import { mapConcurrently } from "../../concurrently.ts";
 import type { LoadSettings } from "../../load/load-files.ts";
-import { type FileOutcome, modeNameOf, NO_ROWS } from "../../load/terms.ts";
+import { type FileOutcome, hasChangeEvents, modeNameOf, NO_ROWS } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { type FileRecord, fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/files.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
@@ -54,7 +54,7 @@ export function outcomeOfOvertaken(
   const isWhollyReplaced = settings.onReplace === "replace" || mode === "overwrite";
   if (isWhollyReplaced && generation === 0)
     return { id, state: "duplicate", rows: NO_ROWS, reason: `${cause}, and replaces all of this one.` };
-  if (mode === "append" || settings.sequenceBy || settings.preset) return undefined;
+  if (mode === "append" || settings.sequenceBy || hasChangeEvents(settings)) return undefined;
   const reason =
     generation > 0
       ? `Newer files have loaded, and a retry would put older rows over theirs. Run "alluvium rebuild ${table}" to load it in its place.`

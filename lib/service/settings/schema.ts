@@ -98,7 +98,7 @@ const tableShape = z.strictObject({
   sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
   deleteWhen: condition.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
   deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
-  preset: z.enum(PRESET_NAMES).optional().describe("Reads the change events of AWS DMS or Debezium."),
+  preset: z.enum(PRESET_NAMES).optional().describe("Reads one product's files, such as its logs or its change events."),
   history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
   exclude: columnNames.optional().describe("Columns that are read but not stored."),
   columns: z
@@ -132,7 +132,17 @@ const tableShape = z.strictObject({
     .refine(isTimeZone, { error: ({ input }) => `"${input}" is not a time zone. Write it like UTC or Europe/Berlin.` })
     .optional()
     .describe("For times written without one. UTC by default."),
+  nanoseconds: z
+    .enum(["reject", "round"])
+    .optional()
+    .describe("With round, a time with digits past the microsecond is rounded. reject by default."),
   csv: csvSchema.optional(),
+  json: z
+    .strictObject({
+      records: text.optional().describe("The path of the array that holds the rows, such as data.items."),
+    })
+    .optional(),
+  excel: z.strictObject({ sheet: text.optional().describe("The sheet to load, if there are several.") }).optional(),
   debezium: debeziumSchema.optional(),
   properties: z
     .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))

@@ -8,20 +8,23 @@ import { jsonScan } from "./scan.ts";
 function jsonFormat(expectsLines: boolean): Format {
   return {
     async open(engine, path, options) {
-      const { piece, csv, unwrapper } = options;
+      const { piece, csv, json, unwrapper } = options;
       const text = await openText(engine, path, csv.encoding, piece?.from);
-      const framing = piece ? "lines" : framingOf(text.head, expectsLines);
+      const framing = json?.records ? "array" : piece ? "lines" : framingOf(text.head, expectsLines);
       const isScannable = framing === "lines" && !unwrapper && !csv.nullValues?.length && !csv.formulaGuard;
       return textReader(engine, options, async (table) => ({
         text,
-        records: (extent) => jsonRecords(text, framing, { piece, unwrap: unwrapper?.(table) }, extent),
+        records: (extent) =>
+          jsonRecords(text, framing, { piece, unwrap: unwrapper?.(table), path: json?.records }, extent),
         scan: (typing, width) => (isScannable ? jsonScan(engine, typing, options.grammar.options, width) : undefined),
       }));
     },
 
-    async cutting(first, { csv }) {
+    async cutting(first, { csv, json }) {
       const isLines =
-        canCutBytes(first, csv.encoding, []) && framingOf(headOf(first, csv.encoding), expectsLines) === "lines";
+        !json?.records &&
+        canCutBytes(first, csv.encoding, []) &&
+        framingOf(headOf(first, csv.encoding), expectsLines) === "lines";
       return isLines ? { at: "rows" } : undefined;
     },
   };

@@ -1,8 +1,9 @@
-import type { TextRecord } from "../../reading/file-profile.ts";
+import type { Row, TextRecord } from "../../reading/file-profile.ts";
 import type { Piece, ReadOptions } from "../../reading/format.ts";
-import { kindOf, parseJson } from "../../reading/json-value.ts";
+import { jsonText, kindOf, parseJson } from "../../reading/json-value.ts";
 import { BadRow, excerpt } from "../../report/rejection.ts";
 import type { TextFile } from "../../unpack/text-file.ts";
+import { InnerArray } from "./inner-array.ts";
 import { type Framing, JsonSplitter, type JsonText } from "./splitter.ts";
 
 type Unwrap = ReturnType<NonNullable<ReadOptions["unwrapper"]>>;
@@ -22,21 +23,30 @@ export function framingOf(head: string, expectsLines: boolean): Framing {
 export async function* jsonRecords(
   text: TextFile,
   framing: Framing,
-  { piece, unwrap }: { readonly piece?: Piece; readonly unwrap?: Unwrap },
+  { piece, unwrap, path }: { readonly piece?: Piece; readonly unwrap?: Unwrap; readonly path?: string },
   extent: "all" | "sample",
 ): AsyncGenerator<TextRecord[]> {
   const recordsOf = (texts: readonly JsonText[]): TextRecord[] =>
     texts.flatMap((found) => {
-      const content = rowOf(found.text, unwrap);
-      return content ? { ...found, content } : [];
+      const contents = [rowsOf(found.text, unwrap) ?? []].flat();
+      // The text of a record with many rows would be kept once for each.
+      const textOf = (row: Row | BadRow): string =>
+        contents.length === 1 || row instanceof BadRow
+          ? found.text
+          : jsonText(Object.fromEntries(row.names.map((name, at) => [name, row.values[at]])));
+      return contents.map((content) => ({ line: found.line, text: textOf(content), content }));
     });
+  const inner = path === undefined ? undefined : new InnerArray(path);
   const splitter = new JsonSplitter(framing, piece?.from ?? 0);
-  for await (const chunk of extent === "all" ? text.chunks() : [text.head]) yield recordsOf(splitter.push(chunk));
-  if (extent === "all" || text.isAllHead) yield recordsOf(splitter.end());
+  for await (const chunk of extent === "all" ? text.chunks() : [text.head])
+    yield recordsOf(splitter.push(inner ? inner.push(chunk) : chunk));
+  if (extent === "sample" && !text.isAllHead) return;
+  inner?.end();
+  yield recordsOf(splitter.end());
 }
 
 /** Undefined for a record that a preset skips. */
-function rowOf(text: string, unwrap: Unwrap | undefined): TextRecord["content"] | undefined {
+function rowsOf(text: string, unwrap: Unwrap | undefined): ReturnType<Unwrap> {
   const record = parseJson(text);
   if (record instanceof BadRow) return record;
   if (unwrap) return unwrap(record);

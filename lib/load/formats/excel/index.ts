@@ -1,0 +1,3 @@
+import type { Format } from "../../reading/format.ts";
+
+export const excel = {} as Format;

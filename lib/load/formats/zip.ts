@@ -1,0 +1,3 @@
+import type { Format } from "../reading/format.ts";
+
+export const zip = {} as Format;

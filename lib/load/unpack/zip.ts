@@ -1,0 +1,70 @@
+/** The entries of a zip archive, which a workbook is too. */
+
+import { crc32 } from "node:zlib";
+import yauzl from "yauzl";
+import { AlluviumError, isSystemError, messageOf } from "../../errors.ts";
+import { excerpt, unreadable } from "../report/rejection.ts";
+
+const MAX_ENTRIES = 1000;
+/** Deflate cannot pass 1,032, so only entries that overlap, or hold one byte over and over, come near. */
+const MAX_RATIO = 500;
+const RATIO_APPLIES_FROM_BYTES = 2 ** 25;
+
+export interface ZipEntry {
+  readonly name: string;
+  /** Unpacked. Reading fails if there is more. */
+  readonly size: number;
+  /** May be read more than once. It fails at the end if the checksum is wrong. */
+  chunks(): AsyncIterable<Buffer>;
+}
+
+export interface ZipArchive extends Disposable {
+  /** Without folders. */
+  readonly entries: readonly ZipEntry[];
+}
+
+/** Refuses an archive that is past a limit by its directory alone, before anything is unpacked. */
+export async function openZip(path: string, maxBytes: number): Promise<ZipArchive> {
+  const zip = await yauzl.openPromise(path, { autoClose: false }).catch(blameArchive);
+  try {
+    if (zip.entryCount > MAX_ENTRIES) throw pastLimit(`has ${zip.entryCount} entries`, MAX_ENTRIES);
+    const entries: ZipEntry[] = [];
+    for await (const entry of zip.eachEntry())
+      if (!entry.fileName.endsWith("/"))
+        entries.push({ name: entry.fileName, size: entry.uncompressedSize, chunks: () => chunksOf(zip, entry) });
+    const bytes = entries.reduce((sum, { size }) => sum + size, 0);
+    if (bytes > maxBytes) throw pastLimit(`unpacks to ${bytes} bytes`, `${Math.floor(maxBytes)}, by the scratch space`);
+    if (bytes > Math.max(RATIO_APPLIES_FROM_BYTES, MAX_RATIO * zip.fileSize))
+      throw pastLimit(`unpacks to ${Math.round(bytes / zip.fileSize)} times its size`, MAX_RATIO);
+    return { entries, [Symbol.dispose]: () => zip.close() };
+  } catch (cause) {
+    zip.close();
+    return blameArchive(cause);
+  }
+}
+
+async function* chunksOf(zip: yauzl.ZipFile, entry: yauzl.Entry): AsyncGenerator<Buffer> {
+  const name = excerpt(entry.fileName);
+  if (entry.isEncrypted()) throw unreadable(`The archive's entry ${name} has a password. Land it without one.`);
+  if (entry.compressionMethod !== 0 && entry.compressionMethod !== 8)
+    throw unreadable(`The archive's entry ${name} is not packed with Deflate. Pack it so, or use gzip.`);
+  try {
+    let checksum = 0;
+    for await (const chunk of await zip.openReadStreamPromise(entry)) {
+      checksum = crc32(chunk, checksum);
+      yield chunk;
+    }
+    if (checksum !== entry.crc32) throw new Error(`${name} has the wrong checksum`);
+  } catch (cause) {
+    blameArchive(cause);
+  }
+}
+
+function blameArchive(cause: unknown): never {
+  if (cause instanceof AlluviumError || isSystemError(cause)) throw cause;
+  throw unreadable(`The zip archive is cut short or damaged (${messageOf(cause)}). Land it again.`, cause);
+}
+
+function pastLimit(what: string, limit: number | string): AlluviumError {
+  return new AlluviumError("LIMIT_EXCEEDED", `The archive ${what}, and the limit is ${limit}. Land its files apart.`);
+}
