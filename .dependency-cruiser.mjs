@@ -3,7 +3,7 @@
 /** From the bottom up. A module may import from its own part and from earlier rows, but not from its row's others. */
 const LAYERS = [
   ["lib/errors.ts"],
-  ["lib/units.ts", "lib/concurrently.ts"],
+  ["lib/units.ts", "lib/concurrently.ts", "lib/patterns.ts"],
   ["lib/storage/"],
   ["lib/delta/"],
   ["lib/load/"],
@@ -31,6 +31,7 @@ const DOORS = [
   "lib/delta/transaction/index.ts",
   "lib/load/load-files.ts",
   "lib/load/preview.ts",
+  "lib/load/suggest.ts",
   "lib/load/terms.ts",
   "lib/load/distributed/index.ts",
   "lib/load/computed/refresh.ts",

@@ -46,6 +46,8 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
       break;
     case "swept":
       for (const table of event.stale) logger.warn("Table is stale", { table });
+      for (const table of event.overdue) logger.warn("Delivery is overdue", { table });
+      count("DeliveriesOverdue", event.overdue.length);
       count("Sweeps");
       count("TablesStale", event.stale.length);
       break;

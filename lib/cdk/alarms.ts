@@ -23,6 +23,7 @@ export interface AlarmsProps {
   /** For a new topic. */
   readonly key?: IKey;
   readonly queues: Queues;
+  readonly hasDeliveries: boolean;
   readonly functions: Readonly<Record<string, IFunction>>;
   readonly stateMachine: IStateMachine;
   readonly metric: (name: MetricName) => Metric;
@@ -98,6 +99,14 @@ export class Alarms extends Construct {
       1,
       "A table has had no load within its freshness setting. GET /tables shows which.",
     );
+    if (props.hasDeliveries)
+      alarm(
+        "DeliveryOverdue",
+        metric("DeliveriesOverdue"),
+        0,
+        1,
+        "Files have waited for a marker past their delivery's timeout. GET /tables shows their folders.",
+      );
     for (const [name, handler] of Object.entries(functions)) {
       const label = name.replace(/^./, (first) => first.toUpperCase());
       alarm(

@@ -10,10 +10,12 @@ import type { ITopic } from "aws-cdk-lib/aws-sns";
 import type { IStateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { Construct } from "constructs";
 import { AlluviumError } from "../errors.ts";
+import { asPolicyPatterns, prefixOf } from "../patterns.ts";
 import { METRICS_NAMESPACE, type MetricName } from "../service/environment.ts";
 import type { HandlerName } from "../service/handlers.ts";
+import { folderOf } from "../service/landing/routing.ts";
 import { EVENT_SOURCE, type Notice } from "../service/publish/outlets.ts";
-import { parseSettings } from "../service/settings/index.ts";
+import { allSettings, parseSettings, type Settings, settingsOf } from "../service/settings/index.ts";
 import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 import { Alarms } from "./alarms.ts";
 import { Api } from "./api.ts";
@@ -45,6 +47,7 @@ export class Lakehouse extends Construct {
   /** Runs large loads, merges, compactions and exports. */
   readonly stateMachine: IStateMachine;
   readonly glueDatabaseName: string | undefined;
+  readonly #settings: Settings;
   readonly #api: Api;
   readonly #outlets: Outlets;
   readonly #lakePrefix: string;
@@ -52,7 +55,11 @@ export class Lakehouse extends Construct {
 
   constructor(scope: Construct, id: string, props: LakehouseProps = {}) {
     super(scope, id);
-    const settings = parseSettings({ tables: props.tables }, this.node.path);
+    const settings = parseSettings(
+      { tables: props.tables, defaults: props.defaults, autoCreate: props.autoCreate },
+      this.node.path,
+    );
+    this.#settings = settings;
     checkProps(props);
     allowLogsToUseKey(this, props);
 
@@ -80,6 +87,7 @@ export class Lakehouse extends Construct {
     this.#api = new Api(this, "Api", functions.byName.api, props);
     const alarms = new Alarms(this, "Alarms", {
       topic: props.alarmTopic,
+      hasDeliveries: allSettings(settings).some(({ delivery }) => delivery),
       key: keyForLogs(props),
       functions: functions.byName,
       queues,
@@ -123,9 +131,17 @@ export class Lakehouse extends Construct {
     return this.#api.grant(grantee, "undo", patternOf(table));
   }
 
-  /** Allows putting files in a table's landing folder. Without a name, in any. */
+  /** Allows putting files in a table's landing folder, or where its source matches. Without a name, any table's. */
   grantLand(grantee: IGrantable, table?: string): Grant {
-    const grant = this.landingBucket.grantPut(grantee, `${patternOf(table)}/*`);
+    const tables = table === undefined ? allSettings(this.#settings) : [settingsOf(this.#settings, table)];
+    const patterns = tables.flatMap(({ source, delivery }) =>
+      source
+        ? [...source, ...source.flatMap((each) => markerPatterns(each, delivery?.marker))]
+        : `${patternOf(table)}/*`,
+    );
+    const grant = [...new Set(patterns.flatMap(asPolicyPatterns))]
+      .map((pattern) => this.landingBucket.grantPut(grantee, pattern))
+      .reduce((all, each) => all.combine(each));
     checkBucketGrant(grantee, this.landingBucket, this.#needsBucketPolicy(grantee, grant));
     return grant;
   }
@@ -158,16 +174,22 @@ export class Lakehouse extends Construct {
     return this.metric("Lag", { dimensionsMap: { service: this.#serviceName, table: patternOf(table) }, ...options });
   }
 
-  /** `Lag` and `BacklogAge`, in milliseconds, and `TablesStale` are the highest in each period. The others are sums. */
+  /** `Lag` and `BacklogAge`, in milliseconds, `TablesStale` and `DeliveriesOverdue` are the highest in each period. The others are sums. */
   metric(name: MetricName, options?: MetricOptions): Metric {
     return new Metric({
       namespace: METRICS_NAMESPACE,
       metricName: name,
       dimensionsMap: { service: this.#serviceName },
-      statistic: ["Lag", "BacklogAge", "TablesStale"].includes(name) ? "Maximum" : "Sum",
+      statistic: ["Lag", "BacklogAge", "TablesStale", "DeliveriesOverdue"].includes(name) ? "Maximum" : "Sum",
       ...options,
     }).attachTo(this);
   }
+}
+
+/** A marker may be in the folder of a pattern's files, or in any above that which the pattern leaves open. */
+function markerPatterns(source: string, marker: string | undefined): string[] {
+  const folder = folderOf(prefixOf(source));
+  return marker ? [folder + marker, `${folder}*/${marker}`] : [];
 }
 
 function patternOf(table?: string): string {
@@ -177,6 +199,7 @@ function patternOf(table?: string): string {
 
 function checkProps({
   tables,
+  defaults,
   landingBucket,
   lakeBucket,
   inboxTable,
@@ -187,7 +210,7 @@ function checkProps({
   const refuse = (message: string): never => {
     throw new AlluviumError("INVALID_SETTINGS", message);
   };
-  if (Token.isUnresolved(JSON.stringify(tables ?? {}))) {
+  if (Token.isUnresolved(JSON.stringify([tables, defaults]))) {
     refuse("tables holds a token. The settings are packed with the functions, so give plain values.");
   }
   if (landingBucket && landingBucket.bucketName === lakeBucket?.bucketName) {

@@ -7,7 +7,7 @@ import { INBOX_LAYOUT } from "../service/records/layout.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
 
-const REGISTER = ["PutItem", "BatchWriteItem"];
+const REGISTER = ["PutItem", "BatchGetItem", "BatchWriteItem"];
 const WRITE = ["PutObject", "AbortMultipartUpload"];
 
 function allow(grantee: IGrantable, service: string, actions: readonly string[], ...resourceArns: string[]): void {
@@ -82,10 +82,12 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   queues.maintenance.grantSendMessages(maintain);
   queues.jobs.grantSendMessages(maintain);
 
+  // To find the files that no table takes.
+  allow(api, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowObjects(api, landingBucket, "*/posted/*", ["GetObject", "PutObject"]);
   allowObjects(api, lakeBucket, `${lakePrefix}*`, ["GetObject"]);
   allowObjects(api, workBucket, `${EXPORTS_FOLDER}*`, ["GetObject"]);
-  allowItems(api, inboxTable, ["PutItem", "BatchGetItem"]);
+  allowItems(api, inboxTable, REGISTER);
   allow(api, "dynamodb", ["Query"], reports);
   allowObjects(api, workBucket, `${ERASES_FOLDER}*`, ["PutObject"]);
   // Resuming a table that was deleted clears the claims that it left.
@@ -98,7 +100,7 @@ export function grantFunctions(functions: Record<HandlerName, IGrantable>, stora
   allowObjects(job, workBucket, `${TASKS_FOLDER}*`, ["GetObject", ...WRITE]);
   allowObjects(job, landingBucket, "*", ["GetObject", "GetObjectVersion"]);
   allowObjects(job, workBucket, "batches/*", ["GetObject", "PutObject"]);
-  allowItems(job, inboxTable, [...REGISTER, "BatchGetItem"]);
+  allowItems(job, inboxTable, REGISTER);
   allowCommits(job, storage);
   queues.wake.grantSendMessages(job);
   grantErasing(job, storage);

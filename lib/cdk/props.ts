@@ -17,6 +17,16 @@ export interface LakehouseProps {
    */
   readonly tables?: Readonly<Record<string, TableSettings>>;
   /**
+   * Settings beneath every table's own, and for folders with no entry.
+   * @default none
+   */
+  readonly defaults?: TableSettings;
+  /**
+   * Whether a folder with no entry becomes a table. Turn it off for a landing bucket that holds other things too.
+   * @default true
+   */
+  readonly autoCreate?: boolean;
+  /**
    * Where files land. It should be versioned. If you import it, give its `encryptionKey` too.
    * @default a new versioned bucket
    */

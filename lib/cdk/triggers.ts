@@ -11,7 +11,7 @@ import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { AlluviumError } from "../errors.ts";
 import { timersOf } from "../service/maintenance/schedules.ts";
-import type { Settings } from "../service/settings/index.ts";
+import { allSettings, type Settings } from "../service/settings/index.ts";
 import type { Functions } from "./functions.ts";
 import type { LakehouseProps } from "./props.ts";
 import type { Queues } from "./queues.ts";
@@ -21,9 +21,9 @@ export function connectLanding(
   landing: IBucket,
   queue: IQueue,
   by: LakehouseProps["landingEvents"],
-  { tables }: Settings,
+  settings: Settings,
 ): void {
-  const withDeletions = Object.values(tables).some(({ onDelete }) => onDelete === "unload");
+  const withDeletions = allSettings(settings).some(({ onDelete }) => onDelete === "unload");
   if (![undefined, "notification", "eventbridge"].includes(by))
     throw new AlluviumError("INVALID_ARGUMENT", `landingEvents is ${by}. Choose "notification" or "eventbridge".`);
   // A notification is made in its bucket's stack, which would then depend on the stack that depends on it.

@@ -10,21 +10,31 @@ import { printable } from "./output.ts";
 import { checkTableName, configOf, type LoadHandlers, type ServiceOptions } from "./service-options.ts";
 
 const DEPLOYED_POLL_MS = 2000;
+/** How long a running service may take to notice a marker. */
+const MARKER_NOTICED_MS = 5000;
+
+/** Of the connection's own table, unless it names another. */
+export type AwaitedFile = Pick<FileReport, "id" | "key"> & { readonly table?: string };
 
 /** One command's use of one table in a service. */
 export interface Connection extends Omit<Attachment, "close" | "landing">, AsyncDisposable {
   /** Absent for a deployed stack. */
   readonly landing?: Attachment["landing"];
   readonly api: ApiClient;
-  /** Waits until none of `files` is pending. Fails if loading cannot go on. */
-  settled(files: readonly Pick<FileReport, "id" | "key">[]): Promise<FileReport[]>;
+  /** Waits until none of `files` is pending, nor waits for a marker that has landed. Fails if loading cannot go on. */
+  settled(files: readonly AwaitedFile[], hasMarker?: boolean): Promise<FileReport[]>;
   /** Waits for a job to succeed. Fails likewise. */
   finished(job: { readonly id: string }): Promise<ResponseOf<"GET /jobs/{id}">>;
 }
 
-export async function connect(table: string, options: ServiceOptions, loadHandlers: LoadHandlers): Promise<Connection> {
-  checkTableName(table);
+export async function connect(
+  table: string | undefined,
+  options: ServiceOptions,
+  loadHandlers: LoadHandlers,
+): Promise<Connection> {
+  if (table !== undefined) checkTableName(table);
   const startedAt = Date.now();
+  const watched = new Set(table === undefined ? [] : [table]);
   let failure: unknown;
   const { close, ...attachment } = options.api
     ? deployed(options.api)
@@ -35,7 +45,7 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
           config: configOf(options),
           observe: (event) => {
             if (event.kind !== "failed") return;
-            if ((event.table ?? table) === table) failure = event.error;
+            if (event.table === undefined || watched.has(event.table)) failure = event.error;
             else console.error(printable(`${event.table}: ${messageOf(event.error)}`));
           },
         },
@@ -45,28 +55,40 @@ export async function connect(table: string, options: ServiceOptions, loadHandle
     console.error("alluvium dev is running on this folder, so its settings apply.");
   const api = apiClient(attachment.url);
 
+  const backlogs = async (): Promise<ResponseOf<"GET /tables/{table}">["backlog"][]> => {
+    const tables = await mapConcurrently([...watched], 4, (name) =>
+      api("GET /tables/{table}", { table: name }).catch(() => undefined),
+    );
+    return tables.flatMap((each) => each?.backlog ?? []);
+  };
   const checkProgress = async (rest = "The files have landed and stay pending."): Promise<void> => {
-    const { problem } = (await api("GET /tables/{table}", { table }).catch(() => undefined))?.backlog ?? {};
-    if (problem && Date.parse(problem.at) >= startedAt)
-      throw new AlluviumError(problem.code as ErrorCode, `${problem.message} ${rest}`);
+    for (const { problem } of await backlogs())
+      if (problem && Date.parse(problem.at) >= startedAt)
+        throw new AlluviumError(problem.code as ErrorCode, `${problem.message} ${rest}`);
     // A service of our own has nothing left to run, so waiting longer would not help.
     if (!attachment.isShared) throw failure ?? new AlluviumError("CANCELLED", `Loading ran out of time. ${rest}`);
   };
-  const settled: Connection["settled"] = async (files) => {
-    const reports = new Map<string, FileReport>();
+  const settled: Connection["settled"] = async (files, hasMarker = false) => {
+    const [reports, since] = [new Map<AwaitedFile, FileReport>(), Date.now()];
+    for (const file of files) watched.add(file.table ?? (table as string));
     for (;;) {
       await attachment.pause();
-      const waiting = files.filter(({ id }) => !reports.has(id));
-      const pages = await mapConcurrently(waiting, 8, ({ key }) =>
-        api("GET /tables/{table}/files", { table, query: { key } }),
-      );
-      const found = new Map(pages.flatMap((page) => page.files).map((report) => [report.id, report]));
-      for (const report of found.values()) if (report.state !== "pending") reports.set(report.id, report);
-      const known = files.flatMap(({ id }) => reports.get(id) ?? []);
-      if (known.length === files.length) return known;
+      const mayBeTaken =
+        hasMarker &&
+        attachment.isShared &&
+        (Date.now() < since + MARKER_NOTICED_MS || (await backlogs()).some((each) => each.files > 0));
+      const open = files.filter((file) => !reports.has(file));
+      const found = await mapConcurrently(open, 8, async (file) => {
+        const page = await api("GET /tables/{table}/files", { table: file.table ?? table, query: { key: file.key } });
+        const report = page.files.find(({ id }) => id === file.id);
+        if (report && report.state !== "pending" && !(report.state === "waiting" && mayBeTaken))
+          reports.set(file, report);
+        return report;
+      });
+      if (reports.size === files.length) return files.map((file) => reports.get(file) as FileReport);
       checkStillThere(
         attachment,
-        waiting.filter(({ id }) => !found.has(id)),
+        open.filter((_, at) => !found[at]),
       );
       await checkProgress();
     }
@@ -88,10 +110,7 @@ function deployed(url: string): Omit<Attachment, "landing"> & { landing?: undefi
 }
 
 /** The watcher never reports a version that was replaced before it had lain still, so nobody should wait for it. */
-function checkStillThere(
-  { landing }: Pick<Connection, "landing">,
-  unregistered: readonly Pick<FileReport, "id" | "key">[],
-): void {
+function checkStillThere({ landing }: Pick<Connection, "landing">, unregistered: readonly AwaitedFile[]): void {
   if (!landing) return;
   for (const { id, key } of unregistered) {
     const current = landing.current(key);

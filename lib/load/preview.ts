@@ -17,14 +17,14 @@ import { fieldFor } from "./schema/names.ts";
 import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
 import { checkWholeFile, findBadRows, refusalOfBadRows } from "./steps/check-rows.ts";
 import { type LandedFile, openFile } from "./steps/open-file.ts";
-import { rowsOf, shapeOf } from "./steps/shape-rows.ts";
+import { splitByWhere } from "./steps/select-rows.ts";
+import { placedRows, shapeOf, withDeleteMark } from "./steps/shape-rows.ts";
 import { declaredTypes, tableColumns } from "./table/definition.ts";
+import { renamedDefinition } from "./table/rename.ts";
 import { schemaAfterRetype } from "./table/retype.ts";
 import { castToTableSchema, withTableFaults } from "./table/validate.ts";
 
 const SHOWN_CHARACTERS = 1000;
-
-import { renamedDefinition } from "./table/rename.ts";
 
 export interface PreviewRequest extends EngineRequest {
   /** Absent to read the file as a table's first. */
@@ -40,7 +40,7 @@ export interface Preview {
   readonly reason: string | null;
   /** Those that the file fills. One that is `isUntyped` has had no values, and its first will choose its type. */
   readonly columns: { name: string; type: string; isNew: boolean; isUntyped: boolean }[];
-  readonly rows: { read: number; bad: number };
+  readonly rows: { read: number; bad: number; filtered?: number };
   /** In the order of `columns`, as text. */
   readonly firstRows: (string | null)[][];
   readonly badRows: { line: number; raw: string; reason: string }[];
@@ -84,10 +84,12 @@ async function readAndCheck(
   const typed = await reader.exact(tableColumns(table, settings));
   if (typed.isEmpty) return { ...NOTHING, notes: [...typed.notes] };
 
-  const shaped = { index: 0, key: file.key, typed, ...shapeOf(file.key, typed, table, settings) };
+  const shaped = { index: 0, landed: file, typed, ...shapeOf(file, typed, table, settings) };
   const { definition } = shaped;
-  const rows = withTableFaults(await rowsOf([shaped], settings, new Date().toISOString()), definition, settings);
-  const bad = await findBadRows(rows, typed.unit);
+  const split = splitByWhere(withDeleteMark(await placedRows([shaped], settings, new Date().toISOString()), settings));
+  const filtered = (await split.filtered?.count()) ?? 0;
+  const rows = withTableFaults(split.kept, definition, settings);
+  const bad = await findBadRows(rows, typed.unit, filtered);
   const mode = await modeOf(settings);
   const refusal =
     (bad && refusalOfBadRows(settings, bad)) ??
@@ -112,7 +114,11 @@ async function readAndCheck(
       isNew: !fieldFor(stored?.schema, name),
       isUntyped: containsType(fieldFor(shaped.schema, name)?.type ?? type, "void"),
     })),
-    rows: { read: bad?.read ?? (await rows.count()), bad: bad?.count ?? 0 },
+    rows: {
+      read: bad?.read ?? (await rows.count()) + filtered,
+      bad: bad?.count ?? 0,
+      ...(filtered > 0 && { filtered }),
+    },
     firstRows: await asText(shown),
     badRows: badOnes.map(([at, raw, reason]) => ({
       line: Number(at),

@@ -4,10 +4,11 @@ import type { ApiResponse } from "../service/api/problem.ts";
 import { type Handlers, TIMEOUT_SECONDS } from "../service/handlers.ts";
 import { Lake } from "../service/lake.ts";
 import type { LandedObject } from "../service/landing/landing-bucket.ts";
+import { isIgnored } from "../service/landing/routing.ts";
 import { RecordTable } from "../service/records/record-table.ts";
 import type { Resources } from "../service/scratch.ts";
 import type { Service } from "../service/service.ts";
-import type { Settings } from "../service/settings/index.ts";
+import { allSettings, type Settings, type TableSettings } from "../service/settings/index.ts";
 import { LocalStore } from "../storage/local.ts";
 import { type DataFolder, lockDataFolder, openDataFolder, publishAddress } from "./data-folder.ts";
 import { INBOX_TABLE, LOCK_TABLE, startDynamoDb } from "./dynamodb.ts";
@@ -103,7 +104,12 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     if (options.resident) {
       const { ended: watching } = await watchBucket(
         landing,
-        { announce, onDeleted: (key) => queues.announceDeleted([key]), onError },
+        {
+          isWanted: (key) => !isIgnored(settings(), key),
+          announce,
+          onDeleted: (key) => queues.announceDeleted([key]),
+          onError,
+        },
         stopping.signal,
       );
       const timing = runTimers(settings, invoke, stopping.signal);
@@ -121,18 +127,18 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
 }
 
 /** Those that may have been deleted while nothing watched, in the tables that care. */
-async function deletedKeys(landing: FolderBucket, { tables }: Settings): Promise<string[]> {
+async function deletedKeys(landing: FolderBucket, settings: Settings): Promise<string[]> {
   const keys = new Set<string>();
-  for (const [table, { onDelete }] of Object.entries(tables))
-    for await (const { key } of onDelete === "unload" ? landing.versions(`${table}/`) : [])
-      if (!landing.current(key)) keys.add(key);
+  if (allSettings(settings).some(({ onDelete }) => onDelete === "unload"))
+    for await (const { key, deletedAt } of landing.versions("")) if (deletedAt !== undefined) keys.add(key);
   return [...keys];
 }
 
 /** A command's own service ends with the command, so nothing would load the files later. */
-function withoutCommitIntervals(settings: Settings): Settings {
-  const tables = Object.entries(settings.tables).map(([name, { minCommitInterval: _, ...table }]) => [name, table]);
-  return { ...settings, tables: Object.fromEntries(tables) };
+function withoutCommitIntervals({ defaults, tables, ...rest }: Settings): Settings {
+  const atOnce = ({ minCommitInterval: _, ...table }: TableSettings): TableSettings => table;
+  const entries = Object.entries(tables).map(([name, table]) => [name, atOnce(table)]);
+  return { ...rest, defaults: defaults && atOnce(defaults), tables: Object.fromEntries(entries) };
 }
 
 async function resourcesOf({ lake, scratch }: DataFolder): Promise<Resources> {

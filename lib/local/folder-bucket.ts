@@ -43,11 +43,11 @@ export class FolderBucket implements LandingBucket {
     return objects.filter((object) => !written.has(this.store.localPath(object.key)) && this.#isCurrent(object));
   }
 
-  async *versions(prefix: string, startAfter?: string): AsyncGenerator<ListedObject> {
+  async *versions(prefix: string, startAfter?: string, { withNewest = false } = {}): AsyncGenerator<ListedObject> {
     const quiet: LandedObject[] = [];
     for await (const { key } of this.store.list(prefix, { startAfter })) {
       const object = this.current(key);
-      if (object && object.landedAt < Date.now() - QUIET_MS) quiet.push(object);
+      if (object && (withNewest || object.landedAt < Date.now() - QUIET_MS)) quiet.push(object);
     }
     const all = new Map((await this.closed(quiet)).map((object) => [keptKey(object), object]));
     for await (const { key: name, size } of this.#kept?.list(prefix) ?? []) {
@@ -58,7 +58,8 @@ export class FolderBucket implements LandingBucket {
     }
     const inOrder = (a: LandedObject, b: LandedObject): number =>
       a.key === b.key ? (a.versionId < b.versionId ? 1 : -1) : a.key < b.key ? -1 : 1;
-    for (const object of [...all.values()].sort(inOrder)) yield { ...object, isLatest: this.#isCurrent(object) };
+    for (const object of [...all.values()].sort(inOrder))
+      yield { ...object, isLatest: this.#isCurrent(object), ...(!this.current(object.key) && { deletedAt: 0 }) };
   }
 
   async download(object: LandedObject, file: string): Promise<void> {

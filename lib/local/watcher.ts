@@ -2,7 +2,6 @@ import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { watch } from "chokidar";
 import type { LandedObject } from "../service/landing/landing-bucket.ts";
-import { routeOf } from "../service/landing/routing.ts";
 import { type FolderBucket, QUIET_MS } from "./folder-bucket.ts";
 
 const TICK_MS = 100;
@@ -11,6 +10,7 @@ const RESCAN_SHARE = 0.03;
 const LEAST_RESCAN_MS = 500;
 
 export interface Listeners {
+  isWanted(key: string): boolean;
   announce(objects: LandedObject[]): void;
   onDeleted(key: string): void;
   onError(error: unknown): void;
@@ -22,7 +22,7 @@ export interface Listeners {
  */
 export async function watchBucket(
   bucket: FolderBucket,
-  { announce, onDeleted, onError }: Listeners,
+  { isWanted, announce, onDeleted, onError }: Listeners,
   signal: AbortSignal,
 ): Promise<{ readonly ended: Promise<void> }> {
   const root = bucket.store.location;
@@ -30,7 +30,7 @@ export async function watchBucket(
   const changing = new Map<string, { readonly object: LandedObject; readonly since: number }>();
 
   const notice = (key: string): void => {
-    const object = routeOf(key).kind === "ignored" ? undefined : bucket.current(key);
+    const object = announced.has(key) || isWanted(key) ? bucket.current(key) : undefined;
     if (!object || announced.get(key) === object.versionId) changing.delete(key);
     else if (changing.get(key)?.object.versionId !== object.versionId) changing.set(key, { object, since: Date.now() });
   };

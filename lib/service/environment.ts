@@ -40,5 +40,6 @@ export type MetricName =
   | "Failures"
   | "Sweeps"
   | "TablesStale"
+  | "DeliveriesOverdue"
   | "Lag"
   | "BacklogAge";

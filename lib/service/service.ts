@@ -29,7 +29,7 @@ export type ServiceEvent =
   | { kind: "fenced"; table: string; batch: number; files: number }
   | { kind: "conflict"; table: string; code: string }
   | { kind: "backlog"; table: string; ageMs: number }
-  | { kind: "swept"; stale: readonly string[] }
+  | { kind: "swept"; stale: readonly string[]; overdue: readonly string[] }
   | { kind: "maintained"; table: string; location: string; metrics: Readonly<Record<string, unknown>> }
   | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
   | {

@@ -2,11 +2,12 @@ import { DeltaTable } from "../delta/table.ts";
 import { allCursors } from "./inbox/cursor.ts";
 import { withScratch } from "./scratch.ts";
 import type { Service } from "./service.ts";
+import { namedTables } from "./settings/index.ts";
 
 /** The tables that have settings or have received a file. Other folders in the lake are not the service's. */
 export async function tableNames({ settings, records }: Service): Promise<string[]> {
   const landed = (await allCursors(records)).map(({ table }) => table);
-  return [...new Set([...Object.keys(settings.tables), ...landed])].sort();
+  return [...new Set([...namedTables(settings), ...landed])].sort();
 }
 
 export interface TableAccess {

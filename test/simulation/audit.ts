@@ -54,7 +54,9 @@ export class Audit {
     const { records } = this.deployment.inspector();
     const files = [];
     for (const object of this.deployment.landed) {
-      const record = (await versionsOfKey(records, object.key)).find((each) => each.versionId === object.versionId);
+      const record = (await versionsOfKey(records, { table: object.key.split("/")[0], key: object.key })).find(
+        (each) => each.versionId === object.versionId,
+      );
       files.push({ ...object, ...record });
     }
     return files;

@@ -127,7 +127,9 @@ export class UndoScenario {
     const found = await idsIn(await log.snapshot());
     const loadedKeys = new Set();
     for (const { key, versionId, row } of deployment.landed) {
-      const record = (await versionsOfKey(service.records, key)).find((each) => each.versionId === versionId);
+      const record = (await versionsOfKey(service.records, { table: key.split("/")[0], key })).find(
+        (each) => each.versionId === versionId,
+      );
       const { state, reason } = standingOf(record, restores);
       world.count(state);
       const times = found.filter((id) => id === row).length;

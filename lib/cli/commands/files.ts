@@ -17,9 +17,10 @@ interface FilesOptions extends ServiceOptions {
   readonly id?: string;
   readonly force?: boolean;
   readonly replay?: boolean;
+  readonly unmatched?: boolean;
 }
 
-type Page = { readonly files: readonly FileReport[]; readonly next?: string };
+type Page<File> = { readonly files: readonly File[]; readonly next?: string };
 
 export function register(program: Command, loadHandlers: LoadHandlers): void {
   withExamples(
@@ -27,9 +28,20 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
     "files orders --state rejected",
     "files orders --retry",
     "files orders --unload --key monday.csv",
+    "files --unmatched",
   )
     .description("show what happened to the files landed for a table, newest first")
-    .argument("<name>", "the table")
+    .argument("[name]", "the table; with --unmatched, a folder to look in")
+    .addOption(
+      new Option("--unmatched", "list the landed files that no table takes").conflicts([
+        "state",
+        "key",
+        "retry",
+        "resume",
+        "unload",
+        "replay",
+      ]),
+    )
     .addOption(new Option("--state <state>", "only files in this state").choices(FILE_STATES))
     .option("--key <key>", "only the versions of this file")
     .option("--limit <count>", "how many to show", count, 100)
@@ -51,7 +63,9 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
         "unload",
       ]),
     )
-    .action(async (table: string, options: FilesOptions, command: Command) => {
+    .action(async (table: string | undefined, options: FilesOptions, command: Command) => {
+      if (options.unmatched) return listUnmatched(table, options, loadHandlers);
+      if (table === undefined) return command.error("error: missing required argument 'name'");
       const { state, key, limit, json, id, force } = options;
       if (options.unload ? key === undefined : (id ?? force) !== undefined)
         command.error("error: give --unload with --key");
@@ -110,12 +124,29 @@ async function replay({ api, finished }: Connection, table: string, json = false
   if (totals.unread.length > 0) process.exitCode = 1;
 }
 
-async function collect(
-  fetchPage: (next?: string) => Promise<Page>,
+async function listUnmatched(
+  folder: string | undefined,
+  options: FilesOptions,
+  loadHandlers: LoadHandlers,
+): Promise<void> {
+  const { connect } = await import("../connection.ts");
+  await using connection = await connect(undefined, options, loadHandlers);
+  const prefix = folder?.replace(/\/?$/, "/");
+  const files = await collect(
+    (next) => connection.api("GET /landing/unmatched", { query: { prefix, next } }),
+    options.limit,
+  );
+  if (options.json) printJson(files);
+  else if (files.length === 0) console.log("Every landed file has a table, or is ignored.");
+  else for (const { key, reason } of files) console.log(printable(`${key}: ${reason}`));
+}
+
+async function collect<File>(
+  fetchPage: (next?: string) => Promise<Page<File>>,
   most = Number.POSITIVE_INFINITY,
-): Promise<FileReport[]> {
-  const files: FileReport[] = [];
-  let page: Page | undefined;
+): Promise<File[]> {
+  const files: File[] = [];
+  let page: Page<File> | undefined;
   do {
     page = await fetchPage(page?.next);
     files.push(...page.files);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { checkReadable } from "../input-files.ts";
-import { printJson } from "../output.ts";
+import { printable, printJson } from "../output.ts";
 import { pair, withExamples } from "../table-options.ts";
 
 export function register(program: Command): void {
@@ -12,7 +12,7 @@ export function register(program: Command): void {
   )
     .description("write a starter alluvium.yaml and its JSON Schema, or add a table to it")
     .argument("[name]", "a table to add")
-    .argument("[sample]", "a file to infer its columns from")
+    .argument("[sample]", "a file to infer its columns from, and the preset or setting that it needs")
     .option("--config <file>", "the settings file", "alluvium.yaml")
     .option("--set <setting=value>", "a setting for the table; may be repeated", pair)
     .option("--json", "print results as JSON")
@@ -28,7 +28,7 @@ export function register(program: Command): void {
         if (options.json) printJson(written);
         else
           console.log(
-            `Wrote ${written.files.join(" and ")}. Next: alluvium ingest ${name ?? "NAME"} ${sample ?? "FILE"}`,
+            `${written.suggestion ? `${printable(written.suggestion)}\n` : ""}Wrote ${written.files.join(" and ")}. Next: alluvium ingest ${name ?? "NAME"} ${sample ?? "FILE"}`,
           );
       },
     );

@@ -17,13 +17,15 @@ import { count, withExamples } from "../table-options.ts";
 
 interface PreviewOptions extends ServiceOptions {
   readonly limit: number;
+  readonly key?: string;
 }
 
 export function register(program: Command): void {
   withExamples(withApiOption(withServiceOptions(program.command("preview"))), "preview orders monday.csv")
     .description("show what a file would become under the present settings, and commit nothing")
     .argument("<name>", "the table")
-    .argument("<file>", "CSV, JSON, Parquet or Arrow")
+    .argument("<file>", "in any format that can land")
+    .option("--key <key>", "the key that it would land under, if values come from that")
     .option("--limit <count>", "how many rows to show, and how many bad ones", count, 10)
     .action(async (table: string, file: string, options: PreviewOptions) => {
       checkTableName(table);
@@ -37,22 +39,24 @@ export function register(program: Command): void {
 
 /** It only reads, so it needs no running service and takes a file of any size. */
 async function previewHere(table: string, path: string, options: PreviewOptions): Promise<Preview> {
-  const [{ previewFile }, { openLog }, { loadSettings, settingsOf }] = await Promise.all([
+  const [{ previewFile }, { openLog }, { loadSettings, settingsOf }, { originNamed }] = await Promise.all([
     import("../../load/preview.ts"),
     import("../../delta/open-log.ts"),
     import("../../service/settings/index.ts"),
+    import("../../service/landing/routing.ts"),
   ]);
   const config = configOf(options);
+  const settings = config ? settingsOf(loadSettings(config), table) : {};
   return previewFile({
     log: await openLog(join(options.data, "lake", table), {}),
-    settings: config ? settingsOf(loadSettings(config), table) : {},
-    file: { key: basename(path), path },
+    settings,
+    file: { ...originNamed(settings, table, options.key ?? basename(path)), path },
     limit: options.limit,
     signal: interruption(),
   });
 }
 
-async function previewDeployed(table: string, path: string, { api, limit }: PreviewOptions): Promise<Preview> {
+async function previewDeployed(table: string, path: string, { api, limit, key }: PreviewOptions): Promise<Preview> {
   const [{ apiClient }, { MAX_BODY_BYTES }] = await Promise.all([
     import("../api-client.ts"),
     import("../../service/api/routes.ts"),
@@ -62,13 +66,13 @@ async function previewDeployed(table: string, path: string, { api, limit }: Prev
       "LIMIT_EXCEEDED",
       `The API takes up to ${MAX_BODY_BYTES} bytes. Preview the file's first rows, or gzip it.`,
     );
-  const call = { table, query: { name: basename(path), limit }, body: await readFile(path) };
+  const call = { table, query: { name: key ?? basename(path), limit }, body: await readFile(path) };
   return apiClient(api as string)("POST /tables/{table}/preview", call);
 }
 
 function printPreview({ state, reason, columns, rows, firstRows, badRows, notes }: Preview): void {
   const verdicts = {
-    loaded: `The file would load: ${rows.read - rows.bad} of ${rows.read} rows.`,
+    loaded: `The file would load: ${rows.read - rows.bad - (rows.filtered ?? 0)} of ${rows.read} rows.`,
     empty: "The file has no rows.",
     rejected: `The file would be rejected. ${reason}`,
   };

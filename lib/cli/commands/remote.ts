@@ -38,6 +38,13 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       for (const { name, error, backlog } of tables) {
         const trouble = error ?? backlog.problem;
         if (trouble) console.log(printable(`\n${name}: ${trouble.message}`));
+        // A stack of an earlier release sends no deliveries.
+        for (const { folder, files, since, isOverdue } of backlog.deliveries ?? [])
+          console.log(
+            printable(
+              `\n${name}: ${files} files in ${folder} have waited for their marker since ${since}.${isOverdue ? " That is past the timeout." : ""}`,
+            ),
+          );
         if (backlog.isStale) console.log(`\n${name}: Nothing has loaded for longer than its freshness setting allows.`);
       }
     });

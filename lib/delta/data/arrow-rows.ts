@@ -8,7 +8,7 @@ import { readInPlace } from "../engine/batches-in.ts";
 import { flatBatches } from "../engine/batches-out.ts";
 import type { Engine } from "../engine/engine.ts";
 import { exportParquetPieces } from "../engine/export.ts";
-import { foreignRows, groupParquetFiles } from "../engine/read-parquet.ts";
+import { foreignRows, groupParquetFiles, type NanosecondRule } from "../engine/read-parquet.ts";
 import { Relation } from "../engine/relation.ts";
 import { findField, type StructType, sameType } from "../protocol/types.ts";
 import { type OpenRows, openRelation } from "./row-plan.ts";
@@ -19,7 +19,7 @@ const PIECE_BYTES = 16 * 2 ** 20;
 export type ArrowData = Table | RecordBatch | Iterable<RecordBatch> | AsyncIterable<RecordBatch>;
 
 /** Reads as much of `data` as the disk budget allows. Only data that fits can be read a second time. */
-export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRows> {
+export async function openArrow(engine: Engine, data: ArrowData, nanoseconds?: NanosecondRule): Promise<OpenRows> {
   const whole = batchesInMemory(data);
   const inPlace = whole && readInPlace(engine, whole);
   if (inPlace) return { ...openRelation(inPlace), foreign: true };
@@ -38,7 +38,9 @@ export async function openArrow(engine: Engine, data: ArrowData): Promise<OpenRo
   };
   let schema: StructType | undefined;
   const read = async (paths: readonly string[]): Promise<Relation> => {
-    const layouts = (await groupParquetFiles(engine, paths)).map((group) => foreignRows(engine, group));
+    const layouts = (await groupParquetFiles(engine, paths)).map((group) =>
+      foreignRows(engine, group, [], nanoseconds),
+    );
     const first = schema ?? (layouts[0] as Relation).schema;
     schema = first;
     return Relation.union(layouts.map((rows) => under(first, rows)));

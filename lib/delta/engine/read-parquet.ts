@@ -65,13 +65,25 @@ export function storedColumn(group: ParquetGroup, wanted: StructField, mapping: 
     : convert(`c${at}`, (group.fields[at] as FileField).type, wanted.type, { find, name: wanted.name }, 0);
 }
 
+/** For a top-level column, what becomes of a time that has digits past the microsecond. */
+export type NanosecondRule = (column: string) => "refuse" | "round" | "text";
+
+const IN_NANOSECONDS = /^TIMESTAMP(TZ)?_NS$/;
+
 /** The rows of files from outside a table, under the Delta types nearest to their own. */
-export function foreignRows(engine: Engine, group: ParquetGroup, extra: readonly SqlColumn[] = []): Relation {
+export function foreignRows(
+  engine: Engine,
+  group: ParquetGroup,
+  extra: readonly SqlColumn[] = [],
+  rule: NanosecondRule = () => "refuse",
+): Relation {
   const find = (fields: readonly FileField[], column: StructField): number =>
     fields.findIndex(({ name }) => name === column.name);
   const columns = group.fields.map(({ name, type }, at) => {
-    const wanted = deltaTypeOf(type, name);
-    return { field: field(name, wanted), sql: convert(`c${at}`, type, wanted, { find, name, checked: true }, 0) };
+    const nanoseconds = rule(name);
+    const isText = nanoseconds === "text" && type.kind === "leaf" && IN_NANOSECONDS.test(type.name);
+    const wanted = isText ? "string" : deltaTypeOf(type, name);
+    return { field: field(name, wanted), sql: convert(`c${at}`, type, wanted, { find, name, nanoseconds }, 0) };
   });
   return Relation.from(engine, [...columns, ...extra], group.source);
 }
@@ -79,8 +91,8 @@ export function foreignRows(engine: Engine, group: ParquetGroup, extra: readonly
 interface Context {
   readonly find: (fields: readonly FileField[], column: StructField) => number;
   readonly name: string;
-  /** Fail on nanoseconds rather than cut them off. */
-  readonly checked?: boolean;
+  /** Without a rule they are cut off. */
+  readonly nanoseconds?: ReturnType<NanosecondRule>;
 }
 
 function convert(sql: string, stored: FileType, type: DataType, context: Context, depth: number): string {
@@ -112,15 +124,17 @@ function convert(sql: string, stored: FileType, type: DataType, context: Context
   );
 }
 
-function convertLeaf(sql: string, stored: string, type: DataType, { name, checked }: Context): string {
+function convertLeaf(sql: string, stored: string, type: DataType, { name, nanoseconds }: Context): string {
   if (stored === engineType(type)) return sql;
   if (stored === "BLOB" && type === "string") return `decode(${sql})`;
   if (stored === "VARCHAR" && type === "binary") return `encode(${sql})`;
-  if (/^TIMESTAMP(TZ)?_NS$/.test(stored)) {
+  if (IN_NANOSECONDS.test(stored) && type !== "string") {
     const nanos = `epoch_ns(${sql})`;
     const cut = `(${nanos} - ((${nanos} % 1000) + 1000) % 1000) // 1000`;
-    const refusal = `${text(`Column ${name} holds `)} || ${sql} || ', and Delta keeps only microseconds. Round it first.'`;
-    const micros = checked ? `CASE WHEN ${nanos} % 1000 <> 0 THEN ${raise("BAD_VALUE", refusal)} ELSE ${cut} END` : cut;
+    const refusal = `${text(`Column ${name} holds `)} || ${sql} || ', and Delta keeps only microseconds. Round it first. For a landed file, set nanoseconds to round, or declare the column a string.'`;
+    const checked = `CASE WHEN ${nanos} % 1000 <> 0 THEN ${raise("BAD_VALUE", refusal)} ELSE ${cut} END`;
+    const rounded = `${cut} + (((${nanos} % 1000) + 1000) % 1000) // 500`;
+    const micros = nanoseconds === "round" ? rounded : nanoseconds ? checked : cut;
     return `${type === "timestamp" ? "make_timestamptz" : "make_timestamp"}(${micros})`;
   }
   // INT96 has no zone flag, and a cast would go through the calendar.

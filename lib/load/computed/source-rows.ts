@@ -8,7 +8,7 @@ import { commonRows, netRows } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { positionColumns } from "../../delta/engine/scan-files.ts";
 import { column, compare, type Expression, inList, literal } from "../../delta/expression/ast.ts";
-import { parseExpression, parseSelectItem } from "../../delta/expression/parse.ts";
+import { parseExpression } from "../../delta/expression/parse.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { changes } from "../../delta/operations/changes.ts";
@@ -19,6 +19,7 @@ import { findField, type StructField, sameType } from "../../delta/protocol/type
 import { deleteColumn, ownColumns, sourceColumns, sourceSql } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName } from "../schema/names.ts";
+import { expandItems, parseSelect } from "../settings/selection.ts";
 import type { Settings } from "../settings/settings.ts";
 import { withDeleteMark } from "../steps/shape-rows.ts";
 import { eventColumns, rowsForKeys } from "../table/lookup.ts";
@@ -35,15 +36,10 @@ export interface Source {
 function selected(
   rows: Relation,
   { snapshot }: Source,
-  { select = ["*"], where }: Settings,
+  { select, where }: Settings,
   carried: Readonly<Record<string, Expression>> = {},
 ): Relation {
-  const items = select.flatMap((text) => {
-    if (text.trim() === "*")
-      return snapshot.definition.schema.fields.map(({ name }) => ({ name, expression: column(name) }));
-    const { expression, alias } = parseSelectItem(text);
-    return [{ name: alias ?? (expression.kind === "column" ? (expression.path.at(-1) as string) : text), expression }];
-  });
+  const items = expandItems(parseSelect(select), snapshot.definition.schema);
   const kept = Object.entries(carried).map(([name, expression]) => ({ name, expression }));
   return rows.where(where === undefined ? undefined : parseExpression(where)).select([...items, ...kept]);
 }

@@ -1,4 +1,5 @@
 import { conformRows, NewRows } from "../../delta/data/new-rows.ts";
+import { splitBySize } from "../../delta/data/read-files.ts";
 import { joinStaged, type StagedRows, stageRows } from "../../delta/data/staged.ts";
 import { writeDataFiles } from "../../delta/data/write-files.ts";
 import { Relation } from "../../delta/engine/relation.ts";
@@ -9,7 +10,7 @@ import { totalRows } from "../../delta/protocol/statistics.ts";
 import { restoreDefinition, type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
-import { ownColumns, sourceColumns } from "../engine/source-columns.ts";
+import { highestOf, ownColumns, sourceColumns, withFilesFrom } from "../engine/source-columns.ts";
 import { movesIn, UNCHANGED } from "../engine/unchanged-values.ts";
 import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
 import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
@@ -18,8 +19,9 @@ import { fieldFor } from "../schema/names.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
 import { countOutcomes, notesOnErased } from "../steps/count-outcomes.ts";
 import type { LandedFile } from "../steps/open-file.ts";
-import { type Batch, BatchReader } from "../steps/read-batch.ts";
+import { type Batch, BatchReader, type Checking } from "../steps/read-batch.ts";
 import { screenOf } from "../steps/screen-rows.ts";
+import { VALIDITY } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
 import { expandTruncates, withTruncates } from "../table/truncates.ts";
@@ -28,12 +30,25 @@ import { beginProfiling, describeFile } from "./profile.ts";
 import type { LargeLoad, PieceRange, Round } from "./round.ts";
 import { beginShuffle, type Events } from "./shuffle.ts";
 
-/** Without a piece, the task takes every file of the batch whole. */
-type Task = { readonly piece?: PieceRange };
+/** Without a piece, the task takes whole files: a slice of a large delivery's, or else all of the batch's. */
+type Task = { readonly piece?: PieceRange; readonly slice?: readonly [from: number, to: number] };
+
+const FILES_PER_TASK = 200;
+/** What each file of a delivery may take of an identity column's values. */
+const ROWS_PER_FILE = 2 ** 32;
+
+export function wholeFileTasks({ state: { files }, settings, host: { limits } }: LargeLoad): Task[] {
+  const weightOf = ({ size }: { size: number }): number => Math.max(size, limits.taskBytes / FILES_PER_TASK);
+  const groups = settings.together ? splitBySize(files, weightOf, limits.taskBytes) : [];
+  const starts = groups.map(([first]) => files.indexOf(first as (typeof files)[number]));
+  return groups.length < 2 ? [{}] : starts.map((start, at) => ({ slice: [start, starts[at + 1] ?? files.length] }));
+}
 
 interface Converted {
   /** The piece does not bear out the types that were taken from the first. */
   readonly needsFullScan?: boolean;
+  /** The table as a slice needs it, which then wrote nothing. All slices must write for the same one. */
+  readonly needs?: StoredDefinition;
   readonly outcomes: readonly FileOutcome[];
   readonly profile?: FileProfile;
   readonly badRows?: BadRowReport;
@@ -48,10 +63,10 @@ interface Converted {
 
 /** Gives landed rows their types. An append's go straight into the table's files. */
 export const convert: Round<Task, Converted> = {
-  async run(load, { piece }) {
+  async run(load, { piece, slice }) {
     if (piece) return convertFiles(load, [await fetchPiece(load, piece)]);
-    const { fetched, withUnread } = await load.host.fetchFiles(() => load.work.engine.newPath());
-    const converted = await convertFiles(load, fetched);
+    const { fetched, withUnread } = await load.host.fetchFiles(() => load.work.engine.newPath(), ...(slice ?? []));
+    const converted = await convertFiles(load, fetched, slice?.[0]);
     return { ...converted, outcomes: withUnread(converted.outcomes) };
   },
 
@@ -60,6 +75,10 @@ export const convert: Round<Task, Converted> = {
     if (results.some(({ needsFullScan }) => needsFullScan)) return beginProfiling(load);
     const { state, work, snapshot, settings, mode } = load;
     const outcomes = state.pieces ? [await outcomeOfPieces(load, results)] : results.flatMap((each) => each.outcomes);
+    if (settings.together && outcomes.some((outcome) => outcome.state === "rejected" || outcome.state === "deferred"))
+      return { state: { outcomes } };
+    const needs = results.find((each) => each.needs)?.needs;
+    if (needs) return { state: { round: "convert", definition: needs }, tasks: done.map(({ task }) => task) };
     // Each piece takes identity values after those of the pieces before it.
     const stored = results.findLast((each) => each.definition)?.definition ?? state.definition;
     if (!stored || !outcomes.some((outcome) => outcome.state === "loaded")) return { state: { outcomes } };
@@ -88,20 +107,25 @@ export const convert: Round<Task, Converted> = {
   },
 };
 
-async function convertFiles(load: LargeLoad, files: readonly LandedFile[]): Promise<Converted> {
+/** `first` is the place of a slice's first file in its batch. */
+async function convertFiles(load: LargeLoad, files: readonly LandedFile[], first?: number): Promise<Converted> {
   const { work, settings, mode, state, snapshot } = load;
   const reader = new BatchReader(work.engine, files, settings, mode, state.loadedAt);
   reader.screen = await screenOf(load, snapshot);
-  const together = await resultOrError(
-    async () => writeBatch(load, files, await reader.read(snapshot?.definition, "together")),
-    isEngineRefusal,
-  );
-  return together instanceof AlluviumError
-    ? writeBatch(load, files, await reader.read(snapshot?.definition, "each"))
-    : together;
+  const table = (first === undefined ? undefined : load.definition) ?? snapshot?.definition;
+  const convertBy = async (checking: Checking): Promise<Converted> => {
+    const batch = await reader.read(table, checking);
+    const isIncomplete = batch.results.length < files.length || batch.results.some((each) => each.state === "rejected");
+    if (settings.together && isIncomplete && !files[0]?.piece) return { outcomes: await countOutcomes(files, batch) };
+    if (first === undefined || !batch.definition || batch.definition === load.definition)
+      return writeBatch(load, files, batch, first);
+    return { needs: storedDefinition(batch.definition), outcomes: [] };
+  };
+  const together = await resultOrError(() => convertBy("together"), isEngineRefusal);
+  return together instanceof AlluviumError ? convertBy("each") : together;
 }
 
-async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: Batch): Promise<Converted> {
+async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: Batch, first = 0): Promise<Converted> {
   const { host, state, settings, work, mode } = load;
   const piece = files[0]?.piece;
   const result = piece && batch.results[0];
@@ -113,7 +137,8 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
   if (!batch.definition) return { outcomes: await countOutcomes(files, batch), profile };
 
   const definition = load.definition ?? batch.definition;
-  const stage = (rows: Relation): Promise<StagedRows> => stageRows(rows, host.store, state.folder);
+  const stage = (rows: Relation): Promise<StagedRows> =>
+    stageRows(withFilesFrom(rows, first), host.store, state.folder);
   const common = {
     profile,
     badRows: result?.state === "accepted" ? result.badRows : undefined,
@@ -135,11 +160,13 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
         rows.with([{ name: sourceColumns(work.engine).text, expression: typedLiteral("string", null) }]),
       ),
       keys: await stage(rows.pick(keys).distinct()),
-      bounds: await keyBounds(definition, rows, keys),
+      bounds: await keyBounds(definition, rows, mode.isWholeTable ? [] : keys),
+      times:
+        mode.isWholeTable && settings.history ? await stage(highestOf(rows, sequence || VALIDITY.from)) : undefined,
     };
     return { ...common, events, definition: changed(definition), outcomes: await countOutcomes(files, batch) };
   }
-  const fresh = new NewRows(definition, piece?.from);
+  const fresh = new NewRows(definition, piece?.from ?? first * ROWS_PER_FILE);
   const rows = await fresh.complete(conformRows(ownColumns(Relation.union(batch.groups)), definition));
   const added = await writeDataFiles(work, definition, rows);
   const outcomes = await countOutcomes(files, batch, { written: totalRows(added) });
@@ -149,14 +176,16 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
 async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): Promise<FileOutcome> {
   const [{ id }, { state, settings }] = [loneFile(load), load];
   const counts = results.flatMap(({ outcomes }) => outcomes.map(({ rows }) => rows));
-  const sum = (name: "read" | "rejected" | "superseded"): number =>
-    counts.reduce((total, rows) => total + rows[name], 0);
+  const sum = (name: "read" | "rejected" | "superseded" | "filtered"): number =>
+    counts.reduce((total, rows) => total + (rows[name] ?? 0), 0);
   const [read, rejected, erased] = [sum("read"), sum("rejected"), sum("superseded")];
   const first = results.find(({ badRows }) => badRows)?.badRows;
   const refusal = first && refusalOfBadRows(settings, { ...first, count: rejected, read });
   if (refusal) return rejectedOutcome(id, refusal, read);
   const profile = state.sampledSignature ? sumProfiles(results.flatMap((each) => each.profile ?? [])) : state.profile;
   const notes = [...notesOnErased(erased), ...(await describeFile(load, profile)).notes];
-  const rows = { read, applied: read - rejected - erased, superseded: erased, rejected };
+  const filtered = sum("filtered");
+  const applied = read - rejected - erased - filtered;
+  const rows = { read, applied, superseded: erased, rejected, ...(filtered > 0 && { filtered }) };
   return read === 0 ? { id, state: "empty", rows, notes } : { id, state: "loaded", rows, notes, digest: state.digest };
 }

@@ -14,10 +14,11 @@ import { tableColumns } from "../table/definition.ts";
 import { codecOf } from "../unpack/compression.ts";
 import { decoderFor } from "../unpack/text-file.ts";
 import { startOf } from "../unpack/unpack.ts";
-import { chunksOf, fetchPiece, loneFile } from "./pieces.ts";
+import { chunksOf, contentOf, fetchPiece, landedBytes, loneFile } from "./pieces.ts";
 import { beginConverting } from "./profile.ts";
 import type { LargeLoad, LoadState, NextStep, PieceRange, Round } from "./round.ts";
 import { chainRanges, type ScannedRange, scanRange } from "./row-boundaries.ts";
+import { unpackedParts } from "./unpacked-stream.ts";
 
 /** The first piece is small, since it is read before any other to find the columns. */
 const FIRST_PIECE_BYTES = 2 ** 20;
@@ -29,13 +30,16 @@ const MAX_FOOTER_BYTES = 2 ** 28;
 type Task = ByteRange & { readonly gives: "digest" | "cuts" };
 type Result = { readonly digest?: string; readonly scanned?: ScannedRange };
 
-/** The round that cuts a lone file into pieces. Undefined if it cannot be cut. */
-export async function beginCutting(load: LargeLoad): Promise<NextStep | undefined> {
-  const { settings, snapshot, host } = load;
-  const { key, size } = loneFile(load);
+/** The round that cuts a lone file into pieces, or unpacks it for that. Undefined if it cannot be cut, or need not be. */
+export async function beginCutting(load: LargeLoad, isLarge: boolean): Promise<NextStep | undefined> {
+  const { settings, snapshot, host, state } = load;
+  const [{ key }, { size, read }] = [loneFile(load), contentOf(load)];
   const { taskBytes } = host.limits;
-  const first = Buffer.from(await host.readRange({ start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }));
-  if (codecOf(startOf(first))) return undefined;
+  const start = Buffer.from(size > 0 ? await read({ start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }) : []);
+  const isPacked = !state.unpacked && codecOf(startOf(start)) !== undefined;
+  const first = isPacked ? await unpackedStart(load) : start;
+  // A compressed file is as large as it unpacks to, which only unpacking shows.
+  if (!isLarge && !(isPacked && first.length === FIRST_PIECE_BYTES)) return undefined;
   const format = formatOf(key, startOf(first), settings.reading);
   const cuttingBy = async (end: number): Promise<Cutting | undefined> =>
     (await formatNamed(format)).cutting?.(
@@ -45,8 +49,9 @@ export async function beginCutting(load: LargeLoad): Promise<NextStep | undefine
     );
   const found = await cuttingBy(first.length);
   if (!found) return undefined;
+  if (isPacked) return { state: { round: "unpack" }, tasks: [{}] };
   const cutting = { ...found, format };
-  const digests = splitRange({ start: 0, end: size }, DIGEST_BLOCK_BYTES).map(
+  const digests = splitRange({ start: 0, end: loneFile(load).size }, DIGEST_BLOCK_BYTES).map(
     (range): Task => ({ ...range, gives: "digest" }),
   );
   if (cutting.at === "row groups")
@@ -62,9 +67,14 @@ export async function beginCutting(load: LargeLoad): Promise<NextStep | undefine
   };
 }
 
+async function unpackedStart(load: LargeLoad): Promise<Buffer> {
+  for await (const part of unpackedParts(load, FIRST_PIECE_BYTES)) return part;
+  return Buffer.alloc(0);
+}
+
 async function cutParquet(load: LargeLoad): Promise<Pick<LoadState, "footer" | "pieces">> {
-  const { size } = loneFile(load);
-  const tail = Buffer.from(await load.host.readRange({ start: size - 8, end: size }));
+  const { size, read } = contentOf(load);
+  const tail = Buffer.from(await read({ start: size - 8, end: size }));
   const length = tail.readUInt32LE(0) + 8;
   if (tail.toString("latin1", 4) !== "PAR1" || length > Math.min(size, MAX_FOOTER_BYTES)) throw damagedParquet();
   const footer = { start: size - length, end: size };
@@ -98,10 +108,11 @@ function checkSizes({ host }: LargeLoad, pieces: readonly PieceRange[], cause: s
 export const cut: Round<Task, Result> = {
   async run(load, { gives, ...range }) {
     if (gives === "cuts") {
-      const [previous] = range.start > 0 ? await load.host.readRange({ start: range.start - 1, end: range.start }) : [];
+      const [previous] =
+        range.start > 0 ? await contentOf(load).read({ start: range.start - 1, end: range.start }) : [];
       return {
         scanned: await scanRange(
-          chunksOf(load, range),
+          chunksOf(contentOf(load), range),
           previous,
           load.state.cutting?.dialect,
           decoderFor(load.settings.csv?.encoding).encoding,
@@ -109,19 +120,18 @@ export const cut: Round<Task, Result> = {
       };
     }
     const hash = createHash("sha256");
-    for await (const chunk of chunksOf(load, range)) hash.update(chunk);
+    for await (const chunk of chunksOf(landedBytes(load), range)) hash.update(chunk);
     return { digest: hash.digest("hex") };
   },
 
   async after(load, done) {
-    const file = loneFile(load);
     const digest = done.flatMap(({ result }) => result.digest ?? []).reduce(chained);
     const duplicate = await load.host.duplicateOf(digest);
     if (duplicate) return { state: { outcomes: [duplicate] } };
     const ranges = done.flatMap(({ task, result }) =>
       result.scanned ? [{ ...result.scanned, start: task.start }] : [],
     );
-    const pieces = load.state.pieces ?? textPieces(ranges, file.size);
+    const pieces = load.state.pieces ?? textPieces(ranges, contentOf(load).size);
     checkSizes(load, pieces, "No row ends within {} bytes. Look for a quote that is never closed.");
     return beginConverting({ ...load, state: { ...load.state, digest, pieces } });
   },

@@ -16,17 +16,18 @@ import { takeCurrentNames } from "../side-tables/rename.ts";
 import { declaredTypes } from "../table/definition.ts";
 import { needsRetype, retype } from "../table/retype.ts";
 import { commitLoad } from "./commit.ts";
-import { convert } from "./convert.ts";
+import { convert, wholeFileTasks } from "./convert.ts";
 import { beginCutting, cut } from "./cut.ts";
 import { match } from "./match.ts";
 import { profile } from "./profile.ts";
 import { rewrite } from "./rewrite.ts";
 import type { Done, LargeLoad, LoadHost, LoadState, NextStep, Round, RoundName } from "./round.ts";
 import { shuffle } from "./shuffle.ts";
+import { unpack } from "./unpack.ts";
 
 export type { LoadHost, LoadState } from "./round.ts";
 
-const ROUNDS: Record<RoundName, Round<object, object>> = { cut, profile, convert, shuffle, match, rewrite };
+const ROUNDS: Record<RoundName, Round<object, object>> = { unpack, cut, profile, convert, shuffle, match, rewrite };
 /** Of `LoadState`, and of the tasks and results beside it. Format version 1 of a job's documents has none. */
 const STATE_VERSION = 2;
 
@@ -50,11 +51,11 @@ export interface TaskResult {
   readonly refusal?: string;
 }
 
-/** `inPieces` asks for the batch's only file to be cut, if it can be. */
+/** `isLarge` says that the batch's only file must be cut, if it can be. */
 export async function beginLoad(
   host: LoadHost,
   batch: Pick<LoadState, "settings" | "files" | "folder">,
-  inPieces: boolean,
+  isLarge: boolean,
 ): Promise<Progress> {
   const loadedAt = new Date().toISOString();
   const state: LoadState = {
@@ -77,7 +78,8 @@ export async function beginLoad(
   });
   if (retyped instanceof AlluviumError) return { next: "rejected", reason: retyped.message };
   return advance(host, { ...state, retyped }, await host.log.latest(), async (load) => {
-    return (inPieces ? await beginCutting(load) : undefined) ?? { state: { round: "convert" }, tasks: [{}] };
+    const cutting = state.files.length === 1 ? await beginCutting(load, isLarge) : undefined;
+    return cutting ?? { state: { round: "convert" }, tasks: wholeFileTasks(load) };
   });
 }
 

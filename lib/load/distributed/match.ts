@@ -58,7 +58,8 @@ export const match: Round<MatchTask, Matched> = {
       : await gather(readFiles(work, definition, [], { rowTracking: true }));
     await mode.checkFile?.(rows, settings, state.cutting?.at === "row groups" ? "row" : "line");
     const lookUp: EventTarget["lookUp"] = (keys, wanted) => rowsWithKeys(stored, keys, wanted).store();
-    const target = { ...load, definition, lookUp, isNew: !load.snapshot, isShare: true };
+    const times = state.times && (await readStaged(engine, host.store, state.times));
+    const target = { ...load, definition, lookUp, times, isNew: !load.snapshot, isShare: true };
     const events = await (mode.mergeOf as MergeOf)(target, rows);
     const { deletes, moves } = events.remembered;
     const { merge, source } = await prepareMerge(definition, events, events.request);
@@ -78,7 +79,7 @@ export const match: Round<MatchTask, Matched> = {
       deleted: await send(edits.deleted),
       updated: await send(edits.updated),
       actions: inserted.actions,
-      metrics: mergeMetrics(inserted, await source.rows.count(), 0),
+      metrics: { ...mergeMetrics(inserted, await source.rows.count(), 0), ...events.metrics },
       counts: events.counts,
       deletes: deletes && (await stageRows(deletes, host.store, state.folder)),
       moves: moves && (await stageRows(moves, host.store, state.folder)),

@@ -32,7 +32,7 @@ export async function describeFile(load: LargeLoad, profile: FileProfile | undef
 /** Fixes the table's definition, so that all tasks write for the same one. */
 function convertRound(load: LargeLoad, columns: FileColumns, found: Partial<LargeLoad["state"]>): NextStep {
   const { state, settings, snapshot } = load;
-  const { definition } = shapeOf(loneFile(load).key, columns, snapshot?.definition, settings);
+  const { definition } = shapeOf(loneFile(load), columns, snapshot?.definition, settings);
   return {
     state: { ...state, ...found, round: "convert", definition: storedDefinition(definition) },
     tasks: (state.pieces ?? []).map((piece) => ({ piece })),

@@ -34,8 +34,12 @@ export interface LoadHost extends EngineRequest {
   readRange(range: ByteRange): Promise<Uint8Array>;
   /** Its outcome, if these bytes have been loaded already. */
   duplicateOf(digest: string): Promise<FileOutcome | undefined>;
-  /** Copies the batch's files to the paths given. `withUnread` adds the outcomes of those that need no parsing. */
-  fetchFiles(newPath: () => string): Promise<{
+  /** Copies the batch's files, or a slice of them, to the paths given. `withUnread` adds the outcomes of those that need no parsing. */
+  fetchFiles(
+    newPath: () => string,
+    from?: number,
+    to?: number,
+  ): Promise<{
     readonly fetched: readonly LandedFile[];
     withUnread(outcomes: readonly FileOutcome[]): FileOutcome[];
   }>;
@@ -46,7 +50,7 @@ export interface LoadHost extends EngineRequest {
   ): Promise<Change["commitInfo"]>;
 }
 
-export type RoundName = "cut" | "profile" | "convert" | "shuffle" | "match" | "rewrite";
+export type RoundName = "unpack" | "cut" | "profile" | "convert" | "shuffle" | "match" | "rewrite";
 
 /** Whole rows of a file: their bytes, and how many lines or rows come before their start and their end. */
 export interface PieceRange extends ByteRange {
@@ -60,7 +64,7 @@ export interface LoadState {
   readonly round: RoundName;
   /** As they were when the job began. */
   readonly settings: LoadSettings;
-  readonly files: readonly (Pick<LandedFile, "id" | "key"> & { readonly size: number })[];
+  readonly files: readonly (Pick<LandedFile, "id" | "key" | "parts" | "takenAt"> & { readonly size: number })[];
   /** In the host's store. */
   readonly folder: string;
   readonly hiddenSuffix: string;
@@ -71,6 +75,8 @@ export interface LoadState {
 
   /** For a lone file that is read in pieces. */
   readonly cutting?: Cutting & { readonly format: string };
+  /** Of a compressed file: how many bytes it holds, which lie in parts under `folder`. */
+  readonly unpacked?: { readonly size: number; readonly folder: string };
   readonly footer?: ByteRange;
   readonly pieces?: readonly PieceRange[];
   readonly digest?: string;
@@ -86,6 +92,8 @@ export interface LoadState {
 
   /** For a merge: where its keys may be. */
   readonly bounds?: Expression;
+  /** For a snapshot with a history: the latest time in each piece. */
+  readonly times?: StagedRows;
   /** For each group of the table's files, the key of a list of those which hold one of its keys. */
   readonly groups?: Readonly<Record<number, string>>;
   /** What to remember, and what has been inserted. */

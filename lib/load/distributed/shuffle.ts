@@ -10,7 +10,9 @@ import { type AddFile, totalSize } from "../../delta/protocol/actions.ts";
 import { totalRows } from "../../delta/protocol/statistics.ts";
 import { restoreDefinition, type StoredDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import type { Mode } from "../modes/mode.ts";
 import type { MatchTask } from "./match.ts";
 import type { LargeLoad, NextStep, Round } from "./round.ts";
 
@@ -39,6 +41,7 @@ export interface Events {
   readonly rows: StagedRows;
   readonly keys: StagedRows;
   readonly bounds: Expression;
+  readonly times?: StagedRows;
   /** Their positions. */
   readonly truncates: readonly string[];
   /** Whether a row takes values from another key. */
@@ -46,15 +49,13 @@ export interface Events {
 }
 
 export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): Promise<NextStep> {
-  const { host, snapshot, state } = load;
+  const { host, snapshot, mode } = load;
+  const state = { ...load.state, times: joinStaged(parts.map((part) => part.times)) };
   const { taskBytes } = host.limits;
-  const [events, keys] = [parts.map((part) => part.rows), parts.map((part) => part.keys)].map(joinStaged) as [
-    StagedRows,
-    StagedRows,
-  ];
+  const [events, keys] = [joinEvents(parts, mode), joinStaged(parts.map((part) => part.keys)) as StagedRows];
   const bounds = junction("or", [...new Map(parts.map((part) => [JSON.stringify(part.bounds), part.bounds])).values()]);
   // With every row set aside there is nothing to share out, but the commit must still describe a merge.
-  if (events.files.length === 0) {
+  if (events.files.length === 0 && !mode.isWholeTable) {
     const task: MatchTask = { events, eventsBefore: 0 };
     return { state: { ...state, round: "match", bounds }, tasks: [task] };
   }
@@ -62,14 +63,14 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
   const files = snapshot ? (await selectFiles(snapshot, bounds, definition)).files : [];
 
   // Every task fetches the keys. If they are too many for that, all rows of the table's files are shuffled instead.
-  const wanted = totalSize(keys.files) <= taskBytes ? keys : undefined;
+  const wanted = totalSize(keys.files) <= taskBytes && !mode.isWholeTable ? keys : undefined;
   const matchedShare = wanted ? Math.min(1, rowCountOf(keys) / (totalRows(files) || 1)) : 1;
   const needed = Math.ceil((totalSize(events.files) + totalSize(files) * matchedShare) / taskBytes);
   // A row's old key and its new one must be in the same share.
   const shares = parts.some(({ hasMoves }) => hasMoves) ? 1 : Math.max(1, needed);
   const common = { keys: keys.schema.fields.map(({ name }) => name), shares };
   const tasks: Task[] = [
-    ...splitBySize(events.files, ({ size }) => size, taskBytes).map((some) => ({
+    ...(events.files.length > 0 ? splitBySize(events.files, ({ size }) => size, taskBytes) : [[]]).map((some) => ({
       ...common,
       events: { ...events, files: some },
     })),
@@ -83,6 +84,18 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
   if (tasks.length * shares > MAX_SHUFFLED_OBJECTS)
     throw tooLarge(`shuffle ${tasks.length} tasks into ${shares} shares, and their product`, MAX_SHUFFLED_OBJECTS);
   return { state: { ...state, round: "shuffle", bounds, metrics: { numTargetFilesScanned: files.length } }, tasks };
+}
+
+/** A column that some files of a snapshot lack is null in them. In a merge it would have to stay as it is. */
+function joinEvents(parts: readonly Events[], { isWholeTable }: Mode): StagedRows {
+  const all = parts.map(({ rows }) => rows);
+  const fields = [...new Map(all.flatMap(({ schema }) => schema.fields).map((each) => [each.name, each])).values()];
+  if (!isWholeTable && all.some(({ schema }) => schema.fields.length < fields.length))
+    throw new AlluviumError(
+      "SCHEMA_MISMATCH",
+      "The delivery's files have different columns, which one merge cannot set. Give all the same.",
+    );
+  return { schema: struct(fields), files: all.flatMap(({ files }) => files) };
 }
 
 function tooLarge(what: string, limit: number): AlluviumError {
@@ -121,7 +134,7 @@ export const shuffle: Round<Task, Shuffled> = {
     return { engine: version, rows: joinStaged(sent), files: key, fileCount: files.length };
   },
 
-  async after(_, done) {
+  async after({ mode }, done) {
     if (new Set(done.map(({ result }) => result.engine)).size > 1) {
       const message =
         "Alluvium was upgraded while the merge was sharing out its keys. The load starts again by itself.";
@@ -133,11 +146,16 @@ export const shuffle: Round<Task, Shuffled> = {
       sharesOf(joinStaged(done.filter(({ task }) => "events" in task === landed).map(({ result }) => result.rows))),
     ) as [Map<number, StagedRows>, Map<number, StagedRows>];
     let eventsBefore = 0;
-    const tasks = [...events].map(([share, rows]): MatchTask => {
-      const task = { events: rows, stored: stored.get(share), eventsBefore };
-      eventsBefore += rowCountOf(rows);
-      return task;
-    });
+    // Only a snapshot has shares that hold none of its rows, since it reads every key of the table.
+    const none = { ...(done.find(({ task }) => "events" in task)?.result.rows as StagedRows), files: [] };
+    const tasks = [...new Set([...events.keys(), ...(mode.isWholeTable ? [0, ...stored.keys()] : [])])].map(
+      (share): MatchTask => {
+        const rows = events.get(share) ?? none;
+        const task = { events: rows, stored: stored.get(share), eventsBefore };
+        eventsBefore += rowCountOf(rows);
+        return task;
+      },
+    );
     const groups = done.flatMap(({ task, result }) =>
       "group" in task && result.files ? [[task.group, result.files]] : [],
     );

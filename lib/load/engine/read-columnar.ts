@@ -3,7 +3,7 @@
 import { type ConversionRules, convertExactly, firstFault } from "../../delta/engine/convert.ts";
 import { type Engine, fileList } from "../../delta/engine/engine.ts";
 import { rebuild } from "../../delta/engine/nested.ts";
-import { foreignRows, groupParquetFiles } from "../../delta/engine/read-parquet.ts";
+import { foreignRows, groupParquetFiles, type NanosecondRule } from "../../delta/engine/read-parquet.ts";
 import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
 import { allFields } from "../../delta/protocol/schema.ts";
@@ -14,13 +14,14 @@ import { ownColumns, sourceColumns, sourceSql } from "./source-columns.ts";
 export async function readParquet(
   engine: Engine,
   paths: readonly string[],
+  nanoseconds: NanosecondRule,
   range?: { readonly from: number; readonly to: number },
 ): Promise<Relation> {
   const within = range ? ` WHERE file_row_number >= ${range.from} AND file_row_number < ${range.to}` : "";
   const rows = (await groupParquetFiles(engine, paths)).map((group) => {
     const file = `[${group.members.join(", ")}][file_index::BIGINT + 1]`;
     const source = sourceSql(engine, { file, line: "file_row_number + 1" });
-    return foreignRows(engine, { ...group, source: group.source + within }, source);
+    return foreignRows(engine, { ...group, source: group.source + within }, source, nanoseconds);
   });
   return Relation.union(rows);
 }

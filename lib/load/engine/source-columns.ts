@@ -68,3 +68,22 @@ export async function countByFile(groups: readonly Relation[]): Promise<Map<numb
     for (const [file, count] of await rows.countBy(sourceColumns(rows.engine).file)) counts.set(file, count);
   return counts;
 }
+
+/** The row of each key that landed first. */
+export function firstPerKey(rows: Relation, keys: readonly string[]): Relation {
+  const { file, line } = sourceColumns(rows.engine);
+  const window = `PARTITION BY ${keys.map(identifier).join(", ")} ORDER BY ${identifier(file)}, ${identifier(line)}`;
+  return rows.having(`QUALIFY row_number() OVER (${window}) = 1`);
+}
+
+/** One column, in one row, or in none. */
+export function highestOf(rows: Relation, name: string): Relation {
+  return rows.pick([name]).having("ORDER BY 1 DESC NULLS LAST LIMIT 1");
+}
+
+/** Counts the rows' files from `first`, if they have that column. */
+export function withFilesFrom(rows: Relation, first: number): Relation {
+  const { file } = sourceColumns(rows.engine);
+  if (first === 0 || !rows.names.includes(file)) return rows;
+  return rows.withSql([{ field: field(file, "integer"), sql: `${identifier(file)} + ${first}` }]);
+}

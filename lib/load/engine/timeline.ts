@@ -5,6 +5,7 @@ import { Relation } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
 import { literal } from "../../delta/expression/ast.ts";
 import { field, findField, type StructField } from "../../delta/protocol/types.ts";
+import { ROWS_PER_ENTRY } from "./archive-entries.ts";
 import { deleteColumn, sourceColumns } from "./source-columns.ts";
 
 /** The file column of an entry that no file holds. On a tie these come first, in this order. */
@@ -60,8 +61,10 @@ const list = (names: readonly string[]): string => names.map(identifier).join(",
 export function inOrderSql(engine: Engine, { keys, deleteWins, storedWins }: Ranking): string {
   const { file, line, ordinal } = sourceColumns(engine);
   const sorted = [timelineColumns(engine).order, ...(deleteWins ? [deleteColumn(engine)] : [])];
+  // Lines start again in each entry of an archive, and ordinals in each piece of a large file.
+  const place = `coalesce(${identifier(ordinal)}, 0) // ${ROWS_PER_ENTRY}, ${list([line, ordinal])}`;
   const storedLast = storedWins ? `${identifier(file)} IN (${ORIGINS.stored}, ${ORIGINS.remembered}), ` : "";
-  return `PARTITION BY ${list(keys)} ORDER BY ${list(sorted)}, ${storedLast}${list([file, line, ordinal])}`;
+  return `PARTITION BY ${list(keys)} ORDER BY ${list(sorted)}, ${storedLast}${identifier(file)}, ${place}`;
 }
 
 /** SQL for a digest of some columns. */

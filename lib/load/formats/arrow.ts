@@ -16,7 +16,7 @@ export const arrow: Format = {
     compressionRegistry.set(CompressionType.LZ4_FRAME, { decode: (bytes) => lz4.decompress(bytes) });
     await using handle = await open(path);
     try {
-      const batches = await openArrow(engine, await RecordBatchReader.from(handle));
+      const batches = await openArrow(engine, await RecordBatchReader.from(handle), options.nanoseconds);
       const rows = await withRowNumbers(await gather(batches.parts())).store();
       return await columnarReader({ path, rows }, options);
     } catch (cause) {

@@ -16,7 +16,7 @@ export function blameParquet(cause: unknown): never {
 export const parquet: Format = {
   async open(engine, path, options) {
     const read = (paths: readonly string[]): ReturnType<typeof readParquet> =>
-      readParquet(engine, paths, options.piece);
+      readParquet(engine, paths, options.nanoseconds, options.piece);
     return read([path])
       .then((rows) => columnarReader({ path, isParquet: true, rows, read, explain: blameParquet }, options))
       .catch(blameParquet);

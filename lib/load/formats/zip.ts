@@ -1,3 +1,165 @@
-import type { Format } from "../reading/format.ts";
+/** An archive is one file, which loads whole or not at all. Its entries are opened as landed files are. */
 
-export const zip = {} as Format;
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { Relation } from "../../delta/engine/relation.ts";
+import { sameType, struct } from "../../delta/protocol/types.ts";
+import { AlluviumError } from "../../errors.ts";
+import { asEntry } from "../engine/archive-entries.ts";
+import { sumProfiles } from "../reading/file-profile.ts";
+import type { FileReader, Format, ReadOptions, TableColumns, TypedFile } from "../reading/format.ts";
+import { excerpt, isRejection, unreadable } from "../report/rejection.ts";
+import { fieldFor } from "../schema/names.ts";
+import { mergeColumns } from "../schema/untyped.ts";
+import { openFile } from "../steps/open-file.ts";
+import { openZip } from "../unpack/zip.ts";
+import { formatNamed } from "./index.ts";
+
+/** What Macs, Windows and Hadoop add to a folder. */
+const NOT_DATA = /(^|\/)(\.|__MACOSX\/|_SUCCESS$|Thumbs\.db$|desktop\.ini$)/i;
+const DOCUMENTATION = /(^|\/)(read_?me|licen[cs]e)(\.\w+)?$|\.(md5|sha1|sha256)$/i;
+const MAX_NOTES = 20;
+
+interface Entry {
+  readonly name: string;
+  readonly reader: FileReader;
+}
+
+type TypedEntry = Entry & { readonly typed: TypedFile };
+
+export const zip: Format = {
+  async open(engine, path, options) {
+    using archive = await openZip(path, engine.diskBudget / 2);
+    if (archive.entries.some(({ name }) => /^xl\/workbook\.(xml|bin)$/.test(name)))
+      return (await formatNamed("excel")).open(engine, path, options);
+    if (archive.entries.some(({ name }) => name === "mimetype" || name === "[Content_Types].xml"))
+      throw unreadable("The file is a document, but no Excel workbook. Save it as CSV or .xlsx.");
+    if (options.isInArchive) throw unreadable("An archive cannot hold another. Land the inner one by itself.");
+
+    const files = archive.entries.filter(({ name }) => !NOT_DATA.test(name));
+    const isSkipped = (name: string): boolean => DOCUMENTATION.test(name) || options.isWantedEntry?.(name) === false;
+    const wanted = files.filter(({ name }) => !isSkipped(name)).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const skipped = listed(files.map(({ name }) => name).filter(isSkipped));
+    if (wanted.length === 0 && skipped)
+      throw unreadable(`The archive has no entry to load, but only ${skipped}. Check zip.entries.`);
+    const entries: Entry[] = [];
+    for (const { name, chunks } of wanted) {
+      const copy = engine.newPath();
+      await pipeline(chunks(), createWriteStream(copy), { signal: engine.signal });
+      const inner: ReadOptions = {
+        ...options,
+        isInArchive: true,
+        format: options.format?.replace(/^zip$/, "") || undefined,
+      };
+      entries.push({
+        name,
+        reader: await naming(name, () => openFile(engine, { id: "", key: name, path: copy }, inner)),
+      });
+    }
+    const notes = skipped ? [`The archive's ${skipped} did not load. zip.entries says which entries do.`] : [];
+    return {
+      async fast(table) {
+        const read = await readEach(entries, ({ reader }) => reader.fast(table));
+        const agreed = read.length === entries.length && !disagreeing(read);
+        return agreed && read.length > 0 ? joined(path, read, "fast", notes) : undefined;
+      },
+      exact: async (table) => joined(path, await readExactly(entries, table), "exact", notes),
+    };
+  },
+};
+
+function listed(names: readonly string[]): string {
+  return names.slice(0, 5).map(excerpt).join(", ") + (names.length > 5 ? ` and ${names.length - 5} more` : "");
+}
+
+async function naming<Result>(entry: string, step: () => Promise<Result>): Promise<Result> {
+  try {
+    return await step();
+  } catch (cause) {
+    if (!isRejection(cause)) throw cause;
+    throw new AlluviumError(cause.code, `In the archive's ${excerpt(entry)}: ${cause.message}`, { cause });
+  }
+}
+
+/** Stops at the first that cannot be read so. */
+async function readEach(
+  entries: readonly Entry[],
+  read: (entry: Entry) => Promise<TypedFile | undefined>,
+): Promise<TypedEntry[]> {
+  const found: TypedEntry[] = [];
+  for (const entry of entries) {
+    const typed = await naming(entry.name, () => read(entry));
+    if (!typed) break;
+    found.push({ ...entry, typed });
+  }
+  return found;
+}
+
+/** Types must hold for the whole archive, so entries that disagree are read again by what they show together. */
+async function readExactly(entries: readonly Entry[], table: TableColumns): Promise<TypedEntry[]> {
+  const read = await readEach(entries, ({ reader }) => reader.exact(table));
+  const stranger = read.find(({ typed }) => !typed.isEmpty && !sharesColumn(typed, read));
+  if (stranger)
+    throw unreadable(
+      `The archive's ${excerpt(stranger.name)} shares no column with the entries before it. Name those to load in zip.entries.`,
+    );
+  if (!disagreeing(read)) return read;
+  const together = sumProfiles(read.flatMap(({ typed }) => typed.profile ?? []));
+  const described = await read.find(({ reader }) => reader.inference)?.reader.inference?.describe(table, together);
+  const known = [described, ...read.map(({ typed }) => typed)].reduce(
+    (all, each) => (each ? mergeColumns(all, each.schema) : all),
+    table.known,
+  );
+  return readEach(entries, ({ reader }) => reader.exact({ ...table, known }));
+}
+
+function sharesColumn({ schema }: TypedFile, all: readonly TypedEntry[]): boolean {
+  const first = all.find(({ typed }) => !typed.isEmpty)?.typed.schema;
+  return schema.fields.length === 0 || schema.fields.some(({ name }) => fieldFor(first, name));
+}
+
+function schemaOf(read: readonly TypedEntry[]): TypedFile["schema"] {
+  return read.reduce((all, { typed }) => (typed.isEmpty ? all : mergeColumns(all, typed.schema)), struct([]));
+}
+
+function disagreeing(read: readonly TypedEntry[]): boolean {
+  const all = schemaOf(read);
+  return read.some(({ typed }) =>
+    typed.schema.fields.some(({ name, type }) => {
+      const common = fieldFor(all, name)?.type ?? type;
+      return !sameType(mergeColumns(common, type), mergeColumns(type, common));
+    }),
+  );
+}
+
+function joined(
+  path: string,
+  read: readonly TypedEntry[],
+  reader: TypedFile["reader"],
+  notes: readonly string[],
+): TypedFile {
+  const [schema, filled] = [schemaOf(read), read.filter(({ typed }) => !typed.isEmpty)];
+  const counts = filled.flatMap(({ typed }) => typed.rowCount ?? []);
+  const ofEntries = read.flatMap(({ name, typed }) => typed.notes.map((note) => `In ${excerpt(name)}: ${note}`));
+  return {
+    schema,
+    typeSignature: JSON.stringify(filled.map(({ typed }) => typed.typeSignature)),
+    notes: [...notes, ...ofEntries].slice(0, MAX_NOTES),
+    isEmpty: filled.length === 0,
+    reader,
+    rowCount:
+      counts.length === filled.length
+        ? Promise.all(counts).then((each) => each.reduce((sum, count) => sum + count, 0))
+        : undefined,
+    unit: filled.every(({ typed }) => typed.unit === "row") ? "row" : "line",
+    isArchive: true,
+    path,
+    scanKey: path,
+    async rows() {
+      const parts: Relation[] = [];
+      for (const [at, { name, typed }] of filled.entries())
+        parts.push(asEntry(await naming(name, () => typed.rows([typed.path])), schema, excerpt(name), at));
+      return Relation.union(parts);
+    },
+  };
+}

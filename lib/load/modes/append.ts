@@ -21,7 +21,8 @@ export function writeRows(
   { work, snapshot, definition, settings, groups, parquet }: Load,
   request: WriteRequest,
 ): Promise<Change> {
-  const file = settings.lineage || settings.exclude?.length || settings.renamed ? undefined : parquet;
+  const isReshaped = settings.lineage || settings.exclude?.length || settings.renamed || settings.selection;
+  const file = isReshaped ? undefined : parquet;
   const parts =
     groups.length > 0 ? groups.map((rows) => ownColumns(rows)) : [Relation.empty(work.engine, definition.schema)];
   return planWrite(work, snapshot, definition, { parts: () => parts, file }, request);

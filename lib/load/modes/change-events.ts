@@ -32,8 +32,9 @@ export function keyedMode(mergeOf: MergeOf): Mode {
       const lookUp: EventTarget["lookUp"] = (rows, wanted) => rowsForKeys(work, snapshot, rows, wanted);
       const events = await mergeOf({ ...load, definition, isNew: !snapshot, lookUp }, groups[0] as Relation);
       const { request, counts, remembered } = events;
+      const merged = await planMerge(work, snapshot, definition, events, request);
       return {
-        change: { ...(await planMerge(work, snapshot, definition, events, request)), ...mergeChange(request.on.text) },
+        change: { ...merged, ...mergeChange(request.on.text), metrics: { ...merged.metrics, ...events.metrics } },
         counts,
         sideWrites: sideWritesOf(remembered, settings, !snapshot),
       };
@@ -76,9 +77,12 @@ async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: strin
     .texts(1);
   if (!found) return;
   const key = identity.map((name, at) => `${name} = ${found[at + 1]}`).join(", ");
-  const remedy = sequence
-    ? "Keep one, or set sequenceBy to a column that tells them apart."
-    : "Set sequenceBy to the column that says which is the latest.";
+  const remedy =
+    settings.mode === "snapshot"
+      ? "A snapshot has one row for each key. Correct the file, or keys."
+      : sequence
+        ? "Keep one, or set sequenceBy to a column that tells them apart."
+        : "Set sequenceBy to the column that says which is the latest.";
   throw new AlluviumError(
     "AMBIGUOUS_MERGE",
     `Rows that differ have ${key}${found[0] ? `, one in ${unit} ${found[0]}` : ""}. ${remedy}`,

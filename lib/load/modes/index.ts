@@ -15,6 +15,7 @@ const MODES = {
     load: async ({ history }) =>
       history ? (await import("./history.ts")).history : (await import("./merge.ts")).merge,
   },
+  snapshot: { hasKeys: true, load: async () => (await import("./snapshot.ts")).snapshot },
   overwrite: { load: async () => (await import("./overwrite.ts")).overwrite },
   "overwrite-partitions": { load: async () => (await import("./overwrite.ts")).overwritePartitions },
 } satisfies Record<string, ModeEntry>;
@@ -28,4 +29,9 @@ export function hasKeys(mode: string): boolean {
 
 export function modeOf(settings: Settings): Promise<Mode> {
   return MODES[settings.mode as ModeName].load(settings);
+}
+
+/** Whether each file or delivery takes the place of all that came before it. */
+export function replacesTable(mode: string): boolean {
+  return mode === "overwrite" || mode === "snapshot";
 }

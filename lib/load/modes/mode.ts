@@ -6,7 +6,7 @@ import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { MergeRequest } from "../../delta/operations/merge/bind.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
-import type { Change } from "../../delta/transaction/change.ts";
+import type { Change, Metrics } from "../../delta/transaction/change.ts";
 import type { EventCounts } from "../engine/timeline.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { SideTables } from "../side-tables/locations.ts";
@@ -22,6 +22,10 @@ export interface Mode {
   checkFile?(rows: Relation, settings: Settings, unit: string): Promise<void>;
   /** Whether one commit gives the table that two would. Otherwise the later file waits for the next batch. */
   canShareCommit?(earlier: StructType, later: StructType, table: TableDefinition, settings: Settings): boolean;
+  /** Whether a merge reads every row of the table, and a file with no rows says that it has none. */
+  readonly isWholeTable?: boolean;
+  /** Refuses a merge for what it has turned out to do. */
+  checkMerge?(metrics: Metrics, settings: Settings): void;
   /** For a mode that merges by key. A large load runs it on each share of the keys. */
   readonly mergeOf?: MergeOf;
 }
@@ -68,6 +72,8 @@ export interface EventTarget extends Target {
   lookUp(rows: Relation, wanted: Wanted): Promise<Relation>;
   /** Whether the events are one share of a large load, which sees and changes only their own keys. */
   readonly isShare?: boolean;
+  /** For a share of a snapshot, the latest times in the whole of it. */
+  readonly times?: Relation;
 }
 
 /** The merge that puts landed rows into effect. */
@@ -75,6 +81,8 @@ export interface EventMerge {
   readonly rows: Relation;
   readonly request: MergeRequest;
   readonly counts: NonNullable<Applied["counts"]>;
+  /** To add to the merge's own. */
+  readonly metrics?: Metrics;
   /** Rows for the side tables. */
   readonly remembered: Partial<Record<Remembered, Relation>>;
 }

@@ -1,6 +1,7 @@
 /** What the loader asks of a format. */
 
 import type { Engine } from "../../delta/engine/engine.ts";
+import type { NanosecondRule } from "../../delta/engine/read-parquet.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { StructField, StructType } from "../../delta/protocol/types.ts";
 import type { BadRow } from "../report/rejection.ts";
@@ -56,6 +57,8 @@ export interface TypedFile extends FileColumns {
   readonly path: string;
   /** Whether `path` is Parquet, which the table may take as it is. */
   readonly isParquet?: boolean;
+  /** Whether its rows come from several files, each with its own lines. */
+  readonly isArchive?: boolean;
   /** Files with the same key can be read in one query. */
   readonly scanKey: string;
   /** The schema's columns, and the `sourceColumns`. */
@@ -83,9 +86,6 @@ export interface ExcelOptions {
   readonly sheet?: string;
 }
 
-/** What becomes of a time that has digits past the microsecond. */
-export type NanosecondRule = "refuse" | "round" | "text";
-
 export interface ReadOptions {
   /** A name in the table of formats. */
   readonly format?: string;
@@ -94,10 +94,13 @@ export interface ReadOptions {
   readonly json?: JsonOptions;
   readonly excel?: ExcelOptions;
   readonly grammar: Grammar;
-  /** For a top-level column of a format whose values have types. */
-  nanoseconds(column: string): NanosecondRule;
+  /** For a format whose values have types. */
+  readonly nanoseconds: NanosecondRule;
   /** Whether the settings say how to read the file, so that one which looks like a preset's is taken as it is. */
   readonly isDescribed?: boolean;
+  /** Which entries of an archive load. */
+  readonly isWantedEntry?: (name: string) => boolean;
+  readonly isInArchive?: boolean;
   /** The layout of the `log` format, which a preset gives. */
   readonly log?: LogLayout;
   /** Keep each row's text, to show or set aside bad ones. */

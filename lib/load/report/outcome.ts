@@ -5,6 +5,8 @@ export interface RowCounts {
   readonly applied: number;
   readonly superseded: number;
   readonly rejected: number;
+  /** Those that `where` left out. */
+  readonly filtered?: number;
   /** Of the superseded: those that said what was known already, and those that a newer event had come before. */
   readonly repeated?: number;
   readonly late?: number;

@@ -1,13 +1,16 @@
 import { fieldOf, parseColumn } from "../../delta/operations/alter/columns.ts";
-import { type StructType, struct } from "../../delta/protocol/types.ts";
+import { type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { matchesAny } from "../../patterns.ts";
 import { byMeaning, type Ordering } from "../engine/sequence-order.ts";
+import { UNCHANGED } from "../engine/unchanged-values.ts";
 import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
 import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
 import type { CsvOptions, ExcelOptions, JsonOptions, ReadOptions } from "../reading/format.ts";
 import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
 import { Grammar } from "../values/grammar.ts";
+import { type Selection, selectionOf } from "./selection.ts";
 
 /** A table's settings, as docs/ingest.md describes them, and what only a command can ask for. */
 export interface LoadSettings {
@@ -18,6 +21,7 @@ export interface LoadSettings {
   readonly csv?: CsvOptions;
   readonly json?: JsonOptions;
   readonly excel?: ExcelOptions;
+  readonly zip?: { readonly entries?: readonly string[] };
   readonly debezium?: DebeziumOptions;
   readonly timeZone?: string;
   readonly nanoseconds?: "reject" | "round";
@@ -41,6 +45,7 @@ export interface LoadSettings {
   readonly deleteWhen?: string;
   readonly deleteRetention?: string;
   readonly history?: boolean;
+  readonly maxDeleteShare?: number;
 
   readonly from?: string;
   readonly select?: readonly string[];
@@ -66,11 +71,16 @@ export interface LoadSettings {
 /** Settings with their preset applied, and their types parsed. */
 export interface Settings extends LoadSettings {
   readonly mode: string;
+  /** The declared columns that the table stores, or excludes. */
   readonly declared: StructType;
+  /** Of landed rows. */
+  readonly selection?: Selection;
   readonly reading: ReadOptions;
   readonly changeLog?: ChangeLog;
   readonly ordering: Ordering;
   isExcluded(column: string): boolean;
+  /** Whether the load needs a column, though `select` may not list it. */
+  isNeeded(column: string): boolean;
 }
 
 export async function resolveSettings(given: LoadSettings): Promise<Settings> {
@@ -88,7 +98,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
     isExcluded,
   );
   if (needed) throw invalid(`Column ${needed} must be stored, to compare later rows with. Take it out of exclude.`);
-  if (settings.history && !settings.sequenceBy)
+  if (settings.history && !settings.sequenceBy && mode !== "snapshot")
     throw invalid("history needs sequenceBy, to order each key's states. Add it.");
 
   const log = changeLog ?? (given.sourcePreset && (await PRESETS[given.sourcePreset].load()).changeLog);
@@ -96,9 +106,25 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
   const rounds = settings.nanoseconds === "round";
   const columns = Object.entries({ ...given.columns, ...preset.columns });
   const declared = struct(columns.map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration))));
+  const isNeeded = (column: string): boolean =>
+    isExcluded(column) ||
+    [settings.sequenceBy ?? "", ...(settings.partitionBy ?? []), changeLog ? UNCHANGED : ""]
+      .map(nameKey)
+      .includes(nameKey(column));
+  const { select, where, zip } = settings;
+  const selection = (select ?? where) && !settings.from ? selectionOf(select, where, declared) : undefined;
+  const isStored = ({ name, metadata }: StructField): boolean =>
+    !selection ||
+    selection.items.some((item) => item === "*" || nameKey(item.name) === nameKey(name)) ||
+    isNeeded(name) ||
+    Object.keys(metadata).length > 0;
+  // A row that was set aside would count as gone from a snapshot.
+  const badRows = mode === "snapshot" ? "reject-file" : settings.badRows;
   return {
     ...settings,
-    declared,
+    badRows,
+    selection,
+    declared: struct(declared.fields.filter(isStored)),
     reading: {
       format,
       csv,
@@ -106,6 +132,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
       excel,
       grammar: new Grammar({ ...csv, timeZone, roundsNanoseconds: rounds }),
       nanoseconds: (column) => (fieldFor(declared, column)?.type === "string" ? "text" : rounds ? "round" : "refuse"),
+      isWantedEntry: zip?.entries && ((name) => matchesAny(zip.entries ?? [], name)),
       isDescribed: Boolean(given.preset ?? given.format ?? given.json?.records ?? given.csv?.delimiter),
       ...reading?.(settings),
       keepText: settings.badRows === "quarantine" || settings.hasErasures,
@@ -113,6 +140,7 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
     changeLog,
     ordering: log && settings.sequenceBy === log.position ? log.ordering : byMeaning(timeZone),
     isExcluded,
+    isNeeded,
   };
 }
 

@@ -16,10 +16,10 @@ export interface BadRowReport {
   readonly first: string;
 }
 
-/** Takes rows that have their faults. Undefined when none is bad. */
-export async function findBadRows(rows: Relation, unit: string): Promise<BadRowReport | undefined> {
+/** Takes rows that have their faults. Undefined when none is bad. `filtered` were read too, and left out. */
+export async function findBadRows(rows: Relation, unit: string, filtered = 0): Promise<BadRowReport | undefined> {
   const { count, read, line, fault } = await countBadRows(rows);
-  return count > 0 ? { count, read, first: `In ${unit} ${line}, ${fault}` } : undefined;
+  return count > 0 ? { count, read: read + filtered, first: `In ${unit} ${line}, ${fault}` } : undefined;
 }
 
 /** Why bad rows reject their file. Undefined if they can be set aside. */

@@ -16,15 +16,17 @@ export async function countOutcomes(
   // A lone file went straight from its text to the table, and counting it would read it again.
   const isStreamed = only && !other && applied.written !== undefined;
   const sound = isStreamed ? new Map([[only.file.index, applied.written]]) : await countByFile(groups);
-  for (const { file, erased = 0 } of accepted) await checkRowCount(file.typed, (sound.get(file.index) ?? 0) + erased);
+  for (const { file, erased = 0, filtered = 0 } of accepted)
+    await checkRowCount(file.typed, (sound.get(file.index) ?? 0) + erased + filtered);
   return files.map(({ id }, index): FileOutcome => {
     const result = results[index];
     if (!result) return { id, state: "deferred", rows: NO_ROWS };
     if (result.state === "rejected") return rejectedOutcome(id, result.error, result.read);
     if (result.state === "empty") return { id, state: "empty", rows: NO_ROWS, notes: result.typed.notes };
     const [good, bad] = [sound.get(index) ?? 0, result.badRows?.count ?? 0];
-    const { erased = 0 } = result;
-    const rows = { read: good + bad + erased, applied: good, superseded: erased, rejected: bad };
+    const { erased = 0, filtered = 0 } = result;
+    const read = good + bad + erased + filtered;
+    const rows = { read, applied: good, superseded: erased, rejected: bad, ...(filtered > 0 && { filtered }) };
     const outcome = withNotes({ id, state: "loaded", rows, notes: result.file.typed.notes }, notesOnErased(erased));
     return applied.counts ? withCounts(outcome, applied.counts[index]) : outcome;
   });

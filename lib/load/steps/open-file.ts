@@ -7,8 +7,12 @@ import { unpack } from "../unpack/unpack.ts";
 
 export interface LandedFile {
   readonly id: string;
-  /** Relative to the table's landing folder. */
+  /** Relative to the table's landing folder, if it is in that. */
   readonly key: string;
+  /** The named parts of the pattern that its key matched. Each becomes a column. */
+  readonly parts?: Readonly<Record<string, string>>;
+  /** When it landed, or its delivery's marker did, in epoch milliseconds. It dates a snapshot. */
+  readonly takenAt?: number;
   /** A local file. */
   readonly path: string;
   /** The ids of earlier versions of its key, whose rows it takes out of an append table that has lineage. */

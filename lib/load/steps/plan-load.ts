@@ -1,5 +1,4 @@
 import { selectFiles } from "../../delta/data/select-files.ts";
-import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { totalSize } from "../../delta/protocol/actions.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
@@ -21,6 +20,7 @@ import { countOutcomes } from "./count-outcomes.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch, BatchReader, type Checking } from "./read-batch.ts";
 import { screenOf } from "./screen-rows.ts";
+import { noRows } from "./shape-rows.ts";
 
 export type LoadPlan =
   | {
@@ -71,9 +71,9 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
       // Every file is sound by itself, so the fault lies between one of them and the table's rows. Halving finds it.
       const accepted = acceptedOf(batch.results);
       limit = Math.ceil(accepted.length / 2);
-      if (accepted.length > 1) continue;
+      if (accepted.length > 1 && !settings.together) continue;
       const rejected = { state: "rejected", error: plan as AlluviumError } as const;
-      const results = batch.results.map((result) => (result === accepted[0] ? rejected : result));
+      const results = batch.results.map((result) => (result === (accepted[0] ?? result) ? rejected : result));
       return { next: "commit", outcomes: await countOutcomes(files, { results, groups: [] }) };
     }
   };
@@ -91,7 +91,8 @@ async function applyBatch(
   // A new version that has no rows still takes the old one's out.
   const taken = files.filter((_, at) => results[at] && results[at].state !== "rejected");
   const replaced = snapshot ? taken.flatMap(({ replaces = [] }) => replaces) : [];
-  const shaped = batch.definition ?? (replaced.length > 0 ? snapshot?.definition : undefined);
+  const emptiesTable = mode.isWholeTable && !isIncomplete && results.every(({ state }) => state === "empty");
+  const shaped = batch.definition ?? (replaced.length > 0 || emptiesTable ? snapshot?.definition : undefined);
   if (!shaped || (settings.together && isIncomplete))
     return { next: "commit", outcomes: await countOutcomes(files, batch) };
 
@@ -99,9 +100,12 @@ async function applyBatch(
   const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
   const keepsRows = snapshot && !mode.replacesAllRows?.(settings);
   if (keepsRows && needsRetype(snapshot, definition.schema)) return { next: "retype", wanted: definition.schema };
-  const events = mode.mergeOf && (await expandTruncates(work, snapshot, batch.groups[0] as Relation, settings));
-  if (events && snapshot && maxMergeBytes < Infinity) {
-    const bounds = await keyBounds(snapshot.definition, events.rows, eventColumns(events.rows, settings).keys);
+  const events =
+    mode.mergeOf &&
+    (await expandTruncates(work, snapshot, batch.groups[0] ?? noRows(work.engine, definition, settings), settings));
+  if (events && snapshot && maxMergeBytes < Infinity && batch.definition) {
+    const keys = mode.isWholeTable ? [] : eventColumns(events.rows, settings).keys;
+    const bounds = await keyBounds(snapshot.definition, events.rows, keys);
     if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) return { next: "tooLarge" };
   }
   const [groups, truncates] = [events ? [events.rows] : batch.groups, events?.truncates];
@@ -124,6 +128,7 @@ async function applyBatch(
     replacedKeys: replaced.length > 0 ? taken.map(({ key }) => key) : undefined,
   });
   const { change } = applied;
+  mode.checkMerge?.(change.metrics, settings);
   checkAppendOnly(snapshot, change.actions);
   const withdrawn = settings.replays ? taken.map(({ id }) => id) : replaced;
   const setAside = bad

@@ -13,6 +13,7 @@ import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import { type BadRowReport, checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
 import { type LandedFile, openFile } from "./open-file.ts";
 import type { Screen } from "./screen-rows.ts";
+import { splitByWhere } from "./select-rows.ts";
 import { placedRows, rowsOf, type ShapedFile, shapeOf, withDeleteMark } from "./shape-rows.ts";
 
 /**
@@ -29,6 +30,8 @@ export interface Accepted {
   readonly badRows?: BadRowReport;
   /** How many of its rows an erase keeps out. They are not among `rows`. */
   readonly erased?: number;
+  /** Nor are those that `where` leaves out. */
+  readonly filtered?: number;
 }
 
 export type FileResult =
@@ -99,8 +102,8 @@ export class BatchReader {
     const readBy = async (reader: TypedFile["reader"]): Promise<FileResult | undefined> => {
       const typed = await (await opening)[reader](tableColumns(table, settings));
       if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
-      const file = { index, key: landed.key, typed, ...shapeOf(landed.key, typed, table, settings, previous) };
-      return reader === "fast" && checking === "together" && !this.screen
+      const file = { index, landed, typed, ...shapeOf(landed, typed, table, settings, previous) };
+      return reader === "fast" && checking === "together" && !this.screen && !settings.selection
         ? { state: "accepted", file }
         : this.#check(file);
     };
@@ -119,10 +122,12 @@ export class BatchReader {
     const placed = await placedRows([file], settings, this.loadedAt);
     const { rows: passed = placed, erased = 0 } =
       (await this.screen?.(placed, this.files[file.index] as LandedFile)) ?? {};
-    const faulted = withTableFaults(withDeleteMark(passed, settings), file.definition, settings);
+    const split = splitByWhere(withDeleteMark(passed, settings));
+    const filtered = (settings.where && (await split.filtered?.count())) || 0;
+    const faulted = withTableFaults(split.kept, file.definition, settings);
     // Storing a fast reader's rows is what parses all of their values.
     const rows = reader === "exact" && this.#readsRowsOnce(this.files.length) ? faulted : await faulted.store();
-    const found = await findBadRows(rows, unit);
+    const found = await findBadRows(rows, unit, filtered);
     const mayPass =
       reader === "exact" && (this.files[file.index]?.piece || (found && !refusalOfBadRows(settings, found)));
     if (found && !mayPass) {
@@ -133,9 +138,9 @@ export class BatchReader {
         read: found.read,
       };
     }
-    if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased);
+    if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased + filtered);
     await checkWholeFile(rows, file.definition, settings, mode, unit);
-    return { state: "accepted", file, rows, badRows: found, erased };
+    return { state: "accepted", file, rows, badRows: found, erased, filtered };
   }
 
   /** Whether rows can go from their file to the table without being stored. */

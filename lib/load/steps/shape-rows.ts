@@ -1,6 +1,8 @@
-/** From a file's typed columns to the table's: folder values and lineage are added, and excluded columns dropped. */
+/** From a file's typed columns to the table's: values from its key are added, `select` applied, and then lineage added. */
 
-import type { Relation } from "../../delta/engine/relation.ts";
+import { isIdentity } from "../../delta/data/new-rows.ts";
+import type { Engine } from "../../delta/engine/engine.ts";
+import { Relation } from "../../delta/engine/relation.ts";
 import { call, literal } from "../../delta/expression/ast.ts";
 import { parseExpression } from "../../delta/expression/parse.ts";
 import { partitionsInKey } from "../../delta/protocol/paths.ts";
@@ -8,51 +10,76 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
-import { deleteColumn, type PerFile, sourceColumns, withPerFile } from "../engine/source-columns.ts";
+import { deleteColumn, type PerFile, sourceColumns, sourceSql, withPerFile } from "../engine/source-columns.ts";
 import type { FileColumns, TypedFile } from "../reading/format.ts";
 import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import { currentName, schemaWithCurrentNames } from "../schema/renamed.ts";
 import type { Settings } from "../settings/settings.ts";
-import { checkSharesColumn, definitionFor, LINEAGE, tableColumns } from "../table/definition.ts";
+import {
+  checkSharesColumn,
+  definitionFor,
+  isDatedByLanding,
+  LINEAGE,
+  tableColumns,
+  VALIDITY,
+} from "../table/definition.ts";
 import { Inference } from "../values/infer.ts";
 import { badValue } from "../values/messages.ts";
 import { addValue, newProfile } from "../values/profile.ts";
+import type { LandedFile } from "./open-file.ts";
+import { planSelection, type Selected, selectRows, splitByWhere } from "./select-rows.ts";
 
 export interface FileShape {
-  /** The file's columns, and those of `folders`. */
+  /** The file's columns and those of `folders`, or what `select` makes of them. */
   readonly schema: StructType;
-  /** Partition values from `name=value` folders in its key, as canonical text. */
+  /** The named parts of its key, and partition values from its `name=value` folders, as canonical text. */
   readonly folders: readonly { readonly field: StructField; readonly value: string | null }[];
+  readonly selected?: Selected;
   /** The table once it has taken the file. */
   readonly definition: TableDefinition;
 }
+
+/** What is known of a file besides its bytes. */
+export type Origin = Pick<LandedFile, "key" | "parts" | "takenAt">;
 
 /** A file whose columns fit the table. */
 export interface ShapedFile extends FileShape {
   /** Its place in the batch. */
   readonly index: number;
-  readonly key: string;
+  readonly landed: Origin;
   readonly typed: TypedFile;
 }
 
 /** `previous` is the file before, whose definition is reused if this one is like it. */
 export function shapeOf(
-  key: string,
+  { key, parts = {} }: Origin,
   { schema: written }: FileColumns,
   table: TableDefinition | undefined,
   settings: Settings,
   previous?: ShapedFile,
 ): FileShape {
   const own = schemaWithCurrentNames(written, settings.renamed);
-  checkSharesColumn(table, own, settings);
+  const { selection } = settings;
+  if (!selection || selection.items.includes("*")) checkSharesColumn(table, own, settings);
   const partitions = new Set((settings.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
-  const folders = [...new Map(partitionsInKey(key))]
-    .map(([name, value]) => [currentName(settings.renamed, name), value] as const)
-    .filter(([name]) => partitions.has(nameKey(name)) && !fieldFor(own, name))
+  const renamed = ([name, value]: readonly [string, string | null]): [string, string | null] => [
+    currentName(settings.renamed, name),
+    value,
+  ];
+  const inKey = [
+    ...Object.entries(parts).map(renamed),
+    ...partitionsInKey(key)
+      .map(renamed)
+      .filter(([name]) => partitions.has(nameKey(name))),
+  ];
+  const folders = [...new Map(inKey.map((each) => [nameKey(each[0]), each])).values()]
+    .filter(([name]) => !fieldFor(own, name))
     .map(([name, value]) => folderValue(name, value, table, settings));
-  const schema = struct([...own.fields, ...folders.map((each) => each.field)]);
+  const read = struct([...own.fields, ...folders.map((each) => each.field)]);
+  const selected = selection && planSelection(read, selection, table, settings);
+  const schema = selected ? struct(selected.outputs.map(([, output]) => output)) : read;
   const isSame = table && previous?.definition === table && JSON.stringify(previous.schema) === JSON.stringify(schema);
-  return { schema, folders, definition: isSame ? table : definitionFor(table, schema, settings) };
+  return { schema, folders, selected, definition: isSame ? table : definitionFor(table, schema, settings) };
 }
 
 function folderValue(
@@ -62,10 +89,13 @@ function folderValue(
   settings: Settings,
 ): FileShape["folders"][number] {
   const { grammar } = settings.reading;
-  const match = fieldFor(tableColumns(table, settings).known, folder);
+  const { known: columns, declared } = tableColumns(table, settings);
+  const match = fieldFor(columns, folder);
   const name = match?.name ?? cleanName(folder);
   const known = match?.type === "void" ? undefined : match?.type;
-  const column = { name, profile: newProfile(), known, isDeclared: fieldFor(settings.declared, name) !== undefined };
+  // Folders pad months, days and hours, so that they sort.
+  const isDeclared = fieldFor(declared, name) !== undefined || /^0\d$/.test(text ?? "");
+  const column = { name, profile: newProfile(), known, isDeclared };
   if (text === null || grammar.isNull(text)) return { field: field(name, known ?? "void"), value: null };
   addValue(column.profile, grammar, text, 1, "cell");
   const { type, spelling } = new Inference([column], grammar.options).of(column);
@@ -77,24 +107,31 @@ function folderValue(
 
 /** The rows of files that one query can read. */
 export async function rowsOf(files: readonly ShapedFile[], settings: Settings, loadedAt: string): Promise<Relation> {
-  return withDeleteMark(await placedRows(files, settings, loadedAt), settings);
+  return splitByWhere(withDeleteMark(await placedRows(files, settings, loadedAt), settings)).kept;
 }
 
-/** The same, while they still have their excluded columns. */
+/** The same, while they still have their excluded columns, and the rows that `where` leaves out. */
 export async function placedRows(
   files: readonly ShapedFile[],
   settings: Settings,
   loadedAt: string,
 ): Promise<Relation> {
-  const { typed, folders } = files[0] as ShapedFile;
+  const { typed, folders, selected } = files[0] as ShapedFile;
   const rows = withCurrentNames(await typed.rows(files.map((file) => file.typed.path)), settings.renamed);
   const perFile = (each: StructField, value: (file: ShapedFile) => string | null): PerFile => ({
     field: each,
     values: files.map(value),
   });
-  return withPerFile(rows, [
-    ...folders.map((folder, at) => perFile(folder.field, (file) => file.folders[at]?.value ?? null)),
-    ...(settings.lineage ? [perFile(LINEAGE.key, ({ key }) => key), perFile(LINEAGE.time, () => loadedAt)] : []),
+  const keyed = withPerFile(
+    rows,
+    folders.map((folder, at) => perFile(folder.field, (file) => file.folders[at]?.value ?? null)),
+  );
+  const timeOf = ({ landed }: ShapedFile): string => new Date(landed.takenAt ?? loadedAt).toISOString();
+  return withPerFile(selected ? await selectRows(keyed, selected, settings) : keyed, [
+    ...(settings.lineage
+      ? [perFile(LINEAGE.key, ({ landed }) => landed.key), perFile(LINEAGE.time, () => loadedAt)]
+      : []),
+    ...(isDatedByLanding(settings) ? [perFile(field(VALIDITY.from, "timestamp"), timeOf)] : []),
     perFile(field(sourceColumns(rows.engine).file, "integer"), ({ index }) => String(index)),
   ]);
 }
@@ -106,4 +143,10 @@ export function withDeleteMark(rows: Relation, { exclude = [], deleteWhen, isExc
   const deletes = deleteWhen ? call("coalesce", parseExpression(deleteWhen), literal(false)) : literal(false);
   const marked = all.with([{ name: deleteColumn(rows.engine), expression: deletes, type: "boolean" }]);
   return exclude.length > 0 ? marked.without(...marked.names.filter(isExcluded)) : marked;
+}
+
+/** As a file with the table's columns and no rows gives them. */
+export function noRows(engine: Engine, { schema }: TableDefinition, settings: Settings): Relation {
+  const columns = struct(schema.fields.filter((each) => each.name !== VALIDITY.to && !isIdentity(each)));
+  return withDeleteMark(Relation.empty(engine, columns).withSql(sourceSql(engine, {})), settings);
 }

@@ -12,6 +12,7 @@ import type { TableColumns } from "../reading/format.ts";
 import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts";
 import { withEarlierNames } from "../schema/renamed.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
+import { inputTypes } from "../settings/selection.ts";
 import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
@@ -22,6 +23,11 @@ export const VALID_TIMES = { from: "_valid_from_time", to: "_valid_to_time" } as
 /** A history that is ordered by positions in a log also gives its validity as the source's times. */
 export function hasValidTimes({ history, changeLog, sequenceBy }: Settings): boolean {
   return history === true && changeLog !== undefined && sequenceBy === changeLog.position;
+}
+
+/** A history of snapshots that has no sequence takes its validity from when each landed. */
+export function isDatedByLanding({ mode, history, sequenceBy }: Settings): boolean {
+  return mode === "snapshot" && history === true && !sequenceBy;
 }
 
 /** The types that the settings ask of a table's columns. A history's validity follows its sequence. */
@@ -36,8 +42,12 @@ export function declaredTypes(table: TableDefinition, { declared, history, seque
 const MAX_LIST_DEPTH = 16;
 
 /** The columns that have a type before a file is read, the excluded ones among them. */
-export function tableColumns(table: TableDefinition | undefined, { declared, csv, renamed }: Settings): TableColumns {
-  const all = table ? mergeSchemas(withVoids(table.schema), declared) : declared;
+export function tableColumns(table: TableDefinition | undefined, settings: Settings): TableColumns {
+  const { csv, renamed, selection } = settings;
+  const written = (selection ?? settings).declared;
+  const stored = table ? mergeSchemas(withVoids(table.schema), written) : written;
+  const all = selection ? inputTypes(selection, stored) : stored;
+  const declared = selection ? struct(written.fields.filter(({ name }) => fieldFor(all, name))) : written;
   // Without a header, cells take the declared columns in order.
   const first = csv?.header === false ? declared.fields.map(({ name }) => fieldFor(all, name) as StructField) : [];
   const known = struct([...new Set([...first, ...all.fields])]);
@@ -100,7 +110,8 @@ export function definitionFor(
 
 function addedColumns(schema: StructType, settings: Settings): StructField[] {
   const { lineage, history, sequenceBy } = settings;
-  const sequence = history ? fieldFor(schema, sequenceBy as string) : undefined;
+  const landing = isDatedByLanding(settings) ? LINEAGE.time : undefined;
+  const sequence = history ? (landing ?? fieldFor(schema, sequenceBy as string)) : undefined;
   return [
     ...(lineage ? Object.values(LINEAGE) : []),
     ...(sequence ? Object.values(VALIDITY).map((name) => field(name, sequence.type)) : []),

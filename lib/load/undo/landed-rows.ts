@@ -57,7 +57,7 @@ export async function heldIn(
     const reader = await openFile(engine, file, { ...settings.reading, keepText: true });
     const typed = await reader.exact(tableColumns(definition, lenient));
     if (typed.isEmpty) return { read: 0, rows: [] };
-    const shaped = { index: 0, key: file.key, typed, ...shapeOf(file.key, typed, definition, lenient) };
+    const shaped = { index: 0, landed: file, typed, ...shapeOf(file, typed, definition, lenient) };
     const all = await (await placedRows([shaped], lenient, new Date().toISOString())).store();
     const { line, text } = sourceColumns(engine);
     const found = await firstRows(await erasedAmong(all), Number.MAX_SAFE_INTEGER)
@@ -65,7 +65,11 @@ export async function heldIn(
       .texts(Number.MAX_SAFE_INTEGER);
     const read = await all.count();
     await all.drop();
-    return { read, isColumnar: typed.unit === "row", rows: found.map(([at, written = null]) => [Number(at), written]) };
+    return {
+      read,
+      isColumnar: typed.unit === "row" || typed.isArchive,
+      rows: found.map(([at, written = null]) => [Number(at), written]),
+    };
   });
   return held instanceof AlluviumError ? undefined : held;
 }
@@ -130,8 +134,8 @@ async function withoutRows(
   held: Held,
   { engine, definition, settings }: Reading,
 ): Promise<string | undefined> {
-  const typed = await (await openFile(engine, file, settings.reading)).exact(tableColumns(definition, settings));
   if (!held.isColumnar || file.hasQuarantinedRows) return undefined;
+  const typed = await (await openFile(engine, file, settings.reading)).exact(tableColumns(definition, settings));
   const { line } = sourceColumns(engine);
   const rest = (await typed.rows([typed.path])).where(
     not(

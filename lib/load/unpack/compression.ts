@@ -3,25 +3,26 @@ import { createGunzip } from "node:zlib";
 import type { Transform } from "./scratch-copy.ts";
 
 interface Codec {
-  readonly name: string;
   /** A file's first bytes, as Latin-1. */
-  readonly magic: string;
+  readonly magic: RegExp;
   readonly decompress: Transform;
 }
 
 const CODECS: readonly Codec[] = [
   {
-    name: "gzip",
-    magic: "\x1f\x8b",
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: that is how gzip starts
+    magic: /^\x1f\x8b/,
     decompress: (chunks) => pipeline(chunks, createGunzip({ chunkSize: 2 ** 20 }), () => {}),
   },
-  { name: "zstd", magic: "\x28\xb5\x2f\xfd", decompress: unzstd },
+  { magic: /^\(\xb5\/\xfd/, decompress: unzstd },
+  // A block follows, or the end of an empty stream.
+  { magic: /^BZh[1-9](1AY&SY|\cWrE8P\x90)/, decompress: bunzip2 },
 ];
 
-export const COMPRESSED_EXTENSION = /\.(?:gz|gzip|zst|zstd)$/i;
+export const COMPRESSED_EXTENSION = /\.(?:gz|gzip|zst|zstd|bz2|bzip2)$/i;
 
 export function codecOf(start: string): Codec | undefined {
-  return CODECS.find(({ magic }) => start.startsWith(magic));
+  return CODECS.find(({ magic }) => magic.test(start));
 }
 
 async function* unzstd(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -37,4 +38,8 @@ async function* unzstd(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
   }
   stream.push(new Uint8Array(), true);
   yield* ready;
+}
+
+async function* bunzip2(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  yield* (await import("./bzip2.ts")).bunzip2(chunks);
 }

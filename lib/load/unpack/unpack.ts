@@ -24,9 +24,29 @@ async function withStart(path: string): Promise<Unpacked> {
 /** The file itself, or a decompressed copy. */
 export async function unpack(engine: Engine, path: string): Promise<Unpacked> {
   const file = await withStart(await realpath(path));
-  const codec = codecOf(file.start);
-  if (!codec) return file;
-  const explain = (cause: string): string =>
-    `The ${codec.name} file is cut short or damaged (${cause}). Land it again.`;
-  return withStart(await copyThrough(engine, file.path, codec.decompress, explain));
+  return codecOf(file.start) ? withStart(await copyThrough(engine, file.path, decompressed, damaged)) : file;
+}
+
+export function damaged(cause: string): string {
+  return `The compressed file is cut short or damaged (${cause}). Land it again.`;
+}
+
+/** Takes off each layer of compression. Firehose can put a second on what CloudWatch has compressed. */
+export async function* decompressed(chunks: AsyncIterable<Uint8Array>, layers = 2): AsyncGenerator<Uint8Array> {
+  const rest = chunks[Symbol.asyncIterator]();
+  let first = Buffer.alloc(0);
+  for (let next = await rest.next(); !next.done; next = await rest.next()) {
+    first = Buffer.concat([first, next.value]);
+    if (first.length >= START_BYTES) break;
+  }
+  async function* all(): AsyncGenerator<Uint8Array> {
+    yield first;
+    yield* { [Symbol.asyncIterator]: () => rest };
+  }
+  const codec = layers > 0 && codecOf(startOf(first));
+  try {
+    yield* codec ? decompressed(codec.decompress(all()), layers - 1) : all();
+  } finally {
+    await rest.return?.();
+  }
 }

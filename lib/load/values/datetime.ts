@@ -33,8 +33,26 @@ export interface WrittenDatetime {
 
 export type DatetimeParser = (text: string, order: DateOrder) => WrittenDatetime | undefined;
 
+/** A time's digits past the microsecond. */
+export const NANOSECONDS = /(?<=:\d\d[.,]\d{6})\d{1,6}/;
+
+export function datetimeParser(options: ValueOptions): DatetimeParser {
+  const parse = exactParser(options);
+  if (!options.roundsNanoseconds) return parse;
+  return (text, order) => {
+    const value = parse(text.replace(NANOSECONDS, ""), order);
+    if (!value || (NANOSECONDS.exec(text)?.[0] ?? "0") < "5") return value;
+    const micros = Number(value.fraction) + 1;
+    return {
+      ...value,
+      local: value.local + (micros < 1e6 ? 0 : 1000),
+      fraction: String(micros % 1e6).padStart(6, "0"),
+    };
+  };
+}
+
 /** The settings' patterns are tried first, and then the usual forms. */
-export function datetimeParser({ dateFormat, timestampFormat }: ValueOptions): DatetimeParser {
+function exactParser({ dateFormat, timestampFormat }: ValueOptions): DatetimeParser {
   const [asDate, asTimestamp] = [dateFormat, timestampFormat].map((format) =>
     format ? patternParser(format) : undefined,
   );

@@ -3,6 +3,7 @@
 import { isDatetime } from "../../delta/expression/datetime-text.ts";
 import { type DataType, decimalOf, isNumeric, MAX_DECIMAL_PRECISION, typeName } from "../../delta/protocol/types.ts";
 import { excerpt } from "../report/rejection.ts";
+import { NANOSECONDS } from "./datetime.ts";
 import type { Grammar } from "./grammar.ts";
 import type { ProfiledColumn } from "./infer.ts";
 import { countOf, currencyOf, type Tally } from "./profile.ts";
@@ -54,6 +55,8 @@ function whyText(
     return `it is text, because of the currency sign of ${sighting(seen.money)}. For numbers, ${remedy}.`;
   }
   if (seen.codeLike) return undefined;
+  if (seen.text && hasNanoseconds(seen.text.text, grammar))
+    return `it is text, because of the nanoseconds of "${seen.text.text}" in line ${seen.text.line}. For timestamps, set nanoseconds to round and ${declare("timestamp")}.`;
   const { kind, stray, plural } = KINDS.find((each) => 2 * countOf(seen, each.kind) > values) ?? {};
   const [point, comma] = [numbers["."].seen.only, numbers[","].seen.only];
   if (kind === "number" && !seen.notNumber && point && comma)
@@ -79,9 +82,14 @@ function settingFor(text: string, type: DataType, grammar: Grammar): string | un
   const currency = isNumeric(type) && currencyOf(excerpt(text).trim(), grammar);
   if (currency) return `set csv.currency to "${currency}"`;
   if (!isDatetime(type)) return undefined;
+  if (hasNanoseconds(text, grammar)) return "set nanoseconds to round";
   if (/^\d{5}(?:[.,]\d+)?$/.test(text) && !grammar.options.serialDates)
     return "set csv.serialDates to true if it is a spreadsheet's count of days";
   return `name its form in csv.${type === "date" ? "dateFormat" : "timestampFormat"}`;
+}
+
+function hasNanoseconds(text: string, grammar: Grammar): boolean {
+  return NANOSECONDS.test(text) && grammar.datetime(text.trim().replace(NANOSECONDS, ""), "day") !== undefined;
 }
 
 /** A decimal is named only if it has room for the value, and no less scale than the column. */

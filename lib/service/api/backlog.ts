@@ -2,12 +2,14 @@ import { type Cursor, cursorAddress, type Lane, lanesOf, type Problem } from "..
 import { type FileRecord, oldestMarkers } from "../inbox/files.ts";
 import { type FileReport, reportOf } from "../inbox/reports.ts";
 import { isStale, lastLoadOf } from "../inbox/timing.ts";
+import { incompleteDeliveries } from "../inbox/waiting.ts";
 import type { Service } from "../service.ts";
 import type { ResponseOf } from "./routes.ts";
 
 type Backlog = ResponseOf<"GET /tables/{table}">["backlog"];
 
 const BACKLOG_COUNTED = 1000;
+const DELIVERIES_SHOWN = 20;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -25,6 +27,7 @@ export async function backlogOf(service: Service, table: string, cursors: readon
   const markers = await Promise.all(cursors.map((cursor) => oldestMarkers(service.records, cursor, BACKLOG_COUNTED)));
   const oldest = Math.min(...markers.map(([first]) => first?.landedAt ?? Infinity));
   const [problem, lastLoad] = [problemIn(cursors), lastLoadOf(cursors)];
+  const deliveries = cursors.some((cursor) => cursor.takesDeliveries) ? await incompleteDeliveries(service, table) : [];
   const lagMs = oldest < Infinity ? Math.max(0, service.now() - oldest) : lastLoad?.lagMs;
   return {
     files: Math.min(BACKLOG_COUNTED, markers.flat().length),
@@ -33,6 +36,7 @@ export async function backlogOf(service: Service, table: string, cursors: readon
     lastLoadedAt: lastLoad ? iso(lastLoad.at) : null,
     lagSeconds: lagMs === undefined ? null : Math.round(lagMs / 1000),
     isStale: isStale(service, table, cursors),
+    deliveries: deliveries.slice(0, DELIVERIES_SHOWN).map(({ since, ...rest }) => ({ ...rest, since: iso(since) })),
   };
 }
 

@@ -5,11 +5,13 @@ import { followLog } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/post.ts";
 import { findFiles, reportOf } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
+import { findUnmatched, routesOf } from "../inbox/routes.ts";
 import { resumeTable } from "../ingest/resume.ts";
 import { submitCorrection, submitErase } from "../jobs/corrections.ts";
 import { exportedFiles, submitExport } from "../jobs/export.ts";
 import { findJob, type Job } from "../jobs/job.ts";
 import { submitOperation } from "../jobs/operation.ts";
+import { mayBeMarker } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { tableNames, withTable } from "../tables.ts";
@@ -101,6 +103,13 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     idOf(submitCorrection(service, table, { type: "rebuild", ...body })),
 
   "POST /tables/{table}/erasures": (service, { table, body }) => idOf(submitErase(service, table, body)),
+
+  "GET /landing/route": async (service, { query: { key } }) => {
+    const [{ tables = [], reason = null } = {}] = await routesOf(service, [key]);
+    return { tables, isMarker: mayBeMarker(service.settings, key), reason };
+  },
+
+  "GET /landing/unmatched": (service, { query }) => findUnmatched(service, query),
 
   "GET /jobs/{id}": async (service, { id, query }) => {
     const job = await findJob(service, id);

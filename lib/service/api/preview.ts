@@ -2,10 +2,12 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Preview } from "../../load/preview.ts";
 import { loadSettingsOf } from "../ingest/load-settings.ts";
+import { originNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
+import { settingsOf } from "../settings/index.ts";
 
-/** `key` is the name that the bytes would land under, within the table's folder. */
+/** `key` is what the bytes would land under, with or without the table's folder. */
 export function previewBytes(
   service: Service,
   table: string,
@@ -17,6 +19,13 @@ export function previewBytes(
     await writeFile(path, bytes);
     const { previewFile } = await import("../../load/preview.ts");
     const settings = loadSettingsOf(service, table);
-    return previewFile({ log: service.lake.log(table), settings, file: { key, path }, limit, engine, signal });
+    return previewFile({
+      log: service.lake.log(table),
+      settings,
+      file: { ...originNamed(settingsOf(service.settings, table), table, key), path },
+      limit,
+      engine,
+      signal,
+    });
   });
 }

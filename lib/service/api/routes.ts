@@ -24,6 +24,9 @@ export const ROW_MEDIA_TYPES: ReadonlyMap<string, string> = new Map([
   ["application/vnd.apache.arrow.stream", "arrow"],
   ["application/vnd.apache.arrow.file", "arrow"],
   ["application/vnd.apache.parquet", "parquet"],
+  ["application/avro", "avro"],
+  ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "xlsx"],
+  ["application/zip", "zip"],
   // Its format is found from its first bytes.
   ["application/octet-stream", "bin"],
 ]);
@@ -85,6 +88,9 @@ const tableSchema = z.object({
     lastLoadedAt: z.iso.datetime().nullable(),
     lagSeconds: z.int().nullable().describe("How long the oldest waiting file has waited, or else the last batch did."),
     isStale: z.boolean().describe("Whether nothing has loaded for longer than its freshness setting."),
+    deliveries: z
+      .array(z.object({ folder: z.string(), files: z.int(), since: z.iso.datetime(), isOverdue: z.boolean() }))
+      .describe("The oldest folders whose files wait for a marker."),
   }),
 });
 
@@ -99,7 +105,7 @@ const previewSchema = z.object({
       isUntyped: z.boolean().describe("It has had no values, and its first will choose its type."),
     }),
   ),
-  rows: z.object({ read: z.int(), bad: z.int() }),
+  rows: z.object({ read: z.int(), bad: z.int(), filtered: z.int().optional() }),
   firstRows: z.array(z.array(z.string().nullable())).describe("In the order of the columns."),
   badRows: z.array(z.object({ line: z.int(), raw: z.string(), reason: z.string() })),
   notes: z.array(z.string()),
@@ -193,7 +199,7 @@ export const ROUTES = {
     summary: "Show what the body would become as a landed file, and commit nothing",
     access: "read",
     query: z.strictObject({
-      name: z.string().min(1).max(1024).optional().describe("The file's key within the table's folder."),
+      name: z.string().min(1).max(1024).optional().describe("The file's key, with or without the table's folder."),
       limit: z.coerce
         .number()
         .int()
@@ -242,6 +248,31 @@ export const ROUTES = {
     access: "undo",
     body: eraseRequestSchema,
     ...startsJob,
+  },
+  "GET /landing/route": {
+    summary: "Show which tables a key would feed",
+    access: "all",
+    query: z.strictObject({ key: z.string().min(1).max(1024) }),
+    status: 200,
+    response: z.object({
+      tables: names,
+      isMarker: z.boolean().describe("Whether it has the name of a delivery's marker."),
+      reason: z.string().nullable().describe("Why it feeds none, unless it is ignored."),
+    }),
+  },
+  "GET /landing/unmatched": {
+    summary: "List the landed files that no table takes",
+    access: "all",
+    query: z.strictObject({
+      prefix: z.string().max(1024).optional(),
+      ...paging(500),
+      next: z.string().max(1024).optional(),
+    }),
+    status: 200,
+    response: z.object({
+      files: z.array(z.object({ key: z.string(), bytes: z.int(), landedAt: z.iso.datetime(), reason: z.string() })),
+      next: z.string().optional().describe("A page may be empty before the last."),
+    }),
   },
   "GET /jobs/{id}": {
     summary: "Show an export or operation",

@@ -1,4 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import { patternsOf, prefixesOf } from "../landing/routing.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { type FileRecord, fileIdOf, inLandingOrder, placeOf, recordAddress, shelfOf } from "./files.ts";
 
@@ -10,11 +12,15 @@ export interface KnownFile extends FileRecord {
 }
 
 /** Every version that has landed and is still kept, and every other that has loaded, in landing order. */
-export async function allFiles({ records, landing }: Service, table: string): Promise<KnownFile[]> {
+export async function allFiles({ records, landing, settings }: Service, table: string): Promise<KnownFile[]> {
   // The index lags behind the records, so it only adds the files that the bucket has lost.
   const kept = new Map<string, Pick<FileRecord, "id" | "key">>();
-  for await (const object of landing.versions(`${table}/`))
-    kept.set(fileIdOf(object), { id: fileIdOf(object), key: object.key });
+  const list = async (prefix: string): Promise<void> => {
+    for await (const object of landing.versions(prefix))
+      kept.set(fileIdOf(object), { id: fileIdOf(object), key: object.key });
+  };
+  const prefixes = prefixesOf([`${table}/`, ...patternsOf(settings, table)]);
+  for (const prefix of prefixes) await list(prefix);
   const all = new Map(kept);
   await mapConcurrently(["loaded", "replaced", "unloaded", "rejected"] as const, 4, async (state) => {
     for (let before: string | undefined, isLast = false; !isLast; ) {
@@ -23,7 +29,11 @@ export async function allFiles({ records, landing }: Service, table: string): Pr
       [before, isLast] = [page.map(placeOf).at(-1), page.length < RECORDS_PER_PAGE];
     }
   });
-  const found = (await records.getEach([...all.values()].map(recordAddress))).filter((record) => record !== undefined);
+  const addresses = [...all.values()].map((file) => recordAddress({ ...file, table }));
+  const found = (await records.getEach(addresses)).filter((record) => record !== undefined);
+  // These came from a source that the table no longer has.
+  const elsewhere = found.filter(({ key }) => !prefixes.some((prefix) => key.startsWith(prefix)));
+  await mapConcurrently([...new Set(elsewhere.map(({ key }) => key))], PARALLEL_CALLS, list);
   return inLandingOrder(found).map((record) => ({
     ...record,
     isKept: record.discarded ? record.discarded.copySize !== undefined : kept.has(record.id),

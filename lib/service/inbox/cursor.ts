@@ -72,6 +72,10 @@ export interface Cursor extends Lane {
   readonly watchedSince?: number;
   /** The place in landing order of the newest file that has loaded. */
   readonly newestLoaded?: string;
+  /** The last file that has loaded, where it replaces those before it. */
+  readonly lastFile?: { readonly key: string; readonly landedAt: number };
+  /** Whether a file has ever waited for a marker. */
+  readonly takesDeliveries?: boolean;
   readonly log?: LogNotes;
 }
 

@@ -13,10 +13,17 @@ export const FILE_STATES = [
   "replaced",
   "unloaded",
   "undone",
+  "waiting",
 ] as const;
 export type FileState = (typeof FILE_STATES)[number];
 
-/** The permanent record of one landed object version. */
+/** One version of a delivery's marker file. */
+export type Delivery = Pick<FileRecord, "id" | "key" | "landedAt">;
+
+/** A part that never changes is in every delivery of its folder, and a record must fit its item. */
+const KEPT_DELIVERIES = 100;
+
+/** The permanent record of one landed object version, for one table that it feeds. */
 export interface FileRecord extends LandedObject, Lane {
   readonly id: string;
   /** The batch of the main lane that passed it to another. */
@@ -41,12 +48,18 @@ export interface FileRecord extends LandedObject, Lane {
   readonly discarded?: { readonly copySize?: number };
   /** In a rebuild, a later version with the same bytes, which is read because this one has expired. */
   readonly sameAs?: Pick<LandedObject, "versionId" | "etag">;
+  /** Those that have taken it in, the latest last. */
+  readonly deliveries?: readonly Delivery[];
 }
 
 /** Says that a record may be pending. Only the record is believed. */
 export type Marker = Pick<FileRecord, "id" | "table" | "lane" | "key" | "landedAt" | "generation"> & {
   /** Its `id` is a job's, which waits its turn among the files. */
   readonly isJob?: boolean;
+  /** It stands for a delivery's marker file, which has no record. */
+  readonly isDelivery?: boolean;
+  /** The delivery that takes the file in. */
+  readonly delivery?: Delivery;
 };
 
 /** What was last loaded under one key. */
@@ -90,13 +103,19 @@ export function inLandingOrder<File extends Marker>(files: readonly File[]): Fil
 }
 
 export const shelfOf = (table: string, state: FileState): string => `${table}#${state}`;
-const recordsOfKey = (key: string): string => `file#${shortHash(key)}`;
+/** A key as one table sees it. */
+export type TableKey = Pick<FileRecord, "table" | "key">;
+
+/** A key in its table's own folder needs no more to tell whose it is. */
+const hashOf = ({ table, key }: TableKey): string =>
+  key.startsWith(`${table}/`) ? shortHash(key) : shortHash(key, table);
+const recordsOfKey = (file: TableKey): string => `file#${hashOf(file)}`;
 const markersOf = (lane: Lane): string => `pending#${laneName(lane)}`;
 
-export function recordAddress({ key, id }: Pick<Marker, "key" | "id">): Address<FileRecord> {
+export function recordAddress(file: TableKey & Pick<Marker, "id">): Address<FileRecord> {
   return {
-    pk: recordsOfKey(key),
-    sk: id,
+    pk: recordsOfKey(file),
+    sk: file.id,
     attributes: (record) => ({ shelf: shelfOf(record.table, record.state), place: placeOf(record) }),
   };
 }
@@ -105,12 +124,13 @@ export function markerAddress(marker: Marker): Address<Marker> {
   return { pk: markersOf(marker), sk: `${placeOf(marker)} ${marker.generation}` };
 }
 
-export function lastLoadAddress(key: string): Address<LastLoad> {
-  return { pk: `loaded#${shortHash(key)}`, sk: "last" };
+export function lastLoadAddress(file: TableKey): Address<LastLoad> {
+  return { pk: `loaded#${hashOf(file)}`, sk: "last" };
 }
 
-function markerEntry({ id, table, lane, key, landedAt, generation, isJob }: Marker): [Address<Marker>, Marker] {
-  const marker = { id, table, lane, key, landedAt, generation, isJob };
+function markerEntry(given: Marker): [Address<Marker>, Marker] {
+  const { id, table, lane, key, landedAt, generation, isJob, isDelivery, delivery } = given;
+  const marker = { id, table, lane, key, landedAt, generation, isJob, isDelivery, delivery };
   return [markerAddress(marker), marker];
 }
 
@@ -127,19 +147,30 @@ export function oldestMarkers(records: RecordTable, lane: Lane, limit: number): 
   return records.partition(markersOf(lane), limit);
 }
 
-export function versionsOfKey(records: RecordTable, key: string): Promise<FileRecord[]> {
-  return records.partition(recordsOfKey(key));
+export function versionsOfKey(records: RecordTable, file: TableKey): Promise<FileRecord[]> {
+  return records.partition(recordsOfKey(file));
 }
 
-/** The record behind each marker. A marker one generation ahead is a retry, which this carries out. */
+export function inDelivery(record: FileRecord, delivery: Delivery | undefined): FileRecord {
+  if (!delivery) return record;
+  const others = (record.deliveries ?? []).filter(({ id }) => id !== delivery.id);
+  return { ...record, deliveries: [...others, delivery].slice(-KEPT_DELIVERIES) };
+}
+
+function mayReopen({ state, generation }: FileRecord, marker: Marker): boolean {
+  const states = marker.delivery ? ["rejected", "waiting", "duplicate", "empty"] : ["rejected", "waiting"];
+  return generation < marker.generation && states.includes(state);
+}
+
+/** The record behind each marker. A marker one generation ahead is a retry or the end of a wait, which this carries out. */
 export function recordsBehind(records: RecordTable, markers: readonly Marker[]): Promise<(FileRecord | undefined)[]> {
   return records.updateEach(
     markers.map((marker) => [
       recordAddress(marker),
       (record) =>
-        record?.state === "rejected" && record.generation < marker.generation
+        record && mayReopen(record, marker)
           ? {
-              ...record,
+              ...inDelivery(record, marker.delivery),
               generation: marker.generation,
               state: "pending",
               rows: undefined,

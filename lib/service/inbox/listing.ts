@@ -1,5 +1,6 @@
 import type { Deadline } from "../deadline.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
+import { patternsOf, prefixesOf } from "../landing/routing.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { registerObjects } from "./register.ts";
@@ -21,19 +22,19 @@ async function registerListed(
   listing: AsyncIterable<ListedObject>,
   wanted: (object: ListedObject) => boolean,
   deadline: Deadline,
-  onDeleted?: OnDeleted,
+  { onDeleted, only }: { readonly onDeleted?: OnDeleted; readonly only?: string },
 ): Promise<ListingProgress> {
   let pending = 0;
   const step: ListedObject[] = [];
   const flush = async (): Promise<void> => {
     const listed = step.splice(0);
-    const files = await registerObjects(service, listed.filter(wanted));
+    const files = await registerObjects(service, listed.filter(wanted), only);
     const current = new Set(listed.filter(({ isLatest }) => isLatest).map(({ key }) => key));
     await onDeleted?.(
       service,
       [...new Set(listed.map(({ key }) => key))].filter((key) => !current.has(key)),
     );
-    pending += files.filter(({ state }) => state === "pending").length;
+    pending += files.filter(({ state }) => state === "pending" || state === "waiting").length;
   };
   for await (const object of listing) {
     const lastKey = step.at(-1)?.key;
@@ -48,13 +49,19 @@ async function registerListed(
   return { pending };
 }
 
-/** Registers the current version of each file under a prefix. Files that are known already stay as they are. */
+/** Registers the current version of each of a table's files under a prefix. Files that are known already stay as they are. */
 export function backfill(
   service: Service,
+  table: string,
   { prefix, startAfter }: { readonly prefix: string; readonly startAfter?: string },
   deadline: Deadline,
 ): Promise<ListingProgress> {
-  return registerListed(service, service.landing.versions(prefix, startAfter), ({ isLatest }) => isLatest, deadline);
+  async function* listing(): AsyncGenerator<ListedObject> {
+    for (const own of prefixesOf(patternsOf(service.settings, table)))
+      if (own.startsWith(prefix) || prefix.startsWith(own))
+        yield* service.landing.versions(own.length > prefix.length ? own : prefix, startAfter);
+  }
+  return registerListed(service, listing(), ({ isLatest }) => isLatest, deadline, { only: table });
 }
 
 interface RepairState {
@@ -75,13 +82,9 @@ export async function repair(service: Service, deadline: Deadline, onDeleted?: O
   });
   const startedAt = pass?.startedAt ?? service.now();
   const listing = service.landing.versions("", pass?.stoppedAfter);
-  const { stoppedAfter } = await registerListed(
-    service,
-    listing,
-    ({ landedAt }) => landedAt >= since,
-    deadline,
+  const { stoppedAfter } = await registerListed(service, listing, ({ landedAt }) => landedAt >= since, deadline, {
     onDeleted,
-  );
+  });
   await service.records.update(REPAIR, () =>
     stoppedAfter
       ? { since, pass: { startedAt, stoppedAfter } }

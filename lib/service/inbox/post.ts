@@ -19,8 +19,7 @@ export async function landRows(service: Service, table: string, rows: PostedRows
   const name = rows.idempotencyKey === undefined ? randomUUID() : await nameOfRequest(service, table, rows);
   const object = await service.landing.create(`${table}/posted/${name}.${rows.extension}`, rows.bytes);
   if (rows.awaitNotification) return newRecord(object, table);
-  const [record] = await registerObjects(service, [object]);
-  return record as FileRecord;
+  return (await registerObjects(service, [object])).find((record) => record.table === table) as FileRecord;
 }
 
 async function nameOfRequest(service: Service, table: string, rows: PostedRows): Promise<string> {

@@ -1,26 +1,75 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import { modeNameOf } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
-import { routeOf } from "../landing/routing.ts";
+import { folderOf, isMarkerOf, isPosted, mayBeMarker } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { settingsOf, type TableSettings } from "../settings/index.ts";
-import { ensureCursor } from "./cursor.ts";
-import { type FileRecord, newRecord, putMarker, putMarkers, recordAddress } from "./files.ts";
+import { settingsOf } from "../settings/index.ts";
+import { cursorAddress, ensureCursor } from "./cursor.ts";
+import { type FileRecord, fileIdOf, type Marker, newRecord, putMarker, putMarkers, recordAddress } from "./files.ts";
+import { routesOf } from "./routes.ts";
+import { asWaiting, noteWaiting } from "./waiting.ts";
 
-/** Records landed objects and wakes their tables. Repeating it is harmless. Returns those that have a table. */
-export async function registerObjects(service: Service, objects: readonly LandedObject[]): Promise<FileRecord[]> {
-  const { records, queues } = service;
-  const arrivals = objects.flatMap((object): FileRecord[] => {
-    const route = routeOf(object.key);
-    if (route.kind === "unrouted") service.observe({ kind: "unrouted", key: object.key, reason: route.reason });
-    return route.kind === "table" ? [newRecord(object, route.table)] : [];
+/**
+ * Records landed objects for each table that they feed, or for the one named, and wakes those tables. Repeating it is
+ * harmless. Returns the records.
+ */
+export async function registerObjects(
+  service: Service,
+  objects: readonly LandedObject[],
+  only?: string,
+): Promise<FileRecord[]> {
+  const routes = await routesOf(service, keysOf(objects));
+  const isWanted = (table: string): boolean => table === (only ?? table);
+  const arrivals = objects.flatMap((object, at) => {
+    const { tables = [], reason } = routes[at] ?? {};
+    if (reason && !only) service.observe({ kind: "unrouted", key: object.key, reason });
+    return tables.filter(isWanted).map((table) => {
+      const { delivery } = settingsOf(service.settings, table);
+      const record = newRecord(object, table);
+      return delivery && !isPosted(object.key) ? asWaiting(record, delivery.marker) : record;
+    });
   });
+  const markerFiles = objects.filter(({ key }) => mayBeMarker(service.settings, key));
+  const deliveries = await mapConcurrently(markerFiles, PARALLEL_CALLS, (object) => deliveriesOf(service, object));
+  return registerRecords(
+    service,
+    arrivals,
+    deliveries.flat().filter(({ table }) => isWanted(table)),
+  );
+}
+
+/** A marker file ends a delivery for each table that has files in its folder. */
+async function deliveriesOf(service: Service, markerFile: LandedObject): Promise<Marker[]> {
+  const { key, landedAt } = markerFile;
+  const keys = new Set<string>();
+  for await (const listed of service.landing.versions(folderOf(key), undefined, { withNewest: true }))
+    keys.add(listed.key);
+  const tables = new Set((await routesOf(service, [...keys])).flatMap((route) => route.tables));
+  return [...tables]
+    .filter((table) => isMarkerOf(settingsOf(service.settings, table), key))
+    .map((table) => ({ id: fileIdOf(markerFile), table, key, landedAt, generation: 0, isDelivery: true }));
+}
+
+export async function registerRecords(
+  service: Service,
+  arrivals: readonly FileRecord[],
+  deliveries: readonly Marker[],
+): Promise<FileRecord[]> {
+  const { records, queues } = service;
   // The sweep finds tables by their cursors, so no marker may come before its table's cursor.
-  await mapConcurrently(tablesOf(arrivals), PARALLEL_CALLS, (table) => ensureCursor(records, table));
+  await mapConcurrently(tablesOf([...arrivals, ...deliveries]), PARALLEL_CALLS, (table) =>
+    ensureCursor(records, table),
+  );
+  for (const table of tablesOf(arrivals.filter(({ state }) => state === "waiting")))
+    await records.update(cursorAddress(table), (cursor) =>
+      cursor && !cursor.takesDeliveries ? { ...cursor, takesDeliveries: true } : undefined,
+    );
   const files = await mapConcurrently(arrivals, PARALLEL_CALLS, (arrival) =>
     records.create(recordAddress(arrival), arrival),
   );
-  const pending = files.filter(({ state }) => state === "pending");
+  await noteWaiting(records, files);
+  const pending = [...files.filter(({ state }) => state === "pending"), ...deliveries];
   for (const table of tablesOf(pending))
     await markPending(
       service,
@@ -31,20 +80,20 @@ export async function registerObjects(service: Service, objects: readonly Landed
   return files;
 }
 
-async function markPending({ records, settings }: Service, table: string, files: readonly FileRecord[]): Promise<void> {
+async function markPending({ records, settings }: Service, table: string, files: readonly Marker[]): Promise<void> {
   const oldestFirst = files.toSorted((a, b) => a.landedAt - b.landedAt);
   // Distinct keys of an append table replace nothing, so only the first, which may give the types, must keep its place.
-  const isLoose = appends(settingsOf(settings, table)) && new Set(files.map(({ key }) => key)).size === files.length;
+  const isLoose = modeNameOf(settingsOf(settings, table)) === "append" && new Set(keysOf(files)).size === files.length;
   const ordered = isLoose ? 1 : files.length;
   // One at a time, so that a batch sealed meanwhile does not let a file overtake another.
   for (const file of oldestFirst.slice(0, ordered)) await putMarker(records, file);
   await putMarkers(records, oldestFirst.slice(ordered));
 }
 
-function appends({ mode, preset }: TableSettings): boolean {
-  return (mode ?? preset ?? "append") === "append";
+function keysOf(files: readonly { readonly key: string }[]): string[] {
+  return files.map(({ key }) => key);
 }
 
-function tablesOf(files: readonly FileRecord[]): string[] {
+function tablesOf(files: readonly Marker[]): string[] {
   return [...new Set(files.map(({ table }) => table))];
 }

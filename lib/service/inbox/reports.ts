@@ -2,6 +2,7 @@ import { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import type { Restore } from "../../delta/log/index.ts";
 import { NO_ROWS } from "../../load/terms.ts";
+import { keysNamed } from "../landing/routing.ts";
 import type { RecordTable } from "../records/record-table.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./files.ts";
@@ -19,6 +20,7 @@ export const fileReportSchema = z.object({
     repeated: z.int().describe("Of the superseded, those that said what was known already."),
     late: z.int().describe("Of the superseded, those that a newer event of their key had come before."),
     rejected: z.int(),
+    filtered: z.int().describe("Those that the table's where left out."),
   }),
   reason: z.string().nullable(),
   notes: z.array(z.string()).readonly().describe("What loaded, but may surprise."),
@@ -44,7 +46,7 @@ export function reportOf({
     key,
     state,
     version: version ?? null,
-    rows: { repeated: 0, late: 0, ...(rows ?? NO_ROWS) },
+    rows: { repeated: 0, late: 0, filtered: 0, ...(rows ?? NO_ROWS) },
     reason: reason ?? null,
     notes,
     bytes: size,
@@ -75,7 +77,9 @@ export async function findFiles(
       ? await mapConcurrently(shelves, PARALLEL_CALLS, (one) =>
           records.shelf<FileRecord>(shelfOf(table, one), limit + 1, next),
         )
-      : await mapConcurrently([key, `${table}/${key}`], PARALLEL_CALLS, (one) => versionsOfKey(records, one));
+      : await mapConcurrently(keysNamed(table, key), PARALLEL_CALLS, (one) =>
+          versionsOfKey(records, { table, key: one }),
+        );
   // A file that is settled between two of the queries is on both shelves.
   const byPlace = new Map(pages.flat().map((record) => [placeOf(record), standingOf(record, restores)]));
   const isWanted = (file: FileRecord): boolean => !state || file.state === state;

@@ -2,7 +2,7 @@
 
 import { isInEffect, type Restore } from "../../delta/log/index.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, inLandingOrder, versionsOfKey } from "./files.ts";
+import { type FileRecord, inLandingOrder, type TableKey, versionsOfKey } from "./files.ts";
 import { followLog } from "./log-notes.ts";
 
 const KEPT_STATES = 20;
@@ -34,10 +34,10 @@ export async function restoresOf(service: Service, table: string): Promise<reado
 /** In landing order. */
 export async function standingVersions(
   service: Service,
-  key: string,
+  file: TableKey,
   restores: readonly Restore[],
 ): Promise<FileRecord[]> {
-  return inLandingOrder(await versionsOfKey(service.records, key)).map((record) => standingOf(record, restores));
+  return inLandingOrder(await versionsOfKey(service.records, file)).map((record) => standingOf(record, restores));
 }
 
 /** Undefined if this batch, or a later one, has changed the record already. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { loadFiles } from "../../load/load-files.ts";
-import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import { type FileOutcome, NO_ROWS, outgrewDisk } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import type { FileRecord } from "../inbox/files.ts";
 import { REPLACED, type RecordChange } from "../inbox/standing.ts";
@@ -9,9 +9,10 @@ import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
+import { outcomesOfDelivery } from "./delivery.ts";
 import { fetchFiles } from "./fetch.ts";
 import { handOver } from "./hand-over.ts";
-import { isLargeFile, loadLimitsOf } from "./limits.ts";
+import { isLargeBatch, isLargeFile, loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import { orderMatters, outcomeOfOvertaken } from "./order.ts";
 
@@ -23,14 +24,20 @@ export async function attemptBatch(
   signal: AbortSignal,
 ): Promise<void> {
   const settings = loadSettingsOf(service, cursor.table);
+  const { files, delivery, refusal: ofDelivery } = manifest;
+  if (ofDelivery)
+    return concludeWithoutRows(service, cursor, {
+      outcomes: files.map(({ id }) => ({ id, rows: NO_ROWS, ...ofDelivery })),
+    });
   const refusal = manifest.isOvertaken && outcomeOfOvertaken(manifest.files[0] as FileRecord, settings);
   if (refusal) return concludeWithoutRows(service, cursor, { outcomes: [refusal] });
   const isLarge = isLargeFile(service, manifest.files) && !settings.from && !settings.query;
   const replaces = settingsOf(service.settings, cursor.table).onReplace === "replace";
   // The first file gives a table its types, so nothing passes that one.
-  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings) && !replaces)
+  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings) && !replaces && !delivery)
     return concludeWithoutRows(service, cursor, { outcomes: [], moved: true });
-  if (isLarge || (await loadHere(service, cursor, manifest, signal)) === "too large") await handOver(service, cursor);
+  if (isLarge || isLargeBatch(service, files) || (await loadHere(service, cursor, manifest, signal)) === "too large")
+    await handOver(service, cursor);
 }
 
 function loadHere(
@@ -39,31 +46,41 @@ function loadHere(
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<"done" | "too large"> {
-  const [{ table }, { files, isOvertaken, replaces }] = [cursor, manifest];
+  const [{ table }, { files, delivery, replaces }] = [cursor, manifest];
   return withScratch(service.resources, async (resources) => {
     const pathOf = (index: number): string => join(resources.scratchFolder, `landed-${index}`);
-    const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, files, pathOf, signal);
-    if (fetched.length === 0) {
-      await concludeWithoutRows(service, cursor, { outcomes: withUnread([]) });
+    const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, manifest, pathOf, signal);
+    const unread = withUnread([]);
+    if (fetched.length === 0 || (delivery && unread.some(({ state }) => state === "rejected"))) {
+      await concludeWithoutRows(service, cursor, { outcomes: unread });
       return "done";
     }
+    let unpacksTooLarge = false;
     const { isTooLarge } = await loadFiles({
       log: service.lake.log(table),
       sideTables: service.lake.sideTables(table),
-      settings: { ...loadSettingsOf(service, table), losesTies: isOvertaken },
+      settings: loadSettingsOf(service, table, manifest),
       files: fetched.map((file) => ({ ...file, replaces: replaces?.[file.id] })),
       transaction: transactionOf(cursor),
       engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
-      approve: ({ outcomes, ...proposal }) =>
-        leaveToCommit(service, cursor, {
+      async approve({ outcomes, ...proposal }) {
+        unpacksTooLarge = service.workflow !== undefined && outcomes.some(outgrewDisk);
+        if (unpacksTooLarge) return undefined;
+        const changes = replacedBy(outcomes, manifest);
+        return leaveToCommit(service, cursor, {
           ...proposal,
-          outcomes: withUnread(outcomes),
-          changes: replacedBy(outcomes, manifest),
-        }),
+          outcomes: outcomesOfDelivery(manifest, withUnread(outcomes)),
+          changes,
+        });
+      },
     });
-    return isTooLarge ? "too large" : "done";
+    if (!unpacksTooLarge || delivery || files.length === 1) return isTooLarge || unpacksTooLarge ? "too large" : "done";
+    // A job cuts only a lone file, and halving the batch leaves this one alone.
+    const outcomes = files.map(({ id }): FileOutcome => ({ id, state: "deferred", rows: NO_ROWS }));
+    await concludeWithoutRows(service, cursor, { outcomes, fenced: true });
+    return "done";
   });
 }
 
@@ -75,14 +92,14 @@ function replacedBy(outcomes: readonly FileOutcome[], { files, replaces }: Manif
 }
 
 /** Ends a batch that keeps killing its workers. Its files go on in halves, and one that stands alone is rejected. */
-export function giveUpBatch(service: Service, cursor: OpenCursor, { files }: Manifest): Promise<void> {
+export function giveUpBatch(service: Service, cursor: OpenCursor, { files, delivery }: Manifest): Promise<void> {
   const cause = cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
   const reason = `Loading this file failed ${cursor.open.attempts} times. ${cause} Split the file, or raise memorySize, and retry it.`;
   const outcomes = files.map(
     ({ id }): FileOutcome => ({
       id,
       rows: NO_ROWS,
-      ...(files.length > 1 ? { state: "deferred" } : { state: "rejected", reason }),
+      ...(files.length > 1 && !delivery ? { state: "deferred" } : { state: "rejected", reason }),
     }),
   );
   const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { FileOutcome } from "../../load/terms.ts";
 import { type Lane, laneName } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/files.ts";
+import type { Delivery, FileRecord } from "../inbox/files.ts";
 import type { RecordChange } from "../inbox/standing.ts";
 import type { Ending } from "../jobs/end-job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
@@ -14,6 +14,10 @@ export interface Manifest {
   /** By the id of a file, the earlier versions of its key whose rows it takes out. */
   readonly replaces?: Readonly<Record<string, readonly string[]>>;
   readonly correction?: Correction;
+  /** Its files load together or not at all. Those that had loaded before are in it again, where it replaces them. */
+  readonly delivery?: Delivery;
+  /** What becomes of a delivery's files, if they are not to be read. */
+  readonly refusal?: Pick<FileOutcome, "state" | "reason">;
 }
 
 /** What a batch does in place of loading. `replace` has one file, and is for a table that lineage cannot take rows out of. */

@@ -11,11 +11,13 @@ import { type FileRecord, versionsOfKey } from "../inbox/files.ts";
 import { restoresOf, standingVersions } from "../inbox/standing.ts";
 import { isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob } from "../jobs/job.ts";
+import { keysNamed, nameOf } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import type { Correction, Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
-import { fetchFiles, nameOf } from "./fetch.ts";
+import { fetchFiles } from "./fetch.ts";
+import { hasNamesake } from "./last-loads.ts";
 import { loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import { swapRebuilt } from "./rebuild.ts";
@@ -47,7 +49,9 @@ export async function attemptCorrection(
     );
     // Nobody waits for the job that a deletion starts, so the file's report must tell.
     const refused =
-      correction.type === "unload" && correction.ifDeleted ? await versionsOfKey(service.records, correction.key) : [];
+      correction.type === "unload" && correction.ifDeleted
+        ? await versionsOfKey(service.records, { table: cursor.table, key: correction.key })
+        : [];
     const reason = `It was deleted, but its rows stay until "alluvium files --unload" succeeds. ${error.message}`;
     const changes = refused.filter(({ state }) => state === "loaded").map(({ id, key }) => ({ id, key, reason }));
     await concludeWithoutRows(service, cursor, {
@@ -68,8 +72,8 @@ async function unload(
   const { table } = cursor;
   const restores = await restoresOf(service, table);
   let versions: FileRecord[] = [];
-  for (const key of request.ifDeleted ? [request.key] : [`${table}/${request.key}`, request.key])
-    if (versions.length === 0 && key.startsWith(`${table}/`)) versions = await standingVersions(service, key, restores);
+  for (const key of request.ifDeleted ? [request.key] : keysNamed(table, request.key))
+    if (versions.length === 0) versions = await standingVersions(service, { table, key }, restores);
   const wanted = versions.filter(({ id }) => id === (request.id ?? id));
   if (wanted.length === 0)
     throw new AlluviumError(
@@ -89,6 +93,7 @@ async function unload(
   const isTraced =
     modeNameOf(loadSettingsOf(service, table)) === "append" &&
     wanted.length === versions.length &&
+    !(await hasNamesake(service, loaded[0] as FileRecord)) &&
     (await canTrace(
       await log.snapshot(),
       loaded.every(({ hasLineage }) => hasLineage),
@@ -146,7 +151,7 @@ function endsAsDuplicate(
     const { fetched, withUnread } = await fetchFiles(
       service,
       cursor,
-      files,
+      { files },
       () => join(scratchFolder, "landed-0"),
       signal,
     );

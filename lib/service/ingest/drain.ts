@@ -97,7 +97,8 @@ async function advance(service: Service, cursor: OpenCursor, deadline: Deadline)
   if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
   if (!conclusion) {
     if (manifest.correction && !(await isReadyToCorrect(service, cursor, deadline))) return "waiting";
-    const allowed = manifest.files.length > 1 ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
+    const allowed =
+      manifest.files.length > 1 && !manifest.delivery ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
     if (cursor.open.attempts >= allowed) await giveUpBatch(service, cursor, manifest);
     else await countedAttempt(service, cursor, manifest, deadline);
     // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.

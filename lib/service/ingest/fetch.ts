@@ -7,9 +7,12 @@ import type { LandedFile } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import { downloadFile } from "../inbox/content.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/files.ts";
+import type { Delivery, FileRecord } from "../inbox/files.ts";
+import { nameOf, partsOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import type { Manifest } from "./batch.ts";
+import { isReadWhole } from "./delivery.ts";
 import { digestsInTable } from "./last-loads.ts";
 import { loadLimitsOf } from "./limits.ts";
 
@@ -27,10 +30,10 @@ export interface Fetched {
 export async function fetchFiles(
   service: Service,
   cursor: Cursor,
-  files: readonly FileRecord[],
+  { files, delivery }: Pick<Manifest, "files" | "delivery">,
   pathOf: (index: number) => string,
   signal: AbortSignal,
-  skipsRepeats = true,
+  skipsRepeats = mayRepeat(service, cursor, delivery),
 ): Promise<Fetched> {
   const loaded = skipsRepeats ? await digestsInTable(service, cursor, files) : [];
   const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
@@ -40,7 +43,7 @@ export async function fetchFiles(
   const fetched = results.filter((result) => "path" in result);
   const digests = new Map(fetched.map(({ file, digest }) => [file.id, digest]));
   return {
-    fetched: fetched.map(({ file, path }) => ({ id: file.id, key: nameOf(file), path })),
+    fetched: fetched.map(({ file, path }) => ({ ...originOf(service, file, delivery), path })),
     bytes: fetched.reduce((sum, { file }) => sum + file.size, 0),
     withUnread: (outcomes) => [
       ...outcomes.map((outcome) => ({ ...outcome, digest: digests.get(outcome.id) })),
@@ -49,9 +52,15 @@ export async function fetchFiles(
   };
 }
 
-/** Relative to the table's landing folder. */
-export function nameOf({ table, key }: FileRecord): string {
-  return key.slice(table.length + 1);
+/** What the loader is told of a file besides its bytes. */
+export function originOf({ settings }: Service, file: FileRecord, delivery?: Delivery): Omit<LandedFile, "path"> {
+  const parts = partsOf(settingsOf(settings, file.table), file.key);
+  return { id: file.id, key: nameOf(file), parts, takenAt: (delivery ?? file).landedAt };
+}
+
+/** A part that has not changed is no repeat, if its delivery replaces the one that it came with before. */
+function mayRepeat(service: Service, { table }: Cursor, delivery: Delivery | undefined): boolean {
+  return !(delivery && isReadWhole(service, table));
 }
 
 /** Copies a file's pinned version to `path`, or says why it need not be parsed. */
@@ -85,9 +94,11 @@ export function unfetchable({ message }: Error): string {
 export async function duplicateOf(
   service: Service,
   cursor: Cursor,
-  file: FileRecord,
+  { files, delivery }: Manifest,
   digest: string,
 ): Promise<FileOutcome | undefined> {
+  const file = files[0] as FileRecord;
+  if (!mayRepeat(service, cursor, delivery)) return undefined;
   return repeatOf((await digestsInTable(service, cursor, [file]))[0], file, digest);
 }
 
@@ -102,7 +113,7 @@ function refusalOf(service: Service, { table, size }: FileRecord): string | unde
   const { wholeFileBytes } = loadLimitsOf(service);
   if (size <= wholeFileBytes) return undefined;
   const uncut = service.workflow
-    ? ", or land it in a form that can be cut: Parquet, or uncompressed CSV or JSON Lines in UTF-8"
+    ? ", or land it in a form that can be cut: Parquet, or CSV or JSON Lines in UTF-8, and in no delivery of several files"
     : "";
   return `The file has ${size} bytes and the limit is ${wholeFileBytes}. Split it into smaller files${uncut}.`;
 }

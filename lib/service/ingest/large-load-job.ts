@@ -24,7 +24,7 @@ import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
 import type { Manifest } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
-import { duplicateOf, fetchFiles, nameOf, unfetchable } from "./fetch.ts";
+import { duplicateOf, fetchFiles, originOf, unfetchable } from "./fetch.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import { rebuildView } from "./rebuild-view.ts";
@@ -60,9 +60,9 @@ export function loadJob(
   return {
     plan: () =>
       withBatch(async (host, batch, own) => {
-        const files = batch.files.map((file) => ({ id: file.id, key: nameOf(file), size: file.size }));
+        const files = batch.files.map((file) => ({ ...originOf(own.service, file, batch.delivery), size: file.size }));
         const begun = {
-          settings: { ...loadSettingsOf(own.service, table), losesTies: batch.isOvertaken },
+          settings: loadSettingsOf(own.service, table, batch),
           files,
           folder: `${TASKS_FOLDER}${table}/${randomUUID()}/`,
         };
@@ -80,7 +80,7 @@ export function loadJob(
 /** A job that ends with its batch still open is followed by another. */
 async function follow(
   { service }: JobContext,
-  { cursor, files }: OpenBatch,
+  { cursor, files, delivery }: OpenBatch,
   progress: Progress,
 ): Promise<Plan<object> | JobResult> {
   if (progress.next === "committed") return progress.result;
@@ -91,7 +91,7 @@ async function follow(
   if (progress.next === "ended") await concludeWithoutRows(service, cursor, { outcomes: progress.outcomes });
   if (progress.next === "rejected") {
     // The fault of one file among several is found by loading them in halves.
-    const [{ reason, notes }, fenced] = [progress, files.length > 1];
+    const [{ reason, notes }, fenced] = [progress, files.length > 1 && !delivery];
     const outcomes = files.map(
       ({ id }): FileOutcome => ({ id, state: fenced ? "deferred" : "rejected", reason, notes, rows: NO_ROWS }),
     );
@@ -100,7 +100,8 @@ async function follow(
   return {};
 }
 
-function hostOf({ service, table, signal }: JobContext, { cursor, files }: OpenBatch, engine: Resources): LoadHost {
+function hostOf({ service, table, signal }: JobContext, batch: OpenBatch, engine: Resources): LoadHost {
+  const { cursor, files } = batch;
   const [log, limits, lone] = [service.lake.log(table), loadLimitsOf(service), files[0] as FileRecord];
   return {
     log,
@@ -113,8 +114,9 @@ function hostOf({ service, table, signal }: JobContext, { cursor, files }: OpenB
     writeFileList: (key, list) => writeDocument(service.work, key, { files: list }),
     readFileList: async (key) => (await readDocument<{ files: AddFile[] }>(service.work, key)).files,
     weightOf: (file) => weightOf(file, limits.taskBytes),
-    duplicateOf: (digest) => duplicateOf(service, cursor, lone, digest),
-    fetchFiles: (newPath) => fetchFiles(service, cursor, files, newPath, signal),
+    duplicateOf: (digest) => duplicateOf(service, cursor, batch, digest),
+    fetchFiles: (newPath, from, to) =>
+      fetchFiles(service, cursor, { ...batch, files: files.slice(from, to) }, newPath, signal),
     async readRange(range) {
       signal.throwIfAborted();
       return readFileRange(service, lone, range).catch((cause: unknown) => {

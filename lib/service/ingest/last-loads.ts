@@ -2,8 +2,9 @@
 
 import { mapConcurrently } from "../../concurrently.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import { type FileRecord, lastLoadAddress } from "../inbox/files.ts";
+import { type FileRecord, lastLoadAddress, versionsOfKey } from "../inbox/files.ts";
 import { restoresOf, standingVersions } from "../inbox/standing.ts";
+import { keysNamed, nameOf } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 
@@ -13,13 +14,13 @@ export async function digestsInTable(
   cursor: Cursor,
   files: readonly FileRecord[],
 ): Promise<(string | undefined)[]> {
-  const lastLoads = await service.records.getEach(files.map(({ key }) => lastLoadAddress(key)));
+  const lastLoads = await service.records.getEach(files.map(lastLoadAddress));
   const restores = lastLoads.some(Boolean) ? await restoresOf(service, cursor.table) : [];
-  return mapConcurrently(files, PARALLEL_CALLS, async ({ key }, at) => {
+  return mapConcurrently(files, PARALLEL_CALLS, async (file, at) => {
     const last = lastLoads[at];
     if (!last || last.batch <= cursor.resumedAfter) return undefined;
     if (last.id && restores.length === 0) return last.digest;
-    const versions = await standingVersions(service, key, restores);
+    const versions = await standingVersions(service, file, restores);
     const byLoad = versions
       .filter(({ state }) => state === "loaded")
       .sort((a, b) => (a.version ?? 0) - (b.version ?? 0));
@@ -38,9 +39,18 @@ export async function versionsInTable(
   table: string,
   files: readonly FileRecord[],
 ): Promise<FileRecord[][]> {
-  const lastLoads = await service.records.getEach(files.map(({ key }) => lastLoadAddress(key)));
+  const lastLoads = await service.records.getEach(files.map(lastLoadAddress));
   const restores = lastLoads.some(Boolean) ? await restoresOf(service, table) : [];
-  return mapConcurrently(files, PARALLEL_CALLS, async ({ key }, at) =>
-    lastLoads[at] ? (await standingVersions(service, key, restores)).filter(({ state }) => state === "loaded") : [],
+  return mapConcurrently(files, PARALLEL_CALLS, async (file, at) =>
+    lastLoads[at] ? (await standingVersions(service, file, restores)).filter(({ state }) => state === "loaded") : [],
   );
+}
+
+/** Lineage knows `a.csv` and `TABLE/a.csv` by one name, so it cannot find either's rows if the table has taken both. */
+export async function hasNamesake({ records }: Service, file: FileRecord): Promise<boolean> {
+  const { table } = file;
+  const others = keysNamed(table, nameOf(file)).filter(
+    (key) => key !== file.key && nameOf({ table, key }) === nameOf(file),
+  );
+  return others.length > 0 && (await versionsOfKey(records, { table, key: others[0] as string })).length > 0;
 }

@@ -1,7 +1,10 @@
+import { totalSize } from "../../delta/protocol/index.ts";
 import type { FileRecord } from "../inbox/files.ts";
 import { taskBytesOf } from "../jobs/split.ts";
 import type { Service } from "../service.ts";
 
+/** A Lambda has 1,024 file descriptors. */
+export const MAX_BATCH_FILES = 500;
 const MAX_BATCH_BYTES = 2 ** 30;
 /** A piece must hold a file's title and header. */
 const MIN_TASK_BYTES = 2 ** 16;
@@ -30,4 +33,10 @@ export function loadLimitsOf(service: Service): LoadLimits {
 
 export function isLargeFile(service: Service, [file, other]: readonly FileRecord[]): boolean {
   return service.workflow !== undefined && !other && (file?.size ?? 0) > loadLimitsOf(service).batchBytes;
+}
+
+/** Only a delivery can be, since other batches stop at the limits. */
+export function isLargeBatch(service: Service, files: readonly FileRecord[]): boolean {
+  const isPastLimits = files.length > MAX_BATCH_FILES || totalSize(files) > loadLimitsOf(service).batchBytes;
+  return service.workflow !== undefined && files.length > 1 && isPastLimits;
 }

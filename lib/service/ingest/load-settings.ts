@@ -3,9 +3,10 @@ import { modeNameOf } from "../../load/terms.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
+import type { Manifest } from "./batch.ts";
 
 /** A table's settings, with what its followers and its corrections need of its loads. */
-export function loadSettingsOf({ settings, rebuild }: Service, table: string): LoadSettings {
+export function loadSettingsOf({ settings, rebuild }: Service, table: string, batch?: Manifest): LoadSettings {
   const own = settingsOf(settings, table);
   const followers = followersOf(settings, table).map((name) => settingsOf(settings, name));
   const isFollowedByOrder = followers.some(({ from, keys, sequenceBy }) => from && keys && !sequenceBy);
@@ -15,5 +16,7 @@ export function loadSettingsOf({ settings, rebuild }: Service, table: string): L
     lineage: own.lineage ?? takesOut,
     keepsFileOrder: isFollowedByOrder && !own.keys,
     hasErasures: rebuild !== undefined,
+    losesTies: batch?.isOvertaken,
+    together: batch?.delivery !== undefined,
   };
 }

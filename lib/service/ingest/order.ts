@@ -2,7 +2,7 @@
 
 import { mapConcurrently } from "../../concurrently.ts";
 import type { LoadSettings } from "../../load/load-files.ts";
-import { type FileOutcome, hasChangeEvents, modeNameOf, NO_ROWS } from "../../load/terms.ts";
+import { type FileOutcome, hasChangeEvents, modeNameOf, NO_ROWS, replacesTable } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { type FileRecord, fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/files.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
@@ -15,17 +15,28 @@ export function orderMatters(settings: LoadSettings): boolean {
   return modeNameOf(settings) !== "append" || settings.keepsFileOrder === true;
 }
 
-/** Whether a file has been retried after one that landed later has loaded, where the mode makes that matter. */
-export function isRetriedLate(file: FileRecord, { newestLoaded = "" }: Cursor, settings: LoadSettings): boolean {
-  return file.generation > 0 && modeNameOf(settings) !== "append" && placeOf(file) < newestLoaded;
+/** Whether a retried file, or a snapshot, comes after one that landed later has loaded, where the mode makes that matter. */
+export function comesLate(file: FileRecord, { newestLoaded = "" }: Cursor, settings: LoadSettings): boolean {
+  const mode = modeNameOf(settings);
+  return (file.generation > 0 || mode === "snapshot") && mode !== "append" && placeOf(file) < newestLoaded;
+}
+
+/** Whether rows are only added, or carry their own order. */
+export function takesAnyOrder(settings: LoadSettings): boolean {
+  const mode = modeNameOf(settings);
+  return mode === "append" || (mode !== "snapshot" && (Boolean(settings.sequenceBy) || hasChangeEvents(settings)));
+}
+
+export function tooLateToRetry(table: string): string {
+  return `Newer files have loaded, and a retry would put older rows over theirs. Run "alluvium rebuild ${table}" to load it in its place.`;
 }
 
 /** For each file, whether the table holds a newer version of its key. */
 export async function findOvertaken(service: Service, files: readonly FileRecord[]): Promise<boolean[]> {
-  const lastLoads = await service.records.getEach(files.map(({ key }) => lastLoadAddress(key)));
+  const lastLoads = await service.records.getEach(files.map(lastLoadAddress));
   return mapConcurrently(files, PARALLEL_CALLS, async (file, at) => {
     if (!lastLoads[at]) return false;
-    const newer = (await newerVersions(service, file)).map((each) => recordAddress({ ...each, id: fileIdOf(each) }));
+    const newer = (await newerVersions(service, file)).map((each) => recordAddress({ ...file, id: fileIdOf(each) }));
     return (await service.records.getEach(newer)).some(
       (record) => record?.state === "loaded" || record?.state === "duplicate",
     );
@@ -50,14 +61,14 @@ export function outcomeOfOvertaken(
   settings: LoadSettings & Pick<TableSettings, "onReplace">,
 ): FileOutcome | undefined {
   const mode = modeNameOf(settings);
-  const cause = "A newer version of this key has loaded already";
-  const isWhollyReplaced = settings.onReplace === "replace" || mode === "overwrite";
-  if (isWhollyReplaced && generation === 0)
+  const cause = `A newer ${mode === "snapshot" ? "snapshot" : "version of this key"} has loaded already`;
+  const isWhollyReplaced = settings.onReplace === "replace" || replacesTable(mode);
+  if (isWhollyReplaced && (generation === 0 || mode === "append"))
     return { id, state: "duplicate", rows: NO_ROWS, reason: `${cause}, and replaces all of this one.` };
-  if (mode === "append" || settings.sequenceBy || hasChangeEvents(settings)) return undefined;
+  if (takesAnyOrder(settings)) return undefined;
   const reason =
     generation > 0
-      ? `Newer files have loaded, and a retry would put older rows over theirs. Run "alluvium rebuild ${table}" to load it in its place.`
+      ? tooLateToRetry(table)
       : `${cause}, and this one would put older rows over its rows. If it has rows that the newer one lacks, land those in a new file.`;
   return { id, state: "rejected", rows: NO_ROWS, reason };
 }

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { isInEffect } from "../../delta/log/index.ts";
 import { erasedAt } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { modeNameOf } from "../../load/terms.ts";
+import { modeNameOf, replacesTable } from "../../load/terms.ts";
 import { allFiles, type KnownFile } from "../inbox/all-files.ts";
 import { type LogNotes, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { type FileRecord, inLandingOrder, putMarker } from "../inbox/files.ts";
@@ -16,21 +16,12 @@ import { settingsOf, type TableSettings } from "../settings/index.ts";
 import { type Correction, type Manifest, newBatchKey } from "./batch.ts";
 import { SAME_BYTES } from "./fetch.ts";
 import { loadSettingsOf } from "./load-settings.ts";
-import type { RebuildPlan } from "./rebuild-view.ts";
+import type { RebuildFiles, RebuildPlan } from "./rebuild-view.ts";
 
 const RECORDS_KEPT_SECONDS = 90 * 86_400;
 const FILES_NAMED = 3;
 const ERASED_OVERWRITES =
   "any overwrite of a partition whose new rows have all been erased, so that its older rows return";
-
-export interface RebuildFiles {
-  /** In landing order, as they stood. */
-  readonly files: readonly FileRecord[];
-  /** The ids of those whose rows are in the table. */
-  readonly needed: readonly string[];
-  /** For the files that are left out. */
-  readonly leaving: readonly RecordChange[];
-}
 
 export async function planRebuild(
   service: Service,
@@ -49,10 +40,11 @@ export async function planRebuild(
   }));
   const staying = withStandIns(known).filter(({ id }) => !gone.has(id));
   const incoming = manifest.files.map((file) => ({ ...file, isKept: true }));
-  const chosen = filesThatCount(staying, incoming, correction.type === "rebuild", onReplace);
+  const chosen = filesThatCount(staying, incoming, correction.type === "rebuild", { ...own, onReplace });
   const isChosen = new Set(chosen.map(({ id }) => id));
   const loaded = chosen.filter(({ state }) => state === "loaded");
-  const needed = modeNameOf(own) === "overwrite" ? loaded.slice(-1) : loaded;
+  const onlyLastCounts = replacesTable(modeNameOf(own)) && !own.history;
+  const needed = onlyLastCounts ? loaded.filter((file) => loadedWith(file, loaded.at(-1))) : loaded;
   const expired = needed.filter(({ isKept }) => !isKept);
   checkLosses(correction, [
     ...changesByHand(notes),
@@ -62,13 +54,11 @@ export async function planRebuild(
 
   const replaced = staying.filter(({ id, state }) => state === "loaded" && !isChosen.has(id));
   // The copy that an erase has left of an overwrite may have no rows, and would then replace none.
-  const first =
-    modeNameOf(own) === "overwrite"
-      ? Math.max(
-          0,
-          chosen.findLastIndex(({ discarded }) => discarded),
-        )
-      : 0;
+  const redacted = onlyLastCounts ? chosen.findLast(({ discarded }) => discarded) : undefined;
+  const first = Math.max(
+    0,
+    chosen.findIndex((file) => loadedWith(file, redacted)),
+  );
   const listed: RebuildFiles = {
     files: chosen.slice(first).filter(({ isKept, state }) => isKept || state === "loaded"),
     needed: needed.map(({ id }) => id),
@@ -97,6 +87,11 @@ export async function planRebuild(
   );
 }
 
+function loadedWith(file: FileRecord, other: FileRecord | undefined): boolean {
+  const delivery = other?.deliveries?.at(-1)?.id;
+  return file.id === other?.id || (file.deliveries?.some(({ id }) => id === delivery) ?? false);
+}
+
 /** A file that is uploaded again often outlives the version that loaded. */
 function withStandIns(known: readonly KnownFile[]): KnownFile[] {
   const files = [...known];
@@ -122,14 +117,17 @@ function filesThatCount(
   known: readonly KnownFile[],
   incoming: readonly KnownFile[],
   triesAll: boolean,
-  onReplace: TableSettings["onReplace"],
+  { onReplace, mode }: TableSettings,
 ): KnownFile[] {
+  const isSnapshot = mode === "snapshot";
   const lastOfEach = (files: readonly KnownFile[]): Map<string, KnownFile> =>
     new Map(files.map((file) => [file.key, file]));
   const last = lastOfEach(known);
   const isRetried = (file: KnownFile): boolean => triesAll && file.state === "rejected" && last.get(file.key) === file;
   const hasLoaded = ({ state }: KnownFile): boolean =>
-    state === "loaded" || ((state === "empty" || state === "replaced") && (triesAll || onReplace === "replace"));
+    state === "loaded" ||
+    (state === "empty" && isSnapshot) ||
+    ((state === "empty" || state === "replaced") && (triesAll || onReplace === "replace"));
   if (onReplace !== "replace") return known.filter((file) => hasLoaded(file) || isRetried(file));
   return inLandingOrder([
     ...lastOfEach([...known.filter(isRetried), ...known.filter(hasLoaded), ...incoming]).values(),

@@ -2,6 +2,8 @@
 
 import { REBUILDS_FOLDER } from "../../load/terms.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
+import type { FileRecord } from "../inbox/files.ts";
+import type { RecordChange } from "../inbox/standing.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import type { TableSettings } from "../settings/index.ts";
@@ -17,6 +19,15 @@ export interface RebuildPlan {
   readonly expiresAt: number;
   /** The table that it was planned on. */
   readonly table?: { readonly id: string; readonly version: number; readonly erasedAt?: number };
+}
+
+export interface RebuildFiles {
+  /** In landing order, as they stood. */
+  readonly files: readonly FileRecord[];
+  /** The ids of those whose rows are in the table. */
+  readonly needed: readonly string[];
+  /** For the files that are left out. */
+  readonly leaving: readonly RecordChange[];
 }
 
 export async function rebuildView(service: Service, table: string, plan: string): Promise<Service> {

@@ -8,18 +8,19 @@ import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import { swapIn } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import { type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, recordAddress } from "../inbox/files.ts";
+import { type FileRecord, newRecord, recordAddress } from "../inbox/files.ts";
 import { followLog } from "../inbox/log-notes.ts";
-import { registerObjects } from "../inbox/register.ts";
+import { registerRecords } from "../inbox/register.ts";
 import type { RecordChange } from "../inbox/standing.ts";
 import { readDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import type { Correction, Manifest, Verdict } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
+import { deliveryMarker } from "./delivery.ts";
 import { loadLimitsOf } from "./limits.ts";
-import { changesByHand, checkLosses, named, type RebuildFiles } from "./rebuild-plan.ts";
-import { type RebuildPlan, rebuildView } from "./rebuild-view.ts";
+import { changesByHand, checkLosses, named } from "./rebuild-plan.ts";
+import { type RebuildFiles, type RebuildPlan, rebuildView } from "./rebuild-view.ts";
 
 const FILES_PER_STEP = 500;
 
@@ -39,7 +40,12 @@ export async function registerFiles(
     const step = files
       .slice(done, done + FILES_PER_STEP)
       .map((file) => ({ ...file, size: file.discarded?.copySize ?? file.size }));
-    await registerObjects({ ...view, queues: { ...view.queues, wake: async () => undefined } }, step);
+    const deliveries = new Map(step.flatMap((file) => file.deliveries ?? []).map((each) => [each.id, each]));
+    await registerRecords(
+      { ...view, queues: { ...view.queues, wake: async () => undefined } },
+      step.map((file) => ({ ...newRecord(file, file.table), state: file.deliveries ? "waiting" : "pending" })),
+      [...deliveries.values()].map((each) => deliveryMarker(each, cursor.table)),
+    );
     done += step.length;
     await updateOpenBatch(service.records, cursor, (current) =>
       (current.open.rebuild?.registered ?? 0) < done

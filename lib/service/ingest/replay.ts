@@ -4,16 +4,16 @@ import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import { type FileRecord, inLandingOrder, placeOf, recordAddress } from "../inbox/files.ts";
 import type { RecordChange } from "../inbox/standing.ts";
+import { keysNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import type { Verdict } from "./batch.ts";
 import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
 import { fetchFiles } from "./fetch.ts";
-import { loadLimitsOf } from "./limits.ts";
+import { loadLimitsOf, MAX_BATCH_FILES } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import { oneBatchOf } from "./seal.ts";
 
-const MAX_FILES = 500;
 const MAX_REASONS = 20;
 
 /** Reads one batch of the files that have quarantined rows, from after the place `next`, and loads only those rows. */
@@ -26,15 +26,15 @@ export async function replayRows(
 ): Promise<void> {
   const { table } = cursor;
   const records = await service.records.getEach(
-    quarantined.map(({ id, key }) => recordAddress({ id, key: `${table}/${key}` })),
+    quarantined.flatMap(({ id, key: name }) => keysNamed(table, name).map((key) => recordAddress({ id, key, table }))),
   );
   const waiting = inLandingOrder(records.filter((record) => record !== undefined)).filter(
     (file) => placeOf(file) > next,
   );
-  const files = oneBatchOf(waiting.slice(0, MAX_FILES), loadLimitsOf(service).batchBytes);
+  const files = oneBatchOf(waiting.slice(0, MAX_BATCH_FILES), loadLimitsOf(service).batchBytes);
   await withScratch(service.resources, async (engine) => {
     const pathOf = (index: number): string => join(engine.scratchFolder, `landed-${index}`);
-    const { fetched, withUnread } = await fetchFiles(service, cursor, files, pathOf, signal, false);
+    const { fetched, withUnread } = await fetchFiles(service, cursor, { files }, pathOf, signal, false);
     if (fetched.length === 0) return concludeWithoutRows(service, cursor, verdictOf(waiting, withUnread([])));
     await loadFiles({
       log: service.lake.log(table),
@@ -71,10 +71,12 @@ function verdictOf(waiting: readonly FileRecord[], outcomes: readonly FileOutcom
     if (state === "rejected") unread.push(`${key}: ${reason}`);
     if (state !== "loaded") continue;
     // From the total, since a restore may have undone an earlier replay that the record has counted.
-    const superseded = Math.min(before.superseded + rows.superseded, before.read - rows.rejected - rows.applied);
-    const applied = before.read - rows.rejected - superseded;
-    changes.push({ id, key, rows: { ...before, applied, superseded, rejected: rows.rejected } });
-    [rowsLoaded, rowsLeft] = [rowsLoaded + rows.read - rows.rejected, rowsLeft + rows.rejected];
+    const sound = before.read - rows.rejected;
+    const filtered = Math.min((before.filtered ?? 0) + (rows.filtered ?? 0), sound - rows.applied);
+    const superseded = Math.min(before.superseded + rows.superseded, sound - filtered - rows.applied);
+    const counts = { applied: sound - filtered - superseded, superseded, rejected: rows.rejected };
+    changes.push({ id, key, rows: { ...before, ...counts, ...(filtered > 0 && { filtered }) } });
+    [rowsLoaded, rowsLeft] = [rowsLoaded + rows.applied + rows.superseded, rowsLeft + rows.rejected];
   }
   const next = firstLeft > 0 ? placeOf(waiting[firstLeft - 1] as FileRecord) : undefined;
   const metrics = { rowsLoaded, rowsLeft, unread: unread.slice(0, MAX_REASONS), next };

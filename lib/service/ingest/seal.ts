@@ -1,6 +1,6 @@
 import { totalSize } from "../../delta/protocol/index.ts";
 import { canTrace } from "../../load/load-files.ts";
-import { modeNameOf } from "../../load/terms.ts";
+import { modeNameOf, replacesTable } from "../../load/terms.ts";
 import { type Cursor, cursorAddress, type Lane, type OpenCursor } from "../inbox/cursor.ts";
 import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/files.ts";
 import { isTooSoon } from "../inbox/timing.ts";
@@ -9,14 +9,12 @@ import type { CorrectionRequest } from "../jobs/requests.ts";
 import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type Correction, type Manifest, newBatchKey } from "./batch.ts";
-import { versionsInTable } from "./last-loads.ts";
-import { isLargeFile, loadLimitsOf } from "./limits.ts";
+import { type Manifest, newBatchKey } from "./batch.ts";
+import { manifestOfDelivery } from "./delivery.ts";
+import { hasNamesake, versionsInTable } from "./last-loads.ts";
+import { isLargeFile, loadLimitsOf, MAX_BATCH_FILES } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
-import { findOvertaken, isRetriedLate, orderMatters } from "./order.ts";
-
-/** A Lambda has 1,024 file descriptors. */
-const MAX_BATCH_FILES = 500;
+import { comesLate, findOvertaken, orderMatters } from "./order.ts";
 
 /** The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it is too soon. */
 export async function openBatch(service: Service, lane: Lane): Promise<OpenCursor | undefined> {
@@ -29,19 +27,13 @@ export async function openBatch(service: Service, lane: Lane): Promise<OpenCurso
     const pending = await nextInLine(service, seen);
     if (!pending) return undefined;
     if ("files" in pending && pending.files.length === 0) continue;
-    if (
-      "files" in pending &&
-      !pending.isBeforeJob &&
-      isTooSoon(service, seen) &&
-      !seen.search &&
-      !fillsBatch(service, pending.files)
-    )
-      return undefined;
+    const mayWait = "files" in pending && !pending.isCutShort && !seen.search;
+    if (mayWait && isTooSoon(service, seen) && !fillsBatch(service, pending.files)) return undefined;
     const manifest = newBatchKey(lane, seen.batch + 1, "manifest");
     await writeDocument(
       service.work,
       manifest,
-      "files" in pending ? await manifestOf(service, seen, pending.files) : { files: [], ...pending },
+      "files" in pending ? await manifestOf(service, seen, pending.files) : pending.manifest,
     );
     await service.records.update(address, (cursor) =>
       cursor?.batch === seen.batch ? { ...cursor, batch: seen.batch + 1, open: { manifest, attempts: 0 } } : undefined,
@@ -61,12 +53,13 @@ function fillsBatch(service: Service, files: readonly FileRecord[]): boolean {
 
 /** An overtaken file has a batch to itself, since other rules hold for it. */
 async function manifestOf(service: Service, cursor: Cursor, pending: readonly FileRecord[]): Promise<Manifest> {
-  const all = oneBatchOf(pending, loadLimitsOf(service).batchBytes);
   const settings = settingsOf(service.settings, cursor.table);
-  const replaces = settings.onReplace === "replace" && modeNameOf(settings) !== "overwrite";
+  const mode = modeNameOf(settings);
+  const all = oneBatchOf(mode === "snapshot" ? pending.slice(0, 1) : pending, loadLimitsOf(service).batchBytes);
+  const replaces = settings.onReplace === "replace" && !replacesTable(mode);
   if (!replaces && !orderMatters(settings)) return { files: all };
   const overtaken = await findOvertaken(service, all);
-  const first = all.findIndex((file, at) => overtaken[at] || isRetriedLate(file, cursor, settings));
+  const first = all.findIndex((file, at) => overtaken[at] || comesLate(file, cursor, settings));
   const files = all.slice(0, first < 0 ? undefined : Math.max(first, 1));
   const manifest = first === 0 ? { files, isOvertaken: true } : { files };
   return replaces && !overtaken[0] ? withReplacements(service, cursor, manifest) : manifest;
@@ -83,6 +76,7 @@ async function withReplacements(service: Service, { table }: Cursor, manifest: M
     modeNameOf(settings) === "append" &&
     settings.lineage &&
     !isLargeFile(service, files) &&
+    !(await Promise.all(files.map((file) => hasNamesake(service, file)))).includes(true) &&
     (await canTrace(
       snapshot,
       earlier.flat().every(({ hasLineage }) => hasLineage),
@@ -96,25 +90,36 @@ async function withReplacements(service: Service, { table }: Cursor, manifest: M
   return first === 0 ? { files: files.slice(0, 1), correction: { type: "replace" } } : { files: files.slice(0, first) };
 }
 
-/** A job, or the files before the next one. Undefined when there are no markers. Markers that turn out stale are deleted. */
+/** A job, a delivery, or the files before the next one. Undefined when there are no markers. Markers that turn out stale are deleted. */
 async function nextInLine(
   service: Service,
   cursor: Cursor,
-): Promise<{ files: FileRecord[]; isBeforeJob?: boolean } | { correction: Correction } | undefined> {
+): Promise<{ files: FileRecord[]; isCutShort?: boolean } | { manifest: Manifest } | undefined> {
   const { records } = service;
   const markers = await oldestMarkers(records, cursor, cursor.search?.batchSize ?? MAX_BATCH_FILES);
   const [first] = markers;
   if (!first) return undefined;
-  const jobAt = markers.findIndex(({ isJob }) => isJob);
-  if (jobAt !== 0)
-    return {
-      files: await pendingFiles(service, markers.slice(0, jobAt < 0 ? undefined : jobAt)),
-      isBeforeJob: jobAt > 0,
-    };
-  const job = await records.get(jobAddress(first.id));
-  if (isUnfinished(job)) return { correction: { ...(job.request as CorrectionRequest), job: job.id } };
+  const otherAt = markers.findIndex(({ isJob, isDelivery }) => isJob ?? isDelivery);
+  if (otherAt !== 0) {
+    const files = await pendingFiles(service, markers.slice(0, otherAt < 0 ? undefined : otherAt));
+    const partAt = files.findIndex(({ deliveries }) => deliveries);
+    const delivery = files[0]?.deliveries?.at(-1);
+    const manifest = delivery && (await manifestOfDelivery(service, cursor, delivery, files[0]));
+    return manifest
+      ? { manifest }
+      : { files: files.slice(0, partAt < 0 ? undefined : partAt), isCutShort: otherAt > 0 || partAt > 0 };
+  }
+  const manifest = first.isJob
+    ? await manifestOfJob(service, first.id)
+    : await manifestOfDelivery(service, cursor, first);
+  if (manifest) return { manifest };
   await records.deleteEach([markerAddress(first)]);
   return { files: [] };
+}
+
+async function manifestOfJob({ records }: Service, id: string): Promise<Manifest | undefined> {
+  const job = await records.get(jobAddress(id));
+  return isUnfinished(job) ? { files: [], correction: { ...(job.request as CorrectionRequest), job: id } } : undefined;
 }
 
 async function pendingFiles({ records }: Service, markers: readonly Marker[]): Promise<FileRecord[]> {

@@ -15,7 +15,8 @@ import { allFiles, type KnownFile } from "../inbox/all-files.ts";
 import { downloadFile } from "../inbox/content.ts";
 import { type FileRecord, placeOf, recordAddress } from "../inbox/files.ts";
 import { followLog } from "../inbox/log-notes.ts";
-import { nameOf } from "../ingest/fetch.ts";
+import { routesOf } from "../inbox/routes.ts";
+import { originOf } from "../ingest/fetch.ts";
 import { loadLimitsOf } from "../ingest/limits.ts";
 import { loadSettingsOf } from "../ingest/load-settings.ts";
 import { refreshDerived } from "../ingest/refresh.ts";
@@ -153,8 +154,7 @@ class LandedFiles {
         throw error;
       }
       yield {
-        id: file.id,
-        key: nameOf(file),
+        ...originOf(this.service, file),
         path,
         hasQuarantinedRows: file.state === "loaded" && Boolean(file.rows?.rejected),
       };
@@ -168,10 +168,15 @@ class LandedFiles {
     if (dryRun) return;
     const { lake, records, landing } = this.service;
     const file = this.#byId.get(id) as KnownFile;
-    const copies = lake.redactedFiles(file.table);
-    await (copy ? copies.upload(copy.path, id) : copies.delete([id]));
-    await copies.purgeDeleted?.();
-    await records.update(recordAddress(file), (record) => record && { ...record, discarded: { copySize: copy?.size } });
+    const [{ tables = [] } = {}] = await routesOf(this.service, [file.key]);
+    // Every table that the file feeds loses the object, and so needs the copy.
+    for (const table of new Set([file.table, ...tables])) {
+      const copies = lake.redactedFiles(table);
+      await (copy ? copies.upload(copy.path, id) : copies.delete([id]));
+      await copies.purgeDeleted?.();
+      const discarded = { copySize: copy?.size };
+      await records.update(recordAddress({ ...file, table }), (record) => record && { ...record, discarded });
+    }
     await landing.remove(file);
   }
 

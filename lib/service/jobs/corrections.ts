@@ -5,7 +5,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
 import { putMarker, versionsOfKey } from "../inbox/files.ts";
-import { routeOf } from "../landing/routing.ts";
+import { routesOf } from "../inbox/routes.ts";
 import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
@@ -43,12 +43,13 @@ export async function submitErase(service: Service, table: string, request: Eras
 
 /** Takes keys that may have been deleted, and unloads those whose tables ask for that. */
 export async function unloadDeleted(service: Service, keys: readonly string[]): Promise<void> {
-  await mapConcurrently(keys, PARALLEL_CALLS, async (key) => {
-    const route = routeOf(key);
-    if (route.kind !== "table" || settingsOf(service.settings, route.table).onDelete !== "unload") return;
-    const versions = await versionsOfKey(service.records, key);
+  const routes = await routesOf(service, keys);
+  const fed = keys.flatMap((key, at) => routes[at]?.tables.map((table) => ({ table, key })) ?? []);
+  await mapConcurrently(fed, PARALLEL_CALLS, async ({ table, key }) => {
+    if (settingsOf(service.settings, table).onDelete !== "unload") return;
+    const versions = await versionsOfKey(service.records, { table, key });
     const counts = versions.some(({ state }) => state === "loaded" || state === "pending");
     if (counts && !versions.some(({ discarded }) => discarded) && !(await service.landing.has(key)))
-      await submitCorrection(service, route.table, { type: "unload", key, ifDeleted: true });
+      await submitCorrection(service, table, { type: "unload", key, ifDeleted: true });
   });
 }

@@ -28,14 +28,14 @@ export async function runOperation(
 ): Promise<JobResult> {
   if (request.type === "backfill") {
     const { prefix = "", startAfter } = request;
-    const within = (key?: string): string | undefined => key && `${name}/${key}`;
-    const range = { prefix: `${name}/${prefix}`, startAfter: within(startAfter) };
-    const { pending, stoppedAfter } = await backfill(service, range, deadline);
+    const folder = settingsOf(service.settings, name).source ? "" : `${name}/`;
+    const range = { prefix: folder + prefix, startAfter: startAfter && folder + startAfter };
+    const { pending, stoppedAfter } = await backfill(service, name, range, deadline);
     if (!stoppedAfter) return { metrics: { pending } };
     throw new AlluviumError(
       "LIMIT_EXCEEDED",
       `The backfill ran out of time after ${pending} files. Start another with startAfter set to ` +
-        `${JSON.stringify(stoppedAfter.slice(name.length + 1))}.`,
+        `${JSON.stringify(stoppedAfter.slice(folder.length))}.`,
     );
   }
   const [hold] = request.type === "vacuum" && !request.dryRun ? await holdsOn(service, name) : [];

@@ -80,8 +80,12 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
   }),
   z.strictObject({
     type: z.literal("backfill"),
-    prefix: z.string().max(900).optional().describe("Within the table's landing folder."),
-    startAfter: z.string().max(1024).optional().describe("Skips keys up to this one, likewise within that folder."),
+    prefix: z
+      .string()
+      .max(900)
+      .optional()
+      .describe("Within the table's landing folder, or within the bucket if it has a source."),
+    startAfter: z.string().max(1024).optional().describe("Skips keys up to this one, likewise."),
   }),
 ]);
 

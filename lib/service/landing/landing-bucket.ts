@@ -14,11 +14,20 @@ export interface LandedObject {
 
 export interface ListedObject extends LandedObject {
   readonly isLatest: boolean;
+  /** When its key was next deleted, if it was. It is 0 where the bucket does not know when. */
+  readonly deletedAt?: number;
 }
 
 export interface LandingBucket {
-  /** Every version under `prefix`, in order of key, and for each key newest first. */
-  versions(prefix: string, startAfter?: string): AsyncIterable<ListedObject>;
+  /**
+   * Every version under `prefix`, in order of key, and for each key newest first. A folder leaves out the files that
+   * may still be growing, unless `withNewest` is set.
+   */
+  versions(
+    prefix: string,
+    startAfter?: string,
+    options?: { readonly withNewest?: boolean },
+  ): AsyncIterable<ListedObject>;
   /** Fails with `NOT_FOUND` when that version is gone or archived. */
   download(object: LandedObject, file: string): Promise<void>;
   /** Fails likewise. */

@@ -19,12 +19,19 @@ export class S3Landing implements LandingBucket {
 
   async *versions(prefix: string, startAfter?: string): AsyncGenerator<ListedObject> {
     let page: Partial<ListObjectVersionsCommandOutput> = { NextKeyMarker: startAfter };
+    let deletions = new Map<string | undefined, number[]>();
     do {
+      // A key's deletions come before its older versions, and so may be on the page before.
+      deletions = new Map([[page.NextKeyMarker, deletions.get(page.NextKeyMarker) ?? []]]);
       const markers = { KeyMarker: page.NextKeyMarker, VersionIdMarker: page.NextVersionIdMarker };
       const command = new ListObjectVersionsCommand({ Bucket: this.#bucket, Prefix: prefix, ...markers });
       page = await this.#call(this.#clients.retrying.send(command));
+      for (const { Key, LastModified } of page.DeleteMarkers ?? [])
+        deletions.set(Key, [...(deletions.get(Key) ?? []), Number(LastModified)]);
       for (const { Key = "", Size, IsLatest = false, ...version } of page.Versions ?? []) {
-        yield { ...landed(Key, Size, version), isLatest: IsLatest };
+        const object = landed(Key, Size, version);
+        const later = IsLatest ? [] : (deletions.get(Key) ?? []).filter((time) => time >= object.landedAt);
+        yield { ...object, isLatest: IsLatest, ...(later.length > 0 && { deletedAt: Math.min(...later) }) };
       }
     } while (page.IsTruncated);
   }

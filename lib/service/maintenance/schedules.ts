@@ -1,4 +1,4 @@
-import { type Settings, settingsOf } from "../settings/index.ts";
+import { allSettings, type Settings, settingsOf } from "../settings/index.ts";
 
 const DEFAULT_SCHEDULE = "rate(1 hour)";
 
@@ -20,7 +20,7 @@ export interface Timer {
 export function timersOf(settings: Settings): Timer[] {
   const schedules = new Set([
     DEFAULT_SCHEDULE,
-    ...Object.keys(settings.tables).map((name) => scheduleOf(settings, name)),
+    ...allSettings(settings).map(({ maintenance }) => maintenance?.schedule ?? DEFAULT_SCHEDULE),
   ]);
   schedules.delete("off");
   return [

@@ -33,7 +33,9 @@ export async function announceRejections(service: Service, table: string, files:
 export async function announceUnsent({ records }: Service, bus: EventBus, table: string): Promise<void> {
   const { files = [] } = (await records.get(unsentAddress(table))) ?? {};
   if (files.length === 0) return;
-  const current = await mapConcurrently(files, PARALLEL_CALLS, (file) => records.get(recordAddress(file)));
+  const current = await mapConcurrently(files, PARALLEL_CALLS, (file) =>
+    records.get(recordAddress({ ...file, table })),
+  );
   const rejected = current.flatMap((record) => (record?.state === "rejected" ? [reportOf(record)] : []));
   await bus.send(noticesOf(table, rejected));
   const sent = new Set(files.map(({ id }) => id));

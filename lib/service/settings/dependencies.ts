@@ -1,3 +1,4 @@
+import { settingsOf } from "./entries.ts";
 import type { Settings, TableSettings } from "./schema.ts";
 
 const NOT_CODE = /'(?:[^']|'')*'|--.*|\/\*[\s\S]*?\*\//g;
@@ -30,7 +31,7 @@ export function sourcesOf(table: TableSettings, candidates: readonly string[]): 
 
 /** The settings of the table at the start of a chain of followers. */
 export function originOf(settings: Settings, table: string): TableSettings {
-  const own = settings.tables[table] ?? {};
+  const own = settingsOf(settings, table);
   return own.from ? originOf(settings, own.from) : own;
 }
 

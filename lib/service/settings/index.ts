@@ -1,2 +1,3 @@
-export { loadSettings, parseSettings, settingsOf } from "./load.ts";
+export { allSettings, namedTables, settingsOf } from "./entries.ts";
+export { loadSettings, parseSettings } from "./load.ts";
 export { type Settings, settingsSchema, type TableSettings, tableSettingsSchema } from "./schema.ts";

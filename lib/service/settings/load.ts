@@ -3,7 +3,7 @@ import { parse as parseYaml } from "yaml";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { validate } from "../validation.ts";
 import { findCycle } from "./dependencies.ts";
-import { type Settings, settingsSchema, type TableSettings } from "./schema.ts";
+import { type Settings, settingsSchema } from "./schema.ts";
 
 /** Checks settings from any source; `origin` names that source in errors. */
 export function parseSettings(value: unknown, origin: string): Settings {
@@ -29,9 +29,4 @@ export function loadSettings(file: string): Settings {
     });
   }
   return parseSettings(value, file);
-}
-
-/** A table with no entry is an append table. */
-export function settingsOf({ tables }: Settings, name: string): TableSettings {
-  return (Object.hasOwn(tables, name) && tables[name]) || {};
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
-import { FORMAT_NAMES, hasKeys, MODE_NAMES, modeNameOf, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
+import { FORMAT_NAMES, MODE_NAMES, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
+import { compilePattern } from "../../patterns.ts";
 import { parseDuration, parseSize } from "../../units.ts";
+import { checkCombinations, checkEntries } from "./combinations.ts";
 import { parseSchedule } from "./schedule.ts";
-import { isTableName, TABLE_NAME_RULE } from "./table-name.ts";
+import { isEntryName, TABLE_NAME_RULE } from "./table-name.ts";
 
 function acceptedBy<T>(parse: (value: T) => unknown): (value: T, context: z.RefinementCtx) => void {
   return (value, context) => {
@@ -91,15 +93,37 @@ const maintenanceSchema = z.strictObject({
     .describe("How long replaced files are kept for time travel, such as 7d."),
 });
 
+const patterns = z.array(text.superRefine(acceptedBy(compilePattern)));
+
+const deliverySchema = z.strictObject({
+  marker: text
+    .regex(/^[^/]+$/, "Give a file's name, with no folder.")
+    .superRefine(acceptedBy(compilePattern))
+    .describe("The name of the file that is written last, such as _SUCCESS."),
+  timeout: durationSchema.optional().describe("An alarm is raised when files have waited this long. 6h by default."),
+});
+
 const tableShape = z.strictObject({
+  source: patterns
+    .min(1)
+    .optional()
+    .describe("Patterns of the keys that feed it, in place of its folder. {name} becomes a column."),
+  ignore: patterns.optional().describe("Patterns of keys to leave alone."),
+  delivery: deliverySchema.optional().describe("A folder's files load as one, once its marker is there."),
   mode: z.enum(MODE_NAMES).optional().describe("append by default."),
   format: z.enum(FORMAT_NAMES).optional().describe("Found from each file by default."),
-  keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge."),
+  keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge or a snapshot."),
   sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
   deleteWhen: condition.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
   deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
   preset: z.enum(PRESET_NAMES).optional().describe("Reads one product's files, such as its logs or its change events."),
   history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
+  maxDeleteShare: z
+    .number()
+    .min(0)
+    .max(1)
+    .optional()
+    .describe("A snapshot that deletes more of the table is rejected. 0.5 by default."),
   exclude: columnNames.optional().describe("Columns that are read but not stored."),
   columns: z
     .record(text, text.superRefine(acceptedBy(SETTING_CHECKS.columnType)))
@@ -143,6 +167,7 @@ const tableShape = z.strictObject({
     })
     .optional(),
   excel: z.strictObject({ sheet: text.optional().describe("The sheet to load, if there are several.") }).optional(),
+  zip: z.strictObject({ entries: patterns.min(1).optional().describe("Patterns of the entries to load.") }).optional(),
   debezium: debeziumSchema.optional(),
   properties: z
     .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))
@@ -159,60 +184,37 @@ const tableShape = z.strictObject({
     .array(text.superRefine(acceptedBy(SETTING_CHECKS.selectItem)))
     .min(1)
     .optional()
-    .describe("Spark SQL expressions over the rows of `from`."),
-  where: condition.optional().describe("A Spark SQL condition on the rows of `from`."),
+    .describe("Spark SQL expressions over landed rows, or those of `from`."),
+  where: condition.optional().describe("A Spark SQL condition on landed rows, or those of `from`."),
   query: text.optional().describe("A SELECT over other tables, computed again when they change."),
 });
 
 /** One table's settings as they were written, with no defaults applied. */
 export type TableSettings = z.input<typeof tableShape>;
 
-const MERGE_ONLY = ["keys", "sequenceBy", "deleteWhen", "deleteRetention", "history"] as const;
+export const tableSettingsSchema = tableShape.superRefine((table, context) => checkCombinations(table, context, []));
 
-function checkCombinations(table: TableSettings, context: z.RefinementCtx): void {
-  const refuse = (key: keyof TableSettings, message: string): void =>
-    context.addIssue({ code: "custom", path: [key], message });
-  const merges = hasKeys(modeNameOf(table));
-  if (merges && !table.keys) refuse("keys", "A merge needs keys, the columns that identify a row.");
-  for (const key of MERGE_ONLY) {
-    if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
-  }
-  if (merges && table.history && !table.sequenceBy && table.preset !== "debezium")
-    refuse("history", "history needs sequenceBy, to order each key's states.");
-  if (table.mode === "overwrite-partitions" && !table.partitionBy?.length) {
-    refuse("partitionBy", "mode: overwrite-partitions needs partitionBy.");
-  }
-  if (table.partitionBy?.length && table.clusterBy?.length)
-    refuse("clusterBy", "Use partitionBy or clusterBy, not both.");
-  const names = Object.entries(table.renamed ?? {})
-    .flat(2)
-    .map((name) => name.toLowerCase());
-  if (new Set(names).size < names.length)
-    refuse("renamed", "A name appears twice. List every earlier name under the newest.");
-  for (const key of ["renamed", "onReplace", "onDelete"] as const) {
-    if (table[key] && (table.from || table.query))
-      refuse(key, "A computed table takes no files. Set this on its source.");
-  }
-  if (table.from && table.query) refuse("query", "Use from or query, not both.");
-  for (const key of ["select", "where"] as const) {
-    if (table[key] && !table.from) refuse(key, "This needs from, the table to read.");
-  }
-}
-
-export const tableSettingsSchema = tableShape.superRefine(checkCombinations);
-
-export const settingsSchema = z.strictObject({
-  tables: z
-    .record(
-      z.string().refine(isTableName, TABLE_NAME_RULE),
-      // YAML reads a name with nothing under it as null.
-      tableSettingsSchema.nullable().transform((table): TableSettings => table ?? {}),
-    )
-    .nullish()
-    .transform((tables) => tables ?? {})
-    .describe("By name. Each takes the files under the folder of its name in the landing bucket."),
-});
+export const settingsSchema = z
+  .strictObject({
+    defaults: tableShape
+      .omit({ source: true, from: true, query: true })
+      .optional()
+      .describe("Beneath every table's own settings, and for folders with no entry."),
+    autoCreate: z.boolean().optional().describe("Whether a folder with no entry becomes a table. True by default."),
+    tables: z
+      .record(
+        z.string().refine(isEntryName, TABLE_NAME_RULE),
+        // YAML reads a name with nothing under it as null.
+        tableShape.nullable().transform((table): TableSettings => table ?? {}),
+      )
+      .nullish()
+      .transform((tables) => tables ?? {})
+      .describe("By name. A name with {parts} of its source stands for many tables."),
+  })
+  .superRefine((settings, context) => checkEntries(settings, context));
 
 export interface Settings {
+  readonly defaults?: TableSettings;
+  readonly autoCreate?: boolean;
   readonly tables: Readonly<Record<string, TableSettings>>;
 }

@@ -2,12 +2,15 @@ import { excerpt, unreadable } from "../../report/rejection.ts";
 
 const MAX_KEY_LENGTH = 1000;
 const MAX_DEPTH = 1000;
+const MAX_ARRAYS_NOTED = 20;
 
 interface Level {
   readonly closer: string;
   /** Of the member being read, in an object. */
   key?: string;
   expectsKey: boolean;
+  /** Of an array that is in no other. */
+  readonly place?: string;
 }
 
 /**
@@ -23,14 +26,18 @@ export class InnerArray {
   #inString = false;
   #escaped = false;
   #isFound = false;
-  readonly #otherArrays = new Set<string>();
+  /** By path, how many objects each of the first few other arrays holds. */
+  readonly #otherArrays = new Map<string, number>();
+  /** How many have ended. */
+  documents = 0;
 
-  /** With no path it keeps nothing, and only finds the `arrays`. */
+  /** With no path it keeps nothing, and only finds the `arraysOfObjects`. */
   constructor(private readonly path?: string) {}
 
-  /** The paths of the first few other arrays. */
-  get arrays(): string[] {
-    return [...this.#otherArrays];
+  /** Their paths, the longest first. */
+  get arraysOfObjects(): string[] {
+    const filled = [...this.#otherArrays].filter(([, count]) => count > 0);
+    return filled.sort(([, a], [, b]) => b - a).map(([path]) => path);
   }
 
   push(chunk: string): string {
@@ -83,8 +90,11 @@ export class InnerArray {
   #open(character: string): void {
     const place = character === "[" && this.#insideFrom === undefined ? this.#place() : undefined;
     if (place && place === this.path) [this.#insideFrom, this.#isFound] = [this.#levels.length, true];
-    else if (place && this.#otherArrays.size < 5) this.#otherArrays.add(place);
-    if (this.#levels.push({ closer: character === "{" ? "}" : "]", expectsKey: character === "{" }) > MAX_DEPTH)
+    else if (place && this.#otherArrays.size < MAX_ARRAYS_NOTED) this.#otherArrays.set(place, 0);
+    const within = character === "{" ? this.#levels.at(-1)?.place : undefined;
+    if (within && this.#otherArrays.has(within))
+      this.#otherArrays.set(within, (this.#otherArrays.get(within) ?? 0) + 1);
+    if (this.#levels.push({ closer: character === "{" ? "}" : "]", expectsKey: character === "{", place }) > MAX_DEPTH)
       throw unreadable(`The JSON document nests over ${MAX_DEPTH} deep. Flatten it.`);
   }
 
@@ -92,10 +102,13 @@ export class InnerArray {
     if (this.#levels.pop()?.closer !== character) throw malformed(character);
     if (this.#levels.length === this.#insideFrom) this.#insideFrom = undefined;
     const endsDocument = character === "}" && this.#levels.length <= 1 && this.#levels[0]?.closer !== "}";
+    if (endsDocument) this.documents++;
     if (!endsDocument || this.path === undefined) return;
     if (!this.#isFound) {
-      const others = this.arrays.length > 0 ? `It has ${this.arrays.map(excerpt).join(" and ")}` : "It has none";
-      throw unreadable(`A document in the file has no array at ${this.path}. ${others}. Correct json.records.`);
+      const others = this.arraysOfObjects.slice(0, 5).map(excerpt).join(" and ");
+      throw unreadable(
+        `A document in the file has no array at ${this.path}. Correct json.records${others && `, which could be ${others}`}.`,
+      );
     }
     this.#isFound = false;
   }

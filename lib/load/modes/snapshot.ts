@@ -1,0 +1,165 @@
+/** Each file or delivery is the whole table. Only its differences from the table are written. */
+
+import { defaultOf, generationOf } from "../../delta/data/constraints.ts";
+import { isIdentity } from "../../delta/data/new-rows.ts";
+import { Relation } from "../../delta/engine/relation.ts";
+import { column, compare, isNull, literal, not } from "../../delta/expression/ast.ts";
+import type { Clause } from "../../delta/operations/merge/bind.ts";
+import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
+import { findField, typeName } from "../../delta/protocol/types.ts";
+import { AlluviumError } from "../../errors.ts";
+import {
+  countByFile,
+  deleteColumn,
+  firstPerKey,
+  highestOf,
+  ownColumns,
+  sourceColumns,
+} from "../engine/source-columns.ts";
+import type { Settings } from "../settings/settings.ts";
+import { isAddedColumn, VALIDITY } from "../table/definition.ts";
+import { ALIASES, equalOn, eventColumns, quoted, quotedText } from "../table/lookup.ts";
+import { keyedMode } from "./change-events.ts";
+import type { EventMerge, EventTarget, Mode } from "./mode.ts";
+
+const DEFAULT_DELETE_SHARE = 0.5;
+
+const keyed = keyedMode(mergeSnapshot);
+
+export const snapshot: Mode = {
+  ...keyed,
+  isWholeTable: true,
+  // A key has one row, whatever its sequence.
+  checkFile: async (rows, settings, unit) => keyed.checkFile?.(rows, byKeyAlone(settings), unit),
+  canShareCommit: (_, __, ___, { together }) => together === true,
+  checkMerge({ numTargetRowsDeleted = 0, numTargetRowsUpdated = 0, numRowsChanged = 0, numRowsKept = 0 }, settings) {
+    const gone = numTargetRowsDeleted + numTargetRowsUpdated - numRowsChanged;
+    const share = settings.maxDeleteShare ?? DEFAULT_DELETE_SHARE;
+    if (gone <= share * (gone + numRowsKept)) return;
+    throw new AlluviumError(
+      "BAD_VALUE",
+      `The snapshot would delete ${gone} of the table's ${gone + numRowsKept} rows, past the maxDeleteShare of ${share}. ` +
+        "If it is only one part, set delivery.marker. If it is whole, set maxDeleteShare to 1 and retry it.",
+    );
+  },
+};
+
+const byKeyAlone = (settings: Settings): Settings => ({ ...settings, sequenceBy: undefined, preset: undefined });
+
+async function mergeSnapshot(target: EventTarget, landed: Relation): Promise<EventMerge> {
+  const { settings, work } = target;
+  const [isChanged, isNewState] = [work.engine.hidden("isChanged"), work.engine.hidden("isNewState")];
+  const { keys } = eventColumns(landed, settings);
+  const rows = await onePerKey(withAllColumns(landed, target), keys, settings);
+  const { kept, changed } = await compareWithTable(target, rows, keys);
+  const marked = rows
+    .joinUsing(changed.with([{ name: isChanged, expression: literal(true) }]), keys, "left")
+    .with([{ name: isChanged, expression: not(isNull(column(isChanged))) }]);
+  const fresh = Relation.union([rows.joinUsing(kept, keys, "anti"), rows.joinUsing(changed, keys, "semi")]);
+  const applied = await countByFile([fresh]);
+  const counts = [...(await countByFile([landed]))].map(([file, all]) => [
+    file,
+    { applied: applied.get(file) ?? 0, repeated: all - (applied.get(file) ?? 0) },
+  ]);
+  const common = {
+    counts: Object.fromEntries(counts),
+    remembered: {},
+    metrics: { numRowsKept: await kept.count(), numRowsChanged: await changed.count() },
+  };
+  const [all, differs] = [
+    { assignments: "all", except: [isChanged, isNewState] } as const,
+    sqlOf(`source.${quoted(isChanged)}`),
+  ];
+  if (!settings.history) {
+    const clauses: Clause[] = [
+      { when: "matched", action: "update", ...all, condition: differs },
+      { when: "notMatched", action: "insert", ...all },
+      { when: "notMatchedBySource", action: "delete" },
+    ];
+    return { ...common, rows: ownColumns(marked), request: { ...ALIASES, on: sqlOf(equalOn(keys)), clauses } };
+  }
+
+  // A changed key is in the source twice: once to end its state, and once, matching nothing, to begin the next.
+  const flagged = (part: Relation, value: boolean): Relation =>
+    ownColumns(part).with([{ name: isNewState, expression: literal(value) }]);
+  const isCurrent = `target.${VALIDITY.to} IS NULL`;
+  const endingAt = (time: string): { action: "update"; assignments: ReturnType<typeof parseAssignments> } => ({
+    action: "update",
+    assignments: parseAssignments({ [VALIDITY.to]: `greatest(${time}, target.${VALIDITY.from})` }),
+  });
+  const clauses: Clause[] = [
+    { when: "matched", ...endingAt(`source.${VALIDITY.from}`), condition: differs },
+    { when: "notMatched", action: "insert", ...all, condition: sqlOf(`source.${quoted(isNewState)}`) },
+    { when: "notMatchedBySource", ...endingAt(await timeOf(target, landed)), condition: sqlOf(isCurrent) },
+  ];
+  const on = sqlOf(`${equalOn(keys)} AND ${isCurrent} AND NOT source.${quoted(isNewState)}`);
+  return {
+    ...common,
+    rows: Relation.union([flagged(marked, false), flagged(fresh, true)]),
+    request: { ...ALIASES, on, clauses },
+  };
+}
+
+/** A column that the snapshot lacks is null in it, unless the table fills that column. */
+function withAllColumns(rows: Relation, { definition, settings }: EventTarget): Relation {
+  const { sequence } = eventColumns(rows, settings);
+  const lacking = definition.schema.fields.filter(
+    (each) =>
+      !rows.names.includes(each.name) &&
+      !(isAddedColumn(each.name, settings) || isIdentity(each) || generationOf(each) || defaultOf(each)),
+  );
+  return rows
+    .where(not(column(deleteColumn(rows.engine))))
+    .with(lacking.map(({ name, type }) => ({ name, type, expression: literal(null) })))
+    .with(sequence && settings.history ? [{ name: VALIDITY.from, expression: column(sequence) }] : []);
+}
+
+/** Equal rows count once, in one file or in two parts of a delivery. */
+async function onePerKey(rows: Relation, keys: readonly string[], settings: Settings): Promise<Relation> {
+  if ((await rows.repeated(keys).limit(1).count()) === 0) return rows;
+  const { file } = sourceColumns(rows.engine);
+  const added = rows.names.filter((name) => isAddedColumn(name, settings));
+  const asOneFile = rows.without(...added).with([{ name: file, expression: literal(0), type: "integer" }]);
+  await keyed.checkFile?.(asOneFile, byKeyAlone(settings), "line");
+  return firstPerKey(rows, keys).store();
+}
+
+/** The keys that the table has now, and those of them whose rows differ. Lineage and the sequence are not compared. */
+async function compareWithTable(
+  { settings, lookUp }: EventTarget,
+  rows: Relation,
+  keys: readonly string[],
+): Promise<{ kept: Relation; changed: Relation }> {
+  const { sequence } = eventColumns(rows, settings);
+  const compared = ownColumns(rows).names.filter(
+    (name) => !keys.includes(name) && name !== sequence && !isAddedColumn(name, settings),
+  );
+  const validity = settings.history ? Object.values(VALIDITY) : [];
+  const typed = rows.with(settings.history ? [{ name: VALIDITY.to, expression: column(VALIDITY.from) }] : []);
+  const stored = await lookUp(typed, { by: keys, others: [...compared, ...validity] });
+  const theirs = (name: string): string =>
+    keys.includes(name) ? name : rows.engine.hidden(`was${stored.names.indexOf(name)}`);
+  const current = stored.where(settings.history ? isNull(column(VALIDITY.to)) : undefined);
+  const differing = await rows
+    .joinUsing(current.rename(theirs), keys)
+    .whereDifferent(compared.map((name) => [name, theirs(name)]))
+    .pick([...keys, ...(settings.history ? [VALIDITY.from, theirs(VALIDITY.from)] : [])])
+    .store();
+  const backwards = sequence && differing.where(compare("<", column(VALIDITY.from), column(theirs(VALIDITY.from))));
+  const [older] = backwards ? await backwards.pick([VALIDITY.from, theirs(VALIDITY.from)]).texts(1) : [];
+  if (older)
+    throw new AlluviumError(
+      "BAD_VALUE",
+      `A row has ${sequence} = ${older[0]}, but the table has its key from ${older[1]}. Land snapshots in their order.`,
+    );
+  return { kept: current.pick(keys), changed: differing.pick(keys) };
+}
+
+/** Spark SQL for when the keys that the snapshot lacks were gone: the latest time in it. */
+async function timeOf({ settings, definition, times }: EventTarget, rows: Relation): Promise<string> {
+  const { sequence = VALIDITY.from } = eventColumns(rows, settings);
+  const [[time] = []] = await highestOf(times ?? rows, sequence).texts(1);
+  const type = typeName(findField(definition.schema, VALIDITY.from)?.type ?? "timestamp");
+  if (time) return `CAST(${quotedText(time)} AS ${type})`;
+  return type === "timestamp" ? "current_timestamp()" : `target.${VALIDITY.from}`;
+}

@@ -1,0 +1,101 @@
+/** What `select` and `where` ask of a table's source rows. */
+
+import { childrenOf, column, columnsOf, type Expression } from "../../delta/expression/ast.ts";
+import { parseExpression, parseSelectItem } from "../../delta/expression/parse.ts";
+import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
+import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
+
+export interface SelectItem {
+  readonly name: string;
+  readonly expression: Expression;
+  /** As it is written. */
+  readonly text: string;
+}
+
+export interface Selection {
+  readonly items: readonly (SelectItem | "*")[];
+  readonly where?: SelectItem;
+  /** Every declared column, also those that are only read. */
+  readonly declared: StructType;
+}
+
+const TAKES_TEXT =
+  /^([lrb]?trim|upper|lower|[ul]case|initcap|[lr]pad|substr(ing)?|left|right|replace|translate|split(_part)?|regexp_\w+|concat_ws)$/i;
+
+export function parseSelect(select: readonly string[] = ["*"]): Selection["items"] {
+  return select.map((text) => {
+    if (text.trim() === "*") return "*";
+    const { expression, alias } = parseSelectItem(text);
+    return {
+      name: alias ?? (expression.kind === "column" ? (expression.path.at(-1) as string) : text),
+      expression,
+      text,
+    };
+  });
+}
+
+export function selectionOf(
+  select: readonly string[] | undefined,
+  where: string | undefined,
+  declared: StructType,
+): Selection {
+  return {
+    items: parseSelect(select).map((item) => (item === "*" ? item : { ...item, name: cleanName(item.name) })),
+    where: where === undefined ? undefined : { name: "where", expression: parseExpression(where), text: where },
+    declared,
+  };
+}
+
+/** The columns that the items give for some input. An item takes the place of an earlier one with its name. */
+export function expandItems(items: Selection["items"], input: StructType): SelectItem[] {
+  const all = items.flatMap((item) => (item === "*" ? input.fields.map(({ name }) => passedOn(name)) : item));
+  const named = new Map(items.flatMap((item) => (item === "*" ? [] : [[nameKey(item.name), item] as const])));
+  return [...new Map(all.map((item) => [nameKey(item.name), named.get(nameKey(item.name)) ?? item])).values()];
+}
+
+export function passedOn(name: string): SelectItem {
+  return { name, expression: column(name), text: name };
+}
+
+/** The column that an item copies, if it does no more. */
+export function copiedColumn({ expression }: SelectItem): string | undefined {
+  return expression.kind === "column" && expression.path.length === 1 ? expression.path[0] : undefined;
+}
+
+export function columnsRead({ items, where }: Selection): string[] {
+  return [...items, ...(where ? [where] : [])].flatMap((item) =>
+    item === "*" ? [] : columnsOf(item.expression).map(([name]) => name as string),
+  );
+}
+
+/** The types to read a file's columns as, given those of the table. What an expression gives says nothing of its input. */
+export function inputTypes(selection: Selection, known: StructType): StructType {
+  const items = selection.items.filter((item) => item !== "*");
+  const read = new Set(columnsRead(selection).map(nameKey));
+  const isComputed = (name: string): boolean =>
+    items.some((item) => nameKey(item.name) === nameKey(name) && nameKey(copiedColumn(item) ?? "") !== nameKey(name));
+  const own = known.fields.flatMap((each): StructField[] =>
+    !isComputed(each.name) ? [each] : read.has(nameKey(each.name)) ? [field(each.name, "void")] : [],
+  );
+  const types = new Map(own.map((each) => [nameKey(each.name), each]));
+  const suggest = (name: string | undefined, type: StructField["type"] | undefined): void => {
+    if (name && type && (types.get(nameKey(name))?.type ?? "void") === "void")
+      types.set(nameKey(name), field(name, type));
+  };
+  for (const item of items) suggest(copiedColumn(item), fieldFor(known, item.name)?.type);
+  // A file whose codes all look like numbers would otherwise give trim(code) the number 1.1 for "1.10".
+  for (const name of items.flatMap(({ expression }) => readAsText(expression)))
+    if (isComputed(name) || !selection.items.includes("*")) suggest(name, "string");
+  return struct([...types.values()]);
+}
+
+function readAsText(node: Expression): string[] {
+  const operands = childrenOf(node);
+  const joinsText =
+    node.kind === "call" &&
+    /^concat$/i.test(node.name) &&
+    operands.some((each) => each.kind === "literal" && each.type === "string");
+  const texts = joinsText ? operands : node.kind === "call" && TAKES_TEXT.test(node.name) ? operands.slice(0, 1) : [];
+  const own = texts.flatMap((each) => (each.kind === "column" && each.path.length === 1 ? each.path : []));
+  return [...own, ...operands.flatMap(readAsText)];
+}

@@ -1,0 +1,102 @@
+/** Finds a delivery's files in the landing bucket, so that the order in which their events come does not matter. */
+
+import { mapConcurrently } from "../../concurrently.ts";
+import {
+  type Delivery,
+  type FileRecord,
+  fileIdOf,
+  inLandingOrder,
+  newRecord,
+  recordAddress,
+  versionsOfKey,
+} from "../inbox/files.ts";
+import { routesOf } from "../inbox/routes.ts";
+import { asWaiting } from "../inbox/waiting.ts";
+import type { ListedObject } from "../landing/landing-bucket.ts";
+import { folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
+import { readDocument } from "../records/documents.ts";
+import { PARALLEL_CALLS } from "../records/record-table.ts";
+import type { Service } from "../service.ts";
+import { settingsOf } from "../settings/index.ts";
+import type { RebuildFiles, RebuildPlan } from "./rebuild-view.ts";
+
+/** A listing gives whole seconds. */
+const CLOCK_TICK_MS = 1000;
+
+/** The files that were in the marker's folder, at any depth, when it was written. Undefined if the marker is gone. */
+export async function filesOfDelivery(
+  service: Service,
+  table: string,
+  delivery: Delivery,
+): Promise<FileRecord[] | undefined> {
+  if (service.rebuild) return filesInPlan(service, service.rebuild.plan, table, delivery);
+  const listed: ListedObject[] = [];
+  for await (const object of service.landing.versions(folderOf(delivery.key), undefined, { withNewest: true }))
+    listed.push(object);
+  const marker = listed.find((object) => fileIdOf(object) === delivery.id);
+  if (!marker) return undefined;
+
+  const versions = await versionsByKey(service, table, marker, listed);
+  const known = await mapConcurrently(versions, PARALLEL_CALLS, ([{ key }]) =>
+    versionsOfKey(service.records, { table, key }),
+  );
+  const isIn = ({ deliveries = [] }: FileRecord): boolean => deliveries.some(({ id }) => id === delivery.id);
+  const asOfMarker = versions.map((all, at) => {
+    const records = known[at] ?? [];
+    const found = all.find(({ landedAt }) => landedAt <= marker.landedAt);
+    const standing = found && (found.deletedAt ?? Infinity) > marker.landedAt ? found : undefined;
+    // Without versioning, only its record tells of a file that has been replaced since. Fetching it rejects the delivery.
+    const lost = records.find(
+      ({ id, state, landedAt }) =>
+        state === "waiting" && landedAt < marker.landedAt + CLOCK_TICK_MS && !all.some((each) => fileIdOf(each) === id),
+    );
+    return inLandingOrder(records).findLast(isIn) ?? standing ?? (found ? undefined : lost);
+  });
+  // A copy of a folder may write the marker first. Newer files count too, unless they show that another delivery has begun.
+  const isUntouched =
+    marker.isLatest &&
+    known.flat().every(({ state }) => state === "waiting") &&
+    versions.every(([newest], at) => fileIdOf(asOfMarker[at] ?? newest) === fileIdOf(newest));
+  const objects = versions.flatMap(([newest], at) => asOfMarker[at] ?? (isUntouched && newest.isLatest ? newest : []));
+  const records = new Map(known.flat().map((record) => [record.id, record]));
+  return mapConcurrently(objects, PARALLEL_CALLS, async (object) => {
+    const fresh = asWaiting(newRecord(object, table), marker.key);
+    return records.get(fresh.id) ?? service.records.create(recordAddress(fresh), fresh);
+  });
+}
+
+/** The versions of each of the table's keys, newest first. A folder with a marker of its own is another delivery. */
+async function versionsByKey(
+  service: Service,
+  table: string,
+  marker: ListedObject,
+  listed: readonly ListedObject[],
+): Promise<[ListedObject, ...ListedObject[]][]> {
+  const settings = settingsOf(service.settings, table);
+  const byKey = new Map<string, [ListedObject, ...ListedObject[]]>();
+  for (const object of listed) if (!byKey.get(object.key)?.push(object)) byKey.set(object.key, [object]);
+  const nested = new Set(
+    listed.filter(({ key, isLatest }) => isLatest && isMarkerOf(settings, key)).map(({ key }) => folderOf(key)),
+  );
+  const isNested = (folder: string): boolean =>
+    folder.length > folderOf(marker.key).length && (nested.has(folder) || isNested(folderOf(folder.slice(0, -1))));
+  const routes = await routesOf(service, [...byKey.keys()]);
+  return [...byKey.values()].filter(
+    ([{ key }], at) =>
+      routes[at]?.tables.includes(table) && key !== marker.key && !isPosted(key) && !isNested(folderOf(key)),
+  );
+}
+
+/** A rebuild loads each delivery as it loaded the first time, whatever the bucket holds now. */
+async function filesInPlan(
+  { work, records }: Service,
+  plan: string,
+  table: string,
+  delivery: Delivery,
+): Promise<FileRecord[]> {
+  const { files } = await readDocument<RebuildFiles>(work, (await readDocument<RebuildPlan>(work, plan)).files);
+  const own = files.filter(({ deliveries = [] }) => deliveries.some(({ id }) => id === delivery.id));
+  return (await records.getEach(own.map((file) => recordAddress({ ...file, table })))).filter(
+    (record) => record !== undefined,
+  );
+}
