@@ -72,7 +72,7 @@ function typesOf(own: DataType, stored: DataType | undefined): [named: DataType,
   return pair(side(0), side(1));
 }
 
-function sameColumn(first: string, second: string, column: string): AlluviumError {
+export function sameColumn(first: string, second: string, column: string): AlluviumError {
   return new AlluviumError(
     "INVALID_SCHEMA",
     `The names "${first}" and "${second}" both stand for column ${column}. Rename one.`,

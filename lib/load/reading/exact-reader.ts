@@ -17,7 +17,7 @@ export async function profileOf(
   { grammar }: ReadOptions,
   extent: "all" | "sample" | "nothing",
 ): Promise<FileProfile> {
-  const profiler = new Profiler(table.known, grammar, source.header?.names);
+  const profiler = new Profiler(table.known, grammar, source.header);
   for await (const records of extent === "nothing" ? [] : source.records(extent))
     for (const record of records) profiler.add(record);
   return profiler.profile;
@@ -39,7 +39,7 @@ export async function readExactly(
   table: TableColumns,
   options: ReadOptions,
 ): Promise<TypedFile> {
-  const profiler = new Profiler(table.known, options.grammar, source.header?.names);
+  const profiler = new Profiler(table.known, options.grammar, source.header);
   const typingSoFar = (): Typing => typingWith(profiler.profile, source, table, options);
   await using spool = new Spool(engine.newPath(), options);
   let guess: Typing | AlluviumError | undefined;

@@ -92,9 +92,14 @@ export class Profiler {
   readonly #row: Place;
 
   /** `header` is absent for JSON. */
-  constructor(known: StructType, grammar: Grammar, header?: readonly string[]) {
-    this.#row = new Place(this.profile.row, known, { grammar, isCsv: header !== undefined, keys: 0 }, undefined, 0);
-    for (const name of header ?? []) this.#row.member(name);
+  constructor(
+    known: StructType,
+    grammar: Grammar,
+    header?: { readonly names: readonly string[]; readonly delimiter?: string },
+  ) {
+    const isCsv = header?.delimiter !== undefined;
+    this.#row = new Place(this.profile.row, known, { grammar, isCsv, keys: 0 }, undefined, 0);
+    for (const name of header?.names ?? []) this.#row.member(name);
   }
 
   add({ line, text, content }: TextRecord): void {

@@ -10,9 +10,10 @@ import type { FileColumns, TableColumns } from "./format.ts";
 import type { Kind } from "./json-value.ts";
 import { notesOnFile } from "./notes.ts";
 
-/** What a delimited file's header says. */
+/** What a delimited file's header says, or a sheet's. */
 export interface Header {
-  readonly delimiter: string;
+  /** Absent for a sheet, whose cells tell text from numbers as JSON does. */
+  readonly delimiter?: string;
   /** One for each cell, and all different. */
   readonly names: readonly string[];
   /** The cells with no name, which are dropped unless they hold a value. */

@@ -25,7 +25,7 @@ export function codecOf(start: string): Codec | undefined {
   return CODECS.find(({ magic }) => magic.test(start));
 }
 
-async function* unzstd(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* unzstd(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   const { Decompress } = await import("fzstd");
   const ready: Uint8Array[] = [];
   const stream = new Decompress((chunk) => ready.push(chunk));

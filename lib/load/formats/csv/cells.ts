@@ -15,6 +15,12 @@ export interface CsvRow {
   readonly quoted?: readonly boolean[];
   /** A cell that opens with a quote and goes on after the closing one, as `"a" "b"` does. It is kept as written. */
   readonly misquoted?: string;
+  /** For a sheet's row, whose cells have types: their values, what may surprise in them, and why they cannot load. */
+  readonly typed?: {
+    readonly values: readonly unknown[];
+    readonly remarks?: readonly string[];
+    readonly fault?: string;
+  };
 }
 
 export interface Extent {

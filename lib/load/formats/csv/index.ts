@@ -3,7 +3,7 @@ import { textReader } from "../../reading/text-reader.ts";
 import type { TextSource } from "../../reading/text-source.ts";
 import { unreadable } from "../../report/rejection.ts";
 import { canCutBytes, hasSimpleSpaces, headOf, openText, type TextFile } from "../../unpack/text-file.ts";
-import { type CsvLayout, dialectOf, type FileStart, findLayout, isBlank, NO_DELIMITER } from "./layout.ts";
+import { type CsvLayout, dialectOf, type FileStart, findLayout, isBlank, layoutWithNoRows } from "./layout.ts";
 import { csvScan } from "./scan.ts";
 
 /** The layout, with the way of escaping quotes that all of `chunks` shows. */
@@ -32,12 +32,6 @@ async function refuseHeaderless(text: TextFile, options: ReadOptions): Promise<v
         `The header, in line ${header.line}, ends too far into the file. Shorten it, or remove what is above it.`,
       );
   }
-}
-
-/** Reading by it finds nothing, or a quote that is never closed. */
-function layoutWithNoRows(options: ReadOptions): CsvLayout {
-  const header = { delimiter: NO_DELIMITER, names: [], unnamed: [], notes: [] };
-  return { dialect: dialectOf(",", options), header, rowsAbove: Infinity, headerRows: [], holdsValues: [] };
 }
 
 function delimited(defaults: { readonly delimiter?: string }): Format {

@@ -18,7 +18,7 @@ const DELIMITERS = ["\t", ";", "|", ","];
 export const NO_DELIMITER = "\0";
 export const TOTAL_LABEL = "(?:grand |sub)?totals?:?";
 export const TOTAL = new RegExp(String.raw`^\s*${TOTAL_LABEL}\s*$`, "i");
-const ROWS_JUDGED = 50;
+export const ROWS_JUDGED = 50;
 
 /** Plain data, so that every piece of a file can be given it. */
 export interface CsvLayout {
@@ -110,14 +110,36 @@ async function readStart(
   table: TableColumns,
   hintRows: number,
 ): Promise<Reading> {
-  const { csv, grammar } = options;
   const { csvRows } = await import("./cells.ts");
+  // The line end finishes a last row. One with an open quote is left for the reader to refuse.
+  const slices = `${head}${isAllHead || head.endsWith("\n") ? "\n\n\n" : ""}`.match(/[\s\S]{1,4096}/gu) ?? [];
+  return readRows(csvRows(slices, dialect, { isCutOff: true }), dialect, options, table, hintRows);
+}
+
+/** For rows that are in cells already, as a sheet's are. Undefined if all are blank or skipped. */
+export async function layoutOfRows(
+  batches: AsyncIterable<readonly CsvRow[]>,
+  options: ReadOptions,
+  table: TableColumns,
+): Promise<CsvLayout | undefined> {
+  const reading = await readRows(batches, dialectOf(NO_DELIMITER, options), options, table, 0);
+  if (reading.lines.length === 0) return undefined;
+  const layout = layoutOf(reading, options, table);
+  return { ...layout, header: { ...layout.header, delimiter: undefined } };
+}
+
+async function readRows(
+  batches: AsyncIterable<readonly CsvRow[]>,
+  dialect: Dialect,
+  options: ReadOptions,
+  table: TableColumns,
+  hintRows: number,
+): Promise<Reading> {
+  const { csv, grammar } = options;
   const from = csv.skipRows ?? hintRows;
   const found: { cells: readonly string[]; index: number; row: CsvRow; gap: number }[] = [];
   let [index, gap, judged] = [-1, 0, 0];
-  // The line end finishes a last row. One with an open quote is left for the reader to refuse.
-  const slices = `${head}${isAllHead || head.endsWith("\n") ? "\n\n\n" : ""}`.match(/[\s\S]{1,4096}/gu) ?? [];
-  for await (const rows of csvRows(slices, dialect, { isCutOff: true })) {
+  for await (const rows of batches) {
     for (const row of rows) {
       if (!row.cells || ++index < from) continue;
       if (!isBlank(row.cells)) found.push({ cells: row.cells, index, row, gap });
@@ -132,6 +154,12 @@ async function readStart(
   const finder = new HeaderFinder(lines, table.known, grammar);
   const isFixed = csv.skipRows !== undefined || lacksHeader(lines, options, table) || lines.length === 0;
   return { dialect, lines, finder, ...(isFixed ? { at: 0 } : finder.find()) };
+}
+
+/** Reading by it finds nothing, or a quote that is never closed. */
+export function layoutWithNoRows(options: ReadOptions): CsvLayout {
+  const header = { delimiter: NO_DELIMITER, names: [], unnamed: [], notes: [] };
+  return { dialect: dialectOf(",", options), header, rowsAbove: Infinity, headerRows: [], holdsValues: [] };
 }
 
 /** A header that splits outranks one that does not, and then the more even the rows the better. */

@@ -22,15 +22,26 @@ export async function* csvRecords(
   table: TableColumns,
   extent: "all" | "sample",
 ): AsyncGenerator<TextRecord[]> {
-  const { piece, csv } = options;
   const isCutOff = extent === "sample" && !text.isAllHead;
   const chunks = extent === "all" ? text.chunks() : [text.head];
-  const shape = { linesBefore: piece?.from, width: layout.header.names.length, isCutOff };
+  const shape = { linesBefore: options.piece?.from, width: layout.header.names.length, isCutOff };
+  yield* classifyRows(csvRows(chunks, layout.dialect, shape), layout, options, table, isCutOff);
+}
+
+/** Takes the rows of a delimited file or of a sheet, blank ones included. */
+export async function* classifyRows(
+  batches: AsyncIterable<readonly CsvRow[]>,
+  layout: CsvLayout,
+  options: ReadOptions,
+  table: TableColumns,
+  isCutOff: boolean,
+): AsyncGenerator<TextRecord[]> {
+  const { piece, csv } = options;
   const classifier = new RowClassifier(layout, options, table);
   // A row is a footer or a total only by its place at the end, so the last rows wait.
   const footers = csv.skipFooterRows ?? 0;
   const waiting: DataRow[] = [];
-  for await (const rows of csvRows(chunks, layout.dialect, shape)) {
+  for await (const rows of batches) {
     const records: TextRecord[] = [];
     for (const row of rows) {
       const skipped = classifier.skipped(row);
@@ -88,6 +99,7 @@ class RowClassifier {
     const isFirst = this.#isFirstRow;
     this.#isFirstRow = false;
     const fault =
+      row.typed?.fault ??
       this.#backslashes(row) ??
       this.#openQuote(row) ??
       this.#raggedness(row, isLast) ??
@@ -98,16 +110,18 @@ class RowClassifier {
     return { line: row.line, text: row.text, content };
   }
 
-  #valuesOf({ cells, quoted }: DataRow): Row | BadRow {
+  #valuesOf({ cells, quoted, typed }: DataRow): Row | BadRow {
     const { names } = this.layout.header;
-    const values: unknown[] = names.map((_, at) => cells[at] || (quoted?.[at] ? "" : null));
+    const values: unknown[] = names.map((_, at) =>
+      typed ? (typed.values[at] ?? null) : cells[at] || (quoted?.[at] ? "" : null),
+    );
     for (const at of this.#nested) {
-      const cell = cells[at]?.trim();
+      const cell = values[at] === null ? undefined : cells[at]?.trim();
       const value = cell && !this.options.grammar.isNull(cell) ? parseJson(cell) : null;
       if (value instanceof BadRow) return new BadRow(`column ${names[at]}: ${value.message}`);
       values[at] = value;
     }
-    return { names, values, quoted };
+    return { names, values, quoted, remarks: typed?.remarks };
   }
 
   #backslashes({ misquoted }: DataRow): string | undefined {

@@ -1,0 +1,83 @@
+/** The codecs that a block can be packed with. */
+
+import { crc32, inflateRawSync } from "node:zlib";
+import snappy from "snappyjs";
+import unbzip2 from "unbzip2-stream";
+import { AlluviumError, messageOf } from "../../../errors.ts";
+import { excerpt, unreadable } from "../../report/rejection.ts";
+import { unzstd } from "../../unpack/compression.ts";
+import { damagedAvro } from "./cursor.ts";
+
+/** A block is held in memory whole. Writers end one at about 64 KB. */
+export const MAX_BLOCK_BYTES = 2 ** 27;
+
+type Decompress = (packed: Buffer) => Buffer | Promise<Buffer>;
+
+const CODECS = new Map<string, Decompress>([
+  ["null", (packed) => packed],
+  ["deflate", (packed) => inflateRawSync(packed, { maxOutputLength: MAX_BLOCK_BYTES })],
+  ["snappy", fromSnappy],
+  ["zstandard", fromZstandard],
+  ["bzip2", fromBzip2],
+]);
+
+export function blockTooLarge(): AlluviumError {
+  const limit = `The Avro file has a block or a header of more than ${MAX_BLOCK_BYTES / 2 ** 20} MB.`;
+  return new AlluviumError("LIMIT_EXCEEDED", `${limit} Write it with smaller blocks.`);
+}
+
+export function decompressor(codec: string): (packed: Buffer) => Promise<Buffer> {
+  const decompress = CODECS.get(codec);
+  if (!decompress) {
+    const known = [...CODECS.keys()].join(", ");
+    throw unreadable(`The Avro file uses the codec ${excerpt(codec)}. Write it with one of ${known}.`);
+  }
+  return async (packed) => {
+    try {
+      return await decompress(packed);
+    } catch (cause) {
+      if (cause instanceof AlluviumError) throw cause;
+      if ((cause as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE") throw blockTooLarge();
+      throw damagedAvro(`${codec}: ${messageOf(cause)}`, cause);
+    }
+  };
+}
+
+/** Avro puts a checksum of the unpacked bytes after them. */
+function fromSnappy(packed: Buffer): Buffer {
+  const bytes = snappy.uncompress(packed.subarray(0, -4), MAX_BLOCK_BYTES);
+  if (crc32(bytes) !== packed.readUInt32BE(packed.length - 4)) throw new Error("a block has the wrong checksum");
+  return bytes;
+}
+
+async function fromZstandard(packed: Buffer): Promise<Buffer> {
+  const block = new Chunks();
+  for await (const chunk of unzstd([packed])) block.add(chunk);
+  return block.joined();
+}
+
+function fromBzip2(packed: Buffer): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const [block, stream] = [new Chunks(), unbzip2()];
+    // The stream stops at an error that a listener throws, and reports it as its own.
+    stream.on("data", (chunk) => block.add(chunk));
+    stream.on("error", reject);
+    stream.on("end", () => resolve(block.joined()));
+    stream.end(packed);
+  });
+}
+
+class Chunks {
+  readonly #chunks: Uint8Array[] = [];
+  #length = 0;
+
+  add(chunk: Uint8Array): void {
+    this.#length += chunk.length;
+    if (this.#length > MAX_BLOCK_BYTES) throw blockTooLarge();
+    this.#chunks.push(chunk);
+  }
+
+  joined(): Buffer {
+    return Buffer.concat(this.#chunks);
+  }
+}

@@ -1,0 +1,162 @@
+/** Finds the table in a sheet, and gives its rows in the form that CSV's rules for titles, headers and totals take. */
+
+import { isNumeric } from "../../../delta/protocol/types.ts";
+import { AlluviumError } from "../../../errors.ts";
+import type { ReadOptions, TableColumns } from "../../reading/format.ts";
+import type { RecordSource } from "../../reading/text-source.ts";
+import { MAX_ROW_BYTES, unreadable } from "../../report/rejection.ts";
+import { fieldFor } from "../../schema/names.ts";
+import type { CsvRow } from "../csv/cells.ts";
+import { layoutOfRows, layoutWithNoRows, ROWS_JUDGED } from "../csv/layout.ts";
+import { classifyRows } from "../csv/records.ts";
+import type { Cell } from "./cells.ts";
+import { cellName } from "./stored-rows.ts";
+import { textTooLong } from "./xml.ts";
+
+const BATCH_ROWS = 1000;
+const BATCH_CHARACTERS = 2 ** 20;
+
+export interface SheetRow {
+  readonly number: number;
+  /** The cells that hold something, and the column of each. */
+  readonly cells: readonly Cell[];
+  readonly columns: readonly number[];
+}
+
+/** Reads the sheet from its start. A batch makes each row when it is asked for, since a row may point to long texts. */
+export type SheetReader = () => AsyncIterable<Iterable<SheetRow>>;
+
+/** The columns that the table takes up. */
+interface Span {
+  readonly left: number;
+  readonly width: number;
+  /** For each of them, whether the table stores numbers in it. */
+  readonly holdsNumbers?: readonly boolean[];
+}
+
+export async function sheetSource(
+  read: SheetReader,
+  options: ReadOptions,
+  table: TableColumns,
+  maxBytes: number,
+): Promise<RecordSource> {
+  const { csv } = options;
+  const start = await firstRows(read, options);
+  const startIn = (span: Span): AsyncIterable<CsvRow[]> => tableRows([start], span, csv.comment, maxBytes);
+  const found = await layoutOfRows(startIn(spanOf(start, options, table)), options, table);
+  if (!found) return { header: layoutWithNoRows(options).header, async *records() {} };
+
+  // A title may stand to the left of the table, or reach past it.
+  const headerLine = await lineAfter(found.rowsAbove, startIn({ left: 0, width: 1 }));
+  const below = start.filter(({ number }) => number >= headerLine);
+  const span = spanOf(below, options, table);
+  const fixed = { ...options, csv: { ...csv, skipRows: found.rowsAbove } };
+  const layout = (await layoutOfRows(startIn(span), fixed, table)) ?? found;
+  const fault = layout.headerRows.length > 0 && below[0]?.cells.find((cell) => cell.fault)?.fault;
+  if (fault) throw unreadable(`In the header, ${fault}`);
+
+  const holdsNumbers = layout.header.names.map((name) => isNumeric(fieldFor(table.known, name)?.type ?? "void"));
+  return {
+    header: layout.header,
+    records(extent) {
+      const rows = tableRows(extent === "all" ? read() : [start], { ...span, holdsNumbers }, csv.comment, maxBytes);
+      return classifyRows(rows, layout, options, table, extent === "sample");
+    },
+  };
+}
+
+/** Enough rows to find the header by. Those that `csv.skipRows` skips are left out, as blank ones are. */
+async function firstRows(read: SheetReader, { csv }: ReadOptions): Promise<SheetRow[]> {
+  const start: SheetRow[] = [];
+  let [judged, comments, characters] = [0, 0, 0];
+  for await (const rows of read())
+    for (const row of rows) {
+      if (isComment(row, csv.comment)) comments++;
+      else if (row.number - comments <= (csv.skipRows ?? 0) || row.cells.every(({ text }) => text === "")) continue;
+      else judged++;
+      start.push(row);
+      characters += lengthOf(row);
+      if (judged > ROWS_JUDGED + (csv.skipRowsAfterHeader ?? 0) || characters > MAX_ROW_BYTES) return start;
+    }
+  return start;
+}
+
+function spanOf(rows: readonly SheetRow[], { csv }: ReadOptions, { known }: TableColumns): Span {
+  const filled = rows
+    .filter((row) => !isComment(row, csv.comment))
+    .flatMap(({ cells, columns }) => columns.filter((_, at) => cells[at]?.text !== ""));
+  const first = filled.reduce((least, column) => Math.min(least, column), filled[0] ?? 0);
+  const end = filled.reduce((most, column) => Math.max(most, column), 0) + 1;
+  if (csv.header !== false) return { left: first, width: end - first };
+  // With no header to mark them, the first and the last of the declared columns may just be empty.
+  const left = end <= known.fields.length ? 0 : first;
+  return { left, width: Math.max(end - left, known.fields.length) };
+}
+
+/** The sheet's number for the row that follows `count` others. Comments do not count. */
+async function lineAfter(count: number, batches: AsyncIterable<readonly CsvRow[]>): Promise<number> {
+  let left = count;
+  for await (const rows of batches) for (const { cells, line } of rows) if (cells && left-- === 0) return line;
+  return Number.POSITIVE_INFINITY;
+}
+
+/** Puts in the blank rows that a sheet leaves out, since they set a title off and `csv.skipRows` counts them. */
+async function* tableRows(
+  batches: AsyncIterable<Iterable<SheetRow>> | Iterable<Iterable<SheetRow>>,
+  span: Span,
+  comment: string | undefined,
+  maxBytes: number,
+): AsyncGenerator<CsvRow[]> {
+  const batch: CsvRow[] = [];
+  let [line, characters, charactersSent] = [1, 0, 0];
+  for await (const rows of batches)
+    for (const row of rows) {
+      for (; line < row.number; line++)
+        if (batch.push({ line, text: "", cells: [""] }) >= BATCH_ROWS) yield batch.splice(0);
+      line++;
+      const made = isComment(row, comment) ? { line: row.number, text: "" } : tableRow(row, span);
+      characters += made.text.length;
+      if (characters > maxBytes) throw sheetTooLarge(maxBytes);
+      if (batch.push(made) < BATCH_ROWS && characters - charactersSent < BATCH_CHARACTERS) continue;
+      charactersSent = characters;
+      yield batch.splice(0);
+    }
+  yield batch;
+}
+
+function tableRow(row: SheetRow, { left, width, holdsNumbers }: Span): CsvRow {
+  if (lengthOf(row) > MAX_ROW_BYTES) throw textTooLong();
+  const cells: string[] = new Array(width).fill("");
+  const values: unknown[] = new Array(width).fill(null);
+  let fault: string | undefined;
+  let remarks: string[] | undefined;
+  row.cells.forEach((cell, index) => {
+    const column = row.columns[index] as number;
+    const at = column - left;
+    if (at >= 0 && at < width) {
+      cells[at] = cell.text;
+      values[at] = (holdsNumbers?.[at] && cell.number) || cell.value;
+      fault ??= cell.fault;
+      if (cell.remark && !remarks?.includes(cell.remark)) remarks = [...(remarks ?? []), cell.remark];
+    } else if (cell.text !== "") {
+      cells.push(cell.text);
+      fault ??= `cell ${cellName(column, row.number)} is outside of the table's columns. Give its column a header, clear it, or set csv.skipFooterRows if it is a footer.`;
+    }
+  });
+  const text = (cells.length > width ? row.cells.map((cell) => cell.text) : cells).join(",");
+  return { line: row.number, text, cells, typed: { values, remarks, fault } };
+}
+
+function isComment({ cells: [first] }: SheetRow, comment: string | undefined): boolean {
+  return Boolean(comment) && typeof first?.value === "string" && first.value.startsWith(comment as string);
+}
+
+function lengthOf({ cells }: SheetRow): number {
+  return cells.reduce((sum, { text }) => sum + text.length + 1, 0);
+}
+
+/** A small workbook can point to one long text from every cell. */
+function sheetTooLarge(maxBytes: number): AlluviumError {
+  const limit = `The sheet holds more than ${Math.floor(maxBytes / 2 ** 20)} MB of text, half of the scratch space.`;
+  return new AlluviumError("LIMIT_EXCEEDED", `${limit} Split it.`);
+}
