@@ -43,7 +43,7 @@ const FORMATS = {
     load: async () => (await import("./zip.ts")).zip,
   },
   // Its layout comes from a preset.
-  log: { extensions: [], load: async () => (await import("./log.ts")).log },
+  log: { extensions: [], load: async () => (await import("./log/index.ts")).log },
 } satisfies Record<string, FormatEntry>;
 
 export type FormatName = keyof typeof FORMATS;
@@ -61,6 +61,8 @@ const FOREIGN: readonly (readonly [string, string])[] = [
 export function formatNameOf(key: string, start: string, setting: string | undefined): string {
   const [, foreign] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
   if (foreign) throw unreadable(`The file is ${foreign}. Save it as CSV, JSON, Parquet, Avro, Arrow or .xlsx.`);
+  if (start.startsWith("$ion_1_0"))
+    throw unreadable("The file is Amazon Ion. Save it as JSON, or export a DynamoDB table as DynamoDB JSON.");
   if (start === "") return "csv";
   const extension = /\.(\w+)$/.exec(key.replace(COMPRESSED_EXTENSION, ""))?.[1]?.toLowerCase() ?? "";
   const find = (test: (entry: FormatEntry) => boolean | undefined): string | undefined =>

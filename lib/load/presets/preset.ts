@@ -1,5 +1,6 @@
 import type { Ordering } from "../engine/sequence-order.ts";
 import type { ReadOptions } from "../reading/format.ts";
+import type { Renamed } from "../schema/renamed.ts";
 
 export interface DebeziumOptions {
   /** The connector's `decimal.handling.mode`, for events with no schema. */
@@ -14,6 +15,10 @@ export interface PresetOptions {
   readonly keys?: readonly string[];
   readonly history?: boolean;
   readonly sequenceBy?: string;
+  readonly partitionBy?: readonly string[];
+  readonly renamed?: Renamed;
+  readonly timeZone?: string;
+  readonly nanoseconds?: "reject" | "round";
   readonly debezium?: DebeziumOptions;
 }
 
@@ -37,6 +42,8 @@ export interface PresetSettings {
 /** What one product's files need: settings that a table's own override, and a way from its records to rows. */
 export interface Preset {
   readonly settings: PresetSettings | ((options: PresetOptions) => PresetSettings);
-  reading?(options: PresetOptions): Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn" | "log">;
+  reading?(
+    options: PresetOptions,
+  ): Partial<Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn" | "log" | "csv" | "grammar">>;
   readonly changeLog?: ChangeLog;
 }

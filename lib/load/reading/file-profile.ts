@@ -161,6 +161,8 @@ class Place {
 
   member(name: string, given?: DataType): Place {
     const spelt = this.#bySpelling.get(name);
+    // A row in which the column is null may give no type, and leave that to a later row.
+    if (spelt && given) spelt.shape.type ??= given;
     if (spelt) return spelt;
     if (++this.context.keys > MAX_COLUMNS) {
       const remedy = this.column ? `Set columns.${this.column} to map<string,string>` : "Put them inside one object";
@@ -173,6 +175,7 @@ class Place {
       this.shape.members.push([name, shape]);
       this.#byKey.set(nameKey(name), place);
     }
+    place.shape.type ??= given;
     this.#bySpelling.set(name, place);
     return place;
   }

@@ -65,7 +65,7 @@ export interface TypedFile extends FileColumns {
   rows(paths: readonly string[]): Promise<Relation>;
 }
 
-export interface CsvOptions extends Omit<ValueOptions, "timeZone" | "roundsNanoseconds"> {
+export interface CsvOptions extends Omit<ValueOptions, "timeZone" | "roundsNanoseconds" | "isFixed"> {
   readonly delimiter?: string;
   readonly quote?: string;
   readonly escape?: string;

@@ -1,6 +1,7 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
 
 export const MAX_ROW_BYTES = 16 * 2 ** 20;
+export const OTHER_PRODUCT_REMEDY = "If the file is of another kind, change preset or land it in another table.";
 const SHOWN_CHARACTERS = 80;
 
 /** Whether an error is the fault of a file or of the settings, so that trying again would not help. */

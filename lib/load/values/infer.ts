@@ -67,8 +67,10 @@ export class Inference {
       const remedy = `Set csv.decimalSeparator to ",", or columns.${column.name} to string`;
       throw ambiguous(column, numbers.only, "may be a number or a list", remedy);
     }
-    if (!numbers.fractional && !seen.notFinite) return numbers.pastLong ? "string" : "long";
-    if (!numbers.pastDouble) return "double";
+    const isWhole = !numbers.fractional && !seen.notFinite;
+    if (isWhole && !numbers.pastLong) return "long";
+    if (isWhole && !this.options.isFixed) return "string";
+    if (!isWhole && !numbers.pastDouble) return "double";
     const fits = !seen.notFinite && wholeDigits + scale <= MAX_DECIMAL_PRECISION;
     return fits ? decimal(MAX_DECIMAL_PRECISION, scale) : "string";
   }

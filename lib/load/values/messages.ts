@@ -73,7 +73,8 @@ function whyText(
 /** Follows "In line 7, ". */
 export function badValue(name: string, text: string, type: DataType, grammar: Grammar): string {
   const expected = `${/^[aeiou]/.test(typeName(type)) ? "an" : "a"} ${typeName(type)}`;
-  return `column ${name}: "${excerpt(text)}" is not exactly ${expected}. ${remedyFor(name, type, settingFor(text, type, grammar), text)}`;
+  const setting = grammar.options.isFixed ? null : settingFor(text, type, grammar);
+  return `column ${name}: "${excerpt(text)}" is not exactly ${expected}. ${remedyFor(name, type, setting, text)}`;
 }
 
 /** The setting under which the text may be a value of the type. */

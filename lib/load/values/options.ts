@@ -18,6 +18,8 @@ export interface ValueOptions {
   readonly timeZone?: string;
   /** Whether a time with digits past the microsecond is rounded. Otherwise it is no timestamp. */
   readonly roundsNanoseconds?: boolean;
+  /** Whether a preset fixes the spelling. No `csv` setting is then a remedy, and a long number is not a code. */
+  readonly isFixed?: boolean;
 }
 
 /** What a file has shown about the spelling of one column. An absent choice is one that no value depends on. */

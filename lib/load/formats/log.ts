@@ -1,3 +1,0 @@
-import type { Format } from "../reading/format.ts";
-
-export const log = {} as Format;
