@@ -3,11 +3,14 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { describe, expect, it } from "vitest";
+import { Engine } from "../../lib/delta/engine/engine.ts";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
+import { ownColumns } from "../../lib/load/engine/source-columns.ts";
 import { log } from "../../lib/load/formats/log/index.ts";
 import { loadFiles } from "../../lib/load/load-files.ts";
 import { PRESETS, presetFor } from "../../lib/load/presets/index.ts";
 import { resolveSettings } from "../../lib/load/settings/settings.ts";
+import { tableColumns } from "../../lib/load/table/definition.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import {
@@ -153,6 +156,46 @@ describe("a text log", () => {
     expect(await cells(table, "sent_bytes", "request_transform_status")).toEqual(
       many(600, (at) => [String(2048 + at), null]),
     );
+  });
+
+  async function readBoth(preset, text) {
+    await using engine = await Engine.open({ threads: 1 });
+    const [settings, path] = [await resolveSettings({ preset }), engine.newPath()];
+    writeFileSync(path, text);
+    const reader = await log.open(engine, path, settings.reading);
+    const read = async (by) => {
+      const file = await reader[by](tableColumns(undefined, settings));
+      const rows = file && (await ownColumns(await file.rows([file.path])).texts(100));
+      return file && { signature: file.typeSignature, notes: file.notes, rows };
+    };
+    return { fast: await read("fast"), exact: await read("exact") };
+  }
+
+  it.each([
+    [
+      "alb",
+      lines(['""', '" a "', '"\\""', '"é,\t\\\\"', '"NULL"', '"#"'].map((agent) => albLine(1, { agent, more: "x" }))),
+    ],
+    ["alb", albLine(0, { timings: "-1 007.50 0.000001", sizes: "000 123456789012345678" })],
+    ...["s3-access", "cloudfront", "vpc-flow"].map((preset) => [preset, SAMPLES[preset].repeat(2)]),
+  ])("gives the fast and the exact reader the same rows (%s, %#)", async (preset, text) => {
+    const { fast, exact } = await readBoth(preset, text);
+    expect(fast).toEqual(exact);
+  });
+
+  it.each([
+    { timings: "0.12345678901234567890 0 0" },
+    { sizes: "1.5 1" },
+    { time: "2026-05-09T24:00:00Z" },
+    { time: "2026-05-09T23:00:00.1234567Z" },
+    { agent: '"a\x1fb"' },
+  ])("leaves %j to the exact reader", async (changes) => {
+    expect((await readBoth("alb", lines([albLine(0), albLine(1, changes)]))).fast).toBeUndefined();
+  });
+
+  it("names the line of a day that does not exist", async () => {
+    const text = lines([albLine(0), albLine(1, { time: "2026-02-30T10:00:00Z" })]);
+    expect(await reasonFor({ preset: "alb" }, text)).toContain("In line 2, column time");
   });
 
   it("splits hostile lines in linear time", async () => {

@@ -33,6 +33,7 @@ const FIELDS = {
 } as const;
 
 const COUNT = Object.keys(FIELDS).length;
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const UP_TO_KEY = /^(\S+) (\S+) \[(\d\d\/\w{3}\/\d{4}:\d\d:\d\d:\d\d [+-]\d{4})\] (\S+) (\S+) (\S+) (\S+) (\S+) /;
 
 // S3 does not escape what a client sent, so each quoted field is known to end only by the fields that follow it.
@@ -62,6 +63,13 @@ function endOfAgent(text: string): number {
   return end ?? text.lastIndexOf('"');
 }
 
+/** From `01/Mar/2026:10:00:00 +0000`. A month that is none becomes 00, which makes the row bad. */
+function isoTime(written: string): string {
+  const [day, month = "", year, hour, minute, second, zone] = written.split(/[/: ]/);
+  const number = String(MONTHS.indexOf(month) + 1).padStart(2, "0");
+  return `${year}-${number}-${day}T${hour}:${minute}:${second}${zone === "+0000" ? "Z" : zone}`;
+}
+
 function split(line: string): string[] | BadRow {
   const start = UP_TO_KEY.exec(line);
   if (!start) return new BadRow("it does not start with an owner, a bucket and a time in brackets");
@@ -74,8 +82,7 @@ function split(line: string): string[] | BadRow {
 
   const uri = response.index > 0 ? request.slice(1, response.index) : "-";
   const cells = [...start.slice(1), uri, ...response.slice(1), referer[0], agent[0], ...agent[1].trimEnd().split(" ")];
-  // `01/Mar/2026:10:00:00 +0000` is one of the usual forms once a space parts the date from the time.
-  cells[2] = (start[3] as string).replace(":", " ");
+  cells[2] = isoTime(start[3] as string);
   return cells.length > COUNT ? [...cells.slice(0, COUNT), cells.slice(COUNT).join(" ")] : cells;
 }
 

@@ -9,8 +9,8 @@ import { fieldFor } from "../../schema/names.ts";
 import { epochAsIso } from "../../values/epoch.ts";
 
 export const NULL_MARK = "-";
-/** A double prints these back as they are. */
-const SHORT_NUMBER = /^-?\d{1,9}(?:\.\d{1,6})?$/;
+/** A double prints these back as they are, but for the sign of a zero. */
+const SHORT_NUMBER = /^(?:-(?!0))?\d{1,9}(?:\.\d{1,6})?$/;
 
 export interface LogColumn {
   readonly name: string;

@@ -53,25 +53,25 @@ export function columnsInHeader(text: string, layout: HeadedLayout): string[] | 
 
 /** Files that were joined have a header each, which holds until the next. */
 function headedParser(layout: HeadedLayout, table: TableColumns, ofFile: readonly string[] | undefined): ParseLine {
-  let rowOf = ofFile && rowMaker(ofFile, layout, table);
-  let width = ofFile?.length;
+  let [current, rowOf] = [ofFile, ofFile && rowMaker(ofFile, layout, table)];
   return ({ line, text }) => {
     if (layout.preamble?.test(text)) return undefined;
     const columns = columnsInHeader(text, layout);
     if (columns) {
+      if (columns.join() === current?.join()) return undefined;
       // The pieces after this one would be read by the wrong header.
-      if (ofFile && columns.join() !== ofFile.join())
+      if (ofFile)
         throw unreadable(`The fields change in line ${line} of a file that loads in pieces. Split the file there.`);
-      [rowOf, width] = [rowMaker(columns, layout, table), columns.length];
+      [current, rowOf] = [columns, rowMaker(columns, layout, table)];
       return undefined;
     }
-    if (!rowOf)
+    if (!current || !rowOf)
       throw unreadable(
         `Line ${line} ("${excerpt(text)}") is not the header of ${layout.name}. Land the file with the line that names its fields. ${OTHER_PRODUCT_REMEDY}`,
       );
     const cells = text.split(layout.delimiter);
-    if (cells.length === width) return rowOf(cells);
-    return new BadRow(`the header names ${width} fields, but the line has ${cells.length}. ${LINE_REMEDY}`);
+    if (cells.length === current.length) return rowOf(cells);
+    return new BadRow(`the header names ${current.length} fields, but the line has ${cells.length}. ${LINE_REMEDY}`);
   };
 }
 
