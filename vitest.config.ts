@@ -20,7 +20,7 @@ const env = {
 /** These need no peer, but take minutes. */
 const SLOW = [
   "test/simulation/*.test.ts",
-  "test/cdk/large-loads.test.ts",
+  "test/cdk/large-{loads,feeds}.test.ts",
   "test/load/readers-agree.test.ts",
   "test/service/erase.test.ts",
 ];

@@ -32,7 +32,11 @@ export interface AlarmsProps {
 export class Alarms extends Construct {
   readonly topic: ITopic;
 
-  constructor(scope: Construct, id: string, { topic, key, queues, functions, stateMachine, metric }: AlarmsProps) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { topic, key, queues, functions, stateMachine, metric, hasDeliveries }: AlarmsProps,
+  ) {
     super(scope, id);
     this.topic = topic ?? this.#createTopic(key);
     const alarm = (
@@ -99,7 +103,7 @@ export class Alarms extends Construct {
       1,
       "A table has had no load within its freshness setting. GET /tables shows which.",
     );
-    if (props.hasDeliveries)
+    if (hasDeliveries)
       alarm(
         "DeliveryOverdue",
         metric("DeliveriesOverdue"),

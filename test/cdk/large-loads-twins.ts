@@ -70,6 +70,7 @@ export async function twins(settings = {}) {
     settle,
     landIn,
     at,
+    rounds,
     /** Lands files in both tables, and requires the same reports and rows. Returns the rounds, starred if of several tasks. */
     async load(files, invoke = handle) {
       for (const name of ["t", "alone"]) await landIn(name, files);

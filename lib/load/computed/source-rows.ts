@@ -19,7 +19,7 @@ import { findField, type StructField, sameType } from "../../delta/protocol/type
 import { deleteColumn, ownColumns, sourceColumns, sourceSql } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName } from "../schema/names.ts";
-import { expandItems, parseSelect } from "../settings/selection.ts";
+import { expandItems, parseSelect } from "../schema/selection.ts";
 import type { Settings } from "../settings/settings.ts";
 import { withDeleteMark } from "../steps/shape-rows.ts";
 import { eventColumns, rowsForKeys } from "../table/lookup.ts";

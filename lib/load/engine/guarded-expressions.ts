@@ -7,7 +7,7 @@ import { identifier, RAISED, text } from "../../delta/engine/sql-text.ts";
 import { columnsOf, isDeterministic } from "../../delta/expression/ast.ts";
 import { field, type StructField } from "../../delta/protocol/types.ts";
 import { fieldFor } from "../schema/names.ts";
-import { copiedColumn, type SelectItem } from "../settings/selection.ts";
+import { copiedColumn, type SelectItem } from "../schema/selection.ts";
 import { remedyFor } from "../values/messages.ts";
 import { sourceColumns } from "./source-columns.ts";
 import { UNCHANGED } from "./unchanged-values.ts";

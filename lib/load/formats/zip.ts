@@ -7,13 +7,11 @@ import { sameType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { asEntry } from "../engine/archive-entries.ts";
 import { sumProfiles } from "../reading/file-profile.ts";
-import type { FileReader, Format, ReadOptions, TableColumns, TypedFile } from "../reading/format.ts";
+import type { FileReader, Format, TableColumns, TypedFile } from "../reading/format.ts";
 import { excerpt, isRejection, unreadable } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
 import { mergeColumns } from "../schema/untyped.ts";
-import { openFile } from "../steps/open-file.ts";
 import { openZip } from "../unpack/zip.ts";
-import { formatNamed } from "./index.ts";
 
 /** What Macs, Windows and Hadoop add to a folder. */
 const NOT_DATA = /(^|\/)(\.|__MACOSX\/|_SUCCESS$|Thumbs\.db$|desktop\.ini$)/i;
@@ -31,10 +29,11 @@ export const zip: Format = {
   async open(engine, path, options) {
     using archive = await openZip(path, engine.diskBudget / 2);
     if (archive.entries.some(({ name }) => /^xl\/workbook\.(xml|bin)$/.test(name)))
-      return (await formatNamed("excel")).open(engine, path, options);
+      return (await import("./excel/index.ts")).excel.open(engine, path, options);
     if (archive.entries.some(({ name }) => name === "mimetype" || name === "[Content_Types].xml"))
       throw unreadable("The file is a document, but no Excel workbook. Save it as CSV or .xlsx.");
-    if (options.isInArchive) throw unreadable("An archive cannot hold another. Land the inner one by itself.");
+    const { openEntry } = options;
+    if (!openEntry) throw unreadable("An archive cannot hold another. Land the inner one by itself.");
 
     const files = archive.entries.filter(({ name }) => !NOT_DATA.test(name));
     const isSkipped = (name: string): boolean => DOCUMENTATION.test(name) || options.isWantedEntry?.(name) === false;
@@ -46,21 +45,13 @@ export const zip: Format = {
     for (const { name, chunks } of wanted) {
       const copy = engine.newPath();
       await pipeline(chunks(), createWriteStream(copy), { signal: engine.signal });
-      const inner: ReadOptions = {
-        ...options,
-        isInArchive: true,
-        format: options.format?.replace(/^zip$/, "") || undefined,
-      };
-      entries.push({
-        name,
-        reader: await naming(name, () => openFile(engine, { id: "", key: name, path: copy }, inner)),
-      });
+      entries.push({ name, reader: await naming(name, () => openEntry(name, copy)) });
     }
     const notes = skipped ? [`The archive's ${skipped} did not load. zip.entries says which entries do.`] : [];
     return {
       async fast(table) {
         const read = await readEach(entries, ({ reader }) => reader.fast(table));
-        const agreed = read.length === entries.length && !disagreeing(read);
+        const agreed = read.length === entries.length && !disagreeing(read) && !strangerIn(read);
         return agreed && read.length > 0 ? joined(path, read, "fast", notes) : undefined;
       },
       exact: async (table) => joined(path, await readExactly(entries, table), "exact", notes),
@@ -98,10 +89,10 @@ async function readEach(
 /** Types must hold for the whole archive, so entries that disagree are read again by what they show together. */
 async function readExactly(entries: readonly Entry[], table: TableColumns): Promise<TypedEntry[]> {
   const read = await readEach(entries, ({ reader }) => reader.exact(table));
-  const stranger = read.find(({ typed }) => !typed.isEmpty && !sharesColumn(typed, read));
+  const stranger = strangerIn(read);
   if (stranger)
     throw unreadable(
-      `The archive's ${excerpt(stranger.name)} shares no column with the entries before it. Name those to load in zip.entries.`,
+      `The archive's ${excerpt(stranger.name)} shares no column with its first entry. Name those to load in zip.entries.`,
     );
   if (!disagreeing(read)) return read;
   const together = sumProfiles(read.flatMap(({ typed }) => typed.profile ?? []));
@@ -113,9 +104,10 @@ async function readExactly(entries: readonly Entry[], table: TableColumns): Prom
   return readEach(entries, ({ reader }) => reader.exact({ ...table, known }));
 }
 
-function sharesColumn({ schema }: TypedFile, all: readonly TypedEntry[]): boolean {
-  const first = all.find(({ typed }) => !typed.isEmpty)?.typed.schema;
-  return schema.fields.length === 0 || schema.fields.some(({ name }) => fieldFor(first, name));
+/** An entry that is most likely of another table. */
+function strangerIn(read: readonly TypedEntry[]): TypedEntry | undefined {
+  const [first, ...others] = read.filter(({ typed }) => !typed.isEmpty && typed.schema.fields.length > 0);
+  return others.find(({ typed }) => !typed.schema.fields.some(({ name }) => fieldFor(first?.typed.schema, name)));
 }
 
 function schemaOf(read: readonly TypedEntry[]): TypedFile["schema"] {

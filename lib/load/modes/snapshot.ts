@@ -100,17 +100,18 @@ async function mergeSnapshot(target: EventTarget, landed: Relation): Promise<Eve
   };
 }
 
-/** A column that the snapshot lacks is null in it, unless the table fills that column. */
+/** A column that the snapshot lacks is null in it, or has its constant default, unless the table computes it. */
 function withAllColumns(rows: Relation, { definition, settings }: EventTarget): Relation {
   const { sequence } = eventColumns(rows, settings);
   const lacking = definition.schema.fields.filter(
     (each) =>
       !rows.names.includes(each.name) &&
-      !(isAddedColumn(each.name, settings) || isIdentity(each) || generationOf(each) || defaultOf(each)),
+      !(isAddedColumn(each.name, settings) || isIdentity(each) || generationOf(each)) &&
+      defaultOf(each).kind === "literal",
   );
   return rows
     .where(not(column(deleteColumn(rows.engine))))
-    .with(lacking.map(({ name, type }) => ({ name, type, expression: literal(null) })))
+    .with(lacking.map((each) => ({ name: each.name, type: each.type, expression: defaultOf(each) })))
     .with(sequence && settings.history ? [{ name: VALIDITY.from, expression: column(sequence) }] : []);
 }
 

@@ -12,6 +12,7 @@ export interface DebeziumOptions {
 /** The table's settings that a preset's reading depends on. */
 export interface PresetOptions {
   readonly mode: string;
+  readonly source?: readonly string[];
   readonly keys?: readonly string[];
   readonly history?: boolean;
   readonly sequenceBy?: string;

@@ -100,7 +100,8 @@ export interface ReadOptions {
   readonly isDescribed?: boolean;
   /** Which entries of an archive load. */
   readonly isWantedEntry?: (name: string) => boolean;
-  readonly isInArchive?: boolean;
+  /** Opens one as a landed file. Absent inside an archive. */
+  readonly openEntry?: (name: string, path: string) => Promise<FileReader>;
   /** The layout of the `log` format, which a preset gives. */
   readonly log?: LogLayout;
   /** Keep each row's text, to show or set aside bad ones. */

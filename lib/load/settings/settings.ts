@@ -9,8 +9,8 @@ import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
 import type { CsvOptions, ExcelOptions, JsonOptions, ReadOptions } from "../reading/format.ts";
 import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
+import { type Selection, selectionOf } from "../schema/selection.ts";
 import { Grammar } from "../values/grammar.ts";
-import { type Selection, selectionOf } from "./selection.ts";
 
 /** A table's settings, as docs/ingest.md describes them, and what only a command can ask for. */
 export interface LoadSettings {

@@ -28,6 +28,12 @@ export async function openFile(
   options: ReadOptions,
 ): Promise<FileReader> {
   if (piece) return (await formatNamed(piece.format)).open(engine, path, { ...options, piece });
+  const within = { ...options, format: options.format === "zip" ? undefined : options.format };
+  const openEntry = (name: string, copy: string): Promise<FileReader> => openWhole(engine, name, copy, within);
+  return openWhole(engine, key, path, { ...options, openEntry });
+}
+
+async function openWhole(engine: Engine, key: string, path: string, options: ReadOptions): Promise<FileReader> {
   const unpacked = await unpack(engine, path);
   const format = await formatNamed(formatOf(key, unpacked.start, options));
   return format.open(engine, unpacked.path, options);

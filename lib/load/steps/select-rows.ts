@@ -10,7 +10,6 @@ import { field, type StructField, type StructType, struct } from "../../delta/pr
 import { passesColumn, selectGuarded } from "../engine/guarded-expressions.ts";
 import { deleteColumn } from "../engine/source-columns.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
-import { mergeColumns, withVoids } from "../schema/untyped.ts";
 import {
   columnsRead,
   copiedColumn,
@@ -18,7 +17,8 @@ import {
   passedOn,
   type SelectItem,
   type Selection,
-} from "../settings/selection.ts";
+} from "../schema/selection.ts";
+import { mergeColumns, withVoids } from "../schema/untyped.ts";
 import type { Settings } from "../settings/settings.ts";
 import { tableColumns } from "../table/definition.ts";
 

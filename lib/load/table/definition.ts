@@ -11,8 +11,8 @@ import { UNCHANGED } from "../engine/unchanged-values.ts";
 import type { TableColumns } from "../reading/format.ts";
 import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts";
 import { withEarlierNames } from "../schema/renamed.ts";
+import { inputTypes } from "../schema/selection.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
-import { inputTypes } from "../settings/selection.ts";
 import type { Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;

@@ -9,7 +9,7 @@ const READ_AHEAD_BYTES = 2 ** 21;
  * Decodes one block at a time. The library's own stream decodes all that it has been given at once, and a few hundred
  * bytes can stand for gigabytes.
  */
-export async function* bunzip2(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* bunzip2(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   const waiting: Uint8Array[] = [];
   const work = new Int32Array(9 * BLOCK_UNIT);
   let bits: ReturnType<typeof bitIterator> | undefined;

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { canTrace } from "../../load/load-files.ts";
-import { modeNameOf, NO_ROWS } from "../../load/terms.ts";
+import { hasChangeEvents, modeNameOf, NO_ROWS } from "../../load/terms.ts";
 import { quarantinedFiles, unloadByLineage } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
@@ -134,7 +134,9 @@ async function replay(
   const quarantined = await withScratch(service.resources, (engine) => quarantinedFiles({ ...owner, engine, signal }));
   const settings = loadSettingsOf(service, table);
   const takesAnyOrder =
-    modeNameOf(settings) === "append" || settings.sequenceBy !== undefined || settings.preset === "debezium";
+    modeNameOf(settings) === "append" ||
+    settings.sequenceBy !== undefined ||
+    (hasChangeEvents(settings) && settings.preset !== "dms");
   if (quarantined.length > 0 && !takesAnyOrder) return planRebuild(service, cursor, manifest);
   return replayRows(service, cursor, quarantined, next ?? "", signal);
 }

@@ -2,9 +2,9 @@
 
 import { crc32, inflateRawSync } from "node:zlib";
 import snappy from "snappyjs";
-import unbzip2 from "unbzip2-stream";
 import { AlluviumError, messageOf } from "../../../errors.ts";
 import { excerpt, unreadable } from "../../report/rejection.ts";
+import { bunzip2 } from "../../unpack/bzip2.ts";
 import { unzstd } from "../../unpack/compression.ts";
 import { damagedAvro } from "./cursor.ts";
 
@@ -56,15 +56,10 @@ async function fromZstandard(packed: Buffer): Promise<Buffer> {
   return block.joined();
 }
 
-function fromBzip2(packed: Buffer): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const [block, stream] = [new Chunks(), unbzip2()];
-    // The stream stops at an error that a listener throws, and reports it as its own.
-    stream.on("data", (chunk) => block.add(chunk));
-    stream.on("error", reject);
-    stream.on("end", () => resolve(block.joined()));
-    stream.end(packed);
-  });
+async function fromBzip2(packed: Buffer): Promise<Buffer> {
+  const block = new Chunks();
+  for await (const chunk of bunzip2([packed])) block.add(chunk);
+  return block.joined();
 }
 
 class Chunks {

@@ -2,8 +2,8 @@
 
 import { isUtf8 } from "node:buffer";
 import type avsc from "avsc";
+import type { NanosecondRule } from "../../../delta/engine/read-parquet.ts";
 import { type DataType, decimal, MAX_DECIMAL_PRECISION } from "../../../delta/protocol/types.ts";
-import type { NanosecondRule } from "../../reading/format.ts";
 import { MAX_ROW_BYTES } from "../../report/rejection.ts";
 import { RETRY_REMEDY } from "../../values/messages.ts";
 import { DAY_MS } from "../../values/time-zone.ts";
@@ -27,7 +27,7 @@ export interface Decoder {
 export interface Place {
   /** The top-level one. */
   readonly column: string;
-  readonly nanoseconds: NanosecondRule;
+  readonly nanoseconds: ReturnType<NanosecondRule>;
   /** Makes the row bad, and gives the JSON that stands for the value. */
   fault(message: string): string;
   tooLong(): never;

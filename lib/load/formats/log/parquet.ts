@@ -22,7 +22,7 @@ export async function parquetLog(
   layout: LogLayout,
   options: ReadOptions,
 ): Promise<FileReader> {
-  const rows = await readParquet(engine, [path], options.piece).catch(blameParquet);
+  const rows = await readParquet(engine, [path], options.nanoseconds, options.piece).catch(blameParquet);
   const own = ownColumns(rows).schema;
   const names = own.fields.map(({ name }) => columnName(name));
   if (!("header" in layout) || !isOwnHeader(names, layout) || new Set(names).size < names.length)
@@ -39,7 +39,7 @@ export async function parquetLog(
       );
     };
     const read = async (paths: readonly string[]): Promise<Relation> =>
-      decoded(await readParquet(engine, paths, options.piece));
+      decoded(await readParquet(engine, paths, options.nanoseconds, options.piece));
     const file = await columnarReader({ path, rows: decoded(rows), read, explain: blameParquet }, options).catch(
       blameParquet,
     );

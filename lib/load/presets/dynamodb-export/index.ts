@@ -1,5 +1,6 @@
 import type { DataType, StructField } from "../../../delta/protocol/types.ts";
 import { AlluviumError } from "../../../errors.ts";
+import { namedParts } from "../../../patterns.ts";
 import type { Row } from "../../reading/file-profile.ts";
 import type { TableColumns } from "../../reading/format.ts";
 import { jsonText, kindOf } from "../../reading/json-value.ts";
@@ -64,9 +65,14 @@ function checkKeys(own: readonly string[], { mode, keys = [] }: PresetOptions): 
   );
 }
 
-/** The table's columns that come from attributes. A partition's value may come from a folder instead. */
-function attributeColumns({ known }: TableColumns, { partitionBy = [], renamed = {} }: PresetOptions): string[] {
-  const others = new Set([...partitionBy, ...Object.values(renamed).flat()].map(nameKey));
+/** The table's columns that come from attributes. A partition's value, or a named part, may come from the key instead. */
+function attributeColumns(
+  { known }: TableColumns,
+  { partitionBy = [], renamed = {}, source = [] }: PresetOptions,
+): string[] {
+  const others = new Set(
+    [...partitionBy, ...source.flatMap(namedParts), ...Object.values(renamed).flat()].map(nameKey),
+  );
   const isComputed = ({ metadata }: StructField): boolean =>
     Object.keys(metadata).some((key) => key === "delta.generationExpression" || key.startsWith("delta.identity."));
   return known.fields

@@ -3,7 +3,7 @@
 import { childrenOf, column, columnsOf, type Expression } from "../../delta/expression/ast.ts";
 import { parseExpression, parseSelectItem } from "../../delta/expression/parse.ts";
 import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
-import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
+import { cleanName, fieldFor, nameKey } from "./names.ts";
 
 export interface SelectItem {
   readonly name: string;
@@ -84,18 +84,31 @@ export function inputTypes(selection: Selection, known: StructType): StructType 
   };
   for (const item of items) suggest(copiedColumn(item), fieldFor(known, item.name)?.type);
   // A file whose codes all look like numbers would otherwise give trim(code) the number 1.1 for "1.10".
-  for (const name of items.flatMap(({ expression }) => readAsText(expression)))
+  const expressions = [...items, ...(selection.where ? [selection.where] : [])].map(({ expression }) => expression);
+  for (const name of expressions.flatMap((each) => columnsIn(each, textArguments)))
     if (isComputed(name) || !selection.items.includes("*")) suggest(name, "string");
+  for (const name of expressions.flatMap((each) => columnsIn(each, comparedWithWords))) suggest(name, "string");
   return struct([...types.values()]);
 }
 
-function readAsText(node: Expression): string[] {
-  const operands = childrenOf(node);
-  const joinsText =
-    node.kind === "call" &&
-    /^concat$/i.test(node.name) &&
-    operands.some((each) => each.kind === "literal" && each.type === "string");
-  const texts = joinsText ? operands : node.kind === "call" && TAKES_TEXT.test(node.name) ? operands.slice(0, 1) : [];
-  const own = texts.flatMap((each) => (each.kind === "column" && each.path.length === 1 ? each.path : []));
-  return [...own, ...operands.flatMap(readAsText)];
+/** The top-level columns among the operands that `pick` gives, at any depth. */
+function columnsIn(node: Expression, pick: (node: Expression) => readonly Expression[]): string[] {
+  const own = pick(node).flatMap((each) => (each.kind === "column" && each.path.length === 1 ? each.path : []));
+  return [...own, ...childrenOf(node).flatMap((child) => columnsIn(child, pick))];
+}
+
+function textOf(node: Expression): string | undefined {
+  return node.kind === "literal" && node.type === "string" ? (node.text ?? undefined) : undefined;
+}
+
+function textArguments(node: Expression): readonly Expression[] {
+  if (node.kind !== "call") return [];
+  if (node.name === "concat") return node.args.some((each) => textOf(each) !== undefined) ? node.args : [];
+  return TAKES_TEXT.test(node.name) ? node.args.slice(0, 1) : [];
+}
+
+/** Only text can be compared with a word. */
+function comparedWithWords(node: Expression): readonly Expression[] {
+  const operands = node.kind === "compare" || node.kind === "in" ? childrenOf(node) : [];
+  return operands.some((each) => /^(?!true$|false$|nan$|inf)\p{L}/iu.test(textOf(each) ?? "")) ? operands : [];
 }
