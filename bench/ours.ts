@@ -24,7 +24,7 @@ async function arrowInput(): Promise<Table> {
 
 /** Each prepares what is not timed, and returns the work. */
 const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
-  append: async () => () => loadFiles(table, [input], {}, options),
+  append: async () => () => loadFiles(table, [input], task.settings ?? {}, options),
   merge: async () => () => loadFiles(table, [input], { mode: "merge", keys: ["id"] }, options),
   land: async () => (await import("./land.ts")).landing(task),
   compact: async () => async () => (await open()).compact(),

@@ -47,7 +47,7 @@ const PLANS: Record<string, (context: JobContext) => Promise<string>> = {
     const keys = await stageRows(rows, new LocalStore(engine.newPath()), "");
     const limits = loadLimitsOf(service);
     const host: Partial<LoadHost> = { limits, weightOf: (file) => weightOf(file, limits.taskBytes) };
-    const load = { host, snapshot, state: { definition: storedDefinition(definition) } } as LargeLoad;
+    const load = { host, snapshot, mode: {}, state: { definition: storedDefinition(definition) } } as LargeLoad;
     const bounds = await keyBounds(definition, rows, ["id"]);
     const plan = await beginShuffle(load, [{ rows: keys, keys, bounds, truncates: [], hasMoves: false }]);
     return `${"tasks" in plan && plan.tasks.length} tasks`;

@@ -1,3 +1,4 @@
+import type { LoadSettings } from "../lib/load/load-files.ts";
 import type { Inputs } from "./inputs.ts";
 
 /** What one process is asked to do. Both sides get the same. */
@@ -5,6 +6,7 @@ export interface Task {
   readonly kind: string;
   readonly table: string;
   readonly input?: string;
+  readonly settings?: LoadSettings;
   /** A local file to write. */
   readonly output: string;
   readonly storageOptions: Readonly<Record<string, string>>;

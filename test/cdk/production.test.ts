@@ -183,3 +183,12 @@ test("erasing, unloading and rebuilding need a grant of their own, and deletions
     false,
   ]);
 });
+
+test("a grant to land follows the table's patterns and its marker, and a delivery has an alarm", () => {
+  const tables = { "db_{table}": { source: ["dms/{table}/**/*.{csv,gz}"] } };
+  const { stack, lakehouse, template } = build(() => ({ tables, defaults: { delivery: { marker: "_DONE" } } }));
+  lakehouse.grantLand(new Role(stack, "Producer", { assumedBy: new AccountRootPrincipal() }), "db_orders");
+  const keys = policyOf(template(), "Producer").match(/(?<=")\/[^"]+/g);
+  expect(keys.sort()).toEqual(["/dms/orders/*.csv", "/dms/orders/*.gz", "/dms/orders/*/_DONE", "/dms/orders/_DONE"]);
+  template().hasResourceProperties("AWS::CloudWatch::Alarm", { MetricName: "DeliveriesOverdue" });
+});

@@ -45,3 +45,19 @@ test.each([true, false])(
     expect(listed).toEqual([[6, true], ...(versioned ? [[3, false]] : [])]);
   },
 );
+
+test("a listing tells when a version was deleted, so that a delivery can be found as it was", async () => {
+  await minio.createBucket("deletions", { versioned: true });
+  const store = await openStore("s3://deletions", minio.options);
+  for (const key of ["deleted", "kept", "replaced", "replaced"]) await store.put(key, Buffer.from(key));
+  await store.delete(["deleted"]);
+  const listed = [];
+  for await (const { key, landedAt, deletedAt } of new S3Landing(minio.clients, "deletions").versions(""))
+    listed.push([key, deletedAt >= landedAt]);
+  expect(listed).toEqual([
+    ["deleted", true],
+    ["kept", false],
+    ["replaced", false],
+    ["replaced", false],
+  ]);
+});

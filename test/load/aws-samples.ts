@@ -2,11 +2,12 @@
 import { gzipSync } from "node:zlib";
 
 const START = Date.UTC(2026, 4, 9, 23, 30);
-const timeOf = (at) => new Date(START + at * 1000).toISOString();
-const addressOf = (at) => `198.51.100.${at % 250}`;
+const timeOf = (at: number) => new Date(START + at * 1000).toISOString();
+const addressOf = (at: number) => `198.51.100.${at % 250}`;
 
-export const many = (count, record) => Array.from({ length: count }, (_, at) => record(at));
-export const lines = (records) => records.map((each) => `${each}\n`).join("");
+export const many = <Each>(count: number, record: (at: number) => Each) =>
+  Array.from({ length: count }, (_, at) => record(at));
+export const lines = (records: readonly unknown[]) => records.map((each) => `${each}\n`).join("");
 
 export function albLine(at = 0, changes = {}) {
   const time = timeOf(at).replace("Z", "250Z");
@@ -63,10 +64,10 @@ export const cloudfrontFields = (at = 0, changes = {}) => ({
   ...changes,
 });
 
-export const cloudfrontLog = (records) =>
+export const cloudfrontLog = (records: readonly object[]) =>
   lines([
     "#Version: 1.0",
-    `#Fields: ${Object.keys(records[0]).join(" ")}`,
+    `#Fields: ${Object.keys(records[0] ?? {}).join(" ")}`,
     ...records.map((each) => Object.values(each).join("\t")),
   ]);
 
@@ -90,7 +91,7 @@ export const trailEvent = (at = 0, changes = {}) => ({
   ...changes,
 });
 
-export const trailLog = (events) => JSON.stringify({ Records: events });
+export const trailLog = (events: readonly object[]) => JSON.stringify({ Records: events });
 
 export const logEvent = (at = 0) => ({
   id: `39${String(at).padStart(54, "0")}`,
@@ -98,7 +99,7 @@ export const logEvent = (at = 0) => ({
   message: `request ${at}\n`,
 });
 
-export const subscriptionMessage = (logEvents, changes = {}) => ({
+export const subscriptionMessage = (logEvents: readonly object[], changes = {}) => ({
   messageType: "DATA_MESSAGE",
   owner: "012345678901",
   logGroup: "/app/web",
@@ -109,7 +110,8 @@ export const subscriptionMessage = (logEvents, changes = {}) => ({
 });
 
 /** Firehose joins the messages as it got them, each with its own gzip. */
-export const firehoseObject = (messages) => Buffer.concat(messages.map((each) => gzipSync(JSON.stringify(each))));
+export const firehoseObject = (messages: readonly object[]) =>
+  Buffer.concat(messages.map((each) => gzipSync(JSON.stringify(each))));
 
 export const dynamoItem = (at = 0) => ({
   id: { S: `user-${at}` },
@@ -117,10 +119,10 @@ export const dynamoItem = (at = 0) => ({
   address: { M: { city: { S: "Cork" } } },
 });
 
-export const fullExport = (items) => lines(items.map((Item) => JSON.stringify({ Item })));
+export const fullExport = (items: readonly object[]) => lines(items.map((Item) => JSON.stringify({ Item })));
 
 /** Each change is its time, its key, and its new image unless it is a delete. */
-export const incrementalExport = (changes) =>
+export const incrementalExport = (changes: readonly [number, object, object?][]) =>
   lines(
     changes.map(([micros, Keys, image]) =>
       JSON.stringify({
