@@ -8,6 +8,13 @@ const WILDCARDS: Readonly<Record<string, string>> = { "**/": "(?:.*/)?", "**": "
 /** Matching can take the key's length to the power of this. */
 const MAX_DEEP_WILDCARDS = 3;
 
+/** Hadoop's rule: a leading dot or underscore hides a file or folder, unless the folder is a partition. */
+export const HIDDEN = /(^|\/)(\.|_(?![^/]*=[^/]*\/))/;
+export const UNFINISHED =
+  /(\/|~|_\$folder\$|\.(tmp|temp|part|partial|filepart|crdownload|crc|_COPYING_))$|\/~\$[^/]*$/i;
+
+export const hasHiddenName = (key: string): boolean => HIDDEN.test(key) || UNFINISHED.test(key);
+
 const compiled = new Map<string, RegExp>();
 
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

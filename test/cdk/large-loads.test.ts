@@ -57,7 +57,7 @@ test.each([
       .replaceAll("\n", ",")}]`,
     "convert",
   ],
-  ["gzip that holds little, which is one task", "a.csv.gz", gzipSync(csv((at) => noise(-at))), "convert"],
+  ["gzip", "a.csv.gz", gzipSync(csv((at) => noise(-at))), "unpack cut* convert*"],
 ])("%s loads in pieces as it does whole", async (_, key, body, rounds, settings = {}) => {
   expect(await (await twins(settings)).load({ [key]: body })).toMatchObject({
     rounds,

@@ -30,6 +30,14 @@ describe("a zip archive", () => {
     ]);
   });
 
+  test("leaves out temporary files, and loads a licence that zip.entries names", async () => {
+    const names = ["a.csv", "a.csv~", "a.csv.tmp", "_temporary/0/a.csv", "license.csv"];
+    const archive = await zipOf(Object.fromEntries(names.map((name, at) => [name, `id\n${at}\n`])));
+    const [plain, chosen] = [landingTable(), landingTable({ zip: { entries: ["*.csv"] } })];
+    for (const table of [plain, chosen]) await table.land(archive, "a.zip");
+    expect([await plain.rows(), await chosen.rows()]).toEqual([[["0"]], [["0"], ["4"]]]);
+  });
+
   test("takes types that hold for all of its entries", async () => {
     const table = landingTable();
     await table.land(await zipOf({ "a.csv": "n,code\n1,10\n", "b.csv": "n,code\n2.5,007\n" }), "a.zip");

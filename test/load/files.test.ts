@@ -158,7 +158,7 @@ describe("a file that cannot be loaded", () => {
     ["cut-off gzip", "x.csv.gz", gzipSync(CLEAN).subarray(0, 30), /cut short/],
     ["cut-off Parquet", "x.parquet", "PAR1 and no more", /cut short or damaged/],
     ["cut-off Arrow", "x.arrow", "ARROW1\0\0 and no more", /cut short or damaged/],
-    ["a workbook", "x.xlsx", "PK\x03\x04....", /workbook/],
+    ["a workbook that is cut short", "x.xlsx", "PK\x03\x04....", /cut short/],
     [
       "too many columns",
       "x.csv",

@@ -155,3 +155,24 @@ describe("nanoseconds", () => {
     expect((await landingTable().land((await files())["a.csv"])).notes.join()).toContain("set nanoseconds to round");
   });
 });
+
+test("where says when it left rows out for want of a column, and does not empty a table so", async () => {
+  const table = landingTable({ where: "status = 'ok'" });
+  await table.land("id,status\n1,ok\n");
+  expect((await table.land("id\n2\n")).notes).toEqual([expect.stringContaining("has no status")]);
+  table.settings.mode = "overwrite";
+  expect((await table.land("id\n3\n")).reason).toContain("would empty the table");
+  expect(await table.rows()).toEqual([["1", "ok"]]);
+});
+
+test("a column that is compared with a code is read as text", async () => {
+  const table = landingTable({ select: ["id"], where: "code <> '007'" });
+  await table.land("id,code\n1,7\n");
+  expect(await table.rows()).toEqual([["1"]]);
+});
+
+test("a folder named like a version keeps its digits", async () => {
+  const table = landingTable({ partitionBy: ["v"] });
+  await table.batch({ "v=1.10/a.csv": "id\n1\n", "v=1.1/a.csv": "id\n2\n" });
+  expect(await table.rows("v = '1.10'")).toEqual([["1", "1.10"]]);
+});

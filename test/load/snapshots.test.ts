@@ -77,3 +77,25 @@ test("two rows for one key, or a bad row, reject it", async () => {
     ],
   ]);
 });
+
+test.each(["1,a,3\n2,old,3\n", "1,a,3\n3,back,3\n", "1,a,3\n"])(
+  "a dated snapshot that comes late is refused",
+  async (late) => {
+    const table = landingTable({ ...snapshot, history: true, sequenceBy: "day", maxDeleteShare: 1 });
+    await table.batch({ "1.csv": "id,v,day\n1,a,1\n2,b,1\n3,c,1\n", "5.csv": "id,v,day\n1,a,5\n2,b,5\n" });
+    expect((await table.land(`id,v,day\n${late}`)).reason).toContain("day = 3, but the table last changed at 5");
+  },
+);
+
+test("a row that comes back with its old date does not overlap its earlier state", async () => {
+  const table = landingTable({ ...snapshot, history: true, sequenceBy: "at", maxDeleteShare: 1 });
+  await table.batch({
+    "1.csv": "id,at\n1,1\n2,2\n3,3\n",
+    "2.csv": "id,at\n2,2\n3,3\n",
+    "3.csv": "id,at\n1,1\n2,2\n3,3\n",
+  });
+  expect(await table.rows("id = 1")).toEqual([
+    ["1", "1", "1", "3"],
+    ["1", "1", "3", null],
+  ]);
+});

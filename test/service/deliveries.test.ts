@@ -178,3 +178,11 @@ test("without the setting, a part that overwrites its sibling says so, and a mar
   await lake.send({ "tue/_SUCCESS": "" });
   expect(await lake.ids()).toEqual([2, 3, 4]);
 });
+
+test("a new part says which parts of an earlier delivery loaded with it", async () => {
+  const lake = await deliveries({ mode: "overwrite" });
+  await lake.send({ "part-aaa.csv": "1", _SUCCESS: "" });
+  await lake.send({ "part-bbb.csv": "2", _SUCCESS: "" });
+  const { notes } = (await lake.files()).find(({ key }) => key.endsWith("bbb.csv"));
+  expect(notes).toEqual([expect.stringContaining("t/part-aaa.csv, which loaded again")]);
+});

@@ -233,7 +233,7 @@ test("repair finds files whose events were lost, and leaves older files to a bac
   await repair(service, noDeadline);
   await bench.drain();
   expect(await ids(bench)).toEqual([2]);
-  expect(await backfill(service, { prefix: "t/" }, noDeadline)).toEqual({ pending: 1 });
+  expect(await backfill(service, "t", { prefix: "t/" }, noDeadline)).toEqual({ pending: 1 });
   await bench.drain();
   expect(await ids(bench)).toEqual([1, 2]);
 });

@@ -4,11 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { hasHiddenName } from "../../patterns.ts";
 import type { ResponseOf } from "../../service/api/routes.ts";
 import { fileIdOf, newRecord } from "../../service/inbox/files.ts";
 import { reportOf } from "../../service/inbox/reports.ts";
 import type { LandedObject } from "../../service/landing/landing-bucket.ts";
-import { folderOf, hasHiddenName } from "../../service/landing/routing.ts";
+import { folderOf } from "../../service/landing/routing.ts";
 import type { AwaitedFile, Connection } from "../connection.ts";
 import { type LandingReport, printReports } from "../file-reports.ts";
 import { checkReadable } from "../input-files.ts";
@@ -22,6 +23,9 @@ interface Input {
 }
 
 type Routed = Input & ResponseOf<"GET /landing/route">;
+
+/** So that run10 lands after run9. */
+const BY_NAME_AND_NUMBER = new Intl.Collator("en", { numeric: true }).compare;
 
 export function register(program: Command, loadHandlers: LoadHandlers): void {
   withExamples(
@@ -49,7 +53,7 @@ async function inputsAt(path: string, name: string): Promise<Input[]> {
     return [{ path, key: `${name}/${basename(path)}` }];
   }
   const inputs: Input[] = [];
-  for (const within of (await readdir(path, { recursive: true })).sort()) {
+  for (const within of (await readdir(path, { recursive: true })).sort(BY_NAME_AND_NUMBER)) {
     const file = join(path, within);
     if ((await stat(file).catch(() => undefined))?.isDirectory()) continue;
     await checkReadable(file);
@@ -60,7 +64,7 @@ async function inputsAt(path: string, name: string): Promise<Input[]> {
   return inputs;
 }
 
-/** Leaves out a folder's hidden and temporary files. */
+/** Leaves out a folder's dot files. Its other hidden and temporary files are reported as ignored. */
 async function inLandingOrder({ api }: Connection, inputs: readonly Input[]): Promise<Routed[]> {
   const routed = await mapConcurrently(inputs, 8, async (input) => ({
     ...input,
@@ -79,7 +83,7 @@ async function inLandingOrder({ api }: Connection, inputs: readonly Input[]): Pr
   // A folder's own marker comes before that of a folder around it.
   const holds = (outer: Routed, inner: Routed): boolean => folderOf(inner.key).startsWith(folderOf(outer.key));
   markers.sort((a, b) => Number(holds(a, b)) - Number(holds(b, a)));
-  return [...routed.filter((file) => !isLast(file) && !isHidden(file)), ...markers];
+  return [...routed.filter((file) => !isLast(file) && !(isHidden(file) && file.key.includes("/."))), ...markers];
 }
 
 async function landAll(connection: Connection, files: readonly Routed[]): Promise<LandingReport[]> {
@@ -133,5 +137,10 @@ async function waitingFor({ api }: Connection, files: readonly Routed[]): Promis
 
 function unloaded(object: LandedObject, reason: string | null): LandingReport {
   const report = reportOf(newRecord(object, ""));
-  return { ...report, state: reason ? "unmatched" : "ignored", reason: reason ?? "The table's settings ignore it." };
+  if (reason)
+    return { ...report, state: "unmatched", reason: `${reason} To land it under a longer key, give ingest a folder.` };
+  const why = hasHiddenName(object.key)
+    ? "It is named like a hidden or temporary file."
+    : "The table's settings ignore it.";
+  return { ...report, state: "ignored", reason: why };
 }

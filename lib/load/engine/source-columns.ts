@@ -76,8 +76,10 @@ export function firstPerKey(rows: Relation, keys: readonly string[]): Relation {
   return rows.having(`QUALIFY row_number() OVER (${window}) = 1`);
 }
 
-/** One column, in one row, or in none. */
-export function highestOf(rows: Relation, name: string): Relation {
+/** One column, in one row, or in none. With `keys`, those too, in a row for each. */
+export function highestOf(rows: Relation, name: string, keys: readonly string[] = []): Relation {
+  const order = `PARTITION BY ${keys.map(identifier).join(", ")} ORDER BY ${identifier(name)} DESC NULLS LAST`;
+  if (keys.length > 0) return rows.pick([...keys, name]).having(`QUALIFY row_number() OVER (${order}) = 1`);
   return rows.pick([name]).having("ORDER BY 1 DESC NULLS LAST LIMIT 1");
 }
 

@@ -5,6 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { Relation } from "../../delta/engine/relation.ts";
 import { sameType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { hasHiddenName } from "../../patterns.ts";
 import { asEntry } from "../engine/archive-entries.ts";
 import { sumProfiles } from "../reading/file-profile.ts";
 import type { FileReader, Format, TableColumns, TypedFile } from "../reading/format.ts";
@@ -36,7 +37,8 @@ export const zip: Format = {
     if (!openEntry) throw unreadable("An archive cannot hold another. Land the inner one by itself.");
 
     const files = archive.entries.filter(({ name }) => !NOT_DATA.test(name));
-    const isSkipped = (name: string): boolean => DOCUMENTATION.test(name) || options.isWantedEntry?.(name) === false;
+    const isSkipped = (name: string): boolean =>
+      hasHiddenName(name) || !(options.isWantedEntry?.(name) ?? !DOCUMENTATION.test(name));
     const wanted = files.filter(({ name }) => !isSkipped(name)).sort((a, b) => (a.name < b.name ? -1 : 1));
     const skipped = listed(files.map(({ name }) => name).filter(isSkipped));
     if (wanted.length === 0 && skipped)
@@ -47,7 +49,11 @@ export const zip: Format = {
       await pipeline(chunks(), createWriteStream(copy), { signal: engine.signal });
       entries.push({ name, reader: await naming(name, () => openEntry(name, copy)) });
     }
-    const notes = skipped ? [`The archive's ${skipped} did not load. zip.entries says which entries do.`] : [];
+    const notes = skipped
+      ? [
+          `The archive's ${skipped} did not load. zip.entries says which entries do, of those not named as hidden or temporary.`,
+        ]
+      : [];
     return {
       async fast(table) {
         const read = await readEach(entries, ({ reader }) => reader.fast(table));

@@ -3,7 +3,7 @@
 import { defaultOf, generationOf } from "../../delta/data/constraints.ts";
 import { isIdentity } from "../../delta/data/new-rows.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { column, compare, isNull, literal, not } from "../../delta/expression/ast.ts";
+import { call, column, compare, isNull, literal, not } from "../../delta/expression/ast.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
 import { findField, typeName } from "../../delta/protocol/types.ts";
@@ -51,7 +51,8 @@ async function mergeSnapshot(target: EventTarget, landed: Relation): Promise<Eve
   const [isChanged, isNewState] = [work.engine.hidden("isChanged"), work.engine.hidden("isNewState")];
   const { keys } = eventColumns(landed, settings);
   const rows = await onePerKey(withAllColumns(landed, target), keys, settings);
-  const { kept, changed } = await compareWithTable(target, rows, keys);
+  const { kept, changed, states } = await compareWithTable(target, rows, keys);
+  await checkNotLate(target, rows);
   const marked = rows
     .joinUsing(changed.with([{ name: isChanged, expression: literal(true) }]), keys, "left")
     .with([{ name: isChanged, expression: not(isNull(column(isChanged))) }]);
@@ -95,7 +96,7 @@ async function mergeSnapshot(target: EventTarget, landed: Relation): Promise<Eve
   const on = sqlOf(`${equalOn(keys)} AND ${isCurrent} AND NOT source.${quoted(isNewState)}`);
   return {
     ...common,
-    rows: Relation.union([flagged(marked, false), flagged(fresh, true)]),
+    rows: Relation.union([flagged(marked, false), flagged(afterEarlierStates(fresh, states, keys), true)]),
     request: { ...ALIASES, on, clauses },
   };
 }
@@ -130,7 +131,7 @@ async function compareWithTable(
   { settings, lookUp }: EventTarget,
   rows: Relation,
   keys: readonly string[],
-): Promise<{ kept: Relation; changed: Relation }> {
+): Promise<{ kept: Relation; changed: Relation; states: Relation }> {
   const { sequence } = eventColumns(rows, settings);
   const compared = ownColumns(rows).names.filter(
     (name) => !keys.includes(name) && name !== sequence && !isAddedColumn(name, settings),
@@ -153,7 +154,37 @@ async function compareWithTable(
       "BAD_VALUE",
       `A row has ${sequence} = ${older[0]}, but the table has its key from ${older[1]}. Land snapshots in their order.`,
     );
-  return { kept: current.pick(keys), changed: differing.pick(keys) };
+  return { kept: current.pick(keys), changed: differing.pick(keys), states: stored };
+}
+
+/** Refuses a snapshot whose rows all have one date, if the table has changed since that date. */
+async function checkNotLate({ settings, lookUp, times }: EventTarget, rows: Relation): Promise<void> {
+  const { sequence } = eventColumns(rows, settings);
+  if (!sequence || !settings.history) return;
+  const dates = await rows.pick([VALIDITY.from]).distinct().limit(2).store();
+  if ((await dates.count()) !== 1) return;
+  const [date, last] = [rows.engine.hidden("date"), rows.engine.hidden("last")];
+  const typed = dates.with([{ name: VALIDITY.to, expression: column(VALIDITY.from) }]);
+  const changes = (await lookUp(typed, { by: [], others: Object.values(VALIDITY) })).select([
+    { name: last, expression: call("coalesce", column(VALIDITY.to), column(VALIDITY.from)) },
+  ]);
+  const latest = highestOf(times ?? rows, sequence).rename(() => date);
+  const [later] = await latest.join(highestOf(changes, last), compare("<", column(date), column(last))).texts(1);
+  if (later)
+    throw new AlluviumError(
+      "BAD_VALUE",
+      `The snapshot has ${sequence} = ${later[0]}, but the table last changed at ${later[1]}. Land snapshots in their order.`,
+    );
+}
+
+/** A key that comes back with its old date begins no earlier than its last state ended. */
+function afterEarlierStates(rows: Relation, states: Relation, keys: readonly string[]): Relation {
+  const end = rows.engine.hidden("end");
+  const ends = highestOf(states, VALIDITY.to, keys).rename((name) => (name === VALIDITY.to ? end : name));
+  return rows
+    .joinUsing(ends, keys, "left")
+    .with([{ name: VALIDITY.from, expression: call("greatest", column(VALIDITY.from), column(end)) }])
+    .without(end);
 }
 
 /** Spark SQL for when the keys that the snapshot lacks were gone: the latest time in it. */

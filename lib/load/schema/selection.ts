@@ -107,8 +107,8 @@ function textArguments(node: Expression): readonly Expression[] {
   return TAKES_TEXT.test(node.name) ? node.args.slice(0, 1) : [];
 }
 
-/** Only text can be compared with a word. */
+/** Only text can be compared with a word, or with a code such as 007. */
 function comparedWithWords(node: Expression): readonly Expression[] {
   const operands = node.kind === "compare" || node.kind === "in" ? childrenOf(node) : [];
-  return operands.some((each) => /^(?!true$|false$|nan$|inf)\p{L}/iu.test(textOf(each) ?? "")) ? operands : [];
+  return operands.some((each) => /^((?!true$|false$|nan$|inf)\p{L}|0\d+$)/iu.test(textOf(each) ?? "")) ? operands : [];
 }

@@ -91,7 +91,8 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
     changeLog,
   }: Partial<Preset> = given.preset ? await PRESETS[given.preset].load() : {};
   const preset = typeof implied === "function" ? implied({ ...given, mode }) : implied;
-  const settings = { ...preset, ...given, mode, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
+  const chosen: LoadSettings = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
+  const settings = { ...preset, ...chosen, mode, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
   const excluded = new Set(settings.exclude.map(nameKey));
   const isExcluded = (column: string): boolean => excluded.size > 0 && excluded.has(nameKey(column));
   const needed = [...(settings.keys ?? []), ...(settings.partitionBy ?? []), settings.sequenceBy ?? ""].find(

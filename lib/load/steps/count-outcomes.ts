@@ -27,7 +27,10 @@ export async function countOutcomes(
     const { erased = 0, filtered = 0 } = result;
     const read = good + bad + erased + filtered;
     const rows = { read, applied: good, superseded: erased, rejected: bad, ...(filtered > 0 && { filtered }) };
-    const outcome = withNotes({ id, state: "loaded", rows, notes: result.file.typed.notes }, notesOnErased(erased));
+    const outcome = withNotes({ id, state: "loaded", rows, notes: result.file.typed.notes }, [
+      ...(result.notes ?? []),
+      ...notesOnErased(erased),
+    ]);
     return applied.counts ? withCounts(outcome, applied.counts[index]) : outcome;
   });
 }

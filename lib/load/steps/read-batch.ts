@@ -13,7 +13,7 @@ import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import { type BadRowReport, checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
 import { type LandedFile, openFile } from "./open-file.ts";
 import type { Screen } from "./screen-rows.ts";
-import { splitByWhere } from "./select-rows.ts";
+import { notesOnFiltered, splitByWhere } from "./select-rows.ts";
 import { placedRows, rowsOf, type ShapedFile, shapeOf, withDeleteMark } from "./shape-rows.ts";
 
 /**
@@ -32,6 +32,7 @@ export interface Accepted {
   readonly erased?: number;
   /** Nor are those that `where` leaves out. */
   readonly filtered?: number;
+  readonly notes?: readonly string[];
 }
 
 export type FileResult =
@@ -139,8 +140,11 @@ export class BatchReader {
       };
     }
     if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased + filtered);
+    const doubts = filtered > 0 && file.selected ? notesOnFiltered(file.selected, settings) : [];
+    if (doubts.length > 0 && mode.replacesAllRows?.(settings) && (await rows.count()) === 0)
+      throw new AlluviumError("BAD_VALUE", `${doubts[0]} That would empty the table. Add the column, or change where.`);
     await checkWholeFile(rows, file.definition, settings, mode, unit);
-    return { state: "accepted", file, rows, badRows: found, erased, filtered };
+    return { state: "accepted", file, rows, badRows: found, erased, filtered, notes: doubts };
   }
 
   /** Whether rows can go from their file to the table without being stored. */

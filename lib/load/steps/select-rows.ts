@@ -63,6 +63,15 @@ export function selectRows(rows: Relation, { absent, outputs }: Selected, { sele
   return selectGuarded(input, outputs, selection?.where);
 }
 
+/** Names the columns for want of which `where` may have left rows out. */
+export function notesOnFiltered({ absent }: Selected, { selection }: Settings): string[] {
+  const read = new Set(selection ? columnsRead({ ...selection, items: [] }).map(nameKey) : []);
+  const lacking = absent.map(({ name }) => name).filter((name) => read.has(nameKey(name)));
+  return lacking.length > 0
+    ? [`The file has no ${lacking.join(" or ")}, so where took that as null, and left rows out.`]
+    : [];
+}
+
 /** Takes rows that have their `deleteColumn`. A delete often has only its key, so it passes unless `where` is false. */
 export function splitByWhere(rows: Relation): { readonly kept: Relation; readonly filtered?: Relation } {
   const name = passesColumn(rows);

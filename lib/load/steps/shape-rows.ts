@@ -95,6 +95,8 @@ function folderValue(
   const known = match?.type === "void" ? undefined : match?.type;
   // Folders pad months, days and hours, so that they sort.
   const isDeclared = fieldFor(declared, name) !== undefined || /^0\d$/.test(text ?? "");
+  // As numbers, versions 1.10 and 1.1 would be one.
+  if (!known && /^\d+\.\d+$/.test(text ?? "")) return { field: field(name, "string"), value: text };
   const column = { name, profile: newProfile(), known, isDeclared };
   if (text === null || grammar.isNull(text)) return { field: field(name, known ?? "void"), value: null };
   addValue(column.profile, grammar, text, 1, "cell");

@@ -13,7 +13,7 @@ import type { Settings } from "../settings/settings.ts";
 
 /** Which of a table's rows to read, and which columns. */
 export interface Wanted {
-  /** The columns in which a row must equal one of those given. */
+  /** The columns in which a row must equal one of those given. With none, every row does. */
   readonly by: readonly string[];
   /** Further columns. A row that has no value in one of these says nothing, and is left out. */
   readonly filled?: readonly string[];
@@ -46,10 +46,11 @@ export function rowsWithKeys(stored: Relation, rows: Relation, wanted: Wanted): 
     .with(absent.map(({ name, type }) => ({ name, type, expression: literal(null) })))
     .pick(fields.map(({ name }) => name))
     .where(and(...(wanted.filled ?? []).map((name) => not(isNull(column(name))))));
-  return withExactly(
+  const typed = withExactly(
     filled,
     fields.map((each) => [each, each.name]),
-  ).joinUsing(rows, wanted.by, "semi");
+  );
+  return wanted.by.length > 0 ? typed.joinUsing(rows, wanted.by, "semi") : typed;
 }
 
 /** A condition for skipping the table's files that hold none of the keys in `rows`. */

@@ -19,7 +19,7 @@ export async function* bunzip2(chunks: AsyncIterable<Uint8Array> | Iterable<Uint
 
   function* decode(keptBack: number): Generator<Uint8Array> {
     while (received - (bits?.bytesRead ?? 0) > keptBack) {
-      bits ??= bitIterator(() => waiting.shift());
+      bits ??= bitIterator(() => waiting.shift() ?? cutShort());
       if (checksum === null) [level, checksum] = [bzip2.header(bits), 0];
       const output = [Buffer.allocUnsafe(BLOCK_UNIT)];
       let [part, filled] = [output[0] as Buffer, 0];
@@ -39,5 +39,9 @@ export async function* bunzip2(chunks: AsyncIterable<Uint8Array> | Iterable<Uint
     yield* decode(READ_AHEAD_BYTES);
   }
   yield* decode(0);
-  if (checksum !== null) throw new Error("it ends within a stream");
+  if (checksum !== null) cutShort();
+}
+
+function cutShort(): never {
+  throw new Error("it ends within a stream");
 }

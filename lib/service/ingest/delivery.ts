@@ -123,3 +123,13 @@ export function notesOnSibling(service: Service, file: FileRecord, before: Curso
       ]
     : [];
 }
+
+/** For a delivery that replaces rows, and has taken in both new files and some that loaded before. */
+export function notesOnEarlierParts(files: readonly FileRecord[]): string[] {
+  const earlier = files.filter(({ state }) => state === "loaded");
+  return earlier.length > 0 && earlier.length < files.length
+    ? [
+        `Its folder also holds ${earlier.length} of an earlier delivery's files, such as ${earlier[0]?.key}, which loaded again. If it replaces them, delete them from the landing folder and write the marker again.`,
+      ]
+    : [];
+}

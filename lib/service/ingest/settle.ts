@@ -20,7 +20,7 @@ import type { Service } from "../service.ts";
 import { finishSideTables } from "../side-tables.ts";
 import type { Manifest, Verdict } from "./batch.ts";
 import type { Conclusion } from "./batch-conclusion.ts";
-import { deliveryMarker, isReadWhole, notesOnSibling, outcomesOfDelivery } from "./delivery.ts";
+import { deliveryMarker, isReadWhole, notesOnEarlierParts, notesOnSibling, outcomesOfDelivery } from "./delivery.ts";
 import { deleteRebuilt } from "./rebuild-view.ts";
 
 const MAX_REASON_LENGTH = 4000;
@@ -42,13 +42,18 @@ export async function settleBatch(
   const outcomeById = new Map(outcomesOfDelivery(manifest, outcomes).map((outcome) => [outcome.id, outcome]));
 
   const replacesRows = isReadWhole(service, table);
+  const onEarlierParts = delivery && replacesRows ? notesOnEarlierParts(files) : [];
   let { lastFile } = cursor;
   const ended = files.flatMap((file) => {
     const outcome = outcomeById.get(file.id);
     if (!outcome || outcome.state === "deferred") return [];
     const { state, rows, reason, digest, hasLineage } = outcome;
     const isReplacing = state === "loaded" && replacesRows && !delivery;
-    const notes = [...(isReplacing ? notesOnSibling(service, file, lastFile) : []), ...(outcome.notes ?? [])];
+    const notes = [
+      ...(isReplacing ? notesOnSibling(service, file, lastFile) : []),
+      ...(state === "loaded" && file.state !== "loaded" ? onEarlierParts : []),
+      ...(outcome.notes ?? []),
+    ];
     if (isReplacing) lastFile = { key: file.key, landedAt: file.landedAt };
     const version = state === "loaded" ? commit?.version : undefined;
     const said = { reason: reason?.slice(0, MAX_REASON_LENGTH), notes: notes.length > 0 ? notes : undefined };

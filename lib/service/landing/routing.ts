@@ -1,7 +1,7 @@
 /** Which tables a landed key feeds, by the settings alone. */
 
 import { PRESETS } from "../../load/terms.ts";
-import { matchesAny, matchPattern, prefixOf } from "../../patterns.ts";
+import { HIDDEN, matchesAny, matchPattern, prefixOf, UNFINISHED } from "../../patterns.ts";
 import { entryNameOf, withParts } from "../settings/entries.ts";
 import { allSettings, type Settings, settingsOf, type TableSettings } from "../settings/index.ts";
 import { isTableName, TABLE_NAME_RULE } from "../settings/table-name.ts";
@@ -14,14 +14,9 @@ export interface Route {
   readonly claimedFolder?: string;
 }
 
-/** Hadoop's rule: a leading dot or underscore hides a file or folder, unless the folder is a partition. */
-const HIDDEN = /(^|\/)(\.|_(?![^/]*=[^/]*\/))/;
-const UNFINISHED = /(\/|~|_\$folder\$|\.(tmp|temp|part|partial|filepart|crdownload|crc|_COPYING_))$|\/~\$[^/]*$/i;
 const POSTED = /^[^/]+\/posted\/[\da-f-]{32,36}\.[a-z]+$/;
 
 export const folderOf = (key: string): string => key.slice(0, key.lastIndexOf("/") + 1);
-
-export const hasHiddenName = (key: string): boolean => HIDDEN.test(key) || UNFINISHED.test(key);
 
 /** Rows posted to the API feed their table whatever its source is, and wait for no marker. */
 export const isPosted = (key: string): boolean => POSTED.test(key);

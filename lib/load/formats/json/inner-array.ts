@@ -107,7 +107,7 @@ export class InnerArray {
     if (!this.#isFound) {
       const others = this.arraysOfObjects.slice(0, 5).map(excerpt).join(" and ");
       throw unreadable(
-        `A document in the file has no array at ${this.path}. Correct json.records${others && `, which could be ${others}`}.`,
+        `Document ${this.documents} of the file has no array at ${this.path}. Correct ${this.documents > 1 ? "that document or " : ""}json.records${others && `, which could be ${others}`}.`,
       );
     }
     this.#isFound = false;
