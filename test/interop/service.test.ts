@@ -197,6 +197,9 @@ test("every route and every kind of job runs, for the check of permissions below
   expect((await stack.call("POST /tables/every/files/retry")).files).toHaveLength(1);
   expect((await stack.call("GET /tables/every/history")).commits.length).toBeGreaterThan(4);
   expect(await stack.call("GET /openapi.json")).toHaveProperty("paths");
+  expect(await stack.call("GET /landing/route?key=every/a.csv")).toMatchObject({ tables: ["every"] });
+  await stack.notify(await stack.put("loose.csv", "id\n1\n"));
+  expect((await stack.call("GET /landing/unmatched")).files).toMatchObject([{ key: "loose.csv" }]);
 
   const rows = Array.from({ length: 9000 }, (_, at) => `${at},a city of many words\n`).join("");
   await stack.notify(await stack.put("every/large.csv", `id,city\n${rows}`));

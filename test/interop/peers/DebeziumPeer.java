@@ -14,6 +14,8 @@ public class DebeziumPeer {
   static final Map<String, Connection> sessions = new HashMap<>();
   static DebeziumEngine<?> engine;
   static Thread running;
+  // An engine that is closed while it polls can refuse its own last batch, which it sends again when restarted.
+  static volatile boolean closing;
 
   public static void main(String[] arguments) throws Exception {
     java.util.logging.LogManager.getLogManager().reset();
@@ -32,6 +34,7 @@ public class DebeziumPeer {
     if (request.has("sql")) return query(url, request.get("session").asText(), request.get("sql").asText());
     if (request.has("start")) start(JSON.convertValue(request.get("start"), Properties.class));
     else {
+      closing = true;
       engine.close();
       running.join();
     }
@@ -39,10 +42,11 @@ public class DebeziumPeer {
   }
 
   static void start(Properties settings) {
+    closing = false;
     engine = DebeziumEngine.create(Json.class)
         .using(settings)
         .using((success, message, error) -> {
-          if (!success) print(Map.of("failure", message + " " + error));
+          if (!success && !closing) print(Map.of("failure", message + " " + error));
         })
         .notifying(event -> print(Map.of("topic", event.destination(), "event", String.valueOf(event.value()))))
         .build();
