@@ -4,7 +4,7 @@
 const LAYERS = [
   ["lib/errors.ts"],
   ["lib/units.ts", "lib/concurrently.ts", "lib/patterns.ts"],
-  ["lib/storage/"],
+  ["lib/storage/", "lib/parquet/"],
   ["lib/delta/"],
   ["lib/load/"],
   ["lib/index.ts"],

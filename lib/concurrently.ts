@@ -16,3 +16,35 @@ export async function mapConcurrently<Item, Result>(
   if (failures.length > 0) throw failures[0];
   return results as Result[];
 }
+
+/**
+ * Results in their items' order, worked out ahead of the reader while those in hand weigh less than `limit`. When it
+ * ends or is left, no work is still running.
+ */
+export async function* mapAhead<Item, Result>(
+  items: Iterable<Item> | AsyncIterable<Item>,
+  limit: number,
+  weigh: (item: Item) => number,
+  work: (item: Item) => Promise<Result>,
+): AsyncGenerator<Result> {
+  const started: { readonly result: Promise<Result>; readonly weight: number }[] = [];
+  let held = 0;
+  const takeFirst = (): Promise<Result> => {
+    const { result, weight } = started.shift() as (typeof started)[number];
+    held -= weight;
+    return result;
+  };
+  try {
+    for await (const item of items) {
+      const [result, weight] = [work(item), weigh(item)];
+      // A failure waits for its turn.
+      result.catch(() => {});
+      started.push({ result, weight });
+      held += weight;
+      while (held >= limit && started.length > 0) yield takeFirst();
+    }
+    while (started.length > 0) yield takeFirst();
+  } finally {
+    await Promise.allSettled(started.map(({ result }) => result));
+  }
+}

@@ -32,7 +32,7 @@ const NAMES = {
   alter: OPERATION,
   executeSql: ["tables", "force", ...CONNECTION, ...OPERATION],
   queryTables: ["engine", "signal"],
-  engine: ["memoryLimit", "threads", "scratchFolder", "diskBudget", "onProgress"],
+  engine: ["memoryLimit", "threads", "scratchFolder", "diskBudget", "copyPages", "onProgress"],
   writer: ["compression", "targetFileSize", "rowGroupSize", "bloomFilters"],
 } as const;
 

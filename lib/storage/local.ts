@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { type BigIntStats, constants, type Dirent } from "node:fs";
+import { type BigIntStats, constants, createWriteStream, type Dirent } from "node:fs";
 import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { parseLocation } from "./location.ts";
 import type {
@@ -19,6 +20,7 @@ const DRAFT_MS = 2000;
 const UNFINISHED = ".alluvium-tmp";
 const ABSENT = ["ENOENT", "ENOTDIR", "EISDIR"];
 const TRANSIENT = ["EMFILE", "ENFILE", "EAGAIN", "EBUSY", "ENOSPC", "EIO"];
+const WRITE_BUFFER_BYTES = 2 ** 22;
 const STATS_AT_ONCE = 64;
 
 /** A folder as an object store. It keeps one version of each object, so it ignores `versionId`. */
@@ -108,6 +110,18 @@ export class LocalStore implements ObjectStore {
     );
   }
 
+  putStream(key: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+    return this.#attempt("write", key, (path) =>
+      throughDraft(path, async (draft) => {
+        await pipeline(
+          bytes,
+          createWriteStream(draft, { flags: "wx", flush: true, highWaterMark: WRITE_BUFFER_BYTES }),
+        );
+        await rename(draft, path);
+      }),
+    );
+  }
+
   child(folder: string): LocalStore {
     return new LocalStore(this.localPath(folder));
   }
@@ -176,7 +190,7 @@ async function flush(path: string, mode: "r" | "r+"): Promise<void> {
 
 async function readRange(path: string, { start, end }: ByteRange): Promise<Uint8Array> {
   await using file = await open(path, "r");
-  const bytes = Buffer.alloc(Math.max(0, Math.min(end, (await file.stat()).size) - start));
+  const bytes = Buffer.allocUnsafeSlow(Math.max(0, Math.min(end, (await file.stat()).size) - start));
   let filled = 0;
   while (filled < bytes.length) {
     const { bytesRead } = await file.read(bytes, filled, bytes.length - filled, start + filled);

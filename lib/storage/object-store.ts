@@ -62,6 +62,8 @@ export interface ObjectStore {
   download(key: string, file: string, options?: DownloadOptions): Promise<void>;
   /** Moves a local file into the store: the file is gone afterwards. */
   upload(file: string, key: string): Promise<void>;
+  /** Present when the store can take an object of unknown size while it is being made. */
+  putStream?(key: string, bytes: AsyncIterable<Uint8Array>): Promise<void>;
   /** The store rooted at a folder under this one. */
   child(folder: string): ObjectStore;
   /** The store at another location of the same kind, with the same credentials. Other kinds are `UNSUPPORTED`. */

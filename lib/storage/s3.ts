@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { type FileHandle, open, readFile, rm, stat } from "node:fs/promises";
+import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   DeleteObjectsCommand,
@@ -235,6 +236,16 @@ export class S3Store implements ObjectStore {
     } catch (error) {
       throw this.#failure("upload", key, error);
     }
+  }
+
+  /** It takes no turn among the transfers, since its bytes may be waiting for one. */
+  async putStream(key: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+    const params = { ...this.#address(key), Body: Readable.from(bytes, { highWaterMark: 1 }) };
+    await new Upload({ client: this.#clients.retrying, params, partSize: UPLOAD_PART })
+      .done()
+      .catch((error: unknown) => {
+        throw this.#failure("upload", key, error);
+      });
   }
 
   child(folder: string): S3Store {

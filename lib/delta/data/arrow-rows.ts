@@ -11,6 +11,7 @@ import { exportParquetPieces } from "../engine/export.ts";
 import { foreignRows, groupParquetFiles, type NanosecondRule } from "../engine/read-parquet.ts";
 import { Relation } from "../engine/relation.ts";
 import { findField, type StructType, sameType } from "../protocol/types.ts";
+import { batchesFromPages } from "./pages/to-arrow.ts";
 import { type OpenRows, openRelation } from "./row-plan.ts";
 
 /** What cannot cross as data chunks, such as a nested column, crosses as Parquet, this many bytes at a time. */
@@ -22,7 +23,7 @@ export type ArrowData = Table | RecordBatch | Iterable<RecordBatch> | AsyncItera
 export async function openArrow(engine: Engine, data: ArrowData, nanoseconds?: NanosecondRule): Promise<OpenRows> {
   const whole = batchesInMemory(data);
   const inPlace = whole && readInPlace(engine, whole);
-  if (inPlace) return { ...openRelation(inPlace), foreign: true };
+  if (inPlace) return { ...openRelation(inPlace), foreign: true, arrow: { schema: inPlace.schema, batches: whole } };
   const pieces = piecesOf(data);
   const spool = async (): Promise<{ paths: string[]; done: boolean }> => {
     const paths: string[] = [];
@@ -157,12 +158,15 @@ async function encode(batches: readonly RecordBatch[]): Promise<Uint8Array> {
 export async function* toBatches(rows: OpenRows): AsyncGenerator<RecordBatch> {
   const schema = arrowSchema(rows.schema);
   const isFlat = rows.schema.fields.every(({ type }) => typeof type === "string");
+  async function* fromEngine(): AsyncGenerator<RecordBatch> {
+    for await (const part of rows.parts()) yield* (isFlat ? flatBatches : nestedBatches)(part, schema);
+  }
   let any = false;
-  for await (const part of rows.parts()) {
-    for await (const batch of (isFlat ? flatBatches : nestedBatches)(part, schema)) {
-      any = true;
-      yield batch;
-    }
+  for await (const batch of isFlat && rows.stored?.work.engine.copiesPages
+    ? batchesFromPages(rows.stored, schema)
+    : fromEngine()) {
+    any = true;
+    yield batch;
   }
   if (!any) yield emptyBatch(schema);
 }

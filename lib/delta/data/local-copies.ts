@@ -51,6 +51,12 @@ export class LocalCopies {
     return files.map(({ path }) => local.get(path) as string);
   }
 
+  /** The path of a file that has been fetched with all of its columns. It holds until the next `fetch`. */
+  wholeCopyOf(path: string): string | undefined {
+    const copy = this.#copies.get(path);
+    return copy?.columns ? undefined : copy?.path;
+  }
+
   async clear(): Promise<void> {
     for (const { path } of this.#copies.values()) await rm(path, { force: true });
     this.#copies.clear();

@@ -1,6 +1,18 @@
 import type { Engine } from "../engine/engine.ts";
 import type { Relation } from "../engine/relation.ts";
-import type { StructType } from "../protocol/types.ts";
+import type { AddFile } from "../protocol/actions.ts";
+import type { TableDefinition } from "../protocol/table-definition.ts";
+import type { StructField, StructType } from "../protocol/types.ts";
+import type { ArrowSource } from "./pages/from-arrow.ts";
+import type { Workspace } from "./workspace.ts";
+
+export interface StoredColumns {
+  readonly work: Workspace;
+  readonly definition: TableDefinition;
+  readonly files: readonly AddFile[];
+  /** Top-level columns of the table. */
+  readonly fields: readonly StructField[];
+}
 
 export interface OpenRows {
   readonly schema: StructType;
@@ -8,6 +20,10 @@ export interface OpenRows {
   readonly foreign?: boolean;
   /** At least one part. Each must be used up before the next is asked for. */
   parts(): AsyncIterable<Relation> | Iterable<Relation>;
+  /** Present if the rows are the whole of some data files, unchanged. */
+  readonly stored?: StoredColumns;
+  /** Present if the rows are these batches, unchanged. */
+  readonly arrow?: ArrowSource;
   /** All the rows at once, where the disk allows it. */
   whole?(): Promise<Relation | undefined>;
 }

@@ -12,6 +12,7 @@ import { allFields } from "../protocol/schema.ts";
 import { serializeStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, isStruct, type StructField, struct } from "../protocol/types.ts";
+import type { ArrowSource } from "./pages/from-arrow.ts";
 import type { Workspace } from "./workspace.ts";
 
 const PARALLEL_UPLOADS = 8;
@@ -26,34 +27,58 @@ export interface WriteFilesOptions {
   readonly targetBytes?: number;
 }
 
+/** Where rows came from, if no value of theirs has changed but by a cast. */
+export interface Origin {
+  /** A Parquet file, whose order they have. */
+  readonly file?: string;
+  readonly arrow?: ArrowSource;
+  /** False if reading the rows cannot fail, so that they need not be read. */
+  readonly hasChecks?: boolean;
+}
+
+/** Whether `lib/parquet` may write this table's files, as the caller wants them. */
+export function writesPages({ engine, writer }: Workspace, definition: TableDefinition): boolean {
+  const { compression = "snappy", rowGroupSize, bloomFilters } = writer;
+  const isPlain =
+    (compression === "snappy" || compression === "uncompressed") && rowGroupSize === undefined && !bloomFilters;
+  return engine.copiesPages && isPlain && !definition.supports("materializePartitionColumns");
+}
+
 /** Writes rows that have every column of the table, and puts the files in its store. It checks no constraint. */
 export async function writeDataFiles(
   work: Workspace,
   definition: TableDefinition,
   rows: Relation,
-  options: WriteFilesOptions = {},
+  { origin, ...options }: WriteFilesOptions & { readonly origin?: Origin } = {},
 ): Promise<AddFile[]> {
+  const fromPages = origin && (await writeFromOrigin(work, definition, rows, origin));
+  if (fromPages) return fromPages;
   const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
   const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
   const files = await writeParquetFiles(rows, layout, work.writer);
-  return mapConcurrently(files, PARALLEL_UPLOADS, (written) =>
-    addWritten(work, definition, written, options.dataChange),
+  return mapConcurrently(files, PARALLEL_UPLOADS, async (written) =>
+    addOf(await place(work, definition, written), written, options.dataChange),
   );
 }
 
-/** Moves a scratch file into the table's store. */
-export async function addWritten(
+async function writeFromOrigin(
   work: Workspace,
   definition: TableDefinition,
-  written: WrittenFile,
+  rows: Relation,
+  { file, arrow, hasChecks = true }: Origin,
+): Promise<AddFile[] | undefined> {
+  if (!writesPages(work, definition) || definition.partitionFields.length > 0) return undefined;
+  if (file) return (await import("./pages/from-parquet.ts")).writeFromParquet(work, definition, file, rows);
+  if (!arrow) return undefined;
+  return (await import("./pages/from-arrow.ts")).writeFromArrow(work, definition, arrow, hasChecks ? rows : undefined);
+}
+
+export function addOf(
+  file: Omit<DataFile, "dataChange">,
+  { rows, columns }: Pick<WrittenFile, "rows" | "columns">,
   dataChange = true,
-): Promise<AddFile> {
-  return {
-    ...(await place(work, definition, written, "", "part")),
-    modificationTime: Date.now(),
-    dataChange,
-    stats: serializeStatistics(written.rows, written.columns),
-  };
+): AddFile {
+  return { ...file, modificationTime: Date.now(), dataChange, stats: serializeStatistics(rows, columns) };
 }
 
 /** The rows also have `CHANGE_TYPE`. */
@@ -64,7 +89,7 @@ export async function writeChangeFiles(
 ): Promise<DataFile[]> {
   const written = await writeParquetFiles(rows, layoutOf(work, definition, [CHANGE_TYPE]), work.writer);
   return mapConcurrently(written, PARALLEL_UPLOADS, async (file) => ({
-    ...(await place(work, definition, file, `${CHANGE_FOLDER}/`, "cdc")),
+    ...(await place(work, definition, file, "cdc")),
     dataChange: false,
   }));
 }
@@ -73,7 +98,7 @@ export function targetFileBytes(work: Pick<Workspace, "writer">, definition: Tab
   return parseSize(work.writer.targetFileSize ?? definition.property("targetFileSize"));
 }
 
-function dataColumns(definition: TableDefinition): StructField[] {
+export function dataColumns(definition: TableDefinition): StructField[] {
   return definition.schema.fields.filter((each) => !definition.partitionFields.includes(each));
 }
 
@@ -114,17 +139,27 @@ export function summarisedLeaves(definition: TableDefinition): SummarisedLeaf[] 
     }));
 }
 
+/** Chooses a new file's key. */
+export function newDataFile(
+  definition: TableDefinition,
+  partitionValues: WrittenFile["partitionValues"],
+  kind: "part" | "cdc" = "part",
+): { key: string } & Pick<DataFile, "path" | "partitionValues"> {
+  const values = definition.partitionFields.map(
+    (each, at) => [definition.physicalName(each), partitionValues[at] ?? null] as const,
+  );
+  const key = `${kind === "cdc" ? `${CHANGE_FOLDER}/` : ""}${partitionFolder(values)}${kind}-${randomUUID()}.parquet`;
+  return { key, path: encodePath(key), partitionValues: Object.fromEntries(values) };
+}
+
+/** Moves a scratch file into the table's store. */
 async function place(
   work: Workspace,
   definition: TableDefinition,
-  file: WrittenFile,
-  folder: string,
-  prefix: string,
+  written: WrittenFile,
+  kind?: "cdc",
 ): Promise<Omit<DataFile, "dataChange">> {
-  const values = definition.partitionFields.map(
-    (each, at) => [definition.physicalName(each), file.partitionValues[at] ?? null] as const,
-  );
-  const key = `${folder}${partitionFolder(values)}${prefix}-${randomUUID()}.parquet`;
-  await work.store.upload(file.path, key);
-  return { path: encodePath(key), partitionValues: Object.fromEntries(values), size: file.size };
+  const { key, ...file } = newDataFile(definition, written.partitionValues, kind);
+  await work.store.upload(written.path, key);
+  return { ...file, size: written.size };
 }

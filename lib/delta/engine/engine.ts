@@ -19,6 +19,8 @@ export interface EngineOptions {
   readonly scratchFolder?: string;
   /** Bytes of scratch space that an operation plans for. @default 8 GiB */
   readonly diskBudget?: number | string;
+  /** False has DuckDB decode and encode all data, and copies no Parquet page. @default true, unless ALLUVIUM_COPY_PAGES is false */
+  readonly copyPages?: boolean;
   /** Told how far each long step is, from 0 up to 1, which ends the step. An operation may have several. */
   readonly onProgress?: (share: number) => void;
 }
@@ -50,6 +52,8 @@ export class Engine implements AsyncDisposable {
     private readonly connection: DuckDBConnection,
     private readonly readable: readonly string[],
     readonly memoryLimit: number,
+    readonly threads: number,
+    readonly copiesPages: boolean,
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
     private readonly onProgress: EngineOptions["onProgress"],
@@ -67,9 +71,10 @@ export class Engine implements AsyncDisposable {
     const memoryLimit = parseSize(
       options.memoryLimit ?? Math.min(process.constrainedMemory() || Infinity, totalmem()) / 2,
     );
+    const threads = options.threads ?? availableParallelism();
     const database = await acquireDatabase({
       memoryLimit,
-      threads: options.threads ?? availableParallelism(),
+      threads,
       parent: options.scratchFolder ?? tmpdir(),
       readable,
     });
@@ -81,6 +86,8 @@ export class Engine implements AsyncDisposable {
       connection,
       [database.scratch, ...readable],
       memoryLimit,
+      threads,
+      options.copyPages ?? !/^(false|0)$/i.test(process.env.ALLUVIUM_COPY_PAGES ?? ""),
       diskBudget,
       signal,
       options.onProgress,
@@ -127,6 +134,11 @@ export class Engine implements AsyncDisposable {
   /** From now on, a query that fails for no known reason has this input checked. */
   watchForDamage(input: Input): void {
     this.#inputs.push(input);
+  }
+
+  /** For long work that runs no query. */
+  checkNotStopped(): void {
+    if (this.signal?.aborted) throw cancelled(this.signal.reason);
   }
 
   onClose(close: () => void): void {
@@ -191,10 +203,7 @@ export class Engine implements AsyncDisposable {
       return await this.#oneAtATime(() => work(this.connection).finally(() => Promise.all(checks)));
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : await this.#diagnose(explain(cause));
-      throw new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
-        cause,
-        retryable: true,
-      });
+      throw cancelled(cause);
     } finally {
       this.signal?.removeEventListener("abort", interrupt);
       clearInterval(ticker);
@@ -217,6 +226,13 @@ export class Engine implements AsyncDisposable {
     for (const close of this.#closers) close();
     await this.database.release();
   }
+}
+
+function cancelled(cause: unknown): AlluviumError {
+  return new AlluviumError("CANCELLED", "The operation was stopped, and nothing was committed.", {
+    cause,
+    retryable: true,
+  });
 }
 
 export function fileList(paths: readonly string[]): string {

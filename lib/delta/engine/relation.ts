@@ -222,6 +222,10 @@ export class Relation {
     return this.joinUsing(new Relation(this.engine, this.pick(names).schema, twice), names, "semi");
   }
 
+  orderBy(names: readonly string[]): Relation {
+    return this.having(`ORDER BY ${names.map(identifier).join(", ")}`);
+  }
+
   limit(count: number): Relation {
     return this.having(`LIMIT ${count}`);
   }

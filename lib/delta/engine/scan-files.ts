@@ -80,12 +80,13 @@ export async function scanFiles(engine: Engine, files: readonly LocalDataFile[],
   return rows;
 }
 
-/** A row for each list of partition values, with its position in the column `index`. */
+/** A row for each list of partition values, with its position, or its place in `ids`, in the column `index`. */
 export function partitionRows(
   engine: Engine,
   fields: readonly StructField[],
   values: readonly (readonly (string | null)[])[],
   index: string,
+  ids?: readonly number[],
 ): Relation {
   const columns = fields.map((field, at) => ({
     field,
@@ -94,7 +95,7 @@ export function partitionRows(
       values.map((each) => each[at]),
     ),
   }));
-  const position = { field: field(index, "long"), sql: "file_index" };
+  const position = { field: field(index, "long"), sql: ids ? constantPerFile("long", ids) : "file_index" };
   return Relation.from(engine, [...columns, position], `range(${values.length}) AS partitions(file_index)`);
 }
 

@@ -79,10 +79,14 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
     check: async () => void (await filesToScan(log, snapshot, options)),
     async open(engine) {
       const files = only ?? (await filesToScan(log, snapshot, options));
-      const { needs, apply } = projectionOf(definition.schema, options);
+      const { predicate, needs, apply } = projectionOf(definition.schema, options);
       const work = workspace(engine, log.store);
+      const { schema } = apply(Relation.empty(engine, definition.schema));
+      const fields = (options.columns ?? needs).flatMap((name) => findField(definition.schema, name) ?? []);
+      const isWhole = !predicate && fields.length === schema.fields.length;
       return limited(options.limit, {
-        schema: apply(Relation.empty(engine, definition.schema)).schema,
+        schema,
+        stored: isWhole ? { work, definition, files, fields } : undefined,
         async whole() {
           if (splitBySize(files, ({ size }) => size, work.copies.budget).length > 1) return undefined;
           return apply((await readFiles(work, definition, files, { columns: needs }).next()).value);

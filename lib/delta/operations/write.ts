@@ -1,5 +1,5 @@
 import { AlluviumError } from "../../errors.ts";
-import { copyIn } from "../data/copy-in.ts";
+import { rulesOf } from "../data/constraints.ts";
 import { conformRows, NewRows } from "../data/new-rows.ts";
 import { partitionValues } from "../data/partition-values.ts";
 import { gather } from "../data/read-files.ts";
@@ -15,7 +15,7 @@ import {
 import type { Workspace } from "../data/workspace.ts";
 import { writeDataFiles } from "../data/write-files.ts";
 import type { Relation } from "../engine/relation.ts";
-import type { Rule } from "../engine/rules.ts";
+import { brokenRule, type Rule } from "../engine/rules.ts";
 import type { Sql } from "../expression/statement.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -86,7 +86,7 @@ export interface WriteRequest {
   readonly replace?: Sql;
 }
 
-export interface WriteSource extends Pick<OpenRows, "parts"> {
+export interface WriteSource extends Pick<OpenRows, "parts" | "arrow"> {
   /** The Parquet file that the only part was read from, with no value changed. */
   readonly file?: string;
 }
@@ -117,8 +117,9 @@ export async function planWrite(
   const added: AddFile[] = [];
   for await (const part of source.parts()) {
     const rows = await complete(part);
-    const copied = source.file && (await copyIn(work, definition, source.file, rows));
-    for (const file of copied ? [copied] : await writeDataFiles(work, definition, rows)) added.push(file);
+    const hasChecks = brokenRule(rows, [...rulesOf(definition), ...inRange]) !== undefined;
+    const origin = { file: source.file, arrow: source.arrow, hasChecks };
+    for (const file of await writeDataFiles(work, definition, rows, { origin })) added.push(file);
   }
   return planAdding(work, snapshot, fresh.definition, added, request);
 }

@@ -1,0 +1,44 @@
+/** Opens Parquet files for the page layer, and says what its failures mean. */
+
+import { basename, dirname } from "node:path";
+import { AlluviumError } from "../../../errors.ts";
+import { isUnsupported, ParquetError, unsupported } from "../../../parquet/errors.ts";
+import { ParquetFile } from "../../../parquet/file.ts";
+import { LocalStore } from "../../../storage/local.ts";
+import { objectAt, type StoredObject } from "../../log/readability.ts";
+import type { WantedFile } from "../local-copies.ts";
+import type { Workspace } from "../workspace.ts";
+
+function open(name: string, size: number, { store, key }: StoredObject): Promise<ParquetFile> {
+  const read = async (start: number, end: number): Promise<Uint8Array> => {
+    const bytes = await store.get(key, { range: { start, end } });
+    // The engine's path has the errors for these.
+    return bytes?.length === end - start ? bytes : unsupported("a file that is gone, or is not of its stated size");
+  };
+  return ParquetFile.open({ name, size, read });
+}
+
+export function openLocalFile(path: string, size: number, name = path): Promise<ParquetFile> {
+  return open(name, size, { store: new LocalStore(dirname(path)), key: basename(path) });
+}
+
+/** Reads the store by ranges, unless the file has been fetched already. */
+export function openDataFile({ store, copies }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
+  const copy = copies.wholeCopyOf(path);
+  return copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path));
+}
+
+/** Undefined if the page layer does not know something that it met, so that the engine must do the work. */
+export async function unlessUnsupported<Result>(
+  work: Workspace,
+  attempt: Promise<Result>,
+): Promise<Result | undefined> {
+  try {
+    return await attempt;
+  } catch (cause) {
+    if (isUnsupported(cause)) return undefined;
+    if (!(cause instanceof ParquetError)) throw cause;
+    const message = `The data file ${cause.file} of ${work.store.location} is not readable Parquet: ${cause.message}. Restore it from a backup.`;
+    throw new AlluviumError("CORRUPT_TABLE", message, { cause });
+  }
+}

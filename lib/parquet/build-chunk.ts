@@ -1,0 +1,127 @@
+/** Makes one column chunk of a new file. It copies stored pages where they will do, and encodes rows where not. */
+
+import { crc32 } from "node:zlib";
+import { areEqual, type Column, concatenate, convert, cut, isStoredAlike, take } from "./column.ts";
+import { type DecodedChunk, decodeChunk, type Page } from "./decode.ts";
+import { encodePages } from "./encode.ts";
+import type { Chunk } from "./file.ts";
+import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE } from "./format.ts";
+import { copyIn, copyOut, newNumbers, numbersOf } from "./memory.ts";
+import type { Leaf } from "./schema.ts";
+import { combine, EMPTY_SUMMARY, type Summary, summarise } from "./summary.ts";
+import { encodeThrift } from "./thrift.ts";
+import { fromVector, type Vector } from "./vectors.ts";
+
+/** Smaller pages are slow to read, so they are encoded again as one. */
+const MIN_PAGE_ROWS = 1000;
+
+/** Rows of stored chunks, end to end. */
+export interface StoredRows {
+  readonly chunks: readonly Chunk[];
+  /** Only these of them. @default all */
+  readonly range?: readonly [from: number, to: number];
+}
+
+export interface VectorRows {
+  readonly vectors: readonly Vector[];
+  readonly integerBytes?: number;
+}
+
+/** Positions ascend, and no row is both deleted and replaced. */
+export interface Patch {
+  readonly deleted: Uint32Array;
+  readonly replaced: Uint32Array;
+  /** One row for each of `replaced`. */
+  readonly replacements: StoredRows;
+}
+
+export interface ChunkRecipe {
+  readonly leaf: Leaf;
+  readonly codec: Codec;
+  readonly rows: StoredRows | VectorRows;
+  readonly patch?: Patch;
+}
+
+export interface BuiltChunk {
+  /** Its pages, each with a checksum. */
+  readonly bytes: Uint8Array;
+  readonly rows: number;
+  readonly valueCount: number;
+  readonly uncompressedSize: number;
+  /** The length of the dictionary page that it starts with, or 0. */
+  readonly dictionaryBytes: number;
+  readonly encodings: number[];
+  readonly summary: Summary;
+  readonly isCopy: boolean;
+}
+
+export function buildChunk({ leaf, codec, rows, patch }: ChunkRecipe): BuiltChunk {
+  const encoded = (column: Column): BuiltChunk => assemble(encodePages(column, codec), [column], false);
+  if ("vectors" in rows)
+    return encoded(concatenate(rows.vectors.map((each) => fromVector(each, leaf, rows.integerBytes))));
+  const decoded = rows.chunks.map(decodeChunk);
+  const changed = patch && patched(columnOf(decoded, rows, leaf), patch);
+  if (changed) return encoded(changed);
+  const isAlike = rows.chunks.every((chunk) => chunk.codec === codec && isStoredAlike(chunk.leaf, leaf));
+  if (rows.range || !isAlike || !canJoin(decoded)) return encoded(columnOf(decoded, rows, leaf));
+  return assemble(
+    decoded.flatMap(({ pages }) => pages),
+    decoded.flatMap(({ columns }) => columns),
+    true,
+  );
+}
+
+function columnOf(decoded: readonly DecodedChunk[], { range }: StoredRows, leaf: Leaf): Column {
+  const whole = concatenate(decoded.map(({ columns }) => convert(concatenate(columns), leaf)));
+  return range ? (cut(whole, range)[0] as Column) : whole;
+}
+
+/** A chunk has one dictionary, so only plain pages can come from several. */
+function canJoin(decoded: readonly DecodedChunk[]): boolean {
+  if (decoded.length === 1) return true;
+  const columns = decoded.flatMap((chunk) => chunk.columns);
+  const isPlain = ({ header }: Page): boolean =>
+    header.type === PAGE_TYPE.data && header.data?.encoding === ENCODING.plain;
+  const rows = columns.reduce((sum, column) => sum + column.rows, 0);
+  return rows >= columns.length * MIN_PAGE_ROWS && decoded.every(({ pages }) => pages.every(isPlain));
+}
+
+/** Undefined if the patch leaves the column as it is. */
+function patched(column: Column, { deleted, replaced, replacements }: Patch): Column | undefined {
+  const fresh = replaced.length > 0 ? [columnOf(replacements.chunks.map(decodeChunk), replacements, column.leaf)] : [];
+  const isSame = (rows: Column): boolean => areEqual(take(column, numbersOf(copyIn([replaced]))), rows);
+  if (deleted.length === 0 && fresh.every(isSame)) return undefined;
+  const order = newNumbers(column.rows - deleted.length);
+  let [nextDeleted, nextReplaced] = [0, 0];
+  for (let row = 0; row < column.rows; row++) {
+    if (nextDeleted < deleted.length && deleted[nextDeleted] === row) nextDeleted++;
+    else if (nextReplaced < replaced.length && replaced[nextReplaced] === row)
+      order[row - nextDeleted] = column.rows + nextReplaced++;
+    else order[row - nextDeleted] = row;
+  }
+  if (nextDeleted !== deleted.length || nextReplaced !== replaced.length || (fresh[0]?.rows ?? 0) !== replaced.length)
+    throw new Error("A patch does not fit its rows.");
+  return take(concatenate([column, ...fresh]), order);
+}
+
+function assemble(pages: readonly Page[], columns: readonly Column[], isCopy: boolean): BuiltChunk {
+  const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
+  const headers = pages.map(({ header, body }) =>
+    encodeThrift(PAGE_HEADER, { ...header, crc: header.crc ?? crc32(body) | 0 }),
+  );
+  const [first] = pages as [Page];
+  const encodings = pages.flatMap(({ header }) => (header.dictionary ?? header.dataV2 ?? header.data)?.encoding ?? []);
+  return {
+    bytes: copyOut(pages.flatMap(({ body }, at) => [headers[at] as Uint8Array, body])),
+    rows: sum(columns.map(({ rows }) => rows)),
+    valueCount: sum(columns.map(({ entries }) => entries)),
+    uncompressedSize: sum([
+      ...headers.map(({ length }) => length),
+      ...pages.map(({ header }) => header.uncompressedSize),
+    ]),
+    dictionaryBytes: first.header.type === PAGE_TYPE.dictionary ? (headers[0]?.length ?? 0) + first.body.length : 0,
+    encodings: [...new Set([ENCODING.runs, ...encodings])],
+    summary: columns.map(summarise).reduce(combine, EMPTY_SUMMARY),
+    isCopy,
+  };
+}

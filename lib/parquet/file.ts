@@ -1,0 +1,165 @@
+/** Reads a footer, and fetches column chunks. It decodes no page. */
+
+import { blaming, damaged, unsupported } from "./errors.ts";
+import { CODECS, type Codec, ENCODING, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata } from "./format.ts";
+import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
+import { ThriftReader } from "./thrift.ts";
+
+/** A file up to this size is fetched whole, with one request. */
+const WHOLE_BYTES = 2 ** 20;
+const FOOTER_GUESS_BYTES = 2 ** 16;
+const MAX_FOOTER_BYTES = 2 ** 25;
+/** A gap this small is cheaper to fetch than to skip. */
+const MIN_GAP_BYTES = 2 ** 18;
+const KNOWN_ENCODINGS = new Set<number>(Object.values(ENCODING));
+
+export interface ByteSource {
+  /** For errors. */
+  readonly name: string;
+  readonly size: number;
+  read(start: number, end: number): Promise<Uint8Array>;
+}
+
+/** One column of one row group. Plain data, so that another thread can decode it. */
+export interface Chunk {
+  readonly file: string;
+  readonly leaf: Leaf;
+  readonly codec: Codec;
+  readonly rows: number;
+  /** Nulls and empty lists count too. */
+  readonly valueCount: number;
+  readonly bytes: Uint8Array;
+}
+
+interface ChunkPlace extends Omit<Chunk, "bytes"> {
+  readonly start: number;
+  readonly end: number;
+  readonly uncompressedSize: number;
+  readonly nullCount?: number;
+}
+
+export interface RowGroup {
+  /** The position of its first row in the file. */
+  readonly firstRow: number;
+  readonly rows: number;
+  readonly chunks: readonly ChunkPlace[];
+}
+
+export function sourceOf(name: string, bytes: Uint8Array): ByteSource {
+  return { name, size: bytes.length, read: async (start, end) => bytes.subarray(start, end) };
+}
+
+export class ParquetFile {
+  readonly columns: readonly SchemaNode[];
+  readonly leaves: readonly Leaf[];
+  /** Those that have rows. */
+  readonly groups: readonly RowGroup[];
+  readonly rows: number;
+  readonly keyValues: ReadonlyMap<string, string | undefined>;
+  #leafPositions?: ReadonlyMap<SchemaNode, number>;
+
+  private constructor(
+    private readonly source: ByteSource,
+    footer: Uint8Array,
+  ) {
+    const metadata = new ThriftReader(footer).read(FILE_METADATA);
+    if (metadata.encryption) unsupported("encryption");
+    this.columns = schemaFrom(metadata.schema);
+    this.leaves = leavesOf(this.columns);
+    this.keyValues = new Map(metadata.keyValues?.map(({ key, value }) => [key, value]));
+    let rows = 0;
+    this.groups = metadata.rowGroups.flatMap((group) => {
+      if (group.rowCount === 0) return [];
+      rows += group.rowCount;
+      const chunks = this.#placesOf(group, source.size - footer.length - 8);
+      return { firstRow: rows - group.rowCount, rows: group.rowCount, chunks };
+    });
+    this.rows = rows === metadata.rowCount ? rows : unsupported("row groups that do not add up to the file's rows");
+  }
+
+  /** Fails with `unsupported` if the footer names a codec or an encoding that this layer lacks. */
+  static async open(given: ByteSource): Promise<ParquetFile> {
+    const { name, size } = given;
+    const source = size <= WHOLE_BYTES ? sourceOf(name, await given.read(0, size)) : given;
+    let tail = await source.read(Math.max(0, size - FOOTER_GUESS_BYTES), size);
+    const length = blaming(name, () => footerLength(tail, size));
+    if (length + 8 > tail.length) tail = await source.read(size - length - 8, size);
+    return blaming(name, () => new ParquetFile(source, tail.subarray(-length - 8, -8)));
+  }
+
+  /** The position among the leaves of one of this file's nodes, or -1 for a group. */
+  leafOf(node: SchemaNode): number {
+    const under = (each: SchemaNode): SchemaNode[] => each.children?.flatMap(under) ?? [each];
+    this.#leafPositions ??= new Map(this.columns.flatMap(under).map((leaf, at) => [leaf, at]));
+    return this.#leafPositions.get(node) ?? -1;
+  }
+
+  /** Whether the footer says that no leaf under a top-level column has a null. */
+  hasNoNulls(column: string): boolean {
+    return this.groups.every(({ chunks }) =>
+      chunks.every(({ leaf, nullCount }) => leaf.path[0] !== column || nullCount === 0),
+    );
+  }
+
+  /** The chunks of some leaves, in the order asked for. Neighbours share a request. */
+  async read(group: RowGroup, leaves: readonly number[]): Promise<Chunk[]> {
+    const places = leaves.map((leaf) => group.chunks[leaf] as ChunkPlace);
+    const ranges: { start: number; end: number }[] = [];
+    for (const { start, end } of places.toSorted((left, right) => left.start - right.start)) {
+      const last = ranges.at(-1);
+      if (last && start - last.end < MIN_GAP_BYTES) last.end = Math.max(last.end, end);
+      else ranges.push({ start, end });
+    }
+    const fetched = await Promise.all(ranges.map(({ start, end }) => this.source.read(start, end)));
+    return places.map(({ file, leaf, codec, rows, valueCount, start, end }) => {
+      const at = ranges.findLastIndex((range) => range.start <= start);
+      const from = start - (ranges[at]?.start as number);
+      const bytes = (fetched[at] as Uint8Array).subarray(from, from + end - start);
+      return { file, leaf, codec, rows, valueCount, bytes };
+    });
+  }
+
+  #placesOf({ columns, rowCount }: RowGroupMetadata, dataEnd: number): ChunkPlace[] {
+    if (columns.length !== this.leaves.length || rowCount < 0) damaged("a row group does not fit the schema");
+    return columns.map(({ filePath, metadata }, at) => {
+      const leaf = this.leaves[at] as Leaf;
+      if (filePath || !metadata) return unsupported("a column chunk that is kept elsewhere");
+      if (PHYSICAL_TYPES[metadata.type] !== leaf.type) damaged("a column chunk has the wrong type");
+      if (!metadata.encodings.every((encoding) => KNOWN_ENCODINGS.has(encoding))) unsupported("its encodings");
+      if (leaf.type === "int96" || leaf.width < 1 || leaf.width > 16) unsupported(`the type ${leaf.type}`);
+      // Writers put 0 for a page that is not there.
+      const start = Math.min(metadata.dictionaryPageOffset || Infinity, metadata.dataPageOffset || Infinity);
+      const end = start + metadata.compressedSize;
+      if (!(start >= MAGIC.length && end > start && end <= dataEnd)) damaged("a column chunk lies outside the file");
+      const { valueCount, uncompressedSize } = metadata;
+      const codec = CODECS[metadata.codec] ?? unsupported("its codec");
+      return {
+        file: this.source.name,
+        leaf,
+        codec,
+        rows: rowCount,
+        valueCount,
+        start,
+        end,
+        uncompressedSize,
+        nullCount: metadata.statistics?.nullCount,
+      };
+    });
+  }
+}
+
+function footerLength(tail: Uint8Array, size: number): number {
+  const bytes = Buffer.from(tail.buffer, tail.byteOffset, tail.length);
+  if (bytes.length < 12 || bytes.toString("latin1", bytes.length - 4) !== MAGIC) unsupported("a file with no footer");
+  const length = bytes.readUInt32LE(bytes.length - 8);
+  if (length > size - 12) damaged("its footer is longer than the file");
+  return length > MAX_FOOTER_BYTES ? unsupported("a footer this large") : length;
+}
+
+/** The uncompressed size of some of a row group's leaves. */
+export function sizeOf(group: RowGroup, leaves: readonly number[]): number {
+  return leaves.reduce((sum, leaf) => {
+    const { uncompressedSize, start, end } = group.chunks[leaf] as ChunkPlace;
+    return sum + Math.max(uncompressedSize, end - start);
+  }, 0);
+}
