@@ -126,7 +126,7 @@ export class ParquetFile {
       if (filePath || !metadata) return unsupported("a column chunk that is kept elsewhere");
       if (PHYSICAL_TYPES[metadata.type] !== leaf.type) damaged("a column chunk has the wrong type");
       if (!metadata.encodings.every((encoding) => KNOWN_ENCODINGS.has(encoding))) unsupported("its encodings");
-      if (leaf.type === "int96" || leaf.width < 1 || leaf.width > 16) unsupported(`the type ${leaf.type}`);
+      if (leaf.width < 1 || leaf.width > 16) unsupported("values this wide");
       // Writers put 0 for a page that is not there.
       const start = Math.min(metadata.dictionaryPageOffset || Infinity, metadata.dataPageOffset || Infinity);
       const end = start + metadata.compressedSize;

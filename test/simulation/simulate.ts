@@ -18,7 +18,6 @@ const ALWAYS = {
 const WITHOUT_ENGINE = {
   "lib/delta/engine/engine.ts": "engine",
   "lib/delta/data/rewrite.ts": "rewrite",
-  "lib/delta/arrow/parquet.ts": "parquet",
   "lib/load/steps/plan-load.ts": "plan",
   "lib/load/side-tables/side-table.ts": "side-table",
   "lib/load/undo/copy-rows.ts": "copy-rows",

@@ -54,17 +54,20 @@ export async function encodeParquetLazily(batches: Iterator<RecordBatch>, option
   throw failure.error;
 }
 
-export function decodeParquet(bytes: Uint8Array, rowGroups?: number[]): RecordBatch[] {
-  return tableFromIPC(wasm.readParquet(bytes, { batchSize: BATCH_ROWS, rowGroups }).intoIPCStream()).batches;
+export function decodeParquet(bytes: Uint8Array): RecordBatch[] {
+  return tableFromIPC(wasm.readParquet(bytes, { batchSize: BATCH_ROWS }).intoIPCStream()).batches;
 }
 
 /**
- * For large files, since WebAssembly never gives memory back. Only the synchronous reader is used. Given a damaged page, the asynchronous one, which can pick columns, stops the
- * process with a trap that no caller can catch.
+ * Each row group as a file with the plainest codec and encodings. Only the synchronous reader is used. Given a damaged
+ * page, the asynchronous one stops the process with a trap that no caller can catch.
  */
-export async function decodeByRowGroup(bytes: Uint8Array): Promise<RecordBatch[]> {
+export async function* plainRowGroups(bytes: Uint8Array): AsyncGenerator<Uint8Array> {
   const file = await wasm.ParquetFile.fromFile(new Blob([bytes as Uint8Array<ArrayBuffer>]));
   const groups = file.metadata().numRowGroups();
   file.free();
-  return Array.from({ length: groups }, (_, group) => decodeParquet(bytes, [group])).flat();
+  for (let group = 0; group < groups; group++) {
+    const rows = wasm.readParquet(bytes, { batchSize: BATCH_ROWS, rowGroups: [group] });
+    yield wasm.writeParquet(rows, writerProperties({ compress: true }));
+  }
 }

@@ -1,5 +1,5 @@
 import type { ColumnFacts, FileFacts } from "../expression/skipping.ts";
-import type { AddFile } from "../protocol/actions.ts";
+import type { DescribedFile } from "../log/snapshot.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
 import { allFields } from "../protocol/schema.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
@@ -18,32 +18,37 @@ const USUAL_START = /^\{"numRecords":(\d+),"minValues":\{/;
 const [MAXIMA, NULLS] = ['},"maxValues":{', '},"nullCount":{'];
 const SCALAR = /"(?:[^"\\]|\\.)*"|[-\d][\d.eE+-]*|true|false/y;
 
-type Described = Pick<AddFile, "stats" | "partitionValues">;
-type Reader = (file: Described, parsed: () => Statistics) => ColumnFacts;
+const NUM_RECORDS = ["numRecords"];
+
+type Reader = (file: DescribedFile, parsed: () => Statistics) => ColumnFacts;
 
 /** What the log says of one file after another. The same object serves for each, so use it before asking again. */
-export function factsReader(definition: TableDefinition): (file: Described) => FileFacts {
+export function factsReader(definition: TableDefinition): (file: DescribedFile) => FileFacts {
   const readers = new Map<string, Reader>();
-  let file: Described;
+  let file: DescribedFile;
   let statistics: Statistics | undefined;
-  let last: { path: readonly string[]; facts: ColumnFacts } | undefined;
+  let lastKey: string | undefined;
+  let lastFacts: ColumnFacts;
   const parsed = (): Statistics => (statistics ??= parseStatistics<Statistics>(file.stats));
   const facts: FileFacts = {
     get numRecords() {
-      const leading = USUAL_START.exec(file.stats ?? "")?.[1];
+      if (!file.stats) return file.statistic?.(NUM_RECORDS) as number | undefined;
+      const leading = USUAL_START.exec(file.stats)?.[1];
       return leading ? Number(leading) : (parsed().numRecords ?? undefined);
     },
     column(path) {
-      if (last?.path === path) return last.facts;
       const key = path.length === 1 ? (path[0] as string) : path.join("\0");
-      const read = readers.get(key) ?? readerOf(definition, path);
-      readers.set(key, read);
-      last = { path, facts: read(file, parsed) };
-      return last.facts;
+      if (key === lastKey) return lastFacts;
+      if (!readers.has(key)) readers.set(key, readerOf(definition, path));
+      lastKey = key;
+      lastFacts = (readers.get(key) as Reader)(file, parsed);
+      return lastFacts;
     },
   };
   return (next) => {
-    [file, statistics, last] = [next, undefined, undefined];
+    file = next;
+    statistics = undefined;
+    lastKey = undefined;
     return facts;
   };
 }
@@ -52,7 +57,13 @@ function readerOf(definition: TableDefinition, path: readonly string[]): Reader 
   const partition = definition.partitionFields.find(({ name }) => name === path[0]);
   if (partition) return (file) => ({ exact: partitionValue(definition, file, partition) });
   const physical = physicalPath(definition.schema, path, definition.mapping) ?? path;
-  const whole: Reader = (_, parsed) => {
+  const [min, max, nulls] = [
+    ["minValues", ...physical],
+    ["maxValues", ...physical],
+    ["nullCount", ...physical],
+  ];
+  const whole: Reader = (file, parsed) => {
+    if (!file.stats) return factsOf(file.statistic?.(min), file.statistic?.(max), file.statistic?.(nulls));
     const { minValues, maxValues, nullCount } = parsed();
     return factsOf(valueAt(minValues, physical), valueAt(maxValues, physical), valueAt(nullCount, physical));
   };
@@ -69,14 +80,22 @@ function readerOf(definition: TableDefinition, path: readonly string[]): Reader 
     const maxima = stats.indexOf(MAXIMA);
     const nulls = stats.indexOf(NULLS, maxima);
     if (maxima < 0 || nulls < 0 || !USUAL_START.test(stats)) return whole(file, parsed);
-    const between = (from: number, to: number): unknown => {
-      const at = stats.indexOf(key, from);
-      SCALAR.lastIndex = at + key.length;
-      const text = at >= 0 && at < to ? SCALAR.exec(stats)?.[0] : undefined;
-      return text === undefined ? undefined : /^[-\d]/.test(text) ? Number(text) : JSON.parse(text);
-    };
-    return factsOf(between(0, maxima), between(maxima, nulls), between(nulls, stats.length));
+    return factsOf(
+      scalarIn(stats, key, 0, maxima),
+      scalarIn(stats, key, maxima, nulls),
+      scalarIn(stats, key, nulls, stats.length),
+    );
   };
+}
+
+function scalarIn(stats: string, key: string, from: number, to: number): unknown {
+  const at = stats.indexOf(key, from);
+  if (at < 0 || at >= to) return undefined;
+  const start = at + key.length;
+  SCALAR.lastIndex = start;
+  if (!SCALAR.test(stats)) return undefined;
+  const text = stats.slice(start, SCALAR.lastIndex);
+  return text[0] === '"' || (text[0] as string) > "9" ? JSON.parse(text) : Number(text);
 }
 
 function factsOf(min: unknown, max: unknown, nulls: unknown): ColumnFacts {

@@ -5,11 +5,14 @@ import { columnsOf, type Expression, isDeterministic } from "../expression/ast.t
 import { compileSkipping } from "../expression/skipping.ts";
 import type { FileFilter, Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
+import { withoutBounds } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
 import { READS_EVERYTHING, type ReadSet } from "../transaction/change.ts";
 import { factsReader } from "./file-facts.ts";
 import { partitionValues } from "./partition-values.ts";
+
+const FILES_WITH_BOUNDS = 20_000;
 
 export interface Selection extends ReadSet {
   readonly files: readonly AddFile[];
@@ -24,6 +27,19 @@ export async function selectFiles(
 ): Promise<Selection> {
   const keep = predicate && fileFilter(definition, predicate);
   return { files: chosen ?? [...(await snapshot.files(keep))], covers: keep ?? READS_EVERYTHING };
+}
+
+/** The same, for files that are only read or removed. Past the first, they lose their bounds, which are most of their size. */
+export async function selectToRead(
+  snapshot: Snapshot,
+  predicate?: Expression,
+  definition = snapshot.definition,
+): Promise<Selection> {
+  const keep = predicate && fileFilter(definition, predicate);
+  const files = Array.from(await snapshot.files(keep), (file, at) =>
+    at < FILES_WITH_BOUNDS ? file : withoutBounds(file),
+  );
+  return { files, covers: keep ?? READS_EVERYTHING };
 }
 
 function fileFilter(definition: TableDefinition, predicate: Expression): FileFilter {
@@ -54,7 +70,7 @@ export async function selectPartitions(
   snapshot: Snapshot,
   predicate: Expression | undefined,
 ): Promise<Selection> {
-  const selection = await selectFiles(snapshot, predicate);
+  const selection = await selectToRead(snapshot, predicate);
   if (!predicate || selection.files.length === 0) return selection;
   const { definition } = snapshot;
   const keys = selection.files.map((file) => JSON.stringify(partitionValues(definition, file)));

@@ -141,10 +141,11 @@ function valueTest(column: Column, ordering: Ordering, operator: Operator, passe
   const byPartition = new Map<string, boolean>();
   return (file) => {
     const facts = file.column(column.path);
-    if (isAllNull(facts, file)) return false;
     if (typeof facts.exact !== "string") {
-      if (nanMayPass) return true;
-      return passes(above ? undefined : ordering.minimum(facts.min), below ? undefined : ordering.maximum(facts.max));
+      const mayPass =
+        nanMayPass ||
+        passes(above ? undefined : ordering.minimum(facts.min), below ? undefined : ordering.maximum(facts.max));
+      return mayPass && !isAllNull(facts, file);
     }
     let verdict = byPartition.get(facts.exact);
     if (verdict === undefined) {

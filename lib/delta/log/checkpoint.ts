@@ -1,9 +1,8 @@
-import { type Data, DataType, type Field, makeData, type RecordBatch, Struct } from "apache-arrow";
-import { stringify } from "lossless-json";
+import { isLosslessNumber, stringify } from "lossless-json";
 import { AlluviumError, messageOf } from "../../errors.ts";
+import { type LeafData, type RowReader, rowReader } from "../../parquet/records.ts";
+import type { SchemaNode } from "../../parquet/schema.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
-import { decodeByRowGroup } from "../arrow/parquet.ts";
-import { type ValueReader, valueReader } from "../arrow/read-values.ts";
 import {
   type Action,
   type AddFile,
@@ -13,6 +12,8 @@ import {
   type RemoveFile,
 } from "../protocol/actions.ts";
 import { locationOf } from "../protocol/paths.ts";
+import { type ActionColumn, actionColumns } from "./checkpoint-columns.ts";
+import { jsonValues } from "./checkpoint-values.ts";
 import { readLogFile } from "./commit.ts";
 import { type CheckpointFiles, SIDECAR_FOLDER } from "./listing.ts";
 import type { FileFilter, FileList } from "./snapshot.ts";
@@ -24,7 +25,7 @@ const HEAD_KINDS: readonly Kind[] = ["protocol", "metaData", "txn", "domainMetad
 /** One file's actions of some kinds. `keep` applies to adds. */
 type Part = (kinds: readonly Kind[], keep?: FileFilter) => Iterable<Action>;
 
-/** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in Arrow columns until iterated. */
+/** Reads any kind of checkpoint: classic, multi-part or V2. File actions stay in columns until iterated. */
 export class Checkpoint {
   private constructor(
     private readonly store: ObjectStore,
@@ -78,9 +79,8 @@ function jsonPart(bytes: Uint8Array, key: string): Part {
 
 async function parquetPart(bytes: Uint8Array, key: string): Promise<Part> {
   try {
-    const batches = await decodeByRowGroup(bytes);
-    if (batches.some(({ data }) => data.children.some(hasZeroedText))) throw new Error("its text holds zero bytes");
-    return (kinds, keep) => actionsIn(batches, kinds, keep);
+    const columns = await actionColumns(bytes, key);
+    return (kinds, keep) => actionsIn(columns, kinds, keep);
   } catch (cause) {
     const remedy = "Restore it from a backup, or the commits before it.";
     throw new AlluviumError("CORRUPT_TABLE", `The checkpoint ${key} is damaged (${messageOf(cause)}). ${remedy}`, {
@@ -89,46 +89,52 @@ async function parquetPart(bytes: Uint8Array, key: string): Promise<Part> {
   }
 }
 
-/** Zeroed bytes within a page can still decode. These members are URIs or JSON, which never hold one. */
-function hasZeroedText({ type, children }: Data): boolean {
-  return children.some(({ type: memberType, values, valueOffsets, length }, at) => {
-    if (!/^(path|stats|schemaString)$/.test(type.children[at]?.name ?? "") || !DataType.isUtf8(memberType))
-      return false;
-    return Buffer.from(values.buffer, values.byteOffset, valueOffsets[length] ?? 0).includes(0);
-  });
-}
-
-function* actionsIn(batches: readonly RecordBatch[], kinds: readonly Kind[], keep?: FileFilter): Generator<Action> {
-  for (const { schema, data } of batches) {
-    for (const [at, { name }] of schema.fields.entries()) {
-      const column = data.children[at] as Data;
-      if (!kinds.includes(name as Kind) || column.nullCount === column.length) continue;
-      const read = valueReader(without(column, "partitionValues_parsed"));
-      const filter = name === "add" ? keep : undefined;
-      const [stats, partitions] = ["stats", "partitionValues"].map((member) => filter && memberReader(column, member));
-      for (let row = 0; row < column.length; row++) {
-        const text = stats?.(row) as string | undefined;
-        if (text && !filter?.({ stats: text, partitionValues: (partitions?.(row) ?? {}) as PartitionValues })) continue;
-        const body = read(row) as Record<string, unknown> | undefined;
-        const action: Action | undefined =
-          body && isPresent(name, body) ? { [name]: normalize(name, body) } : undefined;
-        if (action && (text || !filter || filter(action.add as AddFile))) yield action;
-      }
+function* actionsIn(columns: readonly ActionColumn[], kinds: readonly Kind[], keep?: FileFilter): Generator<Action> {
+  for (const column of columns) {
+    const { name, children } = column.node;
+    if (!kinds.includes(name as Kind)) continue;
+    const node = { ...column.node, children: children?.filter((each) => each.name !== "partitionValues_parsed") };
+    const leaves = column.leaves();
+    const read = rowReader(node, 0, leaves, jsonValues);
+    const rows = name === "add" && keep ? keptRows(node, leaves, column.rows, keep) : undefined;
+    for (let at = 0; at < (rows?.length ?? column.rows); at++) {
+      const body = read(rows?.[at] ?? at) as Record<string, unknown> | undefined;
+      if (body && isPresent(name, body)) yield { [name]: normalize(name, body) };
     }
   }
 }
 
-function without(column: Data, member: string): Data {
-  const fields = column.type.children as Field[];
-  const isKept = (_: unknown, at: number): boolean => fields[at]?.name !== member;
-  const { offset, length, nullCount, nullBitmap, children } = column;
-  const type = new Struct(fields.filter(isKept));
-  return makeData({ type, offset, length, nullCount, nullBitmap, children: children.filter(isKept) });
-}
-
-function memberReader({ type, children }: Data, name: string): ValueReader | undefined {
-  const member = children[(type.children as Field[]).findIndex((each) => each.name === name)];
-  return member && valueReader(member);
+/** Judges each file by the members that the filter asks for, so that the others are never built. */
+function keptRows(add: SchemaNode, leaves: readonly LeafData[], rows: number, keep: FileFilter): number[] {
+  const member = (...path: readonly string[]): RowReader => {
+    const node = path.reduce<SchemaNode | undefined>(
+      (parent, name) => parent?.children?.find((each) => each.name === name),
+      add,
+    );
+    const under = leaves.filter(({ leaf }) => path.every((name, at) => leaf.path[at + 1] === name));
+    return node ? rowReader(node, path.length, under, jsonValues) : () => undefined;
+  };
+  const [location, text, partitions] = [member("path"), member("stats"), member("partitionValues")];
+  const statistics = new Map<readonly string[], RowReader>();
+  let row = 0;
+  const file = {
+    stats: undefined as string | undefined,
+    get partitionValues() {
+      return (partitions(row) ?? {}) as PartitionValues;
+    },
+    statistic(path: readonly string[]): unknown {
+      if (!statistics.has(path)) statistics.set(path, member("stats_parsed", ...path));
+      const value = statistics.get(path)?.(row);
+      return isLosslessNumber(value) ? Number(value.value) : value;
+    },
+  };
+  const kept: number[] = [];
+  for (; row < rows; row++) {
+    file.stats = text(row) as string | undefined;
+    const isOtherAction = file.stats === undefined && !location(row);
+    if (!isOtherAction && keep(file)) kept.push(row);
+  }
+  return kept;
 }
 
 /** Some writers store an absent action as a struct of nulls or of empty strings. */

@@ -10,8 +10,13 @@ interface Head {
   readonly transactions: ReadonlyMap<string, SetTransaction>;
 }
 
-/** It may be shown only these members, since most files that it refuses are never built. */
-export type FileFilter = (file: Pick<AddFile, "stats" | "partitionValues">) => boolean;
+/** What a filter is shown, since most files that it refuses are never built. */
+export interface DescribedFile extends Pick<AddFile, "stats" | "partitionValues"> {
+  /** A member of the statistics that a checkpoint keeps as a struct. Give the same array for each file. */
+  statistic?(path: readonly string[]): unknown;
+}
+
+export type FileFilter = (file: DescribedFile) => boolean;
 
 /** The file actions that stand at one version. */
 export interface FileList {

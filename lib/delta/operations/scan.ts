@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import { readFiles, splitBySize } from "../data/read-files.ts";
 import { limited, type RowPlan } from "../data/row-plan.ts";
-import { columnsUsed, selectFiles } from "../data/select-files.ts";
+import { columnsUsed, selectFiles, selectToRead } from "../data/select-files.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
 import { column, type Expression } from "../expression/ast.ts";
@@ -59,7 +59,7 @@ export async function filesToScan(
   options: ScanOptions,
 ): Promise<readonly AddFile[]> {
   const { predicate } = projectionOf(snapshot.definition.schema, options);
-  const selected = (await selectFiles(snapshot, predicate)).files;
+  const selected = (await selectToRead(snapshot, predicate)).files;
   let rows = 0;
   // With no filter, the first files are known to have enough.
   const enough = selected.findIndex((file) => {

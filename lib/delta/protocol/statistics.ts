@@ -113,3 +113,15 @@ export function amendStatistics(
 ): string {
   return stringify({ ...parseStatistics(stats, parse), ...changes }) as string;
 }
+
+export function decimalText(unscaled: bigint, scale: number): string {
+  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
+  const point = digits.length - scale;
+  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, point)}${scale > 0 ? "." : ""}${digits.slice(point)}`;
+}
+
+/** The same file with only its row count for statistics, for a plan that holds very many and will add none again. */
+export function withoutBounds(file: AddFile): AddFile {
+  const rows = physicalRows(file);
+  return { ...file, stats: rows === undefined ? undefined : JSON.stringify({ numRecords: rows }) };
+}

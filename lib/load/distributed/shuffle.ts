@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { gather, readFiles, splitBySize } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
+import { selectFiles, selectToRead } from "../../delta/data/select-files.ts";
 import { joinStaged, readStaged, rowCountOf, type StagedRows, sharesOf, stageRows } from "../../delta/data/staged.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { positionColumns } from "../../delta/engine/scan-files.ts";
@@ -60,7 +60,9 @@ export async function beginShuffle(load: LargeLoad, parts: readonly Events[]): P
     return { state: { ...state, round: "match", bounds }, tasks: [task] };
   }
   const definition = restoreDefinition(state.definition as StoredDefinition, snapshot?.definition);
-  const files = snapshot ? (await selectFiles(snapshot, bounds, definition)).files : [];
+  // A file that gets a deletion vector is added again.
+  const select = definition.writesDeletionVectors ? selectFiles : selectToRead;
+  const files = snapshot ? (await select(snapshot, bounds, definition)).files : [];
 
   // Every task fetches the keys. If they are too many for that, all rows of the table's files are shuffled instead.
   const wanted = totalSize(keys.files) <= taskBytes && !mode.isWholeTable ? keys : undefined;

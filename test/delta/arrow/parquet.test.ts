@@ -1,6 +1,6 @@
 import { Table, tableFromArrays } from "apache-arrow";
 import { expect, test } from "vitest";
-import { decodeByRowGroup, encodeParquetLazily } from "../../../lib/delta/arrow/parquet.ts";
+import { decodeParquet, encodeParquetLazily, plainRowGroups } from "../../../lib/delta/arrow/parquet.ts";
 
 const ROWS = 50_000;
 
@@ -12,7 +12,9 @@ function* batches(count, last = () => {}) {
 
 test("batches that fill several row groups come back whole and in order", async () => {
   const bytes = await encodeParquetLazily(batches(3), { compress: true });
-  const ids = new Table(await decodeByRowGroup(bytes)).getChild("id").toArray();
+  const groups = [];
+  for await (const group of plainRowGroups(bytes)) groups.push(...decodeParquet(group));
+  const ids = new Table(groups).getChild("id").toArray();
   expect([ids.length, ids.findIndex((id, at) => id !== at)]).toEqual([3 * ROWS, -1]);
 });
 

@@ -1,6 +1,6 @@
 import { decimalSizeOf, type Leaf } from "../../../parquet/schema.ts";
 import type { Bound, Summary } from "../../../parquet/summary.ts";
-import type { ColumnSummary } from "../../protocol/statistics.ts";
+import { type ColumnSummary, decimalText } from "../../protocol/statistics.ts";
 import type { DataType } from "../../protocol/types.ts";
 
 const MS_PER_DAY = 86_400_000;
@@ -33,8 +33,5 @@ function boundText(bound: Bound, type: DataType, { annotation }: Leaf): string {
       .replace("T", " ")
       .replace("Z", String(micros).padStart(3, "0"));
   }
-  const scale = decimalSizeOf(annotation)?.scale;
-  if (!scale) return String(bound);
-  const digits = String(bound < 0n ? -bound : bound).padStart(scale + 1, "0");
-  return `${bound < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+  return decimalText(bound, decimalSizeOf(annotation)?.scale ?? 0);
 }
