@@ -6,6 +6,7 @@ import type { Column } from "./column.ts";
 import { blaming, damaged, unsupported } from "./errors.ts";
 import type { Chunk } from "./file.ts";
 import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE, type PageHeader } from "./format.ts";
+import { readRange } from "./local-file.ts";
 import { bytesOf, copyIn, kernel, newBytes, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
@@ -27,7 +28,8 @@ export interface DecodedChunk {
 
 export function decodeChunk(chunk: Chunk): DecodedChunk {
   return blaming(chunk.file, () => {
-    const { leaf, codec, bytes } = chunk;
+    const { leaf, codec } = chunk;
+    const bytes = "path" in chunk.bytes ? readRange(chunk.bytes, newBytes) : copyIn([chunk.bytes]);
     const reader = new ThriftReader(bytes);
     const pages: Page[] = [];
     const columns: Column[] = [];
@@ -66,7 +68,7 @@ function decompress(stored: Uint8Array, size: number, codec: Codec): Uint8Array 
     return stored.length === size ? copyIn([stored]) : damaged("a page has the wrong size");
   if (size < 0 || size > stored.length * MAX_EXPANSION) damaged("a page has the wrong size");
   const bytes = newBytes(size);
-  return kernel("decompress", copyIn([stored]), stored.length, bytes, size) ? bytes : damaged("a page is not Snappy");
+  return kernel("decompress", stored, stored.length, bytes, size) ? bytes : damaged("a page is not Snappy");
 }
 
 function decodeDictionary(
@@ -92,8 +94,8 @@ function sectionsOf({ header, body }: Page, { leaf, codec }: Chunk): Sections {
     const start = repetitionBytes + definitionBytes;
     if (repetitionBytes < 0 || definitionBytes < 0 || start > body.length) damaged("a page's levels are cut short");
     return {
-      repetition: copyIn([body.subarray(0, repetitionBytes)]),
-      definition: copyIn([body.subarray(repetitionBytes, start)]),
+      repetition: body.subarray(0, repetitionBytes),
+      definition: body.subarray(repetitionBytes, start),
       values: decompress(body.subarray(start), header.uncompressedSize - start, isCompressed ? codec : "uncompressed"),
     };
   }

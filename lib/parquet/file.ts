@@ -1,13 +1,15 @@
 /** Reads a footer, and fetches column chunks. It decodes no page. */
 
 import { blaming, damaged, unsupported } from "./errors.ts";
-import { CODECS, type Codec, ENCODING, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata } from "./format.ts";
+import { CODECS, type Codec, ENCODING, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata, type SchemaElement } from "./format.ts";
+import { type FileRange, readRange } from "./local-file.ts";
 import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
 
 /** A file up to this size is fetched whole, with one request. */
 const WHOLE_BYTES = 2 ** 20;
 const FOOTER_GUESS_BYTES = 2 ** 16;
+const LOCAL_GUESS_BYTES = 2 ** 11;
 const MAX_FOOTER_BYTES = 2 ** 25;
 /** A gap this small is cheaper to fetch than to skip. */
 const MIN_GAP_BYTES = 2 ** 18;
@@ -17,6 +19,8 @@ export interface ByteSource {
   /** For errors. */
   readonly name: string;
   readonly size: number;
+  /** Present for a local file, whose chunks are read by the task that decodes them. */
+  readonly path?: string;
   read(start: number, end: number): Promise<Uint8Array>;
 }
 
@@ -28,7 +32,7 @@ export interface Chunk {
   readonly rows: number;
   /** Nulls and empty lists count too. */
   readonly valueCount: number;
-  readonly bytes: Uint8Array;
+  readonly bytes: Uint8Array | FileRange;
 }
 
 interface ChunkPlace extends Omit<Chunk, "bytes"> {
@@ -49,6 +53,10 @@ export function sourceOf(name: string, bytes: Uint8Array): ByteSource {
   return { name, size: bytes.length, read: async (start, end) => bytes.subarray(start, end) };
 }
 
+export function localSource(name: string, path: string, size: number): ByteSource {
+  return { name, size, path, read: async (start, end) => readRange({ path, start, end }, Buffer.allocUnsafe) };
+}
+
 export class ParquetFile {
   readonly columns: readonly SchemaNode[];
   readonly leaves: readonly Leaf[];
@@ -64,8 +72,7 @@ export class ParquetFile {
   ) {
     const metadata = new ThriftReader(footer).read(FILE_METADATA);
     if (metadata.encryption) unsupported("encryption");
-    this.columns = schemaFrom(metadata.schema);
-    this.leaves = leavesOf(this.columns);
+    ({ columns: this.columns, leaves: this.leaves } = schemaOf(metadata.schema));
     this.keyValues = new Map(metadata.keyValues?.map(({ key, value }) => [key, value]));
     let rows = 0;
     this.groups = metadata.rowGroups.flatMap((group) => {
@@ -80,8 +87,8 @@ export class ParquetFile {
   /** Fails with `unsupported` if the footer names a codec or an encoding that this layer lacks. */
   static async open(given: ByteSource): Promise<ParquetFile> {
     const { name, size } = given;
-    const source = size <= WHOLE_BYTES ? sourceOf(name, await given.read(0, size)) : given;
-    let tail = await source.read(Math.max(0, size - FOOTER_GUESS_BYTES), size);
+    const source = size <= WHOLE_BYTES && !given.path ? sourceOf(name, await given.read(0, size)) : given;
+    let tail = await source.read(Math.max(0, size - (given.path ? LOCAL_GUESS_BYTES : FOOTER_GUESS_BYTES)), size);
     const length = blaming(name, () => footerLength(tail, size));
     if (length + 8 > tail.length) tail = await source.read(size - length - 8, size);
     return blaming(name, () => new ParquetFile(source, tail.subarray(-length - 8, -8)));
@@ -104,6 +111,8 @@ export class ParquetFile {
   /** The chunks of some leaves, in the order asked for. Neighbours share a request. */
   async read(group: RowGroup, leaves: readonly number[]): Promise<Chunk[]> {
     const places = leaves.map((leaf) => group.chunks[leaf] as ChunkPlace);
+    const { path } = this.source;
+    if (path) return places.map((place) => chunkAt(place, { path, start: place.start, end: place.end }));
     const ranges: { start: number; end: number }[] = [];
     for (const { start, end } of places.toSorted((left, right) => left.start - right.start)) {
       const last = ranges.at(-1);
@@ -111,11 +120,11 @@ export class ParquetFile {
       else ranges.push({ start, end });
     }
     const fetched = await Promise.all(ranges.map(({ start, end }) => this.source.read(start, end)));
-    return places.map(({ file, leaf, codec, rows, valueCount, start, end }) => {
+    return places.map((place) => {
+      const { start, end } = place;
       const at = ranges.findLastIndex((range) => range.start <= start);
       const from = start - (ranges[at]?.start as number);
-      const bytes = (fetched[at] as Uint8Array).subarray(from, from + end - start);
-      return { file, leaf, codec, rows, valueCount, bytes };
+      return chunkAt(place, (fetched[at] as Uint8Array).subarray(from, from + end - start));
     });
   }
 
@@ -146,6 +155,21 @@ export class ParquetFile {
       };
     });
   }
+}
+
+let lastSchema: { text: string; columns: SchemaNode[]; leaves: Leaf[] } | undefined;
+
+/** A table's files mostly have one schema, and then share the objects that describe it. */
+function schemaOf(elements: readonly SchemaElement[]): NonNullable<typeof lastSchema> {
+  const text = JSON.stringify(elements);
+  if (lastSchema?.text === text) return lastSchema;
+  const columns = schemaFrom(elements);
+  lastSchema = { text, columns, leaves: leavesOf(columns) };
+  return lastSchema;
+}
+
+function chunkAt({ file, leaf, codec, rows, valueCount }: ChunkPlace, bytes: Chunk["bytes"]): Chunk {
+  return { file, leaf, codec, rows, valueCount, bytes };
 }
 
 function footerLength(tail: Uint8Array, size: number): number {

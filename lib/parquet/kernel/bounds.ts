@@ -50,12 +50,28 @@ export function decimalBounds(values: usize, count: usize, width: usize, target:
   return true;
 }
 
+/** A string's first eight bytes as a number, which orders most strings without a second look. */
+function prefixOf(string: usize): u64 {
+  const length = u64(load<u32>(string, 4));
+  const word = load<u64>(load<u32>(string));
+  return bswap<u64>(length >= 8 ? word : word & ((u64(1) << (length * 8)) - 1));
+}
+
 export function stringBounds(values: usize, count: usize, width: usize, target: usize): bool {
   let least: usize = 0;
   let greatest: usize = 0;
+  let low = prefixOf(values);
+  let high = low;
   for (let at: usize = 1; at < count; at++) {
-    if (compareStrings(values + at * width, values + least * width) < 0) least = at;
-    else if (compareStrings(values + at * width, values + greatest * width) > 0) greatest = at;
+    const value = values + at * width;
+    const prefix = prefixOf(value);
+    if (prefix <= low && compareStrings(value, values + least * width) < 0) {
+      least = at;
+      low = prefix;
+    } else if (prefix >= high && compareStrings(value, values + greatest * width) > 0) {
+      greatest = at;
+      high = prefix;
+    }
   }
   store<u32>(target, u32(least));
   store<u32>(target, u32(greatest), 4);

@@ -1,15 +1,14 @@
 /** Opens Parquet files for the page layer, and says what its failures mean. */
 
-import { basename, dirname } from "node:path";
 import { AlluviumError } from "../../../errors.ts";
 import { isUnsupported, ParquetError, unsupported } from "../../../parquet/errors.ts";
-import { ParquetFile } from "../../../parquet/file.ts";
-import { LocalStore } from "../../../storage/local.ts";
+import { localSource, ParquetFile } from "../../../parquet/file.ts";
 import { objectAt, type StoredObject } from "../../log/readability.ts";
 import type { WantedFile } from "../local-copies.ts";
 import type { Workspace } from "../workspace.ts";
 
 function open(name: string, size: number, { store, key }: StoredObject): Promise<ParquetFile> {
+  if (store.localPath) return openLocalFile(store.localPath(key), size, name);
   const read = async (start: number, end: number): Promise<Uint8Array> => {
     const bytes = await store.get(key, { range: { start, end } });
     // The engine's path has the errors for these.
@@ -19,7 +18,7 @@ function open(name: string, size: number, { store, key }: StoredObject): Promise
 }
 
 export function openLocalFile(path: string, size: number, name = path): Promise<ParquetFile> {
-  return open(name, size, { store: new LocalStore(dirname(path)), key: basename(path) });
+  return ParquetFile.open(localSource(name, path, size));
 }
 
 /** Reads the store by ranges, unless the file has been fetched already. */
