@@ -26,33 +26,30 @@ export function decompress(source: usize, length: usize, target: usize, size: us
     const tag = usize(load<u8>(from));
     const word = usize(load<u32>(from, 1));
     const kind = tag & 3;
-    let count = (tag >> 2) + 1;
-    if (kind === 0) {
+    const isShort = kind === 1;
+    let count = select<usize>(((tag >> 2) & 7) + 4, (tag >> 2) + 1, isShort);
+    const offset = select<usize>(((tag >> 5) << 8) | (word & 255), word & 0xffff, isShort);
+    // Most literals and copies are short, and taking both in one way spares a branch that cannot be predicted.
+    const isPlainCopy = i32(kind !== 3) & i32(offset >= count) & i32(offset <= to - target);
+    if (i32(count <= 16) & (i32(kind === 0) | isPlainCopy)) {
+      v128.store(to, v128.load(select<usize>(to - offset, from + 1, kind)));
+      from += select<usize>(kind, count, kind) + 1;
+    } else if (kind === 0) {
       from++;
-      if (count <= 16) v128.store(to, v128.load(from));
-      else {
-        if (count > 60) {
-          from += count - 60;
-          count = (word & (usize(0xffffffff) >> (32 - 8 * (count - 60)))) + 1;
-        }
-        if (count === 0 || from > end || count > end - from || count > limit - to) return false;
-        memory.copy(to, from, count);
+      if (count > 60) {
+        from += count - 60;
+        count = (word & (usize(0xffffffff) >> (32 - 8 * (count - 60)))) + 1;
       }
+      if (count === 0 || from > end || count > end - from || count > limit - to) return false;
+      memory.copy(to, from, count);
       from += count;
     } else {
-      const isShort = kind === 1;
-      const offset = select<usize>(
-        ((tag >> 5) << 8) | (word & 255),
-        select<usize>(word & 0xffff, word, kind === 2),
-        isShort,
-      );
-      count = select<usize>(((tag >> 2) & 7) + 4, count, isShort);
-      from += select<usize>(5, kind + 1, kind === 3);
-      if (offset - 1 >= to - target) return false;
-      const earlier = to - offset;
-      if (count <= 8 && offset >= count) store<u64>(to, load<u64>(earlier));
-      else if (offset >= 16) for (let at: usize = 0; at < count; at += 16) v128.store(to + at, v128.load(earlier + at));
-      else if (offset >= 8) for (let at: usize = 0; at < count; at += 8) store<u64>(to + at, load<u64>(earlier + at));
+      const distance = kind === 3 ? word : offset;
+      from += kind === 3 ? 5 : kind + 1;
+      if (distance - 1 >= to - target) return false;
+      const earlier = to - distance;
+      if (distance >= 16) for (let at: usize = 0; at < count; at += 16) v128.store(to + at, v128.load(earlier + at));
+      else if (distance >= 8) for (let at: usize = 0; at < count; at += 8) store<u64>(to + at, load<u64>(earlier + at));
       else for (let at: usize = 0; at < count; at++) store<u8>(to + at, load<u8>(earlier + at));
     }
     to += count;
