@@ -1,7 +1,16 @@
 /** Reads a footer, and fetches column chunks. It decodes no page. */
 
 import { blaming, damaged, unsupported } from "./errors.ts";
-import { CODECS, type Codec, ENCODING, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata, type SchemaElement } from "./format.ts";
+import {
+  CODECS,
+  type Codec,
+  ENCODING,
+  FILE_METADATA,
+  MAGIC,
+  PHYSICAL_TYPES,
+  type RowGroupMetadata,
+  type SchemaElement,
+} from "./format.ts";
 import { type FileRange, readRange } from "./local-file.ts";
 import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";

@@ -162,9 +162,7 @@ export async function* toBatches(rows: OpenRows): AsyncGenerator<RecordBatch> {
     for await (const part of rows.parts()) yield* (isFlat ? flatBatches : nestedBatches)(part, schema);
   }
   let any = false;
-  for await (const batch of isFlat && rows.stored?.work.engine.copiesPages
-    ? batchesFromPages(rows.stored, schema)
-    : fromEngine()) {
+  for await (const batch of isFlat && rows.stored ? batchesFromPages(rows.stored, schema) : fromEngine()) {
     any = true;
     yield batch;
   }

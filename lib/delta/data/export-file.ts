@@ -69,6 +69,10 @@ async function writeParts(
   format: ExportFormat,
   options: ExportOptions,
 ): Promise<Exported> {
+  const { stored } = rows;
+  const copied =
+    format === "parquet" && stored && (await (await import("./pages/to-parquet.ts")).exportPages(stored, path));
+  if (copied) return { rows: copied, guardedCells: 0 };
   const pieces: string[] = [];
   const total = { rows: 0, guardedCells: 0 };
   for await (const part of rows.parts()) {

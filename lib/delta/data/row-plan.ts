@@ -20,7 +20,7 @@ export interface OpenRows {
   readonly foreign?: boolean;
   /** At least one part. Each must be used up before the next is asked for. */
   parts(): AsyncIterable<Relation> | Iterable<Relation>;
-  /** Present if the rows are the whole of some data files, unchanged. */
+  /** Present if the rows are the whole of some data files, and their pages may be read without the engine. */
   readonly stored?: StoredColumns;
   /** Present if the rows are these batches, unchanged. */
   readonly arrow?: ArrowSource;

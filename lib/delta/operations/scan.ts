@@ -83,10 +83,10 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
       const work = workspace(engine, log.store);
       const { schema } = apply(Relation.empty(engine, definition.schema));
       const fields = (options.columns ?? needs).flatMap((name) => findField(definition.schema, name) ?? []);
-      const isWhole = !predicate && fields.length === schema.fields.length;
+      const isStored = engine.copiesPages && !predicate && fields.length === schema.fields.length;
       return limited(options.limit, {
         schema,
-        stored: isWhole ? { work, definition, files, fields } : undefined,
+        stored: isStored ? { work, definition, files, fields } : undefined,
         async whole() {
           if (splitBySize(files, ({ size }) => size, work.copies.budget).length > 1) return undefined;
           return apply((await readFiles(work, definition, files, { columns: needs }).next()).value);

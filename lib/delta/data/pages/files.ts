@@ -1,11 +1,14 @@
 /** Opens Parquet files for the page layer, and says what its failures mean. */
 
+import { mapAhead } from "../../../concurrently.ts";
 import { AlluviumError } from "../../../errors.ts";
 import { isUnsupported, ParquetError, unsupported } from "../../../parquet/errors.ts";
 import { localSource, ParquetFile } from "../../../parquet/file.ts";
 import { objectAt, type StoredObject } from "../../log/readability.ts";
 import type { WantedFile } from "../local-copies.ts";
 import type { Workspace } from "../workspace.ts";
+
+const FILES_AHEAD = 32;
 
 function open(name: string, size: number, { store, key }: StoredObject): Promise<ParquetFile> {
   if (store.localPath) return openLocalFile(store.localPath(key), size, name);
@@ -25,6 +28,16 @@ export function openLocalFile(path: string, size: number, name = path): Promise<
 export function openDataFile({ store, copies }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
   const copy = copies.wholeCopyOf(path);
   return copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path));
+}
+
+/** In order, with the next ones on their way. */
+export function openDataFiles(work: Workspace, files: readonly WantedFile[]): AsyncGenerator<ParquetFile> {
+  return mapAhead(
+    files,
+    FILES_AHEAD,
+    () => 1,
+    (file) => openDataFile(work, file),
+  );
 }
 
 /** Undefined if the page layer does not know something that it met, so that the engine must do the work. */

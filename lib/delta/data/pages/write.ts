@@ -40,7 +40,7 @@ export function bytesAhead({ store }: Workspace): number {
   return store.localPath ? 3 * 2 ** 23 : 3 * 2 ** 24;
 }
 
-/** If it fails, it takes its files away again. `expectedBytes` decides only how many threads help. */
+/** If it fails, it takes its files away again. */
 export async function writeGroups(
   work: Workspace,
   definition: TableDefinition,
@@ -50,13 +50,7 @@ export async function writeGroups(
   const { engine, store } = work;
   const codec = (work.writer.compression ?? "snappy") as Codec;
   const targetBytes = options.targetBytes ?? targetFileBytes(work, definition);
-  expectWork(options.expectedBytes, engine.threads);
-  const built = mapAhead(
-    groups,
-    bytesAhead(work),
-    ({ bytes }) => bytes,
-    (group) => build(work, group, codec),
-  );
+  const built = buildGroups(work, groups, codec, options.expectedBytes);
   const keys: string[] = [];
   const files: Promise<AddFile>[] = [];
   try {
@@ -93,6 +87,22 @@ export async function writeGroups(
     await store.delete(keys).catch(() => {});
     throw error;
   }
+}
+
+/** `expectedBytes` decides only how many threads help. */
+export function buildGroups(
+  work: Workspace,
+  groups: Iterable<PlannedGroup> | AsyncIterable<PlannedGroup>,
+  codec: Codec,
+  expectedBytes: number,
+): AsyncGenerator<BuiltGroup> {
+  expectWork(expectedBytes, work.engine.threads);
+  return mapAhead(
+    groups,
+    bytesAhead(work),
+    ({ bytes }) => bytes,
+    (group) => build(work, group, codec),
+  );
 }
 
 async function build({ engine }: Workspace, group: PlannedGroup, codec: Codec): Promise<BuiltGroup> {

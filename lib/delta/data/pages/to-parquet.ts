@@ -1,0 +1,48 @@
+/** Exports stored columns as one Parquet file, by copying their pages. */
+
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { unsupported } from "../../../parquet/errors.ts";
+import { ParquetWriter } from "../../../parquet/writer.ts";
+import { totalSize } from "../../protocol/actions.ts";
+import type { StoredColumns } from "../row-plan.ts";
+import { findColumn } from "./columns.ts";
+import { openDataFiles, unlessUnsupported } from "./files.ts";
+import { packGroups, type StoredGroup } from "./row-groups.ts";
+import { buildGroups, type Destination } from "./write.ts";
+
+const WRITE_BUFFER_BYTES = 2 ** 22;
+
+/** Returns the number of rows. Undefined leaves the export to the engine. */
+export function exportPages(stored: StoredColumns, path: string): Promise<number | undefined> {
+  let writer: ParquetWriter | undefined;
+  async function* bytes(): AsyncGenerator<Uint8Array> {
+    const groups = packGroups(groupsIn(stored));
+    for await (const { destination, chunks } of buildGroups(stored.work, groups, "snappy", totalSize(stored.files))) {
+      if (!writer) {
+        writer = new ParquetWriter(destination.columns, "snappy");
+        yield writer.start();
+      }
+      yield* writer.addGroup(chunks);
+    }
+    yield (writer ?? unsupported("no rows")).finish();
+  }
+  const written = pipeline(bytes(), createWriteStream(path, { highWaterMark: WRITE_BUFFER_BYTES }));
+  return unlessUnsupported(
+    stored.work,
+    written.then(() => writer?.rows),
+  );
+}
+
+async function* groupsIn({ work, definition, files, fields }: StoredColumns): AsyncGenerator<StoredGroup> {
+  if (fields.some((field) => definition.partitionFields.includes(field))) unsupported("a partition column");
+  if (files.some(({ deletionVector }) => deletionVector)) unsupported("a deletion vector");
+  const naming = { from: definition.mapping, to: "none" } as const;
+  let destination: Destination | undefined;
+  for await (const file of openDataFiles(work, files)) {
+    const found = fields.map((field) => findColumn(file, field, naming) ?? unsupported("another schema"));
+    destination ??= { columns: found.map(({ node }) => node), partitionValues: [] };
+    const leaves = found.flatMap((each) => each.leaves);
+    for (const group of file.groups) yield { destination, file, group, leaves };
+  }
+}
