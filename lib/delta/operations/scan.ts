@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import { readFiles, splitBySize } from "../data/read-files.ts";
 import { limited, type RowPlan } from "../data/row-plan.ts";
-import { columnsUsed, selectFiles } from "../data/select-files.ts";
+import { columnsUsed, selectFiles, selectToRead } from "../data/select-files.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
 import { column, type Expression } from "../expression/ast.ts";
@@ -59,7 +59,7 @@ export async function filesToScan(
   options: ScanOptions,
 ): Promise<readonly AddFile[]> {
   const { predicate } = projectionOf(snapshot.definition.schema, options);
-  const selected = (await selectFiles(snapshot, predicate)).files;
+  const selected = (await selectToRead(snapshot, predicate)).files;
   let rows = 0;
   // With no filter, the first files are known to have enough.
   const enough = selected.findIndex((file) => {
@@ -79,10 +79,14 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
     check: async () => void (await filesToScan(log, snapshot, options)),
     async open(engine) {
       const files = only ?? (await filesToScan(log, snapshot, options));
-      const { needs, apply } = projectionOf(definition.schema, options);
+      const { predicate, needs, apply } = projectionOf(definition.schema, options);
       const work = workspace(engine, log.store);
+      const { schema } = apply(Relation.empty(engine, definition.schema));
+      const fields = (options.columns ?? needs).flatMap((name) => findField(definition.schema, name) ?? []);
+      const isStored = engine.copiesPages && !predicate && fields.length === schema.fields.length;
       return limited(options.limit, {
-        schema: apply(Relation.empty(engine, definition.schema)).schema,
+        schema,
+        stored: isStored ? { work, definition, files, fields } : undefined,
         async whole() {
           if (splitBySize(files, ({ size }) => size, work.copies.budget).length > 1) return undefined;
           return apply((await readFiles(work, definition, files, { columns: needs }).next()).value);
