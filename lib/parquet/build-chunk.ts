@@ -1,12 +1,12 @@
 /** Makes one column chunk of a new file. It copies stored pages where they will do, and encodes rows where not. */
 
 import { crc32 } from "node:zlib";
-import { areEqual, type Column, concatenate, convert, cut, isStoredAlike, take } from "./column.ts";
+import { areEqual, type Column, concatenate, convert, cut, isStoredAlike, shapesOf, take } from "./column.ts";
 import { type DecodedChunk, decodeChunk, type Page } from "./decode.ts";
 import { encodePages } from "./encode.ts";
 import type { Chunk } from "./file.ts";
 import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE } from "./format.ts";
-import { copyIn, copyOut, newNumbers, numbersOf } from "./memory.ts";
+import { copyIn, copyOut, kernel, newNumbers, numbersOf } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 import { combine, EMPTY_SUMMARY, type Summary, summarise } from "./summary.ts";
 import { encodeThrift } from "./thrift.ts";
@@ -52,6 +52,8 @@ export interface BuiltChunk {
   readonly dictionaryBytes: number;
   readonly encodings: number[];
   readonly summary: Summary;
+  /** See `shapesOf`. */
+  readonly shapes: readonly number[];
   readonly isCopy: boolean;
 }
 
@@ -63,7 +65,8 @@ export function buildChunk({ leaf, codec, rows, patch }: ChunkRecipe): BuiltChun
   const changed = patch && patched(columnOf(decoded, rows, leaf), patch);
   if (changed) return encoded(changed);
   const isAlike = rows.chunks.every((chunk) => chunk.codec === codec && isStoredAlike(chunk.leaf, leaf));
-  if (rows.range || !isAlike || !canJoin(decoded)) return encoded(columnOf(decoded, rows, leaf));
+  if (rows.range || !isAlike || !canJoin(decoded) || !decoded.every(holdsOnlyItsRows))
+    return encoded(columnOf(decoded, rows, leaf));
   return assemble(
     decoded.flatMap(({ pages }) => pages),
     decoded.flatMap(({ columns }) => columns),
@@ -84,6 +87,19 @@ function canJoin(decoded: readonly DecodedChunk[]): boolean {
     header.type === PAGE_TYPE.data && header.data?.encoding === ENCODING.plain;
   const rows = columns.reduce((sum, column) => sum + column.rows, 0);
   return rows >= columns.length * MIN_PAGE_ROWS && decoded.every(({ pages }) => pages.every(isPlain));
+}
+
+/**
+ * False if a page is empty, or the dictionary has a value that no row has. pyarrow gives every row group the whole
+ * dictionary of a categorical column, so a deleted value would live on in the row groups that are copied.
+ */
+function holdsOnlyItsRows({ pages, columns }: DecodedChunk): boolean {
+  if (columns.some(({ entries }) => entries === 0)) return false;
+  const size = pages[0]?.header.dictionary?.valueCount;
+  if (size === undefined) return columns.every(({ indexes }) => !indexes);
+  const marks = newNumbers(size).fill(0);
+  for (const { indexes } of columns) if (indexes) kernel("markIndexes", indexes, indexes.length, marks);
+  return !marks.includes(0);
 }
 
 /** Undefined if the patch leaves the column as it is. */
@@ -122,6 +138,7 @@ function assemble(pages: readonly Page[], columns: readonly Column[], isCopy: bo
     dictionaryBytes: first.header.type === PAGE_TYPE.dictionary ? (headers[0]?.length ?? 0) + first.body.length : 0,
     encodings: [...new Set([ENCODING.runs, ...encodings])],
     summary: columns.map(summarise).reduce(combine, EMPTY_SUMMARY),
+    shapes: shapesOf(columns),
     isCopy,
   };
 }

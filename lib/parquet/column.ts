@@ -144,6 +144,21 @@ export function areEqual(left: Column, right: Column): boolean {
   return kernel("equalStrings", valuesOf(left), valuesOf(right), valueCountOf(left)) === 1;
 }
 
+/** For each group above a leaf, a hash of where it is null and how long its lists are. Leaves under one group must agree. */
+export function shapesOf(columns: readonly Column[]): number[] {
+  const { repetitions } = (columns[0] as Column).leaf;
+  let [repeats, defined] = [0, 0];
+  return repetitions.slice(0, -1).map((group) => {
+    const isList = group === "repeated";
+    repeats += Number(isList);
+    defined += Number(group !== "required");
+    return columns.reduce((hash, { repetition, definition, entries }) => {
+      const next = kernel("hashLevels", repetition, definition, entries, repeats, defined, isList, hash);
+      return next < 0 ? unsupported("an item in a list that is null or empty") : next;
+    }, 0);
+  });
+}
+
 /** Whether pages written for one leaf mean the same under another. */
 export function isStoredAlike(from: Leaf, to: Leaf): boolean {
   return from.type === to.type && from.width === to.width && from.repetitions.join() === to.repetitions.join();

@@ -2,10 +2,10 @@
 
 import { isUtf8 } from "node:buffer";
 import { crc32 } from "node:zlib";
-import type { Column } from "./column.ts";
+import { type Column, resize } from "./column.ts";
 import { blaming, damaged, unsupported } from "./errors.ts";
 import type { Chunk } from "./file.ts";
-import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE, type PageHeader } from "./format.ts";
+import { type Codec, ENCODING, KNOWN_ENCODINGS, PAGE_HEADER, PAGE_TYPE, type PageHeader } from "./format.ts";
 import { bytesOf, copyIn, kernel, newBytes, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
@@ -56,6 +56,7 @@ function readPage(reader: ThriftReader, bytes: Uint8Array): Page {
   const header = reader.read(PAGE_HEADER);
   const body = bytes.subarray(reader.position, reader.position + header.compressedSize);
   if (body.length !== header.compressedSize) damaged("a page is cut short");
+  if ([header.data, header.dataV2, header.dictionary].filter(Boolean).length > 1) damaged("a page is of two kinds");
   if (header.crc !== undefined && header.crc !== (crc32(body) | 0)) damaged("a page does not match its checksum");
   reader.position += body.length;
   return { header, body };
@@ -76,6 +77,7 @@ function decodeDictionary(
   codec: Codec,
 ): Uint8Array {
   if (encoding !== ENCODING.plain && encoding !== ENCODING.plainDictionary) unsupported("its dictionary's encoding");
+  if (leaf.type === "boolean") unsupported("a dictionary of booleans");
   return decodePlain(decompress(body, header.uncompressedSize, codec), valueCount, leaf);
 }
 
@@ -100,6 +102,7 @@ function sectionsOf({ header, body }: Page, { leaf, codec }: Chunk): Sections {
   if (header.type !== PAGE_TYPE.data || !header.data) return unsupported("a kind of page");
   let rest = decompress(body, header.uncompressedSize, codec);
   const levels = (max: number, encoding: number): Uint8Array => {
+    if (!KNOWN_ENCODINGS.has(encoding)) unsupported("the encoding of its levels");
     if (max === 0) return rest.subarray(0, 0);
     const section = encoding === ENCODING.runs ? afterLength(rest) : unsupported("the encoding of its levels");
     rest = rest.subarray(4 + section.length);
@@ -129,7 +132,7 @@ function decodeDataPage(page: Page, chunk: Chunk, dictionary: Uint8Array | undef
   const count = definition ? kernel("countEqual", definition, entries, leaf.maxDefinition) : entries;
   const rows = repetition ? kernel("countEqual", repetition, entries, 0) : entries;
   // Readers use these counts in place of the levels.
-  if (v2 && leaf.maxRepetition === 0 && (v2.nullCount !== entries - count || v2.rowCount !== rows))
+  if (v2 && (v2.rowCount !== rows || (leaf.maxRepetition === 0 && v2.nullCount !== entries - count)))
     unsupported("a page whose counts differ from its levels");
   const values = decodeValues(sections.values, encoding, count, leaf, dictionary);
   return { leaf, rows, entries, repetition, definition: count < entries ? definition : undefined, ...values };
@@ -165,6 +168,7 @@ function decodeRuns(bytes: Uint8Array, bitWidth: number, count: number, max: num
 function decodePlain(bytes: Uint8Array, count: number, { type, width, annotation }: Leaf): Uint8Array {
   const leastBytes = type === "boolean" ? count / 8 : count * (type === "bytes" ? 4 : width);
   if (count < 0 || leastBytes > bytes.length) damaged("a page is cut short");
+  if (annotation === "int8" || annotation === "int16") checkRange(bytes, count, annotation === "int8" ? 1 : 2);
   if (type !== "boolean" && type !== "bytes") return exactly(bytes, leastBytes);
   const values = newBytes(count * width);
   if (type === "boolean") kernel("unpackBits", bytes, 0, 1, values, count);
@@ -175,6 +179,11 @@ function decodePlain(bytes: Uint8Array, count: number, { type, width, annotation
     if (annotation === "string" && !isUtf8(text)) damaged("its text is not UTF-8");
   }
   return values;
+}
+
+/** Readers differ on a small integer that is out of its range: some cut it, and some fail. */
+function checkRange(integers: Uint8Array, count: number, width: number): void {
+  resize(integers.subarray(0, count * 4), 4, width);
 }
 
 /** Some writers pad a page with zeros. Anything else after the values means that the levels or the count are wrong. */

@@ -1,7 +1,15 @@
 /** Reads a footer, and fetches column chunks. It decodes no page. */
 
 import { blaming, damaged, unsupported } from "./errors.ts";
-import { CODECS, type Codec, ENCODING, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata } from "./format.ts";
+import {
+  CODECS,
+  type Codec,
+  FILE_METADATA,
+  KNOWN_ENCODINGS,
+  MAGIC,
+  PHYSICAL_TYPES,
+  type RowGroupMetadata,
+} from "./format.ts";
 import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
 
@@ -11,7 +19,6 @@ const FOOTER_GUESS_BYTES = 2 ** 16;
 const MAX_FOOTER_BYTES = 2 ** 25;
 /** A gap this small is cheaper to fetch than to skip. */
 const MIN_GAP_BYTES = 2 ** 18;
-const KNOWN_ENCODINGS = new Set<number>(Object.values(ENCODING));
 
 export interface ByteSource {
   /** For errors. */

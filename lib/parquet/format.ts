@@ -14,6 +14,7 @@ export type Repetition = (typeof REPETITIONS)[number];
 export type Codec = (typeof CODECS)[number];
 
 export const ENCODING = { plain: 0, plainDictionary: 2, runs: 3, bitPacked: 4, dictionary: 8 } as const;
+export const KNOWN_ENCODINGS: ReadonlySet<number> = new Set(Object.values(ENCODING));
 export const PAGE_TYPE = { data: 0, dictionary: 2, dataV2: 3 } as const;
 
 const TIME_UNIT = { millis: [1, {}], micros: [2, {}], nanos: [3, {}] } as const;

@@ -23,6 +23,7 @@ type KernelFunction =
   | `${"split" | "join" | "equal"}Strings`
   | "stringsAt"
   | "totalLength"
+  | "hashLevels"
   | "largest"
   | "countEqual"
   | "positionsOf"

@@ -1,6 +1,7 @@
 /** Lays built column chunks out as a file, and writes the footer that describes them. */
 
 import type { BuiltChunk } from "./build-chunk.ts";
+import { unsupported } from "./errors.ts";
 import { CODECS, type Codec, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata } from "./format.ts";
 import { elementsFrom, type Leaf, leavesOf, type SchemaNode } from "./schema.ts";
 import { combine, EMPTY_SUMMARY, footerStatistics, type Summary } from "./summary.ts";
@@ -36,6 +37,7 @@ export class ParquetWriter {
     const [{ rows }] = chunks as [BuiltChunk];
     if (chunks.length !== this.leaves.length || chunks.some((chunk) => chunk.rows !== rows))
       throw new Error("The column chunks of a row group do not match.");
+    this.#checkShapes(chunks);
     const fileOffset = this.size;
     const columns = chunks.map((chunk, at) => {
       const [leaf, start] = [this.leaves[at] as Leaf, this.size];
@@ -65,6 +67,15 @@ export class ParquetWriter {
     this.summaries = this.summaries.map((summary, at) => combine(summary, (chunks[at] as BuiltChunk).summary));
     this.rows += rows;
     return chunks.map(({ bytes }) => bytes);
+  }
+
+  /** Each chunk is sound alone, but a map with more keys than values, say, would make the file unreadable. */
+  #checkShapes(chunks: readonly BuiltChunk[]): void {
+    for (const [at, { shapes }] of chunks.entries()) {
+      const [path, before] = [this.leaves[at]?.path, this.leaves[at - 1]?.path];
+      for (let depth = 0; depth < shapes.length && path?.[depth] === before?.[depth]; depth++)
+        if (shapes[depth] !== chunks[at - 1]?.shapes[depth]) unsupported("parts of a column that disagree");
+    }
   }
 
   finish(): Uint8Array {

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import type { ListOptions, ObjectStore } from "../../lib/storage/object-store.ts";
+import { putStream } from "../../lib/storage/put-stream.ts";
 import { temporaryFolder } from "./temporary-folder.ts";
 
 /** What every ObjectStore must do. `create` gives an empty one. */
@@ -89,6 +90,27 @@ export function storeContract(create: () => ObjectStore | Promise<ObjectStore>) 
     expect(existsSync(source)).toBe(false);
     await store.download("data/file", copy);
     expect(readFileSync(copy).equals(bytes)).toBe(true);
+  });
+
+  const stream = (key, parts) => putStream(store, key, parts, () => join(temporaryFolder(), "scratch"));
+
+  test.each([0, 100, 40 * 2 ** 20 + 1])("stores %i bytes as they are made", async (size) => {
+    const bytes = new Uint8Array(randomBytes(size));
+    async function* parts() {
+      for (let at = 0; at < size; at += 3_000_001) yield bytes.subarray(at, at + 3_000_001);
+    }
+    await stream("data/file", parts());
+    expect(Buffer.compare(await store.get("data/file"), bytes)).toBe(0);
+  });
+
+  test.each([0, 100, 20 * 2 ** 20])("a stream that fails after %i bytes leaves no object", async (size) => {
+    const error = new Error("No more bytes.");
+    async function* parts() {
+      if (size > 0) yield new Uint8Array(size);
+      throw error;
+    }
+    await expect(stream("data/file", parts())).rejects.toBe(error);
+    expect(await keys("")).toEqual([]);
   });
 
   test("downloads ranges to their own offsets", async () => {

@@ -4,6 +4,7 @@
 export * from "./bit-packing";
 export * from "./bounds";
 export * from "./dictionary";
+export * from "./levels";
 export * from "./snappy";
 export * from "./strings";
 export * from "./values";

@@ -15,7 +15,11 @@ function open(name: string, size: number, { store, key }: StoredObject): Promise
     // The engine's path has the errors for these.
     return bytes?.length === end - start ? bytes : unsupported("a file that is gone, or is not of its stated size");
   };
-  return ParquetFile.open({ name, size, read });
+  // Writers have many quirks in their footers, so the engine judges one that looks wrong.
+  return ParquetFile.open({ name, size, read }).catch((error: unknown) => {
+    if (error instanceof ParquetError) unsupported(error.message);
+    throw error;
+  });
 }
 
 export function openLocalFile(path: string, size: number, name = path): Promise<ParquetFile> {

@@ -58,10 +58,17 @@ export function integerBytesOf(type: Arrow): number | undefined {
   return Arrow.isInt(type) || Arrow.isDecimal(type) ? type.bitWidth / 8 : undefined;
 }
 
+/** On average. A slice of strings keeps the bytes of all the others, so its own size would mislead. */
+function rowBytesOf({ valueOffsets, length, type }: Data): number {
+  if (!valueOffsets) return Arrow.isBool(type) ? 1 : type.ArrayType.BYTES_PER_ELEMENT;
+  return 4 + Math.max(0, valueOffsets[length] - valueOffsets[0]) / length;
+}
+
 function* groupsOf(batches: readonly RecordBatch[]): Generator<{ slices: Slice[]; bytes: number }> {
   let group = { slices: [] as Slice[], rows: 0, bytes: 0 };
   for (const batch of batches) {
-    const rowBytes = batch.data.byteLength / batch.numRows;
+    if (batch.numRows === 0) continue;
+    const rowBytes = batch.data.children.reduce((sum, data) => sum + rowBytesOf(data), 0);
     for (let from = 0; from < batch.numRows; ) {
       const room = Math.min(GROUP_ROWS - group.rows, Math.ceil((GROUP_BYTES - group.bytes) / rowBytes));
       const count = Math.min(room, batch.numRows - from);

@@ -21,11 +21,11 @@ export function columnSummaries(
   });
 }
 
-/** As the engine spells it. Empty for a time that no calendar here reaches. */
+/** As the engine spells it. A time outside the years 1 to 9999 gets text that the log leaves out. */
 function boundText(bound: Bound, type: DataType, { annotation }: Leaf): string {
   if (typeof bound === "object") return Buffer.from(bound).toString();
   if (typeof bound === "number") return String(bound);
-  const iso = (milliseconds: number): string => new Date(milliseconds).toJSON() ?? "";
+  const iso = (milliseconds: number): string => new Date(milliseconds).toJSON()?.replace(/^0000.*/, "") ?? "";
   if (type === "date") return iso(Number(bound) * MS_PER_DAY).replace(/T.*/, "");
   if (type === "timestamp" || type === "timestamp_ntz") {
     const micros = ((bound % 1000n) + 1000n) % 1000n;
