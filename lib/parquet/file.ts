@@ -4,13 +4,7 @@ import { blaming, damaged, unsupported } from "./errors.ts";
 import {
   CODECS,
   type Codec,
-  ENCODING,
-  FILE_METADATA,
-  MAGIC,
-  PHYSICAL_TYPES,
-  type RowGroupMetadata,
-  type SchemaElement,
-} from "./format.ts";
+  FILE_METADATA, KNOWN_ENCODINGS, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata, type SchemaElement } from "./format.ts";
 import { type FileRange, readRange } from "./local-file.ts";
 import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
@@ -22,7 +16,6 @@ const LOCAL_GUESS_BYTES = 2 ** 11;
 const MAX_FOOTER_BYTES = 2 ** 25;
 /** A gap this small is cheaper to fetch than to skip. */
 const MIN_GAP_BYTES = 2 ** 18;
-const KNOWN_ENCODINGS = new Set<number>(Object.values(ENCODING));
 
 export interface ByteSource {
   /** For errors. */
