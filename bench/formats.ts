@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
@@ -12,10 +12,10 @@ import { PUBLISHED } from "../scripts/bundling.ts";
 import { avroFile, record } from "../test/load/avro-files.ts";
 import * as aws from "../test/load/aws-samples.ts";
 import { workbook } from "../test/load/workbooks.ts";
+import { CODE } from "./folders.ts";
 import type { Measured, Task } from "./works.ts";
 
 const ROWS = 50_000;
-const CODE = resolve(".peers/bench/code");
 
 const order = (id: number): Record<string, number | string> => ({
   id,

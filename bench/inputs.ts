@@ -3,30 +3,11 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { DeltaTable, queryTables } from "../lib/index.ts";
+import { type DataSet, ORDERS } from "./data-sets.ts";
 import { loadFiles } from "./load-files.ts";
 
 /** A commit is read as one string, which holds 512 MB. */
 const FILES_PER_COMMIT = 100_000;
-
-export const COLUMNS = {
-  id: "bigint",
-  customer_id: "bigint",
-  day: "date",
-  placed_at: "timestamp",
-  status: "string",
-  amount: "double",
-  quantity: "bigint",
-  note: "string",
-};
-
-/** Orders that hang on their id alone. `salt` gives the same ids other values. */
-function orders(ids: string, salt = 0): string {
-  return `SELECT id, (hash(id, 1) % 500000)::BIGINT AS customer_id, DATE '2026-01-01' + (hash(id, 2) % 365)::INT AS day,
-    make_timestamptz((1767225600 + hash(id, 3, ${salt}) % 31536000)::BIGINT * 1000000) AS placed_at,
-    ['new', 'paid', 'sent', 'returned'][(1 + hash(id, 4, ${salt}) % 4)::INT] AS status,
-    (hash(id, 5, ${salt}) % 1000000)::BIGINT / 100 AS amount, (1 + hash(id, 6, ${salt}) % 20)::BIGINT AS quantity,
-    'order ' || left(md5(id::VARCHAR), 12) AS note FROM (${ids}) AS ids(id)`;
-}
 
 function asText(query: string): string {
   return `SELECT * REPLACE (strftime(placed_at::TIMESTAMP, '%Y-%m-%dT%H:%M:%SZ') AS placed_at) FROM (${query})`;
@@ -47,58 +28,66 @@ export class Inputs {
   constructor(
     private readonly folder: string,
     private readonly scale: number,
+    readonly data: DataSet = ORDERS,
   ) {}
 
-  file(format: "csv" | "jsonl" | "parquet", rows = 2_000_000 * this.scale): Promise<string> {
-    const query = orders(`FROM range(${rows})`);
-    const how = format === "jsonl" ? "json" : format;
-    return this.#once(`${rows}.${format}`, (path) =>
-      engineRows(`COPY (${format === "parquet" ? query : asText(query)}) TO '${path}' (FORMAT ${how})`),
-    );
+  file(format: "csv" | "jsonl" | "parquet", rows = this.#sized(2_000_000)): Promise<string> {
+    return this.#file(String(rows), format, this.data.rows(`FROM range(${rows})`));
   }
 
   /** With one column narrower than the table's, so that the file cannot be copied. */
-  narrowParquet(rows = 2_000_000 * this.scale): Promise<string> {
-    const query = `SELECT * REPLACE (quantity::INT AS quantity) FROM (${orders(`FROM range(${rows})`)})`;
-    return this.#once(`narrow-${rows}.parquet`, (path) => engineRows(`COPY (${query}) TO '${path}' (FORMAT parquet)`));
+  narrowParquet(rows = this.#sized(2_000_000)): Promise<string> {
+    const query = `SELECT * REPLACE (quantity::INT AS quantity) FROM (${this.data.rows(`FROM range(${rows})`)})`;
+    return this.#file(`narrow-${rows}`, "parquet", query);
   }
 
-  arrow(rows = 2_000_000 * this.scale): Promise<string> {
+  arrow(rows = this.#sized(2_000_000)): Promise<string> {
     return this.#once(`${rows}.arrow`, (path) =>
-      queryTables(orders(`FROM range(${rows})`), {}).toFile(path, { format: "arrow" }),
+      queryTables(this.data.rows(`FROM range(${rows})`), {}).toFile(path, { format: "arrow" }),
     );
   }
 
   /** New values for one key in a hundred, all over `big`. */
   updates(): Promise<string> {
-    const ids = `FROM range(${4_000_000 * this.scale}) WHERE hash(range, 7) % 100 = 0`;
-    return this.#once(`updates-${this.scale}.parquet`, (path) =>
-      engineRows(`COPY (${orders(ids, 1)}) TO '${path}' (FORMAT parquet)`),
-    );
+    const ids = `FROM range(${this.#sized(4_000_000)}) WHERE hash(range, 7) % 100 = 0`;
+    return this.#file(`updates-${this.scale}`, "parquet", this.data.rows(ids, 1));
+  }
+
+  /** New values for the last hundredth of the keys of `big`. */
+  clusteredUpdates(): Promise<string> {
+    const ids = `FROM range(${this.#sized(3_960_000)}, ${this.#sized(4_000_000)})`;
+    return this.#file(`clustered-updates-${this.scale}`, "parquet", this.data.rows(ids, 1));
+  }
+
+  /** Half are new values for the last keys of `big`, and half are new keys. */
+  bulkUpdates(): Promise<string> {
+    const ids = `FROM range(${this.#sized(3_000_000)}, ${this.#sized(5_000_000)})`;
+    return this.#file(`bulk-updates-${this.scale}`, "csv", this.data.rows(ids, 1));
   }
 
   smallFiles(count = 1000 * this.scale): Promise<string> {
     return this.#once(`landing-${count}`, async (path) => {
       await mkdir(path);
       const copy = (at: number): string =>
-        `COPY (${asText(orders(`FROM range(${at * 100}, ${at * 100 + 100})`))}) TO '${join(path, `${at}.csv`)}' (FORMAT csv)`;
+        `COPY (${asText(this.data.rows(`FROM range(${at * 100}, ${at * 100 + 100})`))}) TO '${join(path, `${at}.csv`)}' (FORMAT csv)`;
       await engineRows(Array.from({ length: count }, (_, at) => copy(at)).join(";"));
     });
   }
 
   emptyTable(): Promise<string> {
-    return this.#once("empty", (path) => DeltaTable.create(path, { columns: COLUMNS }));
+    return this.#once("empty", (path) => DeltaTable.create(path, { columns: this.data.columns }));
   }
 
   /** A commit for each file. */
   table(files: number, rowsPerFile: number, properties: Record<string, string> = {}): Promise<string> {
-    const [count, rows] = files > 100 ? [files, rowsPerFile * this.scale] : [files * this.scale, rowsPerFile];
+    const [count, rows] =
+      files > 100 ? [files, this.#sized(rowsPerFile)] : [files * this.scale, rowsPerFile * this.data.size];
     return this.#once(`table-${count}-${rows}-${Object.keys(properties)}`, async (path) => {
-      await DeltaTable.create(path, { columns: COLUMNS, properties });
+      await DeltaTable.create(path, { columns: this.data.columns, properties });
       const part = `${path}.parquet`;
       for (let at = 0; at < count; at++) {
         await engineRows(
-          `COPY (${orders(`FROM range(${at * rows}, ${(at + 1) * rows})`)}) TO '${part}' (FORMAT parquet)`,
+          `COPY (${this.data.rows(`FROM range(${at * rows}, ${(at + 1) * rows})`)}) TO '${part}' (FORMAT parquet)`,
         );
         await loadFiles(path, [part], {}, {});
       }
@@ -110,7 +99,7 @@ export class Inputs {
   wideLog(): Promise<string> {
     const files = 100_000 * this.scale;
     return this.#once(`log-${files}`, async (path) => {
-      await DeltaTable.create(path, { columns: COLUMNS });
+      await DeltaTable.create(path, { columns: this.data.columns });
       const bounds = (id: number, last: boolean): object => ({
         id,
         customer_id: last ? 499_999 : 0,
@@ -121,7 +110,7 @@ export class Inputs {
         quantity: last ? 20 : 1,
         note: `order ${(id * 2_654_435_761).toString(16)}`,
       });
-      const nullCount = Object.fromEntries(Object.keys(COLUMNS).map((name) => [name, 0]));
+      const nullCount = Object.fromEntries(Object.keys(this.data.columns).map((name) => [name, 0]));
       function* adds(from: number): Generator<string> {
         for (let at = from; at < Math.min(files, from + FILES_PER_COMMIT); at++) {
           const stats = JSON.stringify({
@@ -142,8 +131,21 @@ export class Inputs {
     });
   }
 
+  #sized(rows: number): number {
+    return rows * this.scale * this.data.size;
+  }
+
+  #file(name: string, format: "csv" | "jsonl" | "parquet", query: string): Promise<string> {
+    const { nested } = this.data;
+    const held = format === "csv" && nested.length > 0 ? `SELECT * EXCLUDE (${nested}) FROM (${query})` : query;
+    const how = format === "jsonl" ? "json" : format;
+    return this.#once(`${name}.${format}`, (path) =>
+      engineRows(`COPY (${format === "parquet" ? held : asText(held)}) TO '${path}' (FORMAT ${how})`),
+    );
+  }
+
   async #once(name: string, make: (path: string) => Promise<unknown>): Promise<string> {
-    const path = join(this.folder, name);
+    const path = join(this.folder, this.data === ORDERS ? name : `${this.data.name}-${name}`);
     if (existsSync(path)) return path;
     await mkdir(this.folder, { recursive: true });
     await rm(`${path}.draft`, { recursive: true, force: true });

@@ -6,24 +6,29 @@ import { createInterface } from "node:readline";
 import { mapConcurrently } from "../lib/concurrently.ts";
 import { DeltaTable, queryTables } from "../lib/index.ts";
 import { openStore } from "../lib/storage/open.ts";
-import { COLUMNS, engineRows } from "./inputs.ts";
+import type { DataSet } from "./data-sets.ts";
+import { engineRows } from "./inputs.ts";
+import type { Link } from "./throttle.ts";
 import type { Measured, Task, Work } from "./works.ts";
 
 /** Where tables are kept. Without a bucket, a local folder. */
 export interface Place {
   readonly bucket?: string;
   readonly storageOptions: Readonly<Record<string, string>>;
+  /** The way to the bucket for the measured processes alone. */
+  readonly link?: Link;
 }
 
 export interface Run {
   readonly seconds: number;
   readonly peakBytes: number;
+  readonly cpuSeconds: number;
   readonly requests: number;
+  /** What passed over the link, if there is one. */
+  readonly wireBytes: number;
   /** Equal for equal results. */
   readonly digest: string;
 }
-
-const DIGEST = `SELECT count(*)::VARCHAR || '/' || sum(hash(${Object.keys(COLUMNS).join(", ")}))::VARCHAR AS digest`;
 
 /** Runs one side once, in fresh processes, on a fresh copy of the table. */
 export async function measure(
@@ -31,6 +36,7 @@ export async function measure(
   work: Work,
   template: string,
   place: Place,
+  data: DataSet,
   given: Pick<Task, "input" | "via" | "memoryLimit" | "scale">,
 ): Promise<Run> {
   const folder = await mkdtemp(join(tmpdir(), "alluvium-bench-"));
@@ -47,20 +53,26 @@ export async function measure(
       ...given,
       kind: work.kind,
       table,
+      data: data.name,
       output: join(folder, "output.parquet"),
       storageOptions: place.storageOptions,
     };
+    const { link } = place;
+    const storageOptions = { ...place.storageOptions, ...(link && { AWS_ENDPOINT_URL: link.endpoint }) };
+    const bytesBefore = link?.bytes() ?? 0;
     const spawnedAt = Date.now() / 1000;
     const all = await runTogether(
-      [...command, JSON.stringify(task), ...(work.cold ? ["--cold"] : [])],
+      [...command, JSON.stringify({ ...task, storageOptions }), ...(work.cold ? ["--cold"] : [])],
       work.processes ?? 1,
     );
     return {
       seconds:
         Math.max(...all.map(({ end }) => end)) - (work.cold ? spawnedAt : Math.min(...all.map(({ start }) => start))),
       peakBytes: Math.max(...all.map(({ peakBytes }) => peakBytes)),
+      cpuSeconds: all.reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0),
+      wireBytes: (link?.bytes() ?? 0) - bytesBefore,
       requests: all.reduce((sum, { requests = 0 }) => sum + requests, 0),
-      digest: work.result === "answer" ? String(all[0]?.answer) : await digestOf(task, work),
+      digest: work.result === "answer" ? String(all[0]?.answer) : await digestOf(task, work, data),
     };
   } finally {
     const keys: string[] = [];
@@ -85,8 +97,9 @@ async function runTogether([program, ...args]: readonly string[], count: number)
   return (await nextLines()).map((line) => JSON.parse(line));
 }
 
-async function digestOf({ table, output, storageOptions }: Task, work: Work): Promise<string> {
-  if (work.result === "output") return String(await engineRows(`${DIGEST} FROM '${output}'`));
+async function digestOf({ table, output, storageOptions }: Task, work: Work, { columns }: DataSet): Promise<string> {
+  const digest = `SELECT count(*)::VARCHAR || '/' || sum(hash(${Object.keys(columns).join(", ")}))::VARCHAR AS digest`;
+  if (work.result === "output") return String(await engineRows(`${digest} FROM '${output}'`));
   const t = await DeltaTable.open(table, { storageOptions });
-  return (await queryTables(`${DIGEST} FROM t`, { t }).toArrow()).get(0)?.digest;
+  return (await queryTables(`${digest} FROM t`, { t }).toArrow()).get(0)?.digest;
 }

@@ -15,6 +15,7 @@ const APPENDS_PER_WRITER = 25;
 
 const task = JSON.parse(process.argv[2] as string) as Task;
 const { table, input = "", storageOptions } = task;
+const isCold = process.argv.includes("--cold");
 const options = { storageOptions, engine: { memoryLimit: task.memoryLimit } };
 const open = (): Promise<DeltaTable> => DeltaTable.open(table, options);
 
@@ -68,7 +69,7 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
 };
 
 // As the peer's imports are, loading code is left out of every timing but the cold start's.
-if (!process.argv.includes("--cold")) {
+if (!isCold) {
   await Promise.all([
     loadEngine(),
     import("../lib/load/formats/csv/index.ts"),
@@ -77,9 +78,14 @@ if (!process.argv.includes("--cold")) {
     import("../lib/load/formats/parquet.ts"),
     import("../lib/load/modes/append.ts"),
     import("../lib/load/modes/merge.ts"),
+    import("../lib/delta/data/pages/from-parquet.ts"),
+    import("../lib/delta/data/pages/join.ts"),
+    import("../lib/delta/data/pages/patch.ts"),
   ]);
+  if (task.kind === "merge") await import("roaring-wasm");
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");
-  if (/^(appendWide|arrow|contend)/.test(task.kind)) await import("../lib/delta/data/arrow-rows.ts");
+  if (/^(appendWide|arrow|contend)/.test(task.kind))
+    await Promise.all([import("../lib/delta/data/arrow-rows.ts"), import("../lib/delta/data/pages/from-arrow.ts")]);
   if (/^(plan|contend|compact)/.test(task.kind)) await import("../lib/delta/log/checkpoint.ts");
 }
 const work = await (KINDS[task.kind] as (typeof KINDS)[string])();
@@ -91,8 +97,10 @@ subscribe("http.client.request.start", (message) => {
 console.log("ready");
 await once(process.stdin, "data");
 const now = (): number => (performance.timeOrigin + performance.now()) / 1000;
+const cpuBefore = isCold ? undefined : process.cpuUsage();
 const start = now();
 const answer = await work();
 const end = now();
-const measured: Measured = { start, end, peakBytes: peakBytes(), requests, answer };
+const { user, system } = process.cpuUsage(cpuBefore);
+const measured: Measured = { start, end, cpuSeconds: (user + system) / 1e6, peakBytes: peakBytes(), requests, answer };
 process.stdout.write(`${JSON.stringify(measured)}\n`, () => process.exit(0));

@@ -12,6 +12,7 @@ table, source, via = task["table"], task.get("input"), task.get("via", "pyarrow"
 options = task["storageOptions"] or None
 SNAPPY = WriterProperties(compression="SNAPPY")
 APPENDS_PER_WRITER = 25
+REVIEWS = task.get("data") == "reviews"
 
 if via == "polars":
     import polars as pl
@@ -23,24 +24,50 @@ else:
     import pyarrow.parquet as pq
 
 
+def polars_schema():
+    if REVIEWS:
+        return dict(id=pl.Int64, customer_id=pl.Int64, placed_at=pl.Datetime("us", "UTC"), status=pl.String,
+                    amount=pl.Decimal(12, 2), rate=pl.Decimal(28, 8), quantity=pl.Int64, product=pl.String, body=pl.String,
+                    address=pl.Struct(dict(city=pl.String, zip=pl.Int64)))
+    return dict(id=pl.Int64, customer_id=pl.Int64, day=pl.Date, placed_at=pl.Datetime("us", "UTC"),
+                status=pl.String, amount=pl.Float64, quantity=pl.Int64, note=pl.String)
+
+
+def arrow_schema():
+    if REVIEWS:
+        return dict(id=pa.int64(), customer_id=pa.int64(), placed_at=pa.timestamp("us", "UTC"), status=pa.string(),
+                    amount=pa.decimal128(12, 2), rate=pa.decimal128(28, 8), quantity=pa.int64(), product=pa.string(),
+                    body=pa.string(), address=pa.struct(dict(city=pa.string(), zip=pa.int64())))
+    return dict(id=pa.int64(), customer_id=pa.int64(), day=pa.date32(), placed_at=pa.timestamp("us", "UTC"),
+                status=pa.string(), amount=pa.float64(), quantity=pa.int64(), note=pa.string())
+
+
+def read_with_polars(path):
+    schema = polars_schema()
+    if path.endswith(".parquet"):
+        return pl.read_parquet(path)
+    if path.endswith(".jsonl"):
+        return pl.read_ndjson(path, schema=schema)
+    nested = schema.pop("address", None)
+    rows = pl.read_csv(path, schema=schema)
+    return rows.with_columns(address=pl.lit(None, nested)) if REVIEWS else rows
+
+
 def read(path):
     if via == "polars":
-        schema = dict(id=pl.Int64, customer_id=pl.Int64, day=pl.Date, placed_at=pl.Datetime("us", "UTC"),
-                      status=pl.String, amount=pl.Float64, quantity=pl.Int64, note=pl.String)
-        if path.endswith(".parquet"):
-            return pl.read_parquet(path)
-        return (pl.read_csv if path.endswith(".csv") else pl.read_ndjson)(path, schema=schema)
-    schema = pa.schema(dict(id=pa.int64(), customer_id=pa.int64(), day=pa.date32(), placed_at=pa.timestamp("us", "UTC"),
-                            status=pa.string(), amount=pa.float64(), quantity=pa.int64(), note=pa.string()))
+        return read_with_polars(path)
+    schema = arrow_schema()
     if path.endswith(".arrow"):
         return pa.ipc.open_file(pa.OSFile(path)).read_all()
     if path.endswith(".parquet"):
         return pq.read_table(path)
     if path.endswith(".csv"):
-        return pa.csv.read_csv(path, convert_options=pa.csv.ConvertOptions(column_types=schema))
+        nested = schema.pop("address", None)
+        rows = pa.csv.read_csv(path, convert_options=pa.csv.ConvertOptions(column_types=schema, strings_can_be_null=REVIEWS))
+        return rows.append_column("address", pa.nulls(len(rows), nested)) if REVIEWS else rows
     # Its JSON reader has no date type.
-    parsed = pa.json.ParseOptions(explicit_schema=schema.set(2, pa.field("day", pa.timestamp("s"))))
-    return pa.json.read_json(path, parse_options=parsed).cast(schema)
+    readable = pa.schema({name: pa.timestamp("s") if kind == pa.date32() else kind for name, kind in schema.items()})
+    return pa.json.read_json(path, parse_options=pa.json.ParseOptions(explicit_schema=readable)).cast(pa.schema(schema))
 
 
 def opened(**more):
@@ -112,10 +139,11 @@ rows = read(source) if task["kind"] in ("appendWide", "arrowIn", "contend") else
 held = opened() if task["kind"] == "contend" else None
 print("ready", flush=True)
 sys.stdin.readline()
+cpu_before = 0 if "--cold" in sys.argv else time.process_time()
 start = time.time()
 answer = globals()[task["kind"]]()
 end = time.time()
 with open("/proc/self/status") as status:
     peak = int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) * 1024
-print(json.dumps(dict(start=start, end=end, peakBytes=peak, answer=answer)), flush=True)
+print(json.dumps(dict(start=start, end=end, cpuSeconds=time.process_time() - cpu_before, peakBytes=peak, answer=answer)), flush=True)
 os._exit(0)

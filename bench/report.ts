@@ -1,4 +1,5 @@
 import type { Run } from "./measure.ts";
+import { BYTES_PER_SECOND } from "./throttle.ts";
 import type { Work } from "./works.ts";
 
 export interface Result {
@@ -11,15 +12,22 @@ export function speedOf({ ours, peer }: Result): number {
   return peer.seconds / ours.seconds;
 }
 
-export const HEADER =
-  "| Work | Speed | Goal | Memory | Ours | deltalake | S3 requests |\n|---|--:|--:|--:|--:|--:|--:|";
+export function headerOf(isThrottled: boolean): string {
+  const wire = isThrottled ? ["Ours on the wire", "deltalake on the wire"] : [];
+  const names = ["Speed", "Memory", "Ours", "deltalake", ...wire, "Processor time", "S3 requests"];
+  return `| Work | ${names.join(" | ")} |\n|---|${"--:|".repeat(names.length)}`;
+}
 
-export function rowOf(result: Result): string {
+export function rowOf(result: Result, isThrottled: boolean): string {
   const { work, ours, peer } = result;
   const cost = ({ seconds, peakBytes }: Run): string =>
     `${seconds.toFixed(2)} s, ${Math.round(peakBytes / 2 ** 20)} MB`;
+  const wire = (isThrottled ? [ours, peer] : []).map(
+    ({ wireBytes }) => `${(wireBytes / BYTES_PER_SECOND).toFixed(2)} s`,
+  );
+  const processor = `${ours.cpuSeconds.toFixed(2)} s to ${peer.cpuSeconds.toFixed(2)} s`;
   const memory = (ours.peakBytes / peer.peakBytes).toFixed(2);
-  return `| ${[work.name, `**${speedOf(result).toFixed(2)}**`, work.goal, memory, cost(ours), cost(peer), ours.requests || ""].join(" | ")} |`;
+  return `| ${[work.name, `**${speedOf(result).toFixed(2)}**`, memory, cost(ours), cost(peer), ...wire, processor, ours.requests || ""].join(" | ")} |`;
 }
 
 /** Bars on a logarithmic scale, from the line where both sides are as fast. */

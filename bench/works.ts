@@ -6,6 +6,8 @@ export interface Task {
   readonly kind: string;
   readonly table: string;
   readonly input?: string;
+  /** The name of the data set. @default "orders" */
+  readonly data?: string;
   readonly settings?: LoadSettings;
   /** A local file to write. */
   readonly output: string;
@@ -22,6 +24,7 @@ export interface Measured {
   readonly start: number;
   readonly end: number;
   readonly peakBytes: number;
+  readonly cpuSeconds: number;
   readonly requests?: number;
   /** What a work that leaves no table or file found. */
   readonly answer?: unknown;
@@ -30,8 +33,8 @@ export interface Measured {
 export interface Work {
   readonly name: string;
   readonly kind: string;
-  /** The multiple of the peer's speed that we aim for. */
-  readonly goal: number;
+  /** Whether its time goes on the rows, so that it runs on every data set. */
+  readonly bulk?: boolean;
   /** The table that each run starts from a copy of. */
   readonly table: (inputs: Inputs) => Promise<string>;
   readonly input?: (inputs: Inputs) => Promise<string>;
@@ -56,7 +59,7 @@ export const WORKS: readonly Work[] = [
   {
     name: "Append 2M rows from CSV",
     kind: "append",
-    goal: 1.5,
+    bulk: true,
     table: empty,
     input: (inputs) => inputs.file("csv"),
     vias: BOTH,
@@ -64,7 +67,7 @@ export const WORKS: readonly Work[] = [
   {
     name: "Append 2M rows from JSON Lines",
     kind: "append",
-    goal: 1.5,
+    bulk: true,
     table: empty,
     input: (inputs) => inputs.file("jsonl"),
     vias: BOTH,
@@ -72,7 +75,7 @@ export const WORKS: readonly Work[] = [
   {
     name: "Append 2M rows from Parquet",
     kind: "append",
-    goal: 1.5,
+    bulk: true,
     table: empty,
     input: (inputs) => inputs.narrowParquet(),
     vias: BOTH,
@@ -80,7 +83,7 @@ export const WORKS: readonly Work[] = [
   {
     name: "The same from Parquet that conforms",
     kind: "append",
-    goal: 1.5,
+    bulk: true,
     table: empty,
     input: (inputs) => inputs.file("parquet"),
     vias: BOTH,
@@ -88,34 +91,51 @@ export const WORKS: readonly Work[] = [
   {
     name: "Land 1,000 files of 100 rows",
     kind: "land",
-    goal: 20,
     table: empty,
     input: (inputs) => inputs.smallFiles(),
     mostRuns: 1,
   },
-  { name: "Compact 500 files", kind: "compact", goal: 2, table: (inputs) => inputs.table(500, 4000) },
-  { name: "Z-order 4M rows", kind: "zorder", goal: 2, table: big },
-  { name: "Merge 1% into 4M rows, rewriting", kind: "merge", goal: 2, table: big, input: (inputs) => inputs.updates() },
+  { name: "Compact 500 files", kind: "compact", bulk: true, table: (inputs) => inputs.table(500, 4000) },
+  { name: "Z-order 4M rows", kind: "zorder", bulk: true, table: big },
+  {
+    name: "Merge 1% into 4M rows, rewriting",
+    kind: "merge",
+    bulk: true,
+    table: big,
+    input: (inputs) => inputs.updates(),
+  },
   {
     name: "The same with deletion vectors",
     kind: "merge",
-    goal: 10,
+    bulk: true,
     table: (inputs) => inputs.table(8, 500_000, { "delta.enableDeletionVectors": "true" }),
     peerTable: big,
     input: (inputs) => inputs.updates(),
   },
-  { name: "Export a filtered old version", kind: "export", goal: 1.5, table: big, vias: BOTH, result: "output" },
+  {
+    name: "Merge 1% with clustered keys, rewriting",
+    kind: "merge",
+    bulk: true,
+    table: big,
+    input: (inputs) => inputs.clusteredUpdates(),
+  },
+  {
+    name: "Merge 2M rows from CSV into 4M rows",
+    kind: "merge",
+    bulk: true,
+    table: big,
+    input: (inputs) => inputs.bulkUpdates(),
+  },
+  { name: "Export a filtered old version", kind: "export", bulk: true, table: big, vias: BOTH, result: "output" },
   {
     name: "Open 100,000 files and plan a scan",
     kind: "plan",
-    goal: 1,
     table: (inputs) => inputs.wideLog(),
     result: "answer",
   },
   {
     name: "Append to 100,000 files",
     kind: "appendWide",
-    goal: 3,
     table: (inputs) => inputs.wideLog(),
     input: hundredRows,
     result: "answer",
@@ -123,7 +143,6 @@ export const WORKS: readonly Work[] = [
   {
     name: "Cold start to first commit",
     kind: "append",
-    goal: 1.5,
     table: empty,
     input: (inputs) => inputs.file("csv", 100),
     vias: BOTH,
@@ -132,14 +151,14 @@ export const WORKS: readonly Work[] = [
   {
     name: "Arrow batches in, 2M rows",
     kind: "arrowIn",
-    goal: 1,
+    bulk: true,
     table: empty,
     input: (inputs) => inputs.arrow(),
   },
   {
     name: "Arrow batches out, 4M rows",
     kind: "arrowOut",
-    goal: 1,
+    bulk: true,
     table: big,
     vias: ["pyarrow", "datafusion"],
     result: "answer",
@@ -147,7 +166,6 @@ export const WORKS: readonly Work[] = [
   {
     name: "Eight contending writers",
     kind: "contend",
-    goal: 3,
     table: empty,
     input: hundredRows,
     processes: 8,
