@@ -47,7 +47,9 @@ def read_with_polars(path):
     if path.endswith(".parquet"):
         return pl.read_parquet(path)
     if path.endswith(".jsonl"):
-        return pl.read_ndjson(path, schema=schema)
+        # Its JSON reader takes no number as a decimal.
+        decimals = {name: kind for name, kind in schema.items() if isinstance(kind, pl.Decimal)}
+        return pl.read_ndjson(path, schema=schema | dict.fromkeys(decimals, pl.Float64)).cast(decimals)
     nested = schema.pop("address", None)
     rows = pl.read_csv(path, schema=schema)
     return rows.with_columns(address=pl.lit(None, nested)) if REVIEWS else rows
