@@ -77,6 +77,7 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
     request.sideTables ?? ((name) => new DeltaLog(log.store.child(`${SIDE_TABLES_FOLDER}/${name}`), log.options));
   const folders = new Set(await Promise.all(files.map(async ({ path }) => dirname(await realpath(path)))));
   await using engine = await Engine.open(request, [...localPathsOf(log.store), ...folders]);
+  engine.warmUp();
   const { targetFileSize } = request.settings.maintenance ?? {};
   const work = workspace(engine, log.store, { targetFileSize, ...request.writer });
 

@@ -3,10 +3,11 @@ import { positionColumns } from "../engine/scan-files.ts";
 import { stretchesOf } from "../engine/z-order.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
+import { LocalCopies } from "./local-copies.ts";
 import { readFiles, splitBySize } from "./read-files.ts";
 import { joinStaged, readStaged, type StagedRows, sharesOf, stageRows } from "./staged.ts";
 import type { Workspace } from "./workspace.ts";
-import { writeDataFiles } from "./write-files.ts";
+import { type WriteFilesOptions, writeDataFiles, writesPages } from "./write-files.ts";
 
 /** The writer holds a buffer for each. */
 const MAX_STRETCHES = 64;
@@ -41,13 +42,28 @@ export async function clusterFiles(
     const staged = joinStaged(run.map(([, rows]) => rows)) as StagedRows;
     // Only a stretch of equal keys is larger than a file, and it has no order to keep.
     const layout = run.length > 1 ? { targetBytes: Infinity, ordered: true } : { targetBytes };
-    added.push(
-      ...(await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), {
-        ...layout,
-        dataChange: false,
-      })),
-    );
+    const options = { ...layout, dataChange: false };
+    const joined = await joinStretches(work, definition, files[0] as AddFile, scratch, staged, options);
+    added.push(...(joined ?? (await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), options))));
     await scratch.delete(staged.files.map(({ key }) => key));
   }
   return added;
+}
+
+/** Copies the dealt pages into the partition of `sibling`, so that no row is encoded twice. Undefined if it cannot. */
+async function joinStretches(
+  work: Workspace,
+  definition: TableDefinition,
+  sibling: AddFile,
+  scratch: LocalStore,
+  staged: StagedRows,
+  options: WriteFilesOptions,
+): Promise<AddFile[] | undefined> {
+  // Staged columns have their logical names, and the page layer carries no row ids.
+  if (!writesPages(work, definition) || definition.mapping !== "none" || definition.rowTracking) return undefined;
+  const { partitionValues } = sibling;
+  const files = staged.files.map(({ key, size }) => ({ path: key, size, partitionValues, modificationTime: 0, dataChange: false }));
+  const copies = new LocalCopies(work.engine, scratch);
+  for (const file of files) copies.adopt(file, scratch.localPath(file.path));
+  return (await import("./pages/join.ts")).joinFiles({ ...work, copies }, definition, files, options);
 }

@@ -57,6 +57,11 @@ export class LocalCopies {
     return copy?.columns ? undefined : copy?.path;
   }
 
+  /** Takes a file in the scratch folder as the whole copy of `file`. */
+  adopt(file: WantedFile, path: string): void {
+    this.#copies.set(file.path, { path, size: file.size });
+  }
+
   async clear(): Promise<void> {
     for (const { path } of this.#copies.values()) await rm(path, { force: true });
     this.#copies.clear();

@@ -17,6 +17,13 @@ export async function boundsOf(rows: Relation, value: Expression, subject: Expre
     (isNumeric(type) && /^decimal/.test(String(type)));
   if (!exactAsText) return literal(true);
   const values = `SELECT ${sql} AS v FROM (${rows.sql})`;
+  const listOf = async (): Promise<Expression> => {
+    const listed = await rows.engine.rows<[string]>(`SELECT DISTINCT v::VARCHAR FROM (${values}) WHERE v IS NOT NULL`);
+    const literals = listed.map(([each]) => typedLiteral(type, each));
+    return literals.length > 0 ? inList(subject, literals) : literal(false);
+  };
+  // So few rows are listed at once, which saves a query.
+  if ((rows.storedCount ?? Infinity) <= MAX_LISTED) return listOf();
   const [[least, most, count]] = (await rows.engine.rows(
     `SELECT min(v)::VARCHAR, max(v)::VARCHAR, approx_count_distinct(v) FROM (${values})`,
   )) as [[string | null, string, string]];
@@ -27,9 +34,5 @@ export async function boundsOf(rows: Relation, value: Expression, subject: Expre
       compare("<=", subject, typedLiteral(type, most)),
     ]);
   }
-  const listed = await rows.engine.rows<[string]>(`SELECT DISTINCT v::VARCHAR FROM (${values}) WHERE v IS NOT NULL`);
-  return inList(
-    subject,
-    listed.map(([each]) => typedLiteral(type, each)),
-  );
+  return listOf();
 }

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { DuckDBInstance } from "@duckdb/node-api";
+import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import { bindings } from "./bindings.ts";
 import { escapeGlob, text } from "./sql-text.ts";
 
 /** Starting DuckDB costs more than a small write, so the last one used waits this long for another like it. */
@@ -18,15 +19,16 @@ export interface DatabaseSettings {
 
 /** A DuckDB that can reach only its scratch folder and `readable`. It holds nothing but each connection's own objects. */
 export interface Database {
-  readonly instance: DuckDBInstance;
   readonly scratch: string;
   /** The names of the functions that have been added to it. */
   readonly defined: Set<string>;
+  /** The first call starts DuckDB. */
+  connect(): Promise<DuckDBConnection>;
   /** Removes the scratch folder. Every connection must be closed. */
   release(): Promise<void>;
 }
 
-let idle: { key: string; database: Database; timer: NodeJS.Timeout } | undefined;
+let idle: { key: string; database: Database; instance: DuckDBInstance; timer: NodeJS.Timeout } | undefined;
 
 function takeIdle(): typeof idle {
   const taken = idle;
@@ -45,26 +47,27 @@ export async function acquireDatabase(settings: DatabaseSettings): Promise<Datab
       () => false,
     ));
   if (waiting && reusable) return waiting.database;
-  waiting?.database.instance.closeSync();
+  waiting?.instance.closeSync();
 
   await mkdir(settings.parent, { recursive: true });
   const scratch = await realpath(await mkdtemp(join(settings.parent, "alluvium-")));
-  const instance = await start(settings, scratch).catch(async (error: unknown) => {
-    await rm(scratch, { recursive: true, force: true });
-    throw error;
-  });
+  let starting: Promise<DuckDBInstance> | undefined;
   const database: Database = {
-    instance,
     scratch,
     defined: new Set(),
+    async connect() {
+      starting ??= start(settings, scratch);
+      return (await starting).connect();
+    },
     async release() {
+      const instance = await starting?.catch(() => undefined);
       // One that has spilled expects its folder to stay.
       const spilled = existsSync(join(scratch, "spill"));
-      if (spilled) instance.closeSync();
+      if (spilled) instance?.closeSync();
       await rm(scratch, { recursive: true, force: true });
-      if (spilled) return;
-      takeIdle()?.database.instance.closeSync();
-      idle = { key, database, timer: setTimeout(() => takeIdle()?.database.instance.closeSync(), IDLE_MS).unref() };
+      if (spilled || !instance) return;
+      takeIdle()?.instance.closeSync();
+      idle = { key, database, instance, timer: setTimeout(() => takeIdle()?.instance.closeSync(), IDLE_MS).unref() };
     },
   };
   return database;
@@ -75,14 +78,19 @@ export async function loadEngine(): Promise<typeof import("@duckdb/node-api")> {
 }
 
 async function start({ memoryLimit, threads, readable }: DatabaseSettings, scratch: string): Promise<DuckDBInstance> {
-  const api = await loadEngine();
-  const instance = await api.DuckDBInstance.create(":memory:", {
+  const duckdb = bindings();
+  const config = duckdb.create_config();
+  const options = {
     memory_limit: `${Math.floor(memoryLimit)}B`,
     threads: String(threads),
     temp_directory: join(scratch, "spill"),
     autoinstall_known_extensions: "false",
     autoload_known_extensions: "false",
-  });
+  };
+  for (const [name, value] of Object.entries(options)) duckdb.set_config(config, name, value);
+  // DuckDB starts on another thread while this one loads its object interface.
+  const [opened, api] = await Promise.all([duckdb.open(":memory:", config), loadEngine()]);
+  const instance = new api.DuckDBInstance(opened);
   const allowed = [scratch, ...readable]
     .flatMap((path) => [path, escapeGlob(path)])
     .map(text)

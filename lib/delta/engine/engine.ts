@@ -45,11 +45,12 @@ export class Engine implements AsyncDisposable {
   /** By the comment that marks the queries which rest on each. */
   readonly #assumed = new Map<string, Promise<void>>();
   readonly #inputs: Input[] = [];
+  readonly #toDefine = new Map<string, (connection: DuckDBConnection) => void>();
+  #connection: Promise<DuckDBConnection> | undefined;
   #names = 0;
 
   private constructor(
     private readonly database: Database,
-    private readonly connection: DuckDBConnection,
     private readonly readable: readonly string[],
     readonly memoryLimit: number,
     readonly threads: number,
@@ -60,7 +61,7 @@ export class Engine implements AsyncDisposable {
     private readonly suffix: string,
   ) {}
 
-  /** `paths` are the local files and folders that it may read. */
+  /** `paths` are the local files and folders that it may read. DuckDB starts with the first query. */
   static async open(
     { engine: options = {}, signal }: EngineRequest,
     paths: readonly string[] = [],
@@ -78,12 +79,8 @@ export class Engine implements AsyncDisposable {
       parent: options.scratchFolder ?? tmpdir(),
       readable,
     });
-    const connection = await database.instance.connect();
-    if (options.onProgress)
-      await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
     return new Engine(
       database,
-      connection,
       [database.scratch, ...readable],
       memoryLimit,
       threads,
@@ -93,6 +90,19 @@ export class Engine implements AsyncDisposable {
       options.onProgress,
       suffix,
     );
+  }
+
+  /** For work that is sure to run a query: DuckDB starts meanwhile, and that query reports a failure to start. */
+  warmUp(): void {
+    this.#connect().catch(() => {});
+  }
+
+  #connect(): Promise<DuckDBConnection> {
+    this.#connection ??= this.database.connect().then(async (connection) => {
+      if (this.onProgress) await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
+      return connection;
+    });
+    return this.#connection;
   }
 
   /** A column name that no user's column has. The same `role` gives the same name. */
@@ -114,10 +124,16 @@ export class Engine implements AsyncDisposable {
     return this.readable.some((root) => path === root || path.startsWith(root + sep));
   }
 
-  /** For what stays in the database, which a later operation may use again. */
+  /** For what stays in the database, which a later operation may use again. It is defined before the next query. */
   onceForDatabase(name: string, define: (connection: DuckDBConnection) => void): void {
-    if (!this.database.defined.has(name)) define(this.connection);
-    this.database.defined.add(name);
+    this.#toDefine.set(name, define);
+  }
+
+  #define(connection: DuckDBConnection): void {
+    for (const [name, define] of this.#toDefine) {
+      if (!this.database.defined.has(name)) define(connection);
+      this.database.defined.add(name);
+    }
   }
 
   /**
@@ -176,7 +192,7 @@ export class Engine implements AsyncDisposable {
       }
     } finally {
       // A query that is left would hold its memory until it is collected, and later operations share that memory.
-      if (!ended) this.connection.interrupt();
+      if (!ended) (await this.#connect()).interrupt();
       while (!ended) ended = !(await result.fetchChunk().catch(() => null))?.rowCount;
     }
   }
@@ -188,19 +204,24 @@ export class Engine implements AsyncDisposable {
 
   /** Runs work on `sql`. The caller's signal can interrupt it, and its failures become `AlluviumError`s. */
   async use<Result>(sql: string, work: (connection: DuckDBConnection) => Promise<Result>): Promise<Result> {
-    const interrupt = (): void => this.connection.interrupt();
+    // Outside the `try`, so that no input is blamed if DuckDB cannot start.
+    const connection = await this.#connect();
+    const interrupt = (): void => connection.interrupt();
     this.signal?.addEventListener("abort", interrupt);
     let reported = false;
     const ticker =
       this.onProgress &&
       setInterval(() => {
         reported = true;
-        this.onProgress?.(Math.min(0.99, Math.max(0, this.connection.progress.percentage / 100)));
+        this.onProgress?.(Math.min(0.99, Math.max(0, connection.progress.percentage / 100)));
       }, PROGRESS_MS);
     try {
       this.signal?.throwIfAborted();
       const checks = [...this.#assumed].flatMap(([mark, check]) => (sql.includes(mark) ? [check] : []));
-      return await this.#oneAtATime(() => work(this.connection).finally(() => Promise.all(checks)));
+      return await this.#oneAtATime(() => {
+this.#define(connection);
+return work(connection).finally(() => Promise.all(checks));
+});
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : await this.#diagnose(explain(cause));
       throw cancelled(cause);
@@ -222,7 +243,7 @@ export class Engine implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     await Promise.allSettled(this.#assumed.values());
-    this.connection.closeSync();
+    (await this.#connection?.catch(() => undefined))?.closeSync();
     for (const close of this.#closers) close();
     await this.database.release();
   }

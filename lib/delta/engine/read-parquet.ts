@@ -18,7 +18,17 @@ export interface ParquetGroup {
   readonly source: string;
 }
 
-export async function groupParquetFiles(engine: Engine, paths: readonly string[]): Promise<ParquetGroup[]> {
+/** An operation often reads the same files twice in a row, and files do not change under it. */
+const lastGrouped = new WeakMap<Engine, { key: string; groups: readonly ParquetGroup[] }>();
+
+export async function groupParquetFiles(engine: Engine, paths: readonly string[]): Promise<readonly ParquetGroup[]> {
+  const [key, last] = [paths.join("\0"), lastGrouped.get(engine)];
+  const groups = last?.key === key ? last.groups : await groupByLayout(engine, paths);
+  lastGrouped.set(engine, { key, groups });
+  return groups;
+}
+
+async function groupByLayout(engine: Engine, paths: readonly string[]): Promise<ParquetGroup[]> {
   const layouts = await engine.rows<[string[], [string, string][] | null]>(`
     SELECT list(file_name), any_value(ids) FROM (
       SELECT file_name,

@@ -26,6 +26,16 @@ export interface SqlColumn {
 interface Projection {
   readonly columns: readonly SqlColumn[];
   readonly source: string;
+  /** The source, if it is a table and the columns are only picked from it. */
+  readonly stored?: Stored;
+}
+
+/** A temporary table. Its rows never change. */
+interface Stored {
+  readonly table: string;
+  readonly rows: number;
+  /** False where a column of that name hides the engine's `rowid`. */
+  readonly hasRowId: boolean;
 }
 
 function columnSql(columns: readonly SqlColumn[]): string {
@@ -34,6 +44,9 @@ function columnSql(columns: readonly SqlColumn[]): string {
 
 /** Rows that the engine has not yet computed. Its verbs keep SQL text out of the operations. */
 export class Relation {
+  /** What `countBy` has found, if the rows are stored. */
+  readonly #counts = new Map<string, Map<number, number>>();
+
   constructor(
     readonly engine: Engine,
     readonly schema: StructType,
@@ -43,9 +56,9 @@ export class Relation {
     private readonly projection?: Projection,
   ) {}
 
-  static from(engine: Engine, columns: readonly SqlColumn[], source: string): Relation {
+  static from(engine: Engine, columns: readonly SqlColumn[], source: string, stored?: Stored): Relation {
     const schema = struct(columns.map(({ field }) => field));
-    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, { columns, source });
+    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, { columns, source, stored });
   }
 
   static empty(engine: Engine, schema: StructType): Relation {
@@ -87,6 +100,11 @@ export class Relation {
     return this.schema.fields.map(({ name }) => name);
   }
 
+  /** The number of rows, where it is known without a query. */
+  get storedCount(): number | undefined {
+    return this.projection?.stored?.rows;
+  }
+
   get columns(): SqlColumn[] {
     return this.schema.fields.map((field) => ({ field, sql: identifier(field.name) }));
   }
@@ -100,7 +118,7 @@ export class Relation {
       return inner === undefined ? [] : { field, sql: inner };
     });
     return this.projection && inlined.length === columns.length
-      ? Relation.from(this.engine, inlined, this.projection.source)
+      ? Relation.from(this.engine, inlined, this.projection.source, this.projection.stored)
       : Relation.from(this.engine, columns, `(${this.sql})`);
   }
 
@@ -143,11 +161,16 @@ export class Relation {
     const sqlOf = (terms: readonly Expression[]): string =>
       translatePredicate(junction("and", terms), [{ schema: this.schema }]);
     const terms = conjuncts(predicate);
-    const plain = terms.filter((term) => onlyCompares(term) && !sqlOf([term]).includes(RAISED));
+    const plain = terms.filter((term) => this.cannotFail(term));
     const narrowed = this.having(`WHERE ${sqlOf(plain)}`);
     return plain.length === terms.length
       ? narrowed
       : narrowed.whereLast(sqlOf(terms.filter((term) => !plain.includes(term))));
+  }
+
+  /** Whether a condition is safe to evaluate on any row, even one that a join or filter leaves out. */
+  cannotFail(condition: Expression): boolean {
+    return onlyCompares(condition) && !translatePredicate(condition, [{ schema: this.schema }]).includes(RAISED);
   }
 
   /**
@@ -196,8 +219,18 @@ export class Relation {
   async store(): Promise<Relation> {
     if (this.table) return this;
     const table = identifier(this.engine.newName());
-    await this.engine.run(`CREATE TEMP TABLE ${table} AS ${this.sql}`);
-    return new Relation(this.engine, this.schema, `SELECT * FROM ${table}`, table);
+    const [created] = await this.engine.rows(`CREATE TEMP TABLE ${table} AS ${this.sql}`);
+    const stored = { table, rows: Number(created?.[0]), hasRowId: !this.names.some((name) => /^rowid$/i.test(name)) };
+    const projection = { columns: this.columns, source: table, stored };
+    return new Relation(this.engine, this.schema, `SELECT * FROM ${table}`, table, projection);
+  }
+
+  /** Stores the rows, each with a number of its own. Rows that are stored already are shared, so must not be dropped. */
+  async storeNumbered(name: string): Promise<Relation> {
+    const { columns = [], stored } = this.projection ?? {};
+    if (!stored?.hasRowId) return this.numbered(name).store();
+    const id = { field: field(name, "long"), sql: `${stored.table}.rowid` };
+    return Relation.from(this.engine, [...columns, id], stored.table, stored);
   }
 
   /** Frees stored rows. */
@@ -206,13 +239,27 @@ export class Relation {
   }
 
   async count(): Promise<number> {
-    return Number((await this.engine.rows(`SELECT count(*) FROM (${this.sql})`))[0]?.[0]);
+    return this.storedCount ?? Number((await this.engine.rows(`SELECT count(*) FROM (${this.sql})`))[0]?.[0]);
   }
 
   /** The number of rows for each value of an integer column. */
   async countBy(name: string): Promise<Map<number, number>> {
     const query = `SELECT ${identifier(name)}, count(*) FROM (${this.sql}) WHERE ${identifier(name)} IS NOT NULL GROUP BY 1 ORDER BY 1`;
-    return new Map((await this.engine.rows(query)).map(([value, count]) => [Number(value), Number(count)]));
+    if (this.storedCount === 0) return new Map();
+    const counts =
+      this.#counts.get(name) ??
+      new Map((await this.engine.rows(query)).map(([value, count]) => [Number(value), Number(count)]));
+    if (this.table) this.#counts.set(name, counts);
+    return new Map(counts);
+  }
+
+  /** Whether `repeated` has any row, at a fraction of its cost. */
+  async hasRepeats(names: readonly string[]): Promise<boolean> {
+    if ((this.storedCount ?? Infinity) < 2) return false;
+    const keys = names.map(identifier);
+    const whole = keys.map((key) => `${key} IS NOT NULL`).join(" AND ");
+    const query = `SELECT 1 FROM (${this.sql}) WHERE ${whole} GROUP BY ${keys.join(", ")} HAVING count(*) > 1 LIMIT 1`;
+    return (await this.engine.rows(query)).length > 0;
   }
 
   /** Rows whose values in these columns another row has too. */

@@ -45,6 +45,8 @@ type CopyResult = [string, string, string, string, Entries<Entries<string>>, Ent
 
 /** The engine makes a folder of each partition value, so a longer one stands in by its hash. */
 const MAX_KEY_BYTES = 64;
+/** The engine's own limit is six times this, and trying so large a dictionary on every column takes a third of a write. */
+const MAX_DICTIONARY_VALUES = 4096;
 const NULL_KEY = "__HIVE_DEFAULT_PARTITION__";
 
 /** The one writer of data files. It writes them to the scratch folder. */
@@ -108,6 +110,8 @@ function writerSettings({ compression = "snappy", rowGroupSize, bloomFilters = f
     `COMPRESSION ${compression}`,
     `WRITE_BLOOM_FILTER ${bloomFilters === true}`,
     `ROW_GROUP_SIZE ${rowGroupSize ?? 122_880}`,
+    // Only a chunk that has a dictionary gets a Bloom filter.
+    ...(bloomFilters || rowGroupSize ? [] : [`DICTIONARY_SIZE_LIMIT ${MAX_DICTIONARY_VALUES}`]),
   ];
 }
 

@@ -66,6 +66,7 @@ async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: strin
   const { identity, sequence } = eventColumns(rows, settings);
   // With a sequence, a delete outranks a row that ties with it.
   const rivals = sequence ? rows.where(not(column(deleteColumn(rows.engine)))) : rows;
+  if (!(await rivals.hasRepeats([file, ...identity]))) return;
   const clashing = rivals
     .repeated([file, ...identity])
     .without(line, ordinal, text, fault)

@@ -32,7 +32,7 @@ async function mergeLatest(target: EventTarget, rows: Relation): Promise<EventMe
   });
 
   // A timeline holds all the rows again, so it is left out where every row takes effect.
-  if (!sequence && (await rows.repeated(keys).count()) === 0) {
+  if (!sequence && !(await rows.hasRepeats(keys))) {
     const counts = [...(await countByFile([rows]))].map(([file, applied]) => [file, { applied }]);
     return { rows: ownColumns(rows, mark), request: requestWith(), counts: Object.fromEntries(counts), remembered: {} };
   }

@@ -27,7 +27,7 @@ export async function prepareMerge(
   const merge = bindMerge(table, input.storedAs ?? input.rows.schema, sourceName, request);
   const id = engine.hidden("source");
   const names = new Map([...hiddenNames].map(([name, hidden]) => [hidden, name]));
-  return { merge, source: { rows: await input.rows.rename(sourceName).numbered(id).store(), id, names } };
+  return { merge, source: { rows: await input.rows.rename(sourceName).storeNumbered(id), id, names } };
 }
 
 /** What a merge deletes, updates and inserts. It writes nothing. */
@@ -54,11 +54,10 @@ export async function findEdits(
       : undefined;
   const updated =
     by("update").length > 0 ? await updates(merge, target, matches.where(chosen(by("update"))), source) : undefined;
-  // Stored, so that no clause's condition is evaluated for a row that matched.
   const rest = source.rows.joinUsing(matches, [source.id], "anti");
-  const unmatched = (
-    merge.clauses.some((each) => each.action === "insert" && each.condition) ? await rest.store() : rest
-  ).with([{ name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" }]);
+  // Storing keeps the engine from evaluating a clause's condition for a row that matched.
+  const mayFail = merge.clauses.some(({ action, condition }) => action === "insert" && condition && !rest.cannotFail(condition));
+  const unmatched = (mayFail ? await rest.store() : rest).with([{ name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" }]);
   const inserts: Relation[] = [];
   for (const at of by("insert")) {
     const { assignments } = merge.clauses[at] as BoundClause;
@@ -78,14 +77,15 @@ async function updates(
   const position = positionColumns(engine);
   const clause = column(engine.hidden("clause"));
   const clauses = [...merge.clauses.entries()].filter(([, { action }]) => action === "update");
-  const pairs = await matches.joinUsing(source.rows, [source.id], "left").store();
+  const paired = matches.joinUsing(source.rows, [source.id], "left");
   const [[, only], other] = clauses as [[number, BoundClause], unknown];
   const { definition } = merge;
   const replacesRows =
     !other && only.upserts && only.assignments.length === definition.schema.fields.length && !definition.rowTracking;
-  if (replacesRows && (await pairs.where(not(column(changedColumn(engine)))).count()) === 0) {
-    return updatedRows(pairs, definition, only.assignments).store();
+  if (replacesRows && (await matches.where(not(column(changedColumn(engine)))).count()) === 0) {
+    return updatedRows(paired, definition, only.assignments).store();
   }
+  const pairs = await paired.store();
   const ids = (await pairs.countBy(position[0])).keys();
   return gather(target({ ids, rowTracking: true }), async (part) => {
     const joined = clauses.length > 1 ? await part.joinUsing(pairs, position).store() : part.joinUsing(pairs, position);

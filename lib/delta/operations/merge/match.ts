@@ -134,9 +134,9 @@ export async function findMatches(
   // Like Spark, allow a row to be deleted twice over.
   if (matched.length === 0 || (matched.length === 1 && matched[0]?.action === "delete" && !matched[0].condition))
     return matches;
+  if (!(await matches.hasRepeats(position))) return matches;
   const keys = columnsOf(merge.on).flatMap(([name]) => (source.names.has(name as string) ? [name as string] : []));
-  const [twice] = await source.rows.joinUsing(matches.repeated(position), [source.id], "semi").pick(keys).texts(1);
-  if (!twice) return matches;
+  const [twice = []] = await source.rows.joinUsing(matches.repeated(position), [source.id], "semi").pick(keys).texts(1);
   const key = keys.map((name, at) => `${source.names.get(name)} = ${twice[at]}`).join(", ") || "any key";
   throw new AlluviumError(
     "AMBIGUOUS_MERGE",
