@@ -4,7 +4,13 @@ import { blaming, damaged, unsupported } from "./errors.ts";
 import {
   CODECS,
   type Codec,
-  FILE_METADATA, KNOWN_ENCODINGS, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata, type SchemaElement } from "./format.ts";
+  FILE_METADATA,
+  KNOWN_ENCODINGS,
+  MAGIC,
+  PHYSICAL_TYPES,
+  type RowGroupMetadata,
+  type SchemaElement,
+} from "./format.ts";
 import { type FileRange, readRange } from "./local-file.ts";
 import { type Leaf, leavesOf, type SchemaNode, schemaFrom } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";

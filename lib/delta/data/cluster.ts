@@ -44,7 +44,9 @@ export async function clusterFiles(
     const layout = run.length > 1 ? { targetBytes: Infinity, ordered: true } : { targetBytes };
     const options = { ...layout, dataChange: false };
     const joined = await joinStretches(work, definition, files[0] as AddFile, scratch, staged, options);
-    added.push(...(joined ?? (await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), options))));
+    added.push(
+      ...(joined ?? (await writeDataFiles(work, definition, await readStaged(engine, scratch, staged), options))),
+    );
     await scratch.delete(staged.files.map(({ key }) => key));
   }
   return added;
@@ -62,7 +64,13 @@ async function joinStretches(
   // Staged columns have their logical names, and the page layer carries no row ids.
   if (!writesPages(work, definition) || definition.mapping !== "none" || definition.rowTracking) return undefined;
   const { partitionValues } = sibling;
-  const files = staged.files.map(({ key, size }) => ({ path: key, size, partitionValues, modificationTime: 0, dataChange: false }));
+  const files = staged.files.map(({ key, size }) => ({
+    path: key,
+    size,
+    partitionValues,
+    modificationTime: 0,
+    dataChange: false,
+  }));
   const copies = new LocalCopies(work.engine, scratch);
   for (const file of files) copies.adopt(file, scratch.localPath(file.path));
   return (await import("./pages/join.ts")).joinFiles({ ...work, copies }, definition, files, options);

@@ -99,7 +99,8 @@ export class Engine implements AsyncDisposable {
 
   #connect(): Promise<DuckDBConnection> {
     this.#connection ??= this.database.connect().then(async (connection) => {
-      if (this.onProgress) await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
+      if (this.onProgress)
+        await connection.run("SET enable_progress_bar = true; SET enable_progress_bar_print = false");
       return connection;
     });
     return this.#connection;
@@ -219,9 +220,9 @@ export class Engine implements AsyncDisposable {
       this.signal?.throwIfAborted();
       const checks = [...this.#assumed].flatMap(([mark, check]) => (sql.includes(mark) ? [check] : []));
       return await this.#oneAtATime(() => {
-this.#define(connection);
-return work(connection).finally(() => Promise.all(checks));
-});
+        this.#define(connection);
+        return work(connection).finally(() => Promise.all(checks));
+      });
     } catch (cause) {
       if (!this.signal?.aborted) throw cause instanceof AlluviumError ? cause : await this.#diagnose(explain(cause));
       throw cancelled(cause);

@@ -58,7 +58,11 @@ export class Relation {
 
   static from(engine: Engine, columns: readonly SqlColumn[], source: string, stored?: Stored): Relation {
     const schema = struct(columns.map(({ field }) => field));
-    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, { columns, source, stored });
+    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, {
+      columns,
+      source,
+      stored,
+    });
   }
 
   static empty(engine: Engine, schema: StructType): Relation {

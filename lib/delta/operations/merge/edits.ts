@@ -56,8 +56,12 @@ export async function findEdits(
     by("update").length > 0 ? await updates(merge, target, matches.where(chosen(by("update"))), source) : undefined;
   const rest = source.rows.joinUsing(matches, [source.id], "anti");
   // Storing keeps the engine from evaluating a clause's condition for a row that matched.
-  const mayFail = merge.clauses.some(({ action, condition }) => action === "insert" && condition && !rest.cannotFail(condition));
-  const unmatched = (mayFail ? await rest.store() : rest).with([{ name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" }]);
+  const mayFail = merge.clauses.some(
+    ({ action, condition }) => action === "insert" && condition && !rest.cannotFail(condition),
+  );
+  const unmatched = (mayFail ? await rest.store() : rest).with([
+    { name: clause, expression: clauseFor(merge.clauses, "notMatched"), type: "integer" },
+  ]);
   const inserts: Relation[] = [];
   for (const at of by("insert")) {
     const { assignments } = merge.clauses[at] as BoundClause;
