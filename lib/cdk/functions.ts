@@ -66,6 +66,7 @@ export class Functions extends Construct {
         ALLUVIUM_TASK_BYTES: String(props.taskSize?.toBytes() ?? DEFAULT_TASK_BYTES),
         ALLUVIUM_EVENT_BUS: outlets.eventBusArn,
         ...(outlets.databaseName && { ALLUVIUM_GLUE_DATABASE: outlets.databaseName }),
+        ...(props.copyPages === false && { ALLUVIUM_COPY_PAGES: "false" }),
         POWERTOOLS_SERVICE_NAME: props.serviceName,
         ALLUVIUM_SCRATCH_FOLDER: "/tmp/alluvium",
         ALLUVIUM_DISK_MEGABYTES: String(disk.toMebibytes()),

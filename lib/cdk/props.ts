@@ -125,6 +125,11 @@ export interface LakehouseProps {
    */
   readonly taskSize?: Size;
   /**
+   * False has DuckDB decode and encode every data file, where unchanged Parquet pages would be copied.
+   * @default true
+   */
+  readonly copyPages?: boolean;
+  /**
    * How many tasks of one large job run at once, from 1 to 10,000.
    * @default 4
    */

@@ -18,6 +18,8 @@ export const environmentSchema = z.object({
   ALLUVIUM_TASK_BYTES: z.coerce.number().positive(),
   ALLUVIUM_EVENT_BUS: name,
   ALLUVIUM_GLUE_DATABASE: name.optional(),
+  /** The engine reads this one itself. */
+  ALLUVIUM_COPY_PAGES: name.optional(),
   POWERTOOLS_SERVICE_NAME: name,
   ALLUVIUM_SCRATCH_FOLDER: name,
   ALLUVIUM_DISK_MEGABYTES: z.coerce.number().positive(),

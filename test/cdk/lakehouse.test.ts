@@ -89,11 +89,16 @@ test("it uses the buckets, key and lock table that it is given", () => {
     lakePrefix: "/delta",
     lockTable: Table.fromTableName(stack, "Lock", "delta_log"),
     encryptionKey: new Key(stack, "Key"),
+    copyPages: false,
   })).template();
   template.resourceCountIs("AWS::S3::Bucket", 1);
   template.allResourcesProperties("AWS::DynamoDB::Table", { SSESpecification: { SSEType: "KMS" } });
   template.allResourcesProperties("AWS::SQS::Queue", { KmsMasterKeyId: Match.anyValue() });
-  const Variables = { ALLUVIUM_LAKE: "s3://my-lake/delta/", ALLUVIUM_LOCK_TABLE: "delta_log" };
+  const Variables = {
+    ALLUVIUM_LAKE: "s3://my-lake/delta/",
+    ALLUVIUM_LOCK_TABLE: "delta_log",
+    ALLUVIUM_COPY_PAGES: "false",
+  };
   template.resourcePropertiesCountIs("AWS::Lambda::Function", { Environment: { Variables } }, 5);
   expect(JSON.stringify(template.toJSON())).not.toContain("my-lake/*");
 });

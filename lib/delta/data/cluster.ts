@@ -4,10 +4,11 @@ import { stretchesOf } from "../engine/z-order.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { LocalCopies } from "./local-copies.ts";
+import type { WriteFilesOptions } from "./new-files.ts";
 import { readFiles, splitBySize } from "./read-files.ts";
 import { joinStaged, readStaged, type StagedRows, sharesOf, stageRows } from "./staged.ts";
 import type { Workspace } from "./workspace.ts";
-import { type WriteFilesOptions, writeDataFiles, writesPages } from "./write-files.ts";
+import { writeDataFiles, writesPages } from "./write-files.ts";
 
 /** The writer holds a buffer for each. */
 const MAX_STRETCHES = 64;

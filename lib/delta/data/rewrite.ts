@@ -5,11 +5,12 @@ import { type Action, type AddFile, type DataFile, removeOf } from "../protocol/
 import { encodeVectors } from "../protocol/deletion-vector.ts";
 import { amendStatistics, liveRows, physicalRows, totalRows } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
+import type { WriteFilesOptions } from "./new-files.ts";
 import type { EditedFile, Patched } from "./pages/patch.ts";
 import { partitionValues } from "./partition-values.ts";
 import { readFiles, readVector, splitBySize } from "./read-files.ts";
 import type { Workspace } from "./workspace.ts";
-import { CHANGE_TYPE, type WriteFilesOptions, writeChangeFiles, writeDataFiles, writesPages } from "./write-files.ts";
+import { CHANGE_TYPE, writeChangeFiles, writeDataFiles, writesPages } from "./write-files.ts";
 
 /** Bounds the row positions that are held in memory at once. */
 const POSITIONS_PER_VECTOR_FILE = 4_000_000;

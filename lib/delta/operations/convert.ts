@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
+import { summarisedLeaves } from "../data/new-files.ts";
 import { readFiles, splitBySize } from "../data/read-files.ts";
 import type { Workspace } from "../data/workspace.ts";
-import { summarisedLeaves } from "../data/write-files.ts";
 import { withExactly } from "../engine/convert.ts";
 import { type Summarised, schemasInPlace, summarise } from "../engine/inspect-parquet.ts";
 import { partitionRows, positionColumns } from "../engine/scan-files.ts";

@@ -9,8 +9,8 @@ import { ParquetWriter } from "../../../parquet/writer.ts";
 import { putStream } from "../../../storage/put-stream.ts";
 import type { AddFile } from "../../protocol/actions.ts";
 import type { TableDefinition } from "../../protocol/table-definition.ts";
+import { addOf, newDataFile, summarisedLeaves, targetFileBytes, type WriteFilesOptions } from "../new-files.ts";
 import type { Workspace } from "../workspace.ts";
-import { addOf, newDataFile, summarisedLeaves, targetFileBytes, type WriteFilesOptions } from "../write-files.ts";
 import { columnSummaries } from "./statistics.ts";
 
 /** Files whose last bytes are still on their way to the store. */
