@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { cp, mkdtemp, readdir, readFile, rm, stat } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -49,6 +49,8 @@ export async function measure(
         if ((await stat(join(template, key))).isFile()) await store.put(key, await readFile(join(template, key)));
       });
     }
+    // Or else a side that flushes its own files would also wait for this copy to reach the disk.
+    execFileSync("sync");
     const task: Task = {
       ...given,
       kind: work.kind,

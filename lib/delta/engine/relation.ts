@@ -23,12 +23,19 @@ export interface SqlColumn {
 }
 
 /** A SELECT that only computes columns. */
-interface Projection {
-  readonly columns: readonly SqlColumn[];
-  readonly source: string;
+interface SourceFacts {
   /** The source, if it is a table and the columns are only picked from it. */
   readonly stored?: Stored;
+  /** The quoted names of its columns that hold only nulls. */
+  readonly nullColumns?: ReadonlySet<string>;
 }
+
+interface Projection extends SourceFacts {
+  readonly columns: readonly SqlColumn[];
+  readonly source: string;
+}
+
+const NULL_SQL = /^CAST\(NULL AS (BIGINT|VARCHAR)\)$/;
 
 /** A temporary table. Its rows never change. */
 interface Stored {
@@ -54,15 +61,27 @@ export class Relation {
     /** The table that holds the rows, if they are stored. */
     private readonly table?: string,
     private readonly projection?: Projection,
+    /** The quoted names of columns that are known to hold only nulls, which need not be stored. */
+    private readonly nullColumns: ReadonlySet<string> = new Set(),
   ) {}
 
-  static from(engine: Engine, columns: readonly SqlColumn[], source: string, stored?: Stored): Relation {
+  static from(
+    engine: Engine,
+    columns: readonly SqlColumn[],
+    source: string,
+    { stored, nullColumns }: SourceFacts = {},
+  ): Relation {
+    const nulls = columns.filter(({ sql }) => NULL_SQL.test(sql) || nullColumns?.has(sql));
     const schema = struct(columns.map(({ field }) => field));
-    return new Relation(engine, schema, `SELECT ${columnSql(columns)} FROM ${source}`, undefined, {
-      columns,
-      source,
-      stored,
-    });
+    const projection = { columns, source, stored, nullColumns };
+    return new Relation(
+      engine,
+      schema,
+      `SELECT ${columnSql(columns)} FROM ${source}`,
+      undefined,
+      projection,
+      new Set(nulls.map(({ field }) => identifier(field.name))),
+    );
   }
 
   static empty(engine: Engine, schema: StructType): Relation {
@@ -122,13 +141,20 @@ export class Relation {
       return inner === undefined ? [] : { field, sql: inner };
     });
     return this.projection && inlined.length === columns.length
-      ? Relation.from(this.engine, inlined, this.projection.source, this.projection.stored)
-      : Relation.from(this.engine, columns, `(${this.sql})`);
+      ? Relation.from(this.engine, inlined, this.projection.source, this.projection)
+      : Relation.from(this.engine, columns, `(${this.sql})`, { nullColumns: this.nullColumns });
   }
 
   /** Adds SQL clauses, such as a `WHERE`. For this folder alone. */
   having(clauses: string): Relation {
-    return new Relation(this.engine, this.schema, `SELECT * FROM (${this.sql}) ${clauses}`);
+    return new Relation(
+      this.engine,
+      this.schema,
+      `SELECT * FROM (${this.sql}) ${clauses}`,
+      undefined,
+      undefined,
+      this.nullColumns,
+    );
   }
 
   select(items: readonly NamedExpression[]): Relation {
@@ -223,10 +249,17 @@ export class Relation {
   async store(): Promise<Relation> {
     if (this.table) return this;
     const table = identifier(this.engine.newName());
-    const [created] = await this.engine.rows(`CREATE TEMP TABLE ${table} AS ${this.sql}`);
+    // A null takes as much memory as a value. A table needs one column, so the first is always kept.
+    const isLeftOut = ({ sql }: SqlColumn, at: number): boolean => at > 0 && this.nullColumns.has(sql);
+    const leftOut = this.columns.filter(isLeftOut).map(({ sql }) => sql);
+    const kept = leftOut.length > 0 ? `SELECT * EXCLUDE (${leftOut.join(", ")}) FROM (${this.sql})` : this.sql;
+    const [created] = await this.engine.rows(`CREATE TEMP TABLE ${table} AS ${kept}`);
     const stored = { table, rows: Number(created?.[0]), hasRowId: !this.names.some((name) => /^rowid$/i.test(name)) };
-    const projection = { columns: this.columns, source: table, stored };
-    return new Relation(this.engine, this.schema, `SELECT * FROM ${table}`, table, projection);
+    const columns = this.columns.map((each, at) =>
+      isLeftOut(each, at) ? { ...each, sql: `CAST(NULL AS ${engineType(each.field.type)})` } : each,
+    );
+    const query = `SELECT ${leftOut.length > 0 ? columnSql(columns) : "*"} FROM ${table}`;
+    return new Relation(this.engine, this.schema, query, table, { columns, source: table, stored }, new Set(leftOut));
   }
 
   /** Stores the rows, each with a number of its own. Rows that are stored already are shared, so must not be dropped. */
@@ -234,7 +267,7 @@ export class Relation {
     const { columns = [], stored } = this.projection ?? {};
     if (!stored?.hasRowId) return this.numbered(name).store();
     const id = { field: field(name, "long"), sql: `${stored.table}.rowid` };
-    return Relation.from(this.engine, [...columns, id], stored.table, stored);
+    return Relation.from(this.engine, [...columns, id], stored.table, { stored });
   }
 
   /** Frees stored rows. */

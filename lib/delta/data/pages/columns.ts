@@ -103,10 +103,19 @@ export function findColumn(
     return { annotation, children: [{ name: middle, repetition, annotation: "none", children }] };
   };
 
-  // Spark marks the files whose dates it wrote in another calendar.
-  if ([...file.keyValues.keys()].some((key) => key.startsWith("org.apache.spark.legacy"))) return undefined;
+  if (hasLegacyCalendar(file)) return undefined;
   const node = member(file.columns, field, noNulls || !field.nullable);
   return node && { node, leaves };
+}
+
+/** Spark marks the files whose dates it wrote in another calendar. */
+function hasLegacyCalendar({ keyValues }: ParquetFile): boolean {
+  return [...keyValues.keys()].some((key) => key.startsWith("org.apache.spark.legacy"));
+}
+
+/** Whether what was found in one file holds for the next. */
+export function haveSameColumns(known: ParquetFile, next: ParquetFile): boolean {
+  return known.columns === next.columns && !hasLegacyCalendar(next);
 }
 
 function leafFor({ type, length, annotation }: SchemaNode, wanted: DataType): Stored | undefined {
