@@ -92,7 +92,9 @@ def land():
 
 def merge():
     merger = opened().merge(read(source), "t.id = s.id", source_alias="s", target_alias="t", writer_properties=SNAPPY, streamed_exec=False)
-    merger.when_matched_update_all().when_not_matched_insert_all().execute()
+    # As in ours, a column that the file cannot hold keeps its values.
+    kept = ["address"] if REVIEWS and source.endswith(".csv") else None
+    merger.when_matched_update_all(except_cols=kept).when_not_matched_insert_all().execute()
 
 
 def compact():

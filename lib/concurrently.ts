@@ -18,8 +18,8 @@ export async function mapConcurrently<Item, Result>(
 }
 
 /**
- * Results in their items' order, worked out ahead of the reader while those in hand weigh less than `limit`. When it
- * ends or is left, no work is still running.
+ * Results in their items' order, worked out ahead of the reader while those in hand weigh less than `limit`, and always
+ * one ahead. When it ends or is left, no work is still running.
  */
 export async function* mapAhead<Item, Result>(
   items: Iterable<Item> | AsyncIterable<Item>,
@@ -41,7 +41,7 @@ export async function* mapAhead<Item, Result>(
       result.catch(() => {});
       started.push({ result, weight });
       held += weight;
-      while (held >= limit && started.length > 0) yield takeFirst();
+      while (held >= limit && started.length > 1) yield takeFirst();
     }
     while (started.length > 0) yield takeFirst();
   } finally {

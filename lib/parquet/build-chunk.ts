@@ -3,7 +3,7 @@
 import { crc32 } from "node:zlib";
 import { areEqual, type Column, concatenate, convert, cut, isStoredAlike, shapesOf, take } from "./column.ts";
 import { type DecodedChunk, decodeChunk, type Page } from "./decode.ts";
-import { encodePages } from "./encode.ts";
+import { encodePages, pageFromDictionary, plainPage } from "./encode.ts";
 import type { Chunk } from "./file.ts";
 import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE } from "./format.ts";
 import { copyIn, copyOut, kernel, newNumbers, numbersOf } from "./memory.ts";
@@ -65,10 +65,10 @@ export function buildChunk({ leaf, codec, rows, patch }: ChunkRecipe): BuiltChun
   const changed = patch && patched(columnOf(decoded, rows, leaf), patch);
   if (changed) return encoded(changed);
   const isAlike = rows.chunks.every((chunk) => chunk.codec === codec && isStoredAlike(chunk.leaf, leaf));
-  if (rows.range || !isAlike || !canJoin(decoded) || !decoded.every(holdsOnlyItsRows))
-    return encoded(columnOf(decoded, rows, leaf));
+  const pages = rows.range || !isAlike || !decoded.every(holdsOnlyItsRows) ? undefined : joinedPages(decoded, codec);
+  if (!pages) return encoded(columnOf(decoded, rows, leaf));
   return assemble(
-    decoded.flatMap(({ pages }) => pages),
+    pages,
     decoded.flatMap(({ columns }) => columns),
     true,
   );
@@ -79,14 +79,30 @@ function columnOf(decoded: readonly DecodedChunk[], { range }: StoredRows, leaf:
   return range ? (cut(whole, range)[0] as Column) : whole;
 }
 
-/** A chunk has one dictionary, so only plain pages can come from several. */
-function canJoin(decoded: readonly DecodedChunk[]): boolean {
-  if (decoded.length === 1) return true;
+/** A chunk has one dictionary, so only plain pages can come from several. Undefined unless most can be had cheaply. */
+function joinedPages(decoded: readonly DecodedChunk[], codec: Codec): readonly Page[] | undefined {
+  if (decoded.length === 1) return decoded[0]?.pages;
   const columns = decoded.flatMap((chunk) => chunk.columns);
+  if (columns.reduce((sum, { rows }) => sum + rows, 0) < columns.length * MIN_PAGE_ROWS) return undefined;
   const isPlain = ({ header }: Page): boolean =>
     header.type === PAGE_TYPE.data && header.data?.encoding === ENCODING.plain;
-  const rows = columns.reduce((sum, column) => sum + column.rows, 0);
-  return rows >= columns.length * MIN_PAGE_ROWS && decoded.every(({ pages }) => pages.every(isPlain));
+  const cheap = decoded.map((chunk) => {
+    if (chunk.pages.every(isPlain)) return chunk.pages;
+    return repeatsNoValue(chunk)
+      ? [pageFromDictionary(chunk.columns[0] as Column, chunk.pages[0] as Page, codec)]
+      : undefined;
+  });
+  if (cheap.filter(Boolean).length * 2 <= decoded.length) return undefined;
+  return decoded.flatMap(({ columns }, at) => cheap[at] ?? columns.map((column) => plainPage(column, codec)));
+}
+
+/** Whether a chunk is one page, whose values are its dictionary's in order. A small file's ids and texts often are. */
+function repeatsNoValue({ pages, columns }: DecodedChunk): boolean {
+  const { indexes } = columns[0] as Column;
+  if (columns.length > 1 || !indexes?.length || indexes.length !== pages[0]?.header.dictionary?.valueCount)
+    return false;
+  for (let at = 0; at < indexes.length; at++) if (indexes[at] !== at) return false;
+  return true;
 }
 
 /**

@@ -3,7 +3,7 @@
 import { type Column, cut, definitionOf, gather, valueCountOf, valuesOf } from "./column.ts";
 import { bitWidthOf, type Page } from "./decode.ts";
 import { type Codec, ENCODING, PAGE_TYPE, type PageHeader } from "./format.ts";
-import { copyIn, kernel, newBytes, newNumbers } from "./memory.ts";
+import { copyIn, keepOnly, kernel, newBytes, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 
 const PAGE_BYTES = 2 ** 20;
@@ -22,7 +22,7 @@ export function encodePages(column: Column, codec: Codec): Page[] {
   const pages = cut(whole, bounds).map((part) => dataPage(part, codec));
   if (!indexed) return pages;
   const dictionary = { valueCount: indexed.pool.length / leaf.width, encoding: ENCODING.plain };
-  return [pageOf({ type: PAGE_TYPE.dictionary, dictionary }, [encodePlain(indexed.pool, leaf)], codec), ...pages];
+  return [pageOf({ type: PAGE_TYPE.dictionary, dictionary }, () => [encodePlain(indexed.pool, leaf)], codec), ...pages];
 }
 
 /** The same rows on a pool of their distinct values, if those are few. The pool keeps nothing of rows that are gone. */
@@ -44,34 +44,69 @@ function withDictionary(column: Column): Column | undefined {
 }
 
 function dataPage(column: Column, codec: Codec): Page {
-  const { leaf, repetition, pool, indexes } = column;
-  const levels = (numbers: Uint32Array, max: number): ArrayBufferView[] => {
+  const { leaf, pool, indexes } = column;
+  const bitWidth = Math.max(1, bitWidthOf(pool.length / leaf.width - 1));
+  const values = (): Uint8Array[] =>
+    indexes ? [Uint8Array.of(bitWidth), encodeRuns(indexes, bitWidth)] : [encodePlain(pool, leaf)];
+  return pageOf(
+    dataHeader(column, indexes ? ENCODING.dictionary : ENCODING.plain),
+    () => [...levelsOf(column), ...values()],
+    codec,
+  );
+}
+
+/** One page with no dictionary. */
+export function plainPage(column: Column, codec: Codec): Page {
+  return dataPage({ ...column, pool: valuesOf(column), indexes: undefined }, codec);
+}
+
+/**
+ * One page with no dictionary, for a column whose values are exactly those of `dictionary`, in its order. They are not
+ * compressed again: Snappy's copies point backwards, so one stream may follow another under a new total length.
+ */
+export function pageFromDictionary(column: Column, dictionary: Page, codec: Codec): Page {
+  const levels = pageOf(dataHeader(column, ENCODING.plain), () => levelsOf(column), codec);
+  const uncompressedSize = levels.header.uncompressedSize + dictionary.header.uncompressedSize;
+  const afterLength = ({ body }: Page): Uint8Array => body.subarray(body.findIndex((byte) => byte < 128) + 1);
+  const body = copyIn(
+    codec === "snappy"
+      ? [varint(uncompressedSize), afterLength(levels), afterLength(dictionary)]
+      : [levels.body, dictionary.body],
+  );
+  return { header: { ...levels.header, uncompressedSize, compressedSize: body.length }, body };
+}
+
+function varint(number: number): Uint8Array {
+  return number < 128 ? Uint8Array.of(number) : Uint8Array.of((number % 128) + 128, ...varint(number >>> 7));
+}
+
+function dataHeader({ entries }: Column, encoding: number): Omit<PageHeader, `${string}Size`> {
+  const data = { valueCount: entries, encoding, definitionEncoding: ENCODING.runs, repetitionEncoding: ENCODING.runs };
+  return { type: PAGE_TYPE.data, data };
+}
+
+function levelsOf(column: Column): ArrayBufferView[] {
+  const { leaf, repetition } = column;
+  const section = (numbers: Uint32Array, max: number): ArrayBufferView[] => {
     const runs = encodeRuns(numbers, bitWidthOf(max));
     return [Uint32Array.of(runs.length), runs];
   };
-  const bitWidth = Math.max(1, bitWidthOf(pool.length / leaf.width - 1));
-  const parts = [
-    ...(repetition ? levels(repetition, leaf.maxRepetition) : []),
-    ...(leaf.maxDefinition > 0 ? levels(definitionOf(column), leaf.maxDefinition) : []),
-    ...(indexes ? [Uint8Array.of(bitWidth), encodeRuns(indexes, bitWidth)] : [encodePlain(pool, leaf)]),
+  return [
+    ...(repetition ? section(repetition, leaf.maxRepetition) : []),
+    ...(leaf.maxDefinition > 0 ? section(definitionOf(column), leaf.maxDefinition) : []),
   ];
-  const data = {
-    valueCount: column.entries,
-    encoding: indexes ? ENCODING.dictionary : ENCODING.plain,
-    definitionEncoding: ENCODING.runs,
-    repetitionEncoding: ENCODING.runs,
-  };
-  return pageOf({ type: PAGE_TYPE.data, data }, parts, codec);
 }
 
-function pageOf(header: Omit<PageHeader, `${string}Size`>, parts: readonly ArrayBufferView[], codec: Codec): Page {
-  const content = copyIn(parts);
-  let body = content;
-  if (codec === "snappy") {
-    body = newBytes(32 + Math.ceil((content.length * 7) / 6));
-    body = body.subarray(0, kernel("compress", content, content.length, body, newBytes(SNAPPY_TABLE_BYTES)));
-  }
-  return { header: { ...header, uncompressedSize: content.length, compressedSize: body.length }, body };
+function pageOf(header: Omit<PageHeader, `${string}Size`>, parts: () => ArrayBufferView[], codec: Codec): Page {
+  let uncompressedSize = 0;
+  const body = keepOnly(() => {
+    const content = copyIn(parts());
+    uncompressedSize = content.length;
+    if (codec !== "snappy") return content;
+    const room = newBytes(32 + Math.ceil((content.length * 7) / 6));
+    return room.subarray(0, kernel("compress", content, content.length, room, newBytes(SNAPPY_TABLE_BYTES)));
+  });
+  return { header: { ...header, uncompressedSize, compressedSize: body.length }, body };
 }
 
 function encodeRuns(numbers: Uint32Array, bitWidth: number): Uint8Array {

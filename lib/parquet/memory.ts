@@ -73,6 +73,16 @@ export function inKernelMemory<Result>(task: () => Result): Result {
   }
 }
 
+/** Keeps the bytes that `make` returns, and gives up its other buffers, so that the next page touches no new memory. */
+export function keepOnly(make: () => Uint8Array): Uint8Array {
+  const start = used;
+  const bytes = make();
+  used = start;
+  const kept = newBytes(bytes.length);
+  new Uint8Array(kept.buffer).copyWithin(start, bytes.byteOffset, bytes.byteOffset + bytes.length);
+  return kept;
+}
+
 /** Not zeroed. */
 export function newBytes(length: number): Uint8Array {
   const start = used;

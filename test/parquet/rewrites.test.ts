@@ -29,6 +29,14 @@ describe("compaction", () => {
     await expectSameAsEngine(await tableOfFiles(...files), [true], compact);
   });
 
+  test.each(["snappy", "uncompressed"])("joins %s dictionaries in which no value repeats", async (compression) => {
+    const rows = (from, distinct) => `SELECT id, nullif(md5((id % ${distinct})::VARCHAR), md5('1700')) AS text,
+      [id, NULL, -id - 1][1:id % 4] AS list FROM range(${from}, ${from + 1500}) r(id)`;
+    const options = `, COMPRESSION ${compression}, DICTIONARY_SIZE_LIMIT 100000`;
+    const location = await tableOfFiles(...[9999, 9999, 7, 9999].map((each, at) => [rows(at * 1500, each), options]));
+    await expectSameAsEngine(location, [true], (table) => table.compact({ writer: { compression } }));
+  });
+
   test("joins a REQUIRED column with one that has nulls, and keeps large row groups", async () => {
     const nulls = "SELECT nullif(id, 40001) AS id, part, text FROM";
     const location = await tableOf([simple(0, 40_000), `${nulls} (${simple(40_000, 80_000)})`, simple(0, 9)]);
