@@ -123,17 +123,18 @@ function patched(column: Column, { deleted, replaced, replacements }: Patch): Co
   const fresh = replaced.length > 0 ? [columnOf(replacements.chunks.map(decodeChunk), replacements, column.leaf)] : [];
   const isSame = (rows: Column): boolean => areEqual(take(column, numbersOf(copyIn([replaced]))), rows);
   if (deleted.length === 0 && fresh.every(isSame)) return undefined;
-  const order = newNumbers(column.rows - deleted.length);
-  let [nextDeleted, nextReplaced] = [0, 0];
-  for (let row = 0; row < column.rows; row++) {
-    if (nextDeleted < deleted.length && deleted[nextDeleted] === row) nextDeleted++;
-    else if (nextReplaced < replaced.length && replaced[nextReplaced] === row)
-      order[row - nextDeleted] = column.rows + nextReplaced++;
-    else order[row - nextDeleted] = row;
-  }
-  if (nextDeleted !== deleted.length || nextReplaced !== replaced.length || (fresh[0]?.rows ?? 0) !== replaced.length)
+  const fits = (positions: Uint32Array): boolean => (positions.at(-1) ?? 0) < column.rows;
+  if (!fits(deleted) || !fits(replaced) || (fresh[0]?.rows ?? 0) !== replaced.length)
     throw new Error("A patch does not fit its rows.");
-  return take(concatenate([column, ...fresh]), order);
+  // Each row's position among the old rows and then the new ones.
+  const order = newNumbers(column.rows);
+  kernel("shiftIndexes", undefined, column.rows, 0, order);
+  for (let at = 0; at < replaced.length; at++) order[replaced[at] as number] = column.rows + at;
+  for (let at = 0; at < deleted.length; at++) {
+    const row = deleted[at] as number;
+    order.copyWithin(row - at, row + 1, deleted[at + 1] ?? column.rows);
+  }
+  return take(concatenate([column, ...fresh]), order.subarray(0, column.rows - deleted.length));
 }
 
 function assemble(pages: readonly Page[], columns: readonly Column[], isCopy: boolean): BuiltChunk {

@@ -138,6 +138,16 @@ describe("patching", () => {
     );
   });
 
+  test.each([
+    ["flag", true],
+    ["body", false],
+  ])("copies a column of long text unless it is the one that changes: %s", async (column, isCopied) => {
+    const rows = "SELECT id, 'a' AS flag, repeat(md5(id::VARCHAR), 7) AS body FROM range(80000) r(id)";
+    await expectSameAsEngine(await tableOfFiles([rows]), [isCopied], (table) =>
+      table.update({ set: { [column]: "'b'" }, where: "id = 7" }),
+    );
+  });
+
   test("writes the same change feed", async () => {
     const location = await tableOf([simple(0, 30_000)], { properties: { "delta.enableChangeDataFeed": "true" } });
     const twin = await expectSameAsEngine(location, [true], (table) =>

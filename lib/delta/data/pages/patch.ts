@@ -18,6 +18,7 @@ import type { Workspace } from "../workspace.ts";
 import { findColumns } from "./columns.ts";
 import { readRange, spoolRows } from "./computed-rows.ts";
 import { openDataFile, unlessUnsupported } from "./files.ts";
+import { isFasterInEngine, type PatchedGroup } from "./patch-cost.ts";
 import { isWellGrouped } from "./row-groups.ts";
 import { type PlannedGroup, writeGroups } from "./write.ts";
 
@@ -116,7 +117,7 @@ async function patchRun(
   const freshLeaves = fresh && (findColumns(fresh, fields, mapping) ?? unsupported("a type")).leaves;
   const getsNoNulls = (field: StructField): boolean => fresh?.hasNoNulls(definition.physicalName(field)) ?? true;
 
-  function* groups(): Generator<PlannedGroup> {
+  function* plan(): Generator<PatchedGroup> {
     let used = 0;
     for (const { id, file, parquet } of files.toSorted((left, right) => left.id - right.id)) {
       const { columns, leaves } = findColumns(parquet, fields, mapping, getsNoNulls) ?? unsupported("another schema");
@@ -127,6 +128,7 @@ async function patchRun(
         const from = used;
         used += patch.replaced.length;
         if (patch.deleted.length === group.rows) continue;
+        const isEdited = patch.deleted.length + patch.replaced.length > 0;
         const contents: PlannedGroup["contents"] = async () => {
           const [chunks, replacements] = await Promise.all([
             parquet.read(group, leaves),
@@ -134,18 +136,20 @@ async function patchRun(
               ? readRange(fresh, freshLeaves, from, from + patch.replaced.length)
               : [],
           ]);
-          const isEdited = patch.deleted.length + patch.replaced.length > 0;
           return chunks.map((chunk, at) => ({
             rows: { chunks: [chunk] },
             patch: isEdited ? { ...patch, replacements: replacements[at] ?? { chunks: [] } } : undefined,
           }));
         };
-        yield { destination, bytes: sizeOf(group, leaves), contents };
+        const leafBytes = leaves.map((leaf) => sizeOf(group, [leaf]));
+        yield { destination, bytes: sizeOf(group, leaves), contents, isEdited, leafBytes };
       }
     }
     if (used !== (fresh?.rows ?? 0)) throw new Error("Some updated rows have no place in their files.");
   }
-  return writeGroups(work, definition, groups(), { expectedBytes: totalSize(files.map(({ file }) => file)) });
+  const groups = [...plan()];
+  if (await isFasterInEngine(groups)) unsupported("an edit to a column of long text in most row groups");
+  return writeGroups(work, definition, groups, { expectedBytes: totalSize(files.map(({ file }) => file)) });
 }
 
 /** Hands out a file's positions for one row group after another, each counted from that group's first row. */
