@@ -3,8 +3,8 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { DeltaTable, queryTables } from "../lib/index.ts";
+import { loadPaths } from "../lib/load/load-paths.ts";
 import { type DataSet, ORDERS } from "./data-sets.ts";
-import { loadFiles } from "./load-files.ts";
 
 /** A commit is read as one string, which holds 512 MB. */
 const FILES_PER_COMMIT = 100_000;
@@ -89,7 +89,7 @@ export class Inputs {
         await engineRows(
           `COPY (${this.data.rows(`FROM range(${at * rows}, ${(at + 1) * rows})`)}) TO '${part}' (FORMAT parquet)`,
         );
-        await loadFiles(path, [part], {}, {});
+        await loadPaths(path, [part], {}, {});
       }
       await rm(part);
     });

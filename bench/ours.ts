@@ -7,7 +7,7 @@ import { loadEngine } from "../lib/delta/engine/database.ts";
 import { openLog } from "../lib/delta/open-log.ts";
 import { filesToScan } from "../lib/delta/operations/scan.ts";
 import { DeltaTable } from "../lib/index.ts";
-import { loadFiles } from "./load-files.ts";
+import { loadPaths } from "../lib/load/load-paths.ts";
 import { peakBytes } from "./memory.ts";
 import type { Measured, Task } from "./works.ts";
 
@@ -25,8 +25,8 @@ async function arrowInput(): Promise<Table> {
 
 /** Each prepares what is not timed, and returns the work. */
 const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
-  append: async () => () => loadFiles(table, [input], task.settings ?? {}, options),
-  merge: async () => () => loadFiles(table, [input], { mode: "merge", keys: ["id"] }, options),
+  append: async () => () => loadPaths(table, [input], task.settings ?? {}, options),
+  merge: async () => () => loadPaths(table, [input], { mode: "merge", keys: ["id"] }, options),
   land: async () => (await import("./land.ts")).landing(task),
   compact: async () => async () => (await open()).compact(),
   zorder: async () => async () => (await open()).compact({ zOrderBy: ["customer_id", "amount"] }),
@@ -72,6 +72,7 @@ const KINDS: Readonly<Record<string, () => Promise<() => Promise<unknown>>>> = {
 if (!isCold) {
   await Promise.all([
     loadEngine(),
+    import("../lib/load/load-files.ts"),
     import("../lib/load/formats/csv/index.ts"),
     import("../lib/load/formats/csv/records.ts"),
     import("../lib/load/formats/json/index.ts"),

@@ -3,7 +3,7 @@ import { copyFile, mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { handlers } from "../functions/index.ts";
+import { handlers } from "../functions/handlers/index.ts";
 import { apiClient } from "../lib/cli/api-client.ts";
 import { startEmbedded } from "../lib/local/embedded.ts";
 

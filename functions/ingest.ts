@@ -1,18 +1,4 @@
-import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
-import { deadlineOf } from "../lib/service/deadline.ts";
-import type { InvocationContext } from "../lib/service/handlers.ts";
-import { drainTable } from "../lib/service/ingest/drain.ts";
-import type { Service } from "../lib/service/service.ts";
+import { ingest } from "./handlers/ingest.ts";
 import { lambda } from "./runtime/lambda.ts";
-import { eachTable } from "./runtime/messages.ts";
-
-/** Loads the pending files of each table that was woken. */
-export function ingest(service: Service, event: SQSEvent, context: InvocationContext): Promise<SQSBatchResponse> {
-  const deadline = deadlineOf(context);
-  return eachTable(service, "ingest", event, async (table) => {
-    await service.queues.woken?.(table);
-    await drainTable(service, table, deadline);
-  });
-}
 
 export const handler = lambda(ingest);

@@ -1,23 +1,4 @@
-import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
-import { deadlineOf } from "../lib/service/deadline.ts";
-import type { InvocationContext } from "../lib/service/handlers.ts";
-import { maintainTable, queueMaintenance } from "../lib/service/maintenance/maintain.ts";
-import type { Service } from "../lib/service/service.ts";
+import { maintain } from "./handlers/maintain.ts";
 import { lambda } from "./runtime/lambda.ts";
-import { eachTable } from "./runtime/messages.ts";
-
-/** A schedule queues its tables, and each message maintains one. */
-export async function maintain(
-  service: Service,
-  event: SQSEvent | { task: "maintain"; schedule: string },
-  context: InvocationContext,
-): Promise<SQSBatchResponse | undefined> {
-  if ("task" in event) {
-    await queueMaintenance(service, event.schedule);
-    return undefined;
-  }
-  const deadline = deadlineOf(context);
-  return eachTable(service, "maintain", event, (table) => maintainTable(service, table, deadline));
-}
 
 export const handler = lambda(maintain);

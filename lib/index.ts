@@ -1,8 +1,11 @@
+export { PreciseDate } from "./delta/arrow/precise-date.ts";
 export type { ArrowData } from "./delta/data/arrow-rows.ts";
 export type { ExportFormat, ExportOptions, ExportResult } from "./delta/data/export-file.ts";
-export type { RowSource, Rows } from "./delta/data/rows.ts";
+export type { Row, RowSource, Rows } from "./delta/data/rows.ts";
 export type { EngineOptions, EngineRequest } from "./delta/engine/engine.ts";
+export type { Progress, ProgressOption } from "./delta/engine/progress.ts";
 export type { WriterOptions } from "./delta/engine/write-parquet.ts";
+export type { Params, ParamsOption } from "./delta/expression/params.ts";
 export { executeSql, queryTables, type SqlOptions, type WriteDeltaOptions, writeDelta } from "./delta/functions.ts";
 export type { HistoryEntry, HistoryOptions } from "./delta/log/history.ts";
 export type { Tag } from "./delta/log/tags.ts";
@@ -15,6 +18,7 @@ export type { CompactMetrics } from "./delta/operations/compact.ts";
 export type { DeleteMetrics } from "./delta/operations/delete.ts";
 export type { TableDetail } from "./delta/operations/detail.ts";
 export type { EraseOptions, TableErasure } from "./delta/operations/erase/erase.ts";
+export type { FollowedCommit, FollowOptions } from "./delta/operations/follow.ts";
 export type {
   AllClauseOptions,
   ClauseOptions,
@@ -44,3 +48,5 @@ export {
 } from "./delta/table.ts";
 export type { AppTransaction, CommitOptions, CommitResult } from "./delta/transaction/transact.ts";
 export { AlluviumError, type ErrorCode } from "./errors.ts";
+export type { LoadedFile, LoadFilesResult } from "./load/load-paths.ts";
+export { type LoadFilesOptions, loadFiles } from "./load-files.ts";

@@ -22,7 +22,7 @@ await build({
 });
 
 await build({
-  entryPoints: ["main.ts", "style.css", "index.html"].map((file) => `lib/console/${file}`),
+  entryPoints: ["main.tsx", "style.css", "index.html"].map((file) => `lib/console/${file}`),
   outdir: "dist/console",
   bundle: true,
   format: "esm",

@@ -2,8 +2,8 @@ import { relative, resolve } from "node:path";
 import type { BuildOptions, Plugin } from "esbuild";
 import manifest from "../package.json" with { type: "json" };
 
-/** Every write loads these, and loading their many files one by one took a quarter of a cold start. */
-const INLINED = ["@duckdb/node-api", "commander", "csv-parse", "lossless-json", "p-limit"];
+/** Every write loads it, and loading its many files one by one slows a cold start. Packages that users lack are inlined too. */
+const INLINED = ["@duckdb/node-api"];
 
 const LOADER = resolve(import.meta.dirname, "../lib/load");
 

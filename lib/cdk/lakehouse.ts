@@ -116,7 +116,7 @@ export class Lakehouse extends Construct {
     return this.lakeBucket.s3UrlForObject(this.#lakePrefix + patternOf(table));
   }
 
-  /** Allows describing and exporting a table through the API. Without a name, every table. */
+  /** Allows describing, querying and exporting a table through the API. Without a name, every table. */
   grantRead(grantee: IGrantable, table?: string): Grant {
     return this.#api.grant(grantee, "read", patternOf(table));
   }

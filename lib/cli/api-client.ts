@@ -1,3 +1,4 @@
+import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { type ApiClient, type Send, apiClient as unsignedClient } from "../service/api/client.ts";
 import { awsClientConfig } from "../storage/aws-config.ts";
@@ -22,15 +23,12 @@ export function senderFor(baseUrl: string): Send {
   return signingSender(region);
 }
 
+/** Signs with the SDK's own signer and credentials, which every one of its clients has. */
 export function signingSender(region: string): Send {
-  let provider: ReturnType<typeof import("@aws-sdk/credential-provider-node").defaultProvider> | undefined;
+  let client: DynamoDBClient | undefined;
   return async (url, request) => {
-    const [{ AwsClient }, { defaultProvider }] = await Promise.all([
-      import("aws4fetch"),
-      import("@aws-sdk/credential-provider-node"),
-    ]);
-    provider ??= defaultProvider();
-    const credentials = await provider().catch((cause: unknown) => {
+    client ??= new (await import("@aws-sdk/client-dynamodb")).DynamoDBClient({ region });
+    await client.config.credentials().catch((cause: unknown) => {
       throw new AlluviumError(
         "FORBIDDEN",
         `No AWS credentials were found (${messageOf(cause)}). Log in, or set AWS_PROFILE.`,
@@ -39,6 +37,13 @@ export function signingSender(region: string): Send {
     });
     // Signers disagree on whether a plus in a query is a space.
     const address = new URL(url.search.replaceAll("+", "%20"), url);
-    return fetch(await new AwsClient({ ...credentials, region, service: "execute-api" }).sign(address, request));
+    const { protocol, hostname, host, pathname: path, searchParams } = address;
+    const { method = "GET", body } = request;
+    const headers = { ...Object.fromEntries(new Headers(request.headers)), host };
+    const signed = await (await client.config.signer()).sign(
+      { method, protocol, hostname, path, query: Object.fromEntries(searchParams), headers, body },
+      { signingService: "execute-api", signingRegion: region },
+    );
+    return fetch(address, { ...request, headers: signed.headers });
   };
 }

@@ -16,7 +16,7 @@ export interface ServiceOptions {
 }
 
 export const DEFAULT_DATA_FOLDER = ".alluvium";
-const DEFAULT_CONFIG = "alluvium.yaml";
+export const DEFAULT_CONFIG = "alluvium.yaml";
 
 export function withServiceOptions(command: Command): Command {
   return command

@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { AlluviumError, hasCode } from "../errors.ts";
 import type { ConnectionOptions, DeltaTable, OpenOptions } from "../index.ts";
+import { isTableName } from "../service/settings/table-name.ts";
 import { interruption } from "./interruption.ts";
 import { showProgress } from "./progress.ts";
 import { DEFAULT_DATA_FOLDER } from "./service-options.ts";
@@ -11,6 +12,7 @@ export interface TableOptions {
   readonly lockTable?: string;
   readonly lockScheme?: "s3" | "s3a";
   readonly storageOption?: Record<string, string>;
+  readonly data?: string;
   readonly json?: boolean;
 }
 
@@ -42,6 +44,10 @@ export function withTableOptions(command: Command): Command {
     .option("--lock-table <name>", "commit through this DynamoDB table, as Spark does")
     .addOption(new Option("--lock-scheme <scheme>", "how Spark spells the table's URL").choices(["s3", "s3a"]))
     .option("--storage-option <name=value>", "as delta-rs names them; may be repeated", pair)
+    .option(
+      "--data <folder>",
+      `the local service's folder, for a table given by name (default: ${DEFAULT_DATA_FOLDER})`,
+    )
     .optionsGroup("Options:")
     .option("--json", "print results as JSON");
 }
@@ -49,7 +55,10 @@ export function withTableOptions(command: Command): Command {
 /** A command whose first argument is a table. */
 export function tableCommand(program: Command, name: string, description: string): Command {
   return withTableOptions(
-    program.command(name).description(description).argument("<table>", "a folder, or a URL such as s3://bucket/path"),
+    program
+      .command(name)
+      .description(description)
+      .argument("<table>", "a name in the local service, a folder, or a URL such as s3://bucket/path"),
   );
 }
 
@@ -73,15 +82,33 @@ export function connectionOf({
   return { lockTable, lockScheme, storageOptions: storageOption, signal: interruption(), engine };
 }
 
+const isTable = (folder: string): boolean => existsSync(join(folder, "_delta_log"));
+
+/** The local service's tables, each with its folder. */
+export function servedTables({ data = DEFAULT_DATA_FOLDER }: TableOptions): Map<string, string> {
+  const lake = join(data, "lake");
+  const names = existsSync(lake) ? readdirSync(lake).filter((name) => isTable(join(lake, name))) : [];
+  return new Map(names.map((name) => [name, join(lake, name)]));
+}
+
+/** A bare name is the local service's table, unless a table of that name is in the current folder and `--data` is not given. */
+export function locationOf(table: string, options: TableOptions): string {
+  if (!isTableName(table)) return table;
+  if (options.data !== undefined) return join(options.data, "lake", table);
+  const served = join(DEFAULT_DATA_FOLDER, "lake", table);
+  return !isTable(table) && isTable(served) ? served : table;
+}
+
 export async function openTable(
-  location: string,
+  table: string,
   options: TableOptions,
   { version, timestamp, tag }: AsOfOptions = {},
 ): Promise<DeltaTable> {
   const { DeltaTable } = await import("../index.ts");
-  return DeltaTable.open(location, { ...connectionOf(options), version, timestamp, tag }).catch((error: unknown) => {
-    const served = join(DEFAULT_DATA_FOLDER, "lake", location);
-    if (!hasCode(error, "TABLE_NOT_FOUND") || !existsSync(served)) throw error;
-    throw new AlluviumError(error.code, `${error.message} The local service's table of that name is ${served}.`);
+  const opening = DeltaTable.open(locationOf(table, options), { ...connectionOf(options), version, timestamp, tag });
+  return opening.catch((error: unknown) => {
+    const names = hasCode(error, "TABLE_NOT_FOUND") ? [...servedTables(options).keys()] : [];
+    if (!hasCode(error, "TABLE_NOT_FOUND") || names.length === 0) throw error;
+    throw new AlluviumError(error.code, `${error.message} The local service has: ${names.slice(0, 50).join(", ")}.`);
   });
 }

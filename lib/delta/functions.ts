@@ -1,7 +1,8 @@
 import { AlluviumError } from "../errors.ts";
 import type { RowPlan } from "./data/row-plan.ts";
-import { PlannedRows, planOf, type RowSource, type Rows } from "./data/rows.ts";
+import { PlannedRows, planOf, type Row, type RowSource, type Rows } from "./data/rows.ts";
 import type { EngineRequest } from "./engine/engine.ts";
+import type { ParamsOption } from "./expression/params.ts";
 import type { TableName } from "./expression/statement.ts";
 import type { DeltaLog } from "./log/delta-log.ts";
 import { type ConnectionOptions, openLog } from "./open-log.ts";
@@ -54,12 +55,12 @@ export async function executeSql(statement: string, options: SqlOptions = {}): P
   return execute(statement, resolve, options);
 }
 
-/** A SELECT in DuckDB's dialect, over tables, scans and Arrow data by name. */
-export function queryTables(
+/** A SELECT in DuckDB's dialect, over tables, scans, objects and Arrow data by name. */
+export function queryTables<Shape extends object = Row>(
   select: string,
   tables: Readonly<Record<string, DeltaTable | RowSource>>,
-  options: EngineRequest = {},
-): Rows {
+  options: EngineRequest & ParamsOption = {},
+): Rows<Shape> {
   checkOptions("queryTables", options);
   const [unopened] = Object.entries(tables).find(([, table]) => typeof table === "string") ?? [];
   if (unopened)
@@ -68,5 +69,5 @@ export function queryTables(
     name,
     planOf(table instanceof DeltaTable ? table.scan() : table),
   ]);
-  return new PlannedRows(query(select, new Map(plans)), options);
+  return new PlannedRows(query(select, new Map(plans), options.params), options);
 }

@@ -4,34 +4,38 @@ import { refuseUnknown } from "./operations/known-options.ts";
 
 const AS_OF = ["version", "timestamp", "tag"] as const;
 const CONNECTION = ["storageOptions", "lockTable", "lockScheme"] as const;
-const COMMIT = ["transaction", "userMetadata", "maxReplans", "commitTimeout", "signal"] as const;
+const COMMIT = ["transaction", "userMetadata", "maxReplans", "commitTimeout", "signal", "onProgress"] as const;
 const OPERATION = [...COMMIT, "engine", "writer"] as const;
 const LAYOUT = ["partitionBy", "clusterBy", "properties", "name", "description"] as const;
-const WRITE = ["mode", "where", "schemaMode", ...LAYOUT, ...OPERATION] as const;
-const SCAN = ["columns", "where", "limit"] as const;
+const WHERE = ["where", "params"] as const;
+const REQUEST = ["engine", "signal", "onProgress"] as const;
+const WRITE = ["mode", ...WHERE, "schemaMode", ...LAYOUT, ...OPERATION] as const;
+const SCAN = ["columns", ...WHERE, "limit", "onProgress"] as const;
 
 const NAMES = {
-  open: [...AS_OF, ...CONNECTION, "engine", "signal"],
+  open: [...AS_OF, ...CONNECTION, ...REQUEST],
   exists: CONNECTION,
   create: ["columns", "ifExists", ...LAYOUT, ...CONNECTION, ...OPERATION],
   convert: ["partitionTypes", "properties", ...CONNECTION, ...OPERATION],
   history: ["limit", "before"],
   scan: SCAN,
   changes: ["from", "to", ...SCAN],
+  follow: ["from", "pollInterval", "signal", "columns", ...WHERE],
   write: WRITE,
   writeDelta: [...WRITE, ...CONNECTION],
-  merge: ["on", "targetAlias", "sourceAlias", "schemaMode", ...OPERATION],
-  update: ["set", "where", ...OPERATION],
-  delete: ["where", ...OPERATION],
-  compact: ["zOrderBy", "where", "targetSize", "full", ...OPERATION],
+  merge: ["on", "params", "targetAlias", "sourceAlias", "schemaMode", ...OPERATION],
+  update: ["set", ...WHERE, ...OPERATION],
+  delete: [...WHERE, ...OPERATION],
+  compact: ["zOrderBy", ...WHERE, "targetSize", "full", ...OPERATION],
   vacuum: ["retain", "force", "dryRun", ...COMMIT],
   restore: [...AS_OF, ...COMMIT],
-  erase: ["where", "dryRun", "force", "engine", "writer", "signal"],
+  erase: [...WHERE, "dryRun", "force", "writer", ...REQUEST],
   tag: AS_OF,
   clone: ["shallow", "ifExists", ...CONNECTION, ...OPERATION],
   alter: OPERATION,
-  executeSql: ["tables", "force", ...CONNECTION, ...OPERATION],
-  queryTables: ["engine", "signal"],
+  alterWithSql: ["params", ...OPERATION],
+  executeSql: ["tables", "params", "force", ...CONNECTION, ...OPERATION],
+  queryTables: ["params", ...REQUEST],
   engine: ["memoryLimit", "threads", "scratchFolder", "diskBudget", "copyPages", "onProgress"],
   writer: ["compression", "targetFileSize", "rowGroupSize", "bloomFilters"],
 } as const;

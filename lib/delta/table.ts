@@ -1,9 +1,11 @@
 import { AlluviumError } from "../errors.ts";
 import { gather } from "./data/read-files.ts";
-import { PlannedRows, planOf, type RowSource, type Rows } from "./data/rows.ts";
+import { PlannedRows, planOf, type Row, type RowSource, type Rows } from "./data/rows.ts";
 import type { Workspace } from "./data/workspace.ts";
 import type { EngineRequest } from "./engine/engine.ts";
+import type { ProgressOption } from "./engine/progress.ts";
 import type { Relation } from "./engine/relation.ts";
+import type { ParamsOption } from "./expression/params.ts";
 import { parseColumnPath, parseType } from "./expression/parse.ts";
 import type { Alteration } from "./expression/statement.ts";
 import type { DeltaLog } from "./log/delta-log.ts";
@@ -20,18 +22,19 @@ import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
 import { type CloneRequest, clone } from "./operations/clone.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
-import { conditionOf } from "./operations/condition.ts";
+import { conditionOf, parseAssignments, type SetClause, sqlOf } from "./operations/condition.ts";
 import { type ConvertRequest, planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
 import { detail, type TableDetail } from "./operations/detail.ts";
 import { type EraseOptions, erase, type TableErasure } from "./operations/erase/erase.ts";
+import { type FollowedCommit, type FollowOptions, follow } from "./operations/follow.ts";
 import { MergeBuilder } from "./operations/merge/builder.ts";
 import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
 import { type RestoreMetrics, restore } from "./operations/restore.ts";
 import { type ScanOptions, scan } from "./operations/scan.ts";
-import { parseAssignments, planUpdate, type SetClause, sqlOf, type UpdateMetrics } from "./operations/update.ts";
+import { planUpdate, type UpdateMetrics } from "./operations/update.ts";
 import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
 import { tableExists, type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
 import { type SchemaOptions, storedSchema } from "./operations/write-definition.ts";
@@ -52,7 +55,7 @@ export interface ConvertOptions extends ConvertRequest, ConnectionOptions, Opera
 
 export interface CloneOptions extends CloneRequest, ConnectionOptions {}
 
-export interface DeleteOptions extends OperationOptions {
+export interface DeleteOptions extends OperationOptions, ParamsOption {
   /** A Spark SQL condition. A row for which it is null stays. @default every row */
   readonly where?: string;
 }
@@ -61,7 +64,7 @@ export interface UpdateOptions extends DeleteOptions {
   readonly set: SetClause;
 }
 
-export interface MergeOptions extends OperationOptions {
+export interface MergeOptions extends OperationOptions, ParamsOption {
   /** A Spark SQL condition, as in `target.id = source.id`. */
   readonly on: string;
   /** @default "target" */
@@ -72,7 +75,7 @@ export interface MergeOptions extends OperationOptions {
   readonly schemaMode?: "strict" | "merge";
 }
 
-export interface CompactOptions extends OperationOptions {
+export interface CompactOptions extends OperationOptions, ParamsOption {
   readonly zOrderBy?: readonly string[];
   /** A condition on partition columns. */
   readonly where?: string;
@@ -102,11 +105,11 @@ export class DeltaTable {
   private constructor(
     log: DeltaLog,
     snapshot: Snapshot,
-    { version, timestamp, tag, engine, signal }: AsOf & EngineRequest,
+    { version, timestamp, tag, engine, signal, onProgress }: AsOf & EngineRequest,
   ) {
     this.#log = log;
     this.#snapshot = snapshot;
-    this.#options = { version, timestamp, tag, engine, signal };
+    this.#options = { version, timestamp, tag, engine, signal, onProgress };
   }
 
   /** `location` is a folder or a URL. A table opened at a version, a time or a tag can only be read. */
@@ -189,18 +192,27 @@ export class DeltaTable {
     return this.#snapshot.definition.domains.get(domain)?.configuration;
   }
 
-  scan(options: ScanOptions = {}): Rows {
+  scan<Shape extends object = Row>(options: ScanOptions & ProgressOption = {}): Rows<Shape> {
     checkOptions("scan", options);
-    return new PlannedRows(scan(this.#log, this.#snapshot, options), this.#options);
+    return new PlannedRows(scan(this.#log, this.#snapshot, options), this.#request(options));
   }
 
   /** Changed rows, with `_change_type`, `_commit_version` and `_commit_timestamp`. */
-  changes(options: ChangesOptions): Rows {
+  changes<Shape extends object = Row>(options: ChangesOptions & ProgressOption): Rows<Shape> {
     checkOptions("changes", options);
-    return new PlannedRows(changes(this.#log, options), this.#options);
+    return new PlannedRows(changes(this.#log, options), this.#request(options));
   }
 
-  append(data: RowSource, options: Omit<WriteOptions, "mode" | "where"> = {}): Promise<CommitResult<WriteMetrics>> {
+  /** Yields each new commit with its changes, until the loop is left or `signal` aborts. */
+  follow<Shape extends object = Row>(options: FollowOptions = {}): AsyncIterableIterator<FollowedCommit<Shape>> {
+    checkOptions("follow", options);
+    return follow(this.#log, this.#snapshot, { signal: this.#options.signal, ...options }, this.#options);
+  }
+
+  append(
+    data: RowSource,
+    options: Omit<WriteOptions, "mode" | "where" | "params"> = {},
+  ): Promise<CommitResult<WriteMetrics>> {
     return this.write(data, { ...options, mode: "append" });
   }
 
@@ -216,7 +228,7 @@ export class DeltaTable {
     checkOptions("merge", options);
     const { targetAlias = "target", sourceAlias = "source" } = options;
     const request = {
-      on: sqlOf(options.on),
+      on: sqlOf(options.on, options.params),
       targetAlias,
       sourceAlias,
       schemaEvolution: options.schemaMode === "merge",
@@ -225,7 +237,7 @@ export class DeltaTable {
       let rows: Relation | undefined;
       const plan: DataPlan<MergeMetrics> = async (work, snapshot, open) => {
         const { definition } = snapshot ?? this.#log.notFound();
-        const opened = await open();
+        const opened = await open(definition.schema);
         rows ??= await gather(opened.parts());
         return planMerge(
           work,
@@ -236,18 +248,23 @@ export class DeltaTable {
         );
       };
       return this.#commit(options, (all) => operate(this.#log, all, plan, planOf(source)));
-    });
+    }, options.params);
   }
 
   async update(options: UpdateOptions): Promise<CommitResult<UpdateMetrics>> {
     checkOptions("update", options);
     return this.#change(options, (work, snapshot) =>
-      planUpdate(work, snapshot, { assignments: parseAssignments(options.set), where: conditionOf(options) }),
+      planUpdate(work, snapshot, {
+        assignments: parseAssignments(options.set, options.params),
+        where: conditionOf(options),
+      }),
     );
   }
 
   async delete(options: DeleteOptions = {}): Promise<CommitResult<DeleteMetrics>> {
     checkOptions("delete", options);
+    if (options.params && options.where === undefined)
+      throw new AlluviumError("INVALID_ARGUMENT", "There are params but no where, so every row would go. Give where.");
     return this.#change(options, (work, snapshot) => planDelete(work, snapshot, conditionOf(options)));
   }
 
@@ -268,7 +285,7 @@ export class DeltaTable {
   async vacuum(options: VacuumOptions = {}): Promise<VacuumResult> {
     checkOptions("vacuum", options);
     this.#checkCurrent();
-    const done = await vacuum(this.#log, { signal: this.#options.signal, ...options });
+    const done = await vacuum(this.#log, { ...options, ...this.#request(options) });
     return { ...this.#settle(done), files: done.files };
   }
 
@@ -282,7 +299,7 @@ export class DeltaTable {
   async erase(options: EraseOptions): Promise<TableErasure> {
     checkOptions("erase", options);
     this.#checkCurrent();
-    const erased = await erase(this.#log, { engine: this.#options.engine, signal: this.#options.signal, ...options });
+    const erased = await erase(this.#log, { ...options, ...this.#request(options) });
     await this.refresh();
     return erased;
   }
@@ -305,7 +322,7 @@ export class DeltaTable {
   async clone(location: string, options: CloneOptions = {}): Promise<DeltaTable> {
     checkOptions("clone", options);
     const log = await openLog(location, options);
-    const done = await clone(this.#log, this.#snapshot, log, { signal: this.#options.signal, ...options });
+    const done = await clone(this.#log, this.#snapshot, log, { ...options, ...this.#request(options) });
     return new DeltaTable(log, done.snapshot as Snapshot, options);
   }
 
@@ -347,16 +364,32 @@ export class DeltaTable {
   }
 
   /** `value` is a Spark SQL expression, or null to drop the default. */
-  async setDefault(column: string, value: string | null, options?: OperationOptions): Promise<CommitResult> {
+  async setDefault(
+    column: string,
+    value: string | null,
+    options: OperationOptions & ParamsOption = {},
+  ): Promise<CommitResult> {
+    checkOptions("alterWithSql", options);
+    const { params, ...rest } = options;
     return this.#alter(
-      { kind: "setDefault", column: parseColumnPath(column), default: value === null ? undefined : sqlOf(value) },
-      options,
+      {
+        kind: "setDefault",
+        column: parseColumnPath(column),
+        default: value === null ? undefined : sqlOf(value, params),
+      },
+      rest,
     );
   }
 
   /** Fails unless every row in the table satisfies `check`. */
-  async addConstraint(name: string, check: string, options?: OperationOptions): Promise<CommitResult> {
-    return this.#alter({ kind: "addConstraint", name, check: sqlOf(check) }, options);
+  async addConstraint(
+    name: string,
+    check: string,
+    options: OperationOptions & ParamsOption = {},
+  ): Promise<CommitResult> {
+    checkOptions("alterWithSql", options);
+    const { params, ...rest } = options;
+    return this.#alter({ kind: "addConstraint", name, check: sqlOf(check, params) }, rest);
   }
 
   dropConstraint(name: string, options?: OperationOptions): Promise<CommitResult> {
@@ -406,13 +439,17 @@ export class DeltaTable {
     this.#checkCurrent();
     if (typeof options !== "object")
       throw new AlluviumError("INVALID_ARGUMENT", 'Options are an object, as in { where: "id = 1" }.');
-    return this.#settle(
-      await run({
-        ...options,
-        engine: options.engine ?? this.#options.engine,
-        signal: options.signal ?? this.#options.signal,
-      }),
-    );
+    return this.#settle(await run({ ...options, ...this.#request(options) }));
+  }
+
+  /** What a call leaves out, it takes from `open`. */
+  #request({ engine, signal, onProgress }: EngineRequest): EngineRequest {
+    const opened = this.#options;
+    return {
+      engine: engine ?? opened.engine,
+      signal: signal ?? opened.signal,
+      onProgress: onProgress ?? opened.onProgress,
+    };
   }
 
   #settle<Counts extends Metrics>(done: Transacted<Counts>): CommitResult<Counts> {

@@ -2,6 +2,7 @@ import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
 import { localPathsOf, workspace } from "../delta/data/workspace.ts";
 import { Engine, type EngineOptions } from "../delta/engine/engine.ts";
+import type { ProgressOption } from "../delta/engine/progress.ts";
 import type { WriterOptions } from "../delta/engine/write-parquet.ts";
 import { DeltaLog } from "../delta/log/delta-log.ts";
 import type { Snapshot } from "../delta/log/snapshot.ts";
@@ -24,7 +25,7 @@ export { finishLastLoad } from "./side-tables/pending.ts";
 export type { LandedFile } from "./steps/open-file.ts";
 export { canTrace } from "./table/lineage.ts";
 
-export interface LoadRequest {
+export interface LoadRequest extends ProgressOption {
   readonly log: DeltaLog;
   /** @default the tables under the log's own folder */
   readonly sideTables?: SideTables;

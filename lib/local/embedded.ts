@@ -29,6 +29,8 @@ export interface EmbeddedOptions {
   readonly data: string;
   /** A settings file. Without one, every table is an append table. */
   readonly config?: string;
+  /** Whether that file may be absent at the start. */
+  readonly isConfigOptional?: boolean;
   /** @default any free port */
   readonly port?: number;
   /** Whether to watch the landing folder, run the timers and serve other commands. Otherwise it does only as asked. */
@@ -51,7 +53,10 @@ export interface Embedded {
 export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded> {
   const { handlers, observe } = options;
   const onError = (error: unknown): void => observe({ kind: "failed", during: "register", error });
-  const settings = liveSettings(options.config, onError);
+  const file =
+    options.config === undefined ? undefined : { path: options.config, isOptional: options.isConfigOptional };
+  const live = liveSettings(file, onError);
+  const settings = (): Settings => live().settings;
   const folder = await openDataFolder(options.data);
   const stopping = new AbortController();
   const cleanups = [await lockDataFolder(folder)];
@@ -79,6 +84,9 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const service: Service = {
       get settings() {
         return options.resident ? settings() : withoutCommitIntervals(settings());
+      },
+      get settingsProblem() {
+        return live().problem;
       },
       landing,
       lake: new Lake(new LocalStore(folder.lake), { client: dynamodb.client, tableName: LOCK_TABLE }),

@@ -23,6 +23,10 @@ export class FolderBucket implements LandingBucket {
     this.store = new LocalStore(folder);
   }
 
+  get location(): string {
+    return this.store.location;
+  }
+
   /** The file under `key` as it is now. */
   current(key: string): LandedObject | undefined {
     let stats: BigIntStats;

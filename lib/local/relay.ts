@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Server } from "node:http";
 import { posix } from "node:path";
 import type { Send } from "../service/api/client.ts";
-import { jsonResponse } from "../service/api/problem.ts";
+import { JsonText, jsonResponse } from "../service/api/problem.ts";
 import { EXPORTS_FOLDER } from "../service/jobs/job.ts";
 import { createGateway } from "./gateway.ts";
 
@@ -27,10 +27,8 @@ export function createRelay(baseUrl: string, send: Send): Server {
       ][];
       const bytes = body ? Buffer.from(body, isBase64Encoded ? "base64" : "utf8") : undefined;
       const reply = await send(url, { method: requestContext.http.method, headers: passed, body: bytes });
-      return jsonResponse(
-        reply.status,
-        JSON.parse(await reply.text(), rawPath.startsWith("/jobs/") ? relink : undefined),
-      );
+      const text = await reply.text();
+      return jsonResponse(reply.status, rawPath.startsWith("/jobs/") ? JSON.parse(text, relink) : new JsonText(text));
     },
     async (key) => {
       const reply = links.has(key) ? await fetch(links.get(key) as string) : undefined;

@@ -7,6 +7,13 @@ import type { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
 import type { Settings } from "./settings/index.ts";
 
+export interface QueryLimits {
+  readonly seconds: number;
+  /** Of the fetched tables, what the engine spills, and the result together. */
+  readonly scratchBytes: number;
+  readonly resultBytes: number;
+}
+
 /** Messages only say where to look. Losing, repeating or reordering one changes no result. */
 export interface Queues {
   wake(table: string): Promise<void>;
@@ -42,6 +49,8 @@ export type ServiceEvent =
 /** Everything outside the process that the service touches, so that AWS, a folder or a test can supply it. */
 export interface Service {
   readonly settings: Settings;
+  /** Why the settings' file cannot be read now. `settings` are then the last that could, and new tables wait. */
+  readonly settingsProblem?: string;
   readonly landing: LandingBucket;
   readonly lake: Lake;
   /** Batch manifests and exports: nothing that a table needs. */
@@ -55,6 +64,8 @@ export interface Service {
   readonly workflow?: Workflow;
   /** The bytes of table files that one task of a job reads. @default 512 MiB */
   readonly taskBytes?: number;
+  /** @default `QUERY_LIMITS` */
+  readonly queryLimits?: QueryLimits;
   /** Present in the view that a rebuild loads through: the key of its plan, and the service itself. */
   readonly rebuild?: { readonly plan: string; readonly of: Service };
   /** Epoch milliseconds. */

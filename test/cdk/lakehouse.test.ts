@@ -112,10 +112,13 @@ test("a grant reaches one table's routes and jobs", () => {
   expect(policy.Properties.PolicyDocument.Statement[0].Resource.map((arn) => arn["Fn::Join"][1].at(-1))).toEqual([
     "/$default/GET/tables/orders",
     "/$default/GET/tables/orders/history",
+    "/$default/GET/tables/orders/rows",
+    "/$default/GET/tables/orders/changes",
     "/$default/GET/tables/orders/tags",
     "/$default/GET/tables/orders/files",
     "/$default/POST/tables/orders/preview",
     "/$default/POST/tables/orders/exports",
+    "/$default/POST/tables/orders/queries",
     "/$default/GET/jobs/orders~export~*",
     "/$default/GET/openapi.json",
   ]);

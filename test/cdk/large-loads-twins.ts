@@ -1,7 +1,7 @@
 // Two tables that take the same files, one in pieces and one whole, and files that are large enough to be cut.
 import { join } from "node:path";
 import { expect } from "vitest";
-import { handlers } from "../../functions/index.ts";
+import { handlers } from "../../functions/handlers/index.ts";
 import { DeltaTable } from "../../lib/index.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
 import { textRows } from "../load/lake.ts";

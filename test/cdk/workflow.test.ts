@@ -3,7 +3,7 @@ import { cpSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { handlers } from "../../functions/index.ts";
+import { handlers } from "../../functions/handlers/index.ts";
 import { AlluviumError } from "../../lib/errors.ts";
 import { DeltaTable, queryTables } from "../../lib/index.ts";
 import { ENDPOINTS } from "../../lib/service/api/endpoints.ts";

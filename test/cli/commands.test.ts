@@ -194,3 +194,19 @@ describe("--api", () => {
     expect(() => senderFor("http://api.invalid")).toThrow(/https/);
   });
 });
+
+it("every command that takes a table takes the name of one in the local service", async () => {
+  const { folder, run, json, lines } = folderWith({ "a.csv": "id\n1\n", "b.csv": "id\n2\n" });
+  mkdirSync(join(folder, "sales"));
+  await run("ingest", "sales", "a.csv");
+  await run("append", "sales", "b.csv");
+  await run("sql", "INSERT INTO sales VALUES (:id)", "--param", "id=3");
+  expect(await json("compact", "sales")).toMatchObject({ version: 3 });
+  expect(await lines("export", "sales")).toEqual(["1", "2", "3", "id"]);
+  expect(await lines("query", "FROM Sales EXCEPT FROM old", "--table", "old=sales@v1")).toEqual(["3", "id"]);
+  expect((await run("history", "sails")).stderr).toContain("The local service has: sales.");
+
+  await run("append", "./sales", "a.csv");
+  expect(await lines("export", "sales")).toEqual(["1", "id"]);
+  expect(await lines("export", "sales", "--data", ".alluvium", "--version", "1")).toEqual(["1", "2", "id"]);
+});

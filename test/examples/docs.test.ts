@@ -39,7 +39,7 @@ test("the README's program runs", () => {
   symlinkSync(resolve("node_modules/apache-arrow"), join(folder, "node_modules/apache-arrow"));
   writeFileSync(join(folder, "main.mjs"), blocks("README.md", "ts").join(""));
   expect(execFileSync(process.execPath, ["main.mjs"], { cwd: folder, encoding: "utf8", env: { NO_COLOR: "1" } })).toBe(
-    "1\n",
+    "/docs\n",
   );
 });
 

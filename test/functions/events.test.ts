@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { handlers } from "../../functions/index.ts";
+import { handlers } from "../../functions/handlers/index.ts";
 import { splitJobOf } from "../../lib/service/job-runner/split-job.ts";
 import { itemsKey, storePlan } from "../../lib/service/jobs/distribute.ts";
 import { findJob, jobAddress } from "../../lib/service/jobs/job.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ingest } from "../../functions/ingest.ts";
+import { ingest } from "../../functions/handlers/ingest.ts";
 import { versionName } from "../../lib/delta/log/listing.ts";
 import { DeltaTable } from "../../lib/delta/table.ts";
 import { AlluviumError } from "../../lib/errors.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { register } from "../../functions/register.ts";
+import { register } from "../../functions/handlers/register.ts";
 import { describeTable } from "../../lib/service/api/describe.ts";
 import { repair } from "../../lib/service/inbox/listing.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";

@@ -4,7 +4,7 @@ import { messageOf } from "../../errors.ts";
 import type { ServiceEvent } from "../../service/service.ts";
 import { interruption } from "../interruption.ts";
 import { printable } from "../output.ts";
-import { configOf, type LoadHandlers, type ServiceOptions, withServiceOptions } from "../service-options.ts";
+import { DEFAULT_CONFIG, type LoadHandlers, type ServiceOptions, withServiceOptions } from "../service-options.ts";
 import { count, withExamples } from "../table-options.ts";
 
 const DEFAULT_PORT = 4870;
@@ -19,7 +19,8 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       const { url, folder, close } = await startEmbedded({
         ...options,
         handlers: await loadHandlers(),
-        config: configOf(options),
+        config: options.config ?? DEFAULT_CONFIG,
+        isConfigOptional: options.config === undefined,
         resident: true,
         observe: narrator(),
       });

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { checkReadable } from "../../load/load-paths.ts";
 import { hasHiddenName } from "../../patterns.ts";
 import type { ResponseOf } from "../../service/api/routes.ts";
 import { fileIdOf, newRecord } from "../../service/inbox/files.ts";
@@ -12,7 +13,6 @@ import type { LandedObject } from "../../service/landing/landing-bucket.ts";
 import { folderOf } from "../../service/landing/routing.ts";
 import type { AwaitedFile, Connection } from "../connection.ts";
 import { type LandingReport, printReports } from "../file-reports.ts";
-import { checkReadable } from "../input-files.ts";
 import { type LoadHandlers, type ServiceOptions, withServiceOptions } from "../service-options.ts";
 import { withExamples } from "../table-options.ts";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { checkReadable } from "../input-files.ts";
+import { checkReadable } from "../../load/load-paths.ts";
 import { printable, printJson } from "../output.ts";
 import { pair, withExamples } from "../table-options.ts";
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ClaimState, LockReport } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { printJson, printTable } from "../output.ts";
-import { connectionOf, type TableOptions, tableCommand, withExamples } from "../table-options.ts";
+import { connectionOf, locationOf, type TableOptions, tableCommand, withExamples } from "../table-options.ts";
 
 interface LockOptions extends TableOptions {
   readonly finish?: boolean;
@@ -23,7 +23,7 @@ export function register(program: Command): void {
 async function run(location: string, options: LockOptions): Promise<void> {
   const { openLog } = await import("../../delta/open-log.ts");
   const { clearOrphanedClaims, finishUnfinishedClaims, inspectLock } = await import("../../delta/log/index.ts");
-  const log = await openLog(location, connectionOf(options));
+  const log = await openLog(locationOf(location, options), connectionOf(options));
   if (!log.options.lock) throw new AlluviumError("INVALID_ARGUMENT", "No lock table is named. Add --lock-table NAME.");
 
   const cleared = options.clear ? await clearOrphanedClaims(log) : undefined;

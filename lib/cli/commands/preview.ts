@@ -2,8 +2,8 @@ import { readFile, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Command } from "commander";
 import { AlluviumError } from "../../errors.ts";
+import { checkReadable } from "../../load/load-paths.ts";
 import type { Preview } from "../../load/preview.ts";
-import { checkReadable } from "../input-files.ts";
 import { interruption } from "../interruption.ts";
 import { printable, printJson, printTable } from "../output.ts";
 import {
@@ -59,7 +59,7 @@ async function previewHere(table: string, path: string, options: PreviewOptions)
 async function previewDeployed(table: string, path: string, { api, limit, key }: PreviewOptions): Promise<Preview> {
   const [{ apiClient }, { MAX_BODY_BYTES }] = await Promise.all([
     import("../api-client.ts"),
-    import("../../service/api/routes.ts"),
+    import("../../service/api/limits.ts"),
   ]);
   if ((await stat(path)).size > MAX_BODY_BYTES)
     throw new AlluviumError(

@@ -8,6 +8,7 @@ import {
   list,
   openTable,
   pair,
+  servedTables,
   type TableOptions,
   tableCommand,
   withAsOf,
@@ -60,20 +61,34 @@ export function register(program: Command): void {
   const query = withRowsOutput(withTableOptions(program.command("query")))
     .description("run a SELECT in DuckDB's dialect, across tables and versions")
     .argument("<select>")
-    .option("--table <name=table>", "add @v12 or @2026-03-01 for an old version; may be repeated", pair);
+    .option("--table <name=table>", "add @v12 or @2026-03-01 for an old version; may be repeated", pair)
+    .option("--param <name=value>", "text for :name in the query; may be repeated", pair);
   withExamples(
     query,
+    `query "SELECT count(*) FROM orders WHERE status = :status" --param status=paid`,
     `query "SELECT * FROM now EXCEPT SELECT * FROM old" --table now=./orders --table old=./orders@v3`,
-  ).action(async (select: string, options: TableOptions & RowsOptions & { table?: Record<string, string> }) => {
-    const { queryTables } = await import("../../index.ts");
-    const opened = Object.entries(options.table ?? {}).map(async ([name, given]) => {
-      const [, location = given, version, timestamp] = /^(.+)@(?:v(\d+)|(\d{4}-\d\d-\d\d[^/]*))$/.exec(given) ?? [];
-      return [
-        name,
-        await openTable(location, options, { version: version ? Number(version) : undefined, timestamp }),
-      ] as const;
-    });
-    const { engine, signal } = connectionOf(options);
-    await outputRows(queryTables(select, Object.fromEntries(await Promise.all(opened)), { engine, signal }), options);
-  });
+  ).action(
+    async (
+      select: string,
+      options: TableOptions & RowsOptions & Partial<Record<"table" | "param", Record<string, string>>>,
+    ) => {
+      const { queryTables } = await import("../../index.ts");
+      const isWanted = (name: string): boolean =>
+        select.toLowerCase().includes(name.toLowerCase()) &&
+        !Object.keys(options.table ?? {}).some((each) => each.toLowerCase() === name.toLowerCase());
+      const served = [...servedTables(options)].filter(([name]) => isWanted(name));
+      const opened = [...served, ...Object.entries(options.table ?? {})].map(async ([name, given]) => {
+        const [, location = given, version, timestamp] = /^(.+)@(?:v(\d+)|(\d{4}-\d\d-\d\d[^/]*))$/.exec(given) ?? [];
+        return [
+          name,
+          await openTable(location, options, { version: version ? Number(version) : undefined, timestamp }),
+        ] as const;
+      });
+      const { engine, signal } = connectionOf(options);
+      await outputRows(
+        queryTables(select, Object.fromEntries(await Promise.all(opened)), { engine, signal, params: options.param }),
+        options,
+      );
+    },
+  );
 }

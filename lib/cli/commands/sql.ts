@@ -1,6 +1,14 @@
 import type { Command } from "commander";
 import { printCommit } from "../output.ts";
-import { connectionOf, pair, type TableOptions, withExamples, withTableOptions } from "../table-options.ts";
+import {
+  connectionOf,
+  locationOf,
+  pair,
+  servedTables,
+  type TableOptions,
+  withExamples,
+  withTableOptions,
+} from "../table-options.ts";
 import { printDetail, printHistory } from "./inspect.ts";
 import { printVacuum } from "./maintain.ts";
 
@@ -8,14 +16,22 @@ export function register(program: Command): void {
   const command = withTableOptions(program.command("sql"))
     .description("run a Delta statement in Spark's dialect: CREATE, INSERT, MERGE, UPDATE, DELETE, ALTER and others")
     .argument("<statement>")
-    .option("--table <name=table>", "where a table that it names is; may be repeated", pair)
+    .option("--table <name=table>", "where a table is, unless it is the local service's; may be repeated", pair)
+    .option("--param <name=value>", "text for :name in the statement; may be repeated", pair)
     .option("--force", "let VACUUM retain less than the table's retention");
   withExamples(command, `sql "DELETE FROM t WHERE day < DATE '2025-01-01'" --table t=./orders`).action(
-    async (statement: string, options: TableOptions & { table?: Record<string, string>; force?: boolean }) => {
+    async (
+      statement: string,
+      options: TableOptions & { table?: Record<string, string>; param?: Record<string, string>; force?: boolean },
+    ) => {
       const { executeSql } = await import("../../index.ts");
+      const given = Object.fromEntries(
+        Object.entries(options.table ?? {}).map(([name, table]) => [name, locationOf(table, options)]),
+      );
       const result = await executeSql(statement, {
         ...connectionOf(options),
-        tables: options.table,
+        tables: { ...given, ...Object.fromEntries([...servedTables(options)].filter(([name]) => !(name in given))) },
+        params: options.param,
         force: options.force,
       });
       if (result.kind === "history") return printHistory(result.history, options.json);

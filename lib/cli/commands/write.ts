@@ -1,10 +1,18 @@
 import { type Command, Option } from "commander";
 import { AlluviumError } from "../../errors.ts";
 import type { LoadSettings } from "../../load/load-files.ts";
-import type { FileOutcome } from "../../load/terms.ts";
-import { checkReadable } from "../input-files.ts";
+import { loadPaths } from "../../load/load-paths.ts";
 import { printable, printCommit } from "../output.ts";
-import { connectionOf, count, list, pair, type TableOptions, tableCommand, withExamples } from "../table-options.ts";
+import {
+  connectionOf,
+  count,
+  list,
+  locationOf,
+  pair,
+  type TableOptions,
+  tableCommand,
+  withExamples,
+} from "../table-options.ts";
 
 interface WriteOptions
   extends TableOptions,
@@ -87,11 +95,6 @@ async function write(
       "The schema can be overwritten only along with every row. Drop --where.",
     );
   }
-  for (const file of files) await checkReadable(file);
-  const [{ loadFiles }, { openLog }] = await Promise.all([
-    import("../../load/load-files.ts"),
-    import("../../delta/open-log.ts"),
-  ]);
   const {
     partitionBy,
     schemaMode,
@@ -109,39 +112,17 @@ async function write(
   const table = options.set
     ? (await import("../setting-flags.ts")).withSettingFlags(Object.fromEntries(flags), options.set)
     : Object.fromEntries(flags);
-  const connection = connectionOf(options);
-  const log = await openLog(location, connection);
-  let outcomes: readonly FileOutcome[] = [];
-  const { commit, retyped } = await loadFiles({
-    log,
-    settings: { ...table, schemaMode, together: true, replaceWhere: options.where },
-    files: files.map((path) => ({ id: `${appId ?? Date.now()}/${appVersion ?? 0}/${path}`, key: path, path })),
-    transaction: appId === undefined ? undefined : { appId, version: appVersion as number },
-    userMetadata: options.userMetadata,
-    writer: { compression: options.compression },
-    signal: connection.signal,
-    engine: connection.engine,
-    approve: async (proposal) => {
-      outcomes = proposal.outcomes;
-      return refusalOf(outcomes, files) ? undefined : {};
+  const { files: loaded, ...commit } = await loadPaths(
+    locationOf(location, options),
+    files,
+    { ...table, schemaMode, replaceWhere: options.where },
+    {
+      ...connectionOf(options),
+      transaction: appId === undefined ? undefined : { appId, version: appVersion as number },
+      userMetadata: options.userMetadata,
+      writer: { compression: options.compression },
     },
-  });
-  const refusal = refusalOf(outcomes, files);
-  if (refusal) {
-    const written = retyped.length > 0 ? `No row was loaded. ${retyped.join(" ")}` : "Nothing was written.";
-    throw new AlluviumError(refusal.code, `${refusal.message}\n${written}`);
-  }
-  const notes = outcomes.flatMap((outcome, at) => outcome.notes?.map((note) => `${files[at]}: ${note}`) ?? []);
-  for (const note of notes) console.error(printable(`Note: ${note}`));
+  );
+  for (const { path, notes } of loaded) for (const note of notes) console.error(printable(`Note: ${path}: ${note}`));
   printCommit(commit, options.json);
-}
-
-/** Why the files cannot all load in one commit, under the code of the first that is rejected. */
-function refusalOf(outcomes: readonly FileOutcome[], files: readonly string[]): AlluviumError | undefined {
-  const reasons = outcomes.flatMap(({ state, reason }, at) => (state === "rejected" ? `${files[at]}: ${reason}` : []));
-  const code = outcomes.find(({ state }) => state === "rejected")?.code;
-  if (code) return new AlluviumError(code, reasons.join("\n"));
-  const waiting = files.find((_, at) => outcomes[at]?.state === "deferred");
-  const message = `${waiting} cannot be merged in one commit with the files before it. Merge it by itself.`;
-  return waiting === undefined ? undefined : new AlluviumError("UNREADABLE_FILE", message);
 }

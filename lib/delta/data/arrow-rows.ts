@@ -1,4 +1,4 @@
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { RecordBatch, type Schema, Table, util } from "apache-arrow";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { relabel } from "../arrow/relabel.ts";
@@ -13,63 +13,28 @@ import { Relation } from "../engine/relation.ts";
 import { findField, type StructType, sameType } from "../protocol/types.ts";
 import { batchesFromPages } from "./pages/to-arrow.ts";
 import { type OpenRows, openRelation } from "./row-plan.ts";
+import { spool } from "./spool.ts";
 
 /** What cannot cross as data chunks, such as a nested column, crosses as Parquet, this many bytes at a time. */
 const PIECE_BYTES = 16 * 2 ** 20;
 
 export type ArrowData = Table | RecordBatch | Iterable<RecordBatch> | AsyncIterable<RecordBatch>;
 
-/** Reads as much of `data` as the disk budget allows. Only data that fits can be read a second time. */
 export async function openArrow(engine: Engine, data: ArrowData, nanoseconds?: NanosecondRule): Promise<OpenRows> {
   const whole = batchesInMemory(data);
   const inPlace = whole && readInPlace(engine, whole);
   if (inPlace) return { ...openRelation(inPlace), foreign: true, arrow: { schema: inPlace.schema, batches: whole } };
-  const pieces = piecesOf(data);
-  const spool = async (): Promise<{ paths: string[]; done: boolean }> => {
-    const paths: string[] = [];
-    for (let bytes = 0; bytes < engine.diskBudget / 3; ) {
-      engine.signal?.throwIfAborted();
-      const { value, done } = await pieces.next();
-      if (done) return { paths, done };
-      paths.push(engine.newPath());
-      await writeFile(paths.at(-1) as string, value);
-      bytes += value.length;
-    }
-    return { paths, done: false };
-  };
   let schema: StructType | undefined;
-  const read = async (paths: readonly string[]): Promise<Relation> => {
+  const { parts } = await spool(engine, piecesOf(data), async (paths) => {
     const layouts = (await groupParquetFiles(engine, paths)).map((group) =>
       foreignRows(engine, group, [], nanoseconds),
     );
     const first = schema ?? (layouts[0] as Relation).schema;
     schema = first;
-    return Relation.union(layouts.map((rows) => under(first, rows)));
-  };
-  let held = await spool();
-  if (held.paths.length === 0) {
-    throw new AlluviumError("INVALID_ARGUMENT", "The data has no batches, so it has no schema. Give an Arrow table.");
-  }
-  const first = await read(held.paths);
-  let consumed = false;
-  return {
-    schema: first.schema,
-    foreign: true,
-    async *parts() {
-      if (consumed) {
-        const message =
-          "The table changed, and a stream larger than the disk budget cannot be read again. Run the write again.";
-        throw new AlluviumError("METADATA_CHANGED", message, { retryable: true });
-      }
-      yield first;
-      while (!held.done) {
-        consumed = true;
-        for (const path of held.paths) await rm(path);
-        held = await spool();
-        if (held.paths.length > 0) yield await read(held.paths);
-      }
-    },
-  };
+    return [Relation.union(layouts.map((rows) => under(first, rows)))];
+  });
+  if (schema) return { schema, foreign: true, parts };
+  throw new AlluviumError("INVALID_ARGUMENT", "The data has no batches, so it has no schema. Give an Arrow table.");
 }
 
 /** Undefined for a stream, or for batches that differ. */
@@ -102,7 +67,7 @@ async function* piecesOf(data: ArrowData): AsyncGenerator<Uint8Array> {
     if (!(batch instanceof RecordBatch)) {
       throw new AlluviumError(
         "INVALID_ARGUMENT",
-        "The data is not Arrow. Build it with tableFromJSON or tableFromArrays.",
+        "The data mixes Arrow batches with other things, or comes from another copy of apache-arrow. Keep one copy, and load it with import, not require.",
       );
     }
     // Batches that differ only in dictionary ids or nullability cannot share a piece, but their pieces read alike.

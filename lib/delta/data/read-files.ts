@@ -101,6 +101,7 @@ export async function* readFiles(
     for (const [at, each] of local.entries())
       work.engine.watchForDamage(inputOf(work, members[at] as ReadableFile, each, scan));
     yield (await scanFiles(work.engine, local, scan)).pick(schema.fields.map(({ name }) => name));
+    work.engine.progress.add({ filesRead: ids.length });
   }
 }
 

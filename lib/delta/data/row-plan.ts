@@ -34,7 +34,8 @@ export interface RowPlan {
   readonly paths: readonly string[];
   /** Fails if the rows cannot be read, without reading them. */
   check?(): Promise<void>;
-  open(engine: Engine): Promise<OpenRows>;
+  /** `target` is the schema of the table that they are for, which gives plain objects their types. */
+  open(engine: Engine, target?: StructType): Promise<OpenRows>;
 }
 
 export function openRelation(rows: Relation): OpenRows {

@@ -49,9 +49,11 @@ export async function writeDataFiles(
   const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
   const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
   const files = await writeParquetFiles(rows, layout, work.writer);
-  return mapConcurrently(files, PARALLEL_UPLOADS, async (written) =>
-    addOf(await place(work, definition, written), written, options.dataChange),
-  );
+  return mapConcurrently(files, PARALLEL_UPLOADS, async (written) => {
+    const file = await place(work, definition, written);
+    work.engine.progress.add({ filesWritten: 1, rowsWritten: written.rows });
+    return addOf(file, written, options.dataChange);
+  });
 }
 
 async function writeFromOrigin(

@@ -8,6 +8,7 @@ import { AlluviumError } from "../../errors.ts";
 import { parseSize } from "../../units.ts";
 import { acquireDatabase, type Database } from "./database.ts";
 import { explain, findDamage, type Input, maySignalDamage } from "./failures.ts";
+import { ProgressMeter, type ProgressOption } from "./progress.ts";
 import { escapeGlob, text } from "./sql-text.ts";
 
 export interface EngineOptions {
@@ -25,7 +26,7 @@ export interface EngineOptions {
   readonly onProgress?: (share: number) => void;
 }
 
-export interface EngineRequest {
+export interface EngineRequest extends ProgressOption {
   readonly engine?: EngineOptions;
   readonly signal?: AbortSignal;
 }
@@ -57,13 +58,14 @@ export class Engine implements AsyncDisposable {
     readonly copiesPages: boolean,
     readonly diskBudget: number,
     readonly signal: AbortSignal | undefined,
+    readonly progress: ProgressMeter,
     private readonly onProgress: EngineOptions["onProgress"],
     private readonly suffix: string,
   ) {}
 
   /** `paths` are the local files and folders that it may read. DuckDB starts with the first query. */
   static async open(
-    { engine: options = {}, signal }: EngineRequest,
+    { engine: options = {}, signal, onProgress }: EngineRequest,
     paths: readonly string[] = [],
     suffix = newHiddenSuffix(),
   ): Promise<Engine> {
@@ -79,6 +81,11 @@ export class Engine implements AsyncDisposable {
       parent: options.scratchFolder ?? tmpdir(),
       readable,
     });
+    const progress = new ProgressMeter(onProgress);
+    const onStep = (share: number): void => {
+      options.onProgress?.(share);
+      progress.step(share);
+    };
     return new Engine(
       database,
       [database.scratch, ...readable],
@@ -87,7 +94,8 @@ export class Engine implements AsyncDisposable {
       options.copyPages ?? !/^(false|0)$/i.test(process.env.ALLUVIUM_COPY_PAGES ?? ""),
       diskBudget,
       signal,
-      options.onProgress,
+      progress,
+      (options.onProgress ?? onProgress) && onStep,
       suffix,
     );
   }

@@ -11,6 +11,8 @@ export async function tablesIn(engine: Engine, query: string): Promise<string[]>
   const [tables, functions] = [new Set<string>(), new Set<string>()];
   const tree = JSON.parse(serialized, (_, node) => {
     if (node?.type === "BASE_TABLE") tables.add(String(node.table_name).toLowerCase());
+    if (node?.type === "BASE_TABLE" && /[/\\]/.test(JSON.stringify([node.catalog_name, node.schema_name])))
+      tables.add(`${node.catalog_name}${node.schema_name}.${node.table_name}`);
     if (node?.type === "TABLE_FUNCTION") functions.add(String(node.function.function_name).toLowerCase());
     return node;
   }) as { error_message?: string; statements?: unknown[] };

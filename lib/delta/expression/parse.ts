@@ -53,6 +53,7 @@ export function parseRule<Result>(startRule: grammar.StartRuleNames, subject: st
 function unexpected(text: string, offset: number): string {
   const token = /^(\w+|.)/su.exec(text.slice(offset, offset + 40))?.[0];
   if (token === undefined) return "it ends too soon";
+  if (/^:[A-Za-z_]/.test(text.slice(offset, offset + 2))) return "a :name stands for a value, so give that in params";
   if (token.toLowerCase() === "select") return "subqueries are not supported";
   return `${JSON.stringify(token)} is not expected here. Check the syntax, and put a name with unusual characters in backticks`;
 }

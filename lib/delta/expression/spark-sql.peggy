@@ -76,6 +76,17 @@ WholeSelectItem = _ expression:Root alias:Alias? { return written({ expression, 
 WholePath = _ @Path
 WholeStatement = _ @Statement (";" _)?
 
+// Any text, cut at its `:name` markers. The rules for strings, names and comments are those that will read it next.
+WholeTemplate = (
+    $(Quoted / Space / "::" / ("`" [^`]* "`")+ ":"?)
+  / IN Open name:Marker Close { return { name, isList: true }; }
+  / $(NamePart+ ":"|0..2|)
+  / name:Marker { return { name, isList: false }; }
+  / .
+  )*
+
+Marker = ":" @Word
+
 // Statements
 
 Statement = Clone / Create / Insert / Merge / Update / Delete / Truncate / Alter / Optimize / Purge / Vacuum / Restore / Describe
@@ -314,7 +325,8 @@ Between = "between"i W low:Comparison AND high:Comparison {
   return (operand) => ({ kind: "between", operand, low, high });
 }
 
-In = IN Open values:Expression|1.., Comma| Close { return (operand) => ast.inList(operand, values); }
+// Spark has no empty list. params.ts writes this for an empty array.
+In = IN Open values:("empty list" { return []; } / Expression|1.., Comma|) Close { return (operand) => ast.inList(operand, values); }
 
 Like
   = ("like"i / "ilike"i) W ("any"i / "some"i / "all"i) W Open {

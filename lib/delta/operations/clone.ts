@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
+import { ProgressMeter } from "../engine/progress.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { checkFilesExist, objectAt } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -105,8 +106,9 @@ async function copiesOf(
   files: readonly AddFile[],
   source: ObjectStore,
   target: ObjectStore,
-  { engine, signal }: OperationOptions,
+  { engine, signal, onProgress }: OperationOptions,
 ): Promise<AddFile[]> {
+  const progress = new ProgressMeter(onProgress);
   const folder = await mkdtemp(join(engine?.scratchFolder ?? tmpdir(), "alluvium-clone-"));
   const copied = new Map<string, Promise<string>>();
   const transfer = async (path: string): Promise<string> => {
@@ -124,6 +126,7 @@ async function copiesOf(
     if (signal?.aborted) throw new AlluviumError("CANCELLED", "The clone was stopped, and nothing was committed.");
     const vector = file.deletionVector && vectorPath(file.deletionVector);
     const [path, moved] = [await copy(file.path), vector && (await copy(vector))];
+    progress.add({ filesRead: 1, filesWritten: 1 });
     return withPaths(file, path, moved && moved !== vector ? absolute(target, moved) : undefined);
   }).finally(() => rm(folder, { recursive: true, force: true }));
 }

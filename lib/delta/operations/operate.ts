@@ -4,6 +4,7 @@ import { Engine, type EngineOptions } from "../engine/engine.ts";
 import type { WriterOptions } from "../engine/write-parquet.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
+import type { StructType } from "../protocol/types.ts";
 import type { Change, Metrics } from "../transaction/change.ts";
 import { type CommitOptions, type Transacted, transact } from "../transaction/transact.ts";
 
@@ -16,7 +17,7 @@ export type DataPlan<Counts extends Metrics> = (
   work: Workspace,
   snapshot: Snapshot | undefined,
   /** Opens the operation's source, once however often it is planned. */
-  source: () => Promise<OpenRows>,
+  source: (target?: StructType) => Promise<OpenRows>,
 ) => Promise<Change<Counts> | undefined>;
 
 /** Runs a transaction that reads or writes rows, on an engine of its own. */
@@ -30,6 +31,6 @@ export async function operate<Counts extends Metrics>(
   const work = workspace(engine, log.store, options.writer);
   let opened: Promise<OpenRows> | undefined;
   return await transact(log, options, (snapshot) =>
-    plan(work, snapshot, () => (opened ??= (source as RowPlan).open(engine))),
+    plan(work, snapshot, (target) => (opened ??= (source as RowPlan).open(engine, target))),
   );
 }

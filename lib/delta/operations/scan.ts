@@ -5,6 +5,7 @@ import { columnsUsed, selectFiles, selectToRead } from "../data/select-files.ts"
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
 import { column, type Expression } from "../expression/ast.ts";
+import type { ParamsOption } from "../expression/params.ts";
 import { parseColumnPath } from "../expression/parse.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { checkFilesExist } from "../log/readability.ts";
@@ -14,7 +15,7 @@ import { liveRows } from "../protocol/statistics.ts";
 import { findField, type StructType } from "../protocol/types.ts";
 import { conditionOf } from "./condition.ts";
 
-export interface ScanOptions {
+export interface ScanOptions extends ParamsOption {
   /** Names, or paths such as `address.city`. @default all */
   readonly columns?: readonly string[];
   /** A Spark SQL condition. */

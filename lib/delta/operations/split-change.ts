@@ -9,9 +9,9 @@ import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import { carryForward } from "../transaction/carry-forward.ts";
 import { type Change, sumMetrics } from "../transaction/change.ts";
-import { conditionOf } from "./condition.ts";
+import { conditionOf, parseAssignments, type SetClause } from "./condition.ts";
 import { planDelete } from "./delete.ts";
-import { parseAssignments, planUpdate, type SetClause } from "./update.ts";
+import { planUpdate } from "./update.ts";
 
 export interface RowChange {
   /** Absent for a delete. */

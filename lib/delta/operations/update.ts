@@ -1,4 +1,3 @@
-import { AlluviumError } from "../../errors.ts";
 import { type Assignment, updatedRows } from "../data/assignments.ts";
 import { gather, readFiles } from "../data/read-files.ts";
 import { applyEdits } from "../data/rewrite.ts";
@@ -7,7 +6,6 @@ import type { Workspace } from "../data/workspace.ts";
 import { positionColumns } from "../engine/scan-files.ts";
 import { resolveColumn, type Scope } from "../engine/spark/translate.ts";
 import { column, type Expression, mapColumns } from "../expression/ast.ts";
-import { parseColumnPath, parseExpression } from "../expression/parse.ts";
 import type { Sql, Assignment as WrittenAssignment } from "../expression/statement.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { AddFile } from "../protocol/actions.ts";
@@ -15,26 +13,6 @@ import type { Change } from "../transaction/change.ts";
 import { findRows, type RewriteMetrics, rewriteMetrics } from "./delete.ts";
 
 export type UpdateMetrics = RewriteMetrics & { readonly numUpdatedRows: number };
-
-/** Spark SQL expressions by column, as in `{ price: "price * 2", status: "'paid'" }`. */
-export type SetClause = Readonly<Record<string, string>>;
-
-export function sqlOf(text: string): Sql {
-  if (typeof text === "string") return { text, expression: parseExpression(text) };
-  throw new AlluviumError(
-    "INVALID_ARGUMENT",
-    `Expressions are Spark SQL text, and ${text} is not text. Put it in quotes.`,
-  );
-}
-
-export function parseAssignments(set: SetClause): WrittenAssignment[] {
-  const assignments = Object.entries(set ?? {}).map(([name, text]) => ({
-    column: parseColumnPath(name),
-    value: sqlOf(text),
-  }));
-  if (assignments.length === 0) throw new AlluviumError("INVALID_ARGUMENT", "No column is set. Name at least one.");
-  return assignments;
-}
 
 /** The same expression without the table's alias. */
 export function unqualified(expression: Expression, scope: Scope): Expression {

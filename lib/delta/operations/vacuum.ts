@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { AlluviumError } from "../../errors.ts";
 import type { ObjectInfo } from "../../storage/object-store.ts";
 import { parseDuration } from "../../units.ts";
+import { ProgressMeter } from "../engine/progress.ts";
 import { readCommit } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { intendedKeys, withIntent } from "../log/intents.ts";
@@ -14,6 +15,8 @@ import { checkWritable } from "../protocol/features.ts";
 import { CHANGE_FOLDER, decodePath, locationOf } from "../protocol/paths.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { type CommitOptions, type Transacted, transact } from "../transaction/transact.ts";
+
+const DELETED_PER_REPORT = 10_000;
 
 export interface VacuumOptions extends CommitOptions {
   /** How long removed files are kept, as in `7d`. @default the table's `delta.deletedFileRetentionDuration`, or 7 days */
@@ -57,7 +60,12 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
     await withIntent(log.store, "delete", keysOf(doomed), async () => {
       const kept = await intendedKeys(log.store, "keep");
       [snapshot, doomed] = await unneeded(doomed.filter(({ key }) => !kept.has(key)));
-      await log.store.delete(keysOf(doomed));
+      const progress = new ProgressMeter(options.onProgress);
+      for (let at = 0; at < doomed.length; at += DELETED_PER_REPORT) {
+        const keys = keysOf(doomed.slice(at, at + DELETED_PER_REPORT));
+        await log.store.delete(keys);
+        progress.add({ filesDeleted: keys.length });
+      }
     });
   const files = keysOf(doomed);
   const metrics = { numDeletedFiles: files.length, sizeOfDataToDelete: totalSize(doomed) };

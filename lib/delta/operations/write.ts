@@ -16,6 +16,7 @@ import type { Workspace } from "../data/workspace.ts";
 import { writeDataFiles } from "../data/write-files.ts";
 import type { Relation } from "../engine/relation.ts";
 import { brokenRule, type Rule } from "../engine/rules.ts";
+import type { ParamsOption } from "../expression/params.ts";
 import type { Sql } from "../expression/statement.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -32,7 +33,7 @@ import { definitionForWrite, type SchemaOptions } from "./write-definition.ts";
 const WRITE_MODES = ["error", "ignore", "append", "overwrite", "overwrite-partitions"] as const;
 export type WriteMode = (typeof WRITE_MODES)[number];
 
-export interface WriteOptions extends OperationOptions, SchemaOptions {
+export interface WriteOptions extends OperationOptions, SchemaOptions, ParamsOption {
   /** What to do if the table exists. `overwrite-partitions` replaces those that the rows fall in. @default "error" */
   readonly mode?: WriteMode;
   /** With `overwrite`, replaces only the rows for which this is true. Every new row must satisfy it. */
@@ -60,7 +61,7 @@ export async function write(log: DeltaLog, source: RowPlan, options: WriteOption
     async (work, snapshot, open) => {
       if (snapshot && mode === "ignore") return undefined;
       if (snapshot && mode === "error") throw tableExists(log);
-      const rows = await open();
+      const rows = await open(options.schemaMode === "overwrite" ? undefined : snapshot?.definition.schema);
       return planWrite(work, snapshot, definitionForWrite(snapshot?.definition, rows, options), rows, {
         mode,
         replace,

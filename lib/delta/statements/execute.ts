@@ -1,5 +1,6 @@
 import { gather } from "../data/read-files.ts";
 import type { Workspace } from "../data/workspace.ts";
+import { bindParams, type ParamsOption } from "../expression/params.ts";
 import { parseStatement } from "../expression/statement.ts";
 import { type HistoryEntry, history } from "../log/history.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -26,7 +27,7 @@ export type StatementResult =
   | { readonly kind: "history"; readonly history: readonly HistoryEntry[] }
   | { readonly kind: "detail"; readonly detail: TableDetail };
 
-export interface StatementOptions extends OperationOptions {
+export interface StatementOptions extends OperationOptions, ParamsOption {
   /** Lets VACUUM retain less than the table's retention. @default false */
   readonly force?: boolean;
 }
@@ -36,7 +37,7 @@ export async function execute(
   resolve: TableResolver,
   options: StatementOptions,
 ): Promise<StatementResult> {
-  const statement = parseStatement(text);
+  const statement = parseStatement(bindParams(text, options.params));
   const log = await resolve(statement.table);
   const done = (result: CommitResult): StatementResult => ({ kind: "commit", ...resultOf(result) });
   const change = async (plan: (work: Workspace, snapshot: Snapshot) => Promise<Change>): Promise<StatementResult> =>

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AlluviumError } from "../../errors.ts";
 import { parseDuration } from "../../units.ts";
+import type { ProgressOption } from "../engine/progress.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type Action, serializeActions } from "../protocol/actions.ts";
@@ -22,7 +23,7 @@ export interface AppTransaction {
   readonly version: number | bigint;
 }
 
-export interface CommitOptions {
+export interface CommitOptions extends ProgressOption {
   /** Makes the write idempotent: it is skipped once the table has this version, or a later one, for `appId`. */
   readonly transaction?: AppTransaction;
   /** Shown in the table's history. */

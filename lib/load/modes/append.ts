@@ -1,5 +1,5 @@
 import { Relation } from "../../delta/engine/relation.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
 import { planWrite, type WriteRequest } from "../../delta/operations/write.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { ownColumns } from "../engine/source-columns.ts";

@@ -2,9 +2,9 @@
 
 import type { Relation } from "../../delta/engine/relation.ts";
 import { column, not } from "../../delta/expression/ast.ts";
+import { parseAssignments, sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
-import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";

@@ -1,7 +1,7 @@
 import type { Relation } from "../../delta/engine/relation.ts";
 import { and, column, literal, not } from "../../delta/expression/ast.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
 import { withSourceTimes } from "../engine/log-positions.ts";
 import { deleteColumn, ownColumns } from "../engine/source-columns.ts";
 import { countEvents, timelineColumns, withNextSequence } from "../engine/timeline.ts";

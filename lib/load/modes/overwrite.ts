@@ -1,7 +1,7 @@
 import { highestPerKey } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { column, compare, isNull, literal } from "../../delta/expression/ast.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
 import { countByFile, sourceColumns } from "../engine/source-columns.ts";
 import { writeRows } from "./append.ts";
 import type { Applied, Load, Mode } from "./mode.ts";

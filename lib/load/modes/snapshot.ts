@@ -4,8 +4,8 @@ import { defaultOf, generationOf } from "../../delta/data/constraints.ts";
 import { isIdentity } from "../../delta/data/new-rows.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { call, column, compare, isNull, literal, not } from "../../delta/expression/ast.ts";
+import { parseAssignments, sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
-import { parseAssignments, sqlOf } from "../../delta/operations/update.ts";
 import { findField, typeName } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import {

@@ -4,9 +4,9 @@ import { readStaged, rowCountOf, type StagedRows, stageRows } from "../../delta/
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
 import { planWrite } from "../../delta/operations/write.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { asStored, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";

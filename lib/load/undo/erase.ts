@@ -4,6 +4,7 @@ import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
 import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { call, column, inList, literal, not } from "../../delta/expression/ast.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
 import { planDelete } from "../../delta/operations/delete.ts";
 import {
   checkTags,
@@ -15,7 +16,6 @@ import {
 import type { RowMatcher } from "../../delta/operations/erase/find.ts";
 import { keysUnder } from "../../delta/operations/erase/purge.ts";
 import { operate } from "../../delta/operations/operate.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
 import { field } from "../../delta/protocol/types.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { nameKey } from "../schema/names.ts";

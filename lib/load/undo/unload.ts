@@ -1,5 +1,5 @@
+import { sqlOf } from "../../delta/operations/condition.ts";
 import { planDelete } from "../../delta/operations/delete.ts";
-import { sqlOf } from "../../delta/operations/update.ts";
 import { withdrawal } from "../side-tables/quarantine.ts";
 import { isOfKeys } from "../table/lineage.ts";
 import { type CorrectionRequest, commitCorrection } from "./correct.ts";

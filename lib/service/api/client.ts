@@ -17,7 +17,11 @@ export type Send = (url: URL, request: RequestInit) => Promise<Response>;
 const LONGEST_POLL_MS = 2000;
 
 /** Calls the HTTP API, and throws its refusals as they were thrown there. It also runs in the console's page. */
-export function apiClient(baseUrl: string, send: Send = (url, request) => fetch(url, request)): ApiClient {
+export function apiClient(
+  baseUrl: string,
+  send: Send = (url, request) => fetch(url, request),
+  parse: (text: string) => unknown = JSON.parse,
+): ApiClient {
   return async (route, { query = {}, body, ...parameters } = {}) => {
     const [method, template = ""] = route.split(" ");
     const path = template.replace(/\{(table|id)\}/, (_, name: "table" | "id") =>
@@ -35,14 +39,17 @@ export function apiClient(baseUrl: string, send: Send = (url, request) => fetch(
       const message = `The service at ${baseUrl} did not answer: ${messageOf(cause.cause ?? cause)}. Try again.`;
       throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
     });
-    const reply = await response.json().catch(() => undefined);
-    if (response.ok && reply) return reply;
+    const reply = (await response
+      .text()
+      .then(parse)
+      .catch(() => undefined)) as (ProblemDetails & { message?: string }) | undefined;
+    if (response.ok && reply) return reply as never;
     if (!reply?.code) {
       // API Gateway answers by itself when it refuses a caller.
       const message = `${baseUrl} answered ${response.status} ${reply?.message ?? ""}. Check the address, and that your role has a grant for this.`;
       throw new AlluviumError(response.status === 403 ? "FORBIDDEN" : "STORAGE_FAILED", message);
     }
-    const { code, detail, retryable } = reply as ProblemDetails;
+    const { code, detail, retryable } = reply;
     throw new AlluviumError(code as ErrorCode, detail, { retryable });
   };
 }

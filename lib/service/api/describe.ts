@@ -1,6 +1,9 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
+import { modeNameOf } from "../../load/terms.ts";
 import type { Service } from "../service.ts";
-import { withTable } from "../tables.ts";
+import { sourcesOf } from "../settings/dependencies.ts";
+import { settingsOf } from "../settings/index.ts";
+import { tableNames, withTable } from "../tables.ts";
 import { backlogOf, cursorsOf } from "./backlog.ts";
 import type { ResponseOf } from "./routes.ts";
 
@@ -10,12 +13,15 @@ type TableDescription = ResponseOf<"GET /tables/{table}">;
 export async function describeTable(service: Service, name: string, signal: AbortSignal): Promise<TableDescription> {
   const cursors = await cursorsOf(service, name);
   const backlog = await backlogOf(service, name, cursors);
+  const own = settingsOf(service.settings, name);
+  const sources = sourcesOf(own, own.query ? await tableNames(service) : []);
+  const common = { name, mode: modeNameOf(own), sources, backlog };
   try {
     const detail = await withTable(service, name, { signal }, (table) => table.detail());
     const { id, location, version, lastModified, partitionColumns, clusteringColumns, properties } = detail;
     const { minReaderVersion, minWriterVersion, tableFeatures } = detail;
     return {
-      name,
+      ...common,
       id,
       location,
       version,
@@ -29,13 +35,12 @@ export async function describeTable(service: Service, name: string, signal: Abor
       files: detail.numFiles,
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
-      backlog,
     };
   } catch (error) {
     if (!(error instanceof AlluviumError) || error.retryable) throw error;
     const { code, message } = error;
-    if (!hasCode(error, "TABLE_NOT_FOUND")) return { name, version: null, error: { code, message }, backlog };
-    if (cursors.length > 0 || Object.hasOwn(service.settings.tables, name)) return { name, version: null, backlog };
+    if (!hasCode(error, "TABLE_NOT_FOUND")) return { ...common, version: null, error: { code, message } };
+    if (cursors.length > 0 || Object.hasOwn(service.settings.tables, name)) return { ...common, version: null };
     throw error;
   }
 }

@@ -5,8 +5,9 @@ import { isTableName, TABLE_NAME_RULE } from "../settings/table-name.ts";
 import { traced } from "../tracing.ts";
 import { validate } from "../validation.ts";
 import { ENDPOINTS } from "./endpoints.ts";
+import { MAX_BODY_BYTES } from "./limits.ts";
 import { type ApiResponse, jsonResponse, problemResponse } from "./problem.ts";
-import { MAX_BODY_BYTES, ROW_MEDIA_TYPES, routeList } from "./routes.ts";
+import { ROW_MEDIA_TYPES, routeList } from "./routes.ts";
 
 type Fields = Readonly<Record<string, string | undefined>>;
 

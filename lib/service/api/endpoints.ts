@@ -3,7 +3,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { followLog } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/post.ts";
-import { findFiles, reportOf } from "../inbox/reports.ts";
+import { reportOf, searchFiles } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
 import { findUnmatched, routesOf } from "../inbox/routes.ts";
 import { resumeTable } from "../ingest/resume.ts";
@@ -11,15 +11,18 @@ import { submitCorrection, submitErase } from "../jobs/corrections.ts";
 import { exportedFiles, submitExport } from "../jobs/export.ts";
 import { findJob, type Job } from "../jobs/job.ts";
 import { submitOperation } from "../jobs/operation.ts";
+import { submitQuery } from "../jobs/query.ts";
 import { mayBeMarker } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { tableNames, withTable } from "../tables.ts";
 import { reportsWithProblems } from "./backlog.ts";
+import { withParamsBound } from "./bind-params.ts";
 import { describeTable } from "./describe.ts";
 import { openApiDocument } from "./openapi.ts";
 import { previewBytes } from "./preview.ts";
 import type { ResponseOf, ROUTES, RouteKey } from "./routes.ts";
+import { firstChanges, pageOfQuarantine, pageOfRows } from "./rows.ts";
 
 type Contract<K extends RouteKey> = (typeof ROUTES)[K];
 
@@ -60,6 +63,14 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     return { commits: commits.slice(0, limit), next: commits[limit] && String(commits[limit - 1]?.version) };
   },
 
+  "GET /tables/{table}/rows": (service, { table, query, signal }) =>
+    pageOfRows(service, service.lake.log(table), query, signal),
+
+  "GET /tables/{table}/quarantine": (service, { table, query, signal }) =>
+    pageOfQuarantine(service, table, query, signal),
+
+  "GET /tables/{table}/changes": (service, { table, query, signal }) => firstChanges(service, table, query, signal),
+
   "GET /tables/{table}/tags": async (service, { table, signal }) => ({
     tags: await withTable(service, table, { signal }, (opened) => opened.tags()),
   }),
@@ -69,7 +80,7 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     const notes = await followLog(service, table, { mostCommits: COMMITS_FOLLOWED }).catch((error: unknown) =>
       error instanceof AlluviumError ? undefined : Promise.reject(error),
     );
-    const { files, next } = await findFiles(service.records, table, query, notes?.restores);
+    const { files, next } = await searchFiles(service.records, table, query, notes?.restores);
     return { files: await reportsWithProblems(service, table, files), next };
   },
 
@@ -84,14 +95,19 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   },
 
   "POST /tables/{table}/rows": async (service, { table, query, body }) =>
-    reportOf(await landRows(service, table, { ...body, awaitNotification: query.awaitNotification })),
+    reportOf(await landRows(service, table, { ...body, name: query.name, awaitNotification: query.awaitNotification })),
 
   "POST /tables/{table}/preview": (service, { table, query: { name, limit }, body: { bytes, extension }, signal }) =>
     previewBytes(service, table, { key: name ?? `posted.${extension}`, bytes, limit }, signal),
 
-  "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, body),
+  "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, withParamsBound(body)),
 
-  "POST /tables/{table}/operations": (service, { table, body }) => idOf(submitOperation(service, table, body)),
+  "POST /tables/{table}/queries": (service, { table, body, signal }) => idOf(submitQuery(service, body, signal, table)),
+
+  "POST /queries": (service, { body, signal }) => idOf(submitQuery(service, body, signal)),
+
+  "POST /tables/{table}/operations": (service, { table, body }) =>
+    idOf(submitOperation(service, table, withParamsBound(body))),
 
   "POST /tables/{table}/files/replay": (service, { table, body }) =>
     idOf(submitCorrection(service, table, { type: "replay", ...body })),
@@ -102,7 +118,10 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   "POST /tables/{table}/rebuilds": (service, { table, body }) =>
     idOf(submitCorrection(service, table, { type: "rebuild", ...body })),
 
-  "POST /tables/{table}/erasures": (service, { table, body }) => idOf(submitErase(service, table, body)),
+  "POST /tables/{table}/erasures": (service, { table, body }) =>
+    idOf(submitErase(service, table, withParamsBound(body))),
+
+  "GET /landing": async ({ landing, settingsProblem = null }) => ({ location: landing.location, settingsProblem }),
 
   "GET /landing/route": async (service, { query: { key } }) => {
     const [{ tables = [], reason = null } = {}] = await routesOf(service, [key]);

@@ -19,12 +19,25 @@ export interface ApiResponse {
   readonly body: string;
 }
 
+/** JSON that goes into a reply as it is, so that its numbers keep every digit. */
+export class JsonText {
+  constructor(readonly text: string) {}
+}
+
+function toJson(value: unknown): string {
+  if (value instanceof JsonText) return value.text;
+  const members = Object.entries(value ?? {}).filter(([, member]) => member !== undefined);
+  if (members.some(([, member]) => member instanceof JsonText))
+    return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${toJson(member)}`).join()}}`;
+  // As text, because a JSON reader would round it.
+  return JSON.stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part));
+}
+
 export function jsonResponse(statusCode: number, value: unknown, type = "application/json"): ApiResponse {
   return {
     statusCode,
     headers: { "content-type": type, "cache-control": "no-store", "x-content-type-options": "nosniff" },
-    // As text, because a JSON reader would round it.
-    body: JSON.stringify(value, (_, part) => (typeof part === "bigint" ? String(part) : part)),
+    body: toJson(value),
   };
 }
 

@@ -6,13 +6,11 @@ import {
   eraseRequestSchema,
   exportRequestSchema,
   operationRequestSchema,
+  queryRequestSchema,
   rebuildRequestSchema,
   replayRequestSchema,
   unloadRequestSchema,
 } from "../jobs/requests.ts";
-
-/** Binary bodies grow by a third on their way into a Lambda, which takes 6 MB. */
-export const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 /** The bodies that can be landed as rows, and the extension that each is landed under. */
 export const ROW_MEDIA_TYPES: ReadonlyMap<string, string> = new Map([
@@ -58,9 +56,39 @@ const filesSchema = z.object({ files: z.array(fileReportSchema), next });
 
 const startsJob = { status: 202, response: z.object({ id: z.string() }) } as const;
 
+const version = z.coerce.number().int().min(0);
+const rowsQuerySchema = z.strictObject({
+  version: version.optional().describe("The latest by default."),
+  where: z.string().min(1).max(8000).optional().describe("A Spark SQL condition."),
+  params: z.string().max(8000).optional().describe("A JSON object, with a value for each :name in the condition."),
+  columns: z.string().min(1).max(8000).optional().describe("Names, with commas between."),
+  ...paging(1000),
+  next: z
+    .string()
+    .regex(/^\d{1,15}(\.\d{1,15}){2}$/, "Give the next of the page before.")
+    .optional()
+    .describe("From the page before, with the same where."),
+});
+export type RowsQuery = z.infer<typeof rowsQuerySchema>;
+const rowsSchema = z.object({
+  columns: z.array(z.object({ name: z.string(), type: z.string() })),
+  rows: z.array(z.record(z.string(), z.unknown())).describe("As in a JSON Lines export. Numbers have every digit."),
+});
+const pageOfRows = {
+  access: "read",
+  query: rowsQuerySchema,
+  status: 200,
+  response: rowsSchema.extend({
+    version: z.int().nullable(),
+    next: next.describe("A page may be short before the last."),
+  }),
+} as const;
+
 const tableSchema = z.object({
   name: z.string(),
   version: z.int().nullable().describe("Null until the first load."),
+  mode: z.string().describe("How landed files are applied."),
+  sources: names.describe("The tables that it is computed from."),
   id: z.string().optional(),
   location: z.string().optional(),
   lastModified: z.iso.datetime().optional(),
@@ -83,6 +111,7 @@ const tableSchema = z.object({
   error: problemSchema.optional().describe("Why the table cannot be described."),
   backlog: z.object({
     files: z.int().describe("Waiting to load, counted up to 1,000."),
+    rejected: z.int().describe("Rejected files that no newer version replaces, among the last 20 rejected."),
     oldest: z.iso.datetime().nullable(),
     problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
     lastLoadedAt: z.iso.datetime().nullable(),
@@ -154,6 +183,20 @@ export const ROUTES = {
       next,
     }),
   },
+  "GET /tables/{table}/rows": { summary: "Read a page of rows", ...pageOfRows },
+  // These are lines as they landed, with the columns that the table leaves out, so reading the table is not enough.
+  "GET /tables/{table}/quarantine": {
+    summary: "Read a page of the rows that were set aside",
+    ...pageOfRows,
+    access: "write",
+  },
+  "GET /tables/{table}/changes": {
+    summary: "Show the first rows that one commit changed",
+    access: "read",
+    query: z.strictObject({ version, limit: paging(1000).limit }),
+    status: 200,
+    response: rowsSchema.extend({ isCut: z.boolean().describe("Whether there are more, which an export gives.") }),
+  },
   "GET /tables/{table}/tags": {
     summary: "List the named versions",
     access: "read",
@@ -165,7 +208,12 @@ export const ROUTES = {
   "GET /tables/{table}/files": {
     summary: "List reports of landed files, newest first",
     access: "read",
-    query: z.strictObject({ state: z.enum(FILE_STATES).optional(), key, ...paging(500) }),
+    query: z.strictObject({
+      state: z.enum(FILE_STATES).optional(),
+      key,
+      search: z.string().min(1).max(1024).optional().describe("Text that the key holds, in any letter case."),
+      ...paging(500),
+    }),
     status: 200,
     response: filesSchema,
   },
@@ -186,6 +234,11 @@ export const ROUTES = {
     summary: "Land the body as a file",
     access: "write",
     query: z.looseObject({
+      name: z
+        .string()
+        .regex(/^[^/\\\p{Cc}]{1,50}$|^[ -.0-[\]-~]{1,200}$/u, "Give a short file name, with no folder.")
+        .optional()
+        .describe("A file name, which ends the landed key."),
       awaitNotification: z
         .stringbool()
         .optional()
@@ -219,6 +272,13 @@ export const ROUTES = {
     status: 202,
     response: z.object({ id: z.string(), version: z.int() }),
   },
+  "POST /tables/{table}/queries": {
+    summary: "Run a SELECT over this table alone",
+    access: "read",
+    body: queryRequestSchema,
+    ...startsJob,
+  },
+  "POST /queries": { summary: "Run a SELECT over any tables", access: "all", body: queryRequestSchema, ...startsJob },
   "POST /tables/{table}/operations": {
     summary: "Start an operation",
     access: "write",
@@ -249,6 +309,15 @@ export const ROUTES = {
     body: eraseRequestSchema,
     ...startsJob,
   },
+  "GET /landing": {
+    summary: "Show where files land, and whether the settings can be read",
+    access: "all",
+    status: 200,
+    response: z.object({
+      location: z.string(),
+      settingsProblem: z.string().nullable().describe("Under dev, why the settings' file is not valid now."),
+    }),
+  },
   "GET /landing/route": {
     summary: "Show which tables a key would feed",
     access: "all",
@@ -275,7 +344,7 @@ export const ROUTES = {
     }),
   },
   "GET /jobs/{id}": {
-    summary: "Show an export or operation",
+    summary: "Show an export, a query or an operation",
     access: "job",
     query: z.strictObject({ ...paging(500), next: position }),
     status: 200,

@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { AlluviumError } from "../../errors.ts";
+import { routeOf } from "../landing/routing.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { type FileRecord, newRecord, shortHash } from "./files.ts";
@@ -10,6 +11,8 @@ const IDEMPOTENCY_KEPT_SECONDS = 7 * 86_400;
 export interface PostedRows {
   readonly bytes: Uint8Array;
   readonly extension: string;
+  /** Kept at the end of the key, in place of `extension`. */
+  readonly name?: string;
   readonly idempotencyKey?: string;
   readonly awaitNotification?: boolean;
 }
@@ -17,14 +20,17 @@ export interface PostedRows {
 /** Lands a request's body as a file. A repeat under the same idempotency key finds the same file. */
 export async function landRows(service: Service, table: string, rows: PostedRows): Promise<FileRecord> {
   const name = rows.idempotencyKey === undefined ? randomUUID() : await nameOfRequest(service, table, rows);
-  const object = await service.landing.create(`${table}/posted/${name}.${rows.extension}`, rows.bytes);
+  const key = `${table}/posted/${name}${rows.name ? `~${rows.name}` : `.${rows.extension}`}`;
+  if (rows.name && !routeOf(service.settings, key).tables.includes(table))
+    throw new AlluviumError("INVALID_ARGUMENT", `${rows.name} is named like an unfinished file. Give another name.`);
+  const object = await service.landing.create(key, rows.bytes);
   if (rows.awaitNotification) return newRecord(object, table);
   return (await registerObjects(service, [object])).find((record) => record.table === table) as FileRecord;
 }
 
 async function nameOfRequest(service: Service, table: string, rows: PostedRows): Promise<string> {
-  const { bytes, extension, idempotencyKey = "" } = rows;
-  const name = shortHash(idempotencyKey, extension, createHash("sha256").update(bytes).digest("hex"));
+  const { bytes, idempotencyKey = "" } = rows;
+  const name = shortHash(idempotencyKey, rows.name ?? rows.extension, createHash("sha256").update(bytes).digest("hex"));
   const address: Address<{ name: string }> = {
     pk: `request#${shortHash(table, idempotencyKey)}`,
     sk: "request",

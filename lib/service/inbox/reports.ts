@@ -24,6 +24,7 @@ export const fileReportSchema = z.object({
   }),
   reason: z.string().nullable(),
   notes: z.array(z.string()).readonly().describe("What loaded, but may surprise."),
+  hasNewerVersion: z.boolean().optional().describe("Of a rejected file in a list. If true, it is not retried."),
   bytes: z.int(),
   landedAt: z.iso.datetime(),
 });
@@ -93,4 +94,30 @@ export async function findFiles(
       .filter(isWanted),
     next: found.length > limit ? found[limit - 1]?.[0] : undefined,
   };
+}
+
+const [SEARCHED_PER_STEP, SEARCH_STEPS] = [500, 10];
+
+/** `findFiles`, narrowed to keys that hold some text. It looks at 5,000 files a call, so a page may be short before the last. */
+export async function searchFiles(
+  records: RecordTable,
+  table: string,
+  { search, ...query }: FileQuery & { readonly search?: string },
+  restores?: readonly Restore[],
+): ReturnType<typeof findFiles> {
+  if (search === undefined) return findFiles(records, table, query, restores);
+  const found: FileRecord[] = [];
+  let { next } = query;
+  for (let step = 0; step < SEARCH_STEPS && found.length <= query.limit; step++) {
+    const page = await findFiles(records, table, { ...query, limit: SEARCHED_PER_STEP, next }, restores);
+    found.push(...page.files.filter(({ key }) => key.toLowerCase().includes(search.toLowerCase())));
+    next = page.next;
+    if (!next) break;
+  }
+  const files = found.slice(0, query.limit);
+  return { files, next: found.length > files.length ? placeOf(files.at(-1) as FileRecord) : next };
+}
+
+export async function hasNewerVersion(records: RecordTable, file: FileRecord): Promise<boolean> {
+  return (await versionsOfKey(records, file)).some((other) => placeOf(other) > placeOf(file));
 }

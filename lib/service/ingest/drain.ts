@@ -37,6 +37,8 @@ const ATTEMPTS_BEFORE_REJECTING = 5;
 
 /** Loads a table's pending files, batch by batch, until none is left or time is short. Any number may run at once. */
 export async function drainTable(service: Service, table: string, deadline: Deadline): Promise<void> {
+  // Its settings may be the ones that cannot be read, and a first load fixes a table's mode. The sweep wakes it again.
+  if (service.settingsProblem && !(await service.lake.log(table).latest())) return;
   const [main, large] = lanesOf(table);
   // The large lane only starts and ends jobs. It comes first too, since the main lane may use up the time.
   await drainLane(service, large, deadline).catch((error: unknown) =>

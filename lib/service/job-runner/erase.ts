@@ -21,7 +21,7 @@ import { loadLimitsOf } from "../ingest/limits.ts";
 import { loadSettingsOf } from "../ingest/load-settings.ts";
 import { refreshDerived } from "../ingest/refresh.ts";
 import { holdsOn } from "../jobs/holds.ts";
-import { ERASES_FOLDER, EXPORTS_FOLDER, type Job, type JobResult, TASKS_FOLDER } from "../jobs/job.ts";
+import { ERASES_FOLDER, EXPORTS_FOLDER, type Job, type JobResult, TASKS_FOLDER, WHOLE_LAKE } from "../jobs/job.ts";
 import { MAX_LISTED_FILES, type Receipt, receiptNotes } from "../jobs/receipt.ts";
 import type { EraseRequest, StoredErase } from "../jobs/requests.ts";
 import { readDocument } from "../records/documents.ts";
@@ -117,10 +117,13 @@ async function checkNotHeld(service: Service, table: string): Promise<void> {
     );
 }
 
-/** An export cannot be told from one that lacks the rows without reading it, so all go. Returns how many files those had. */
+/** An export or a query's result cannot be told from one that lacks the rows, so all go. Returns how many files those had. */
 async function deleteWorkFiles({ work }: Service, tables: readonly string[], dryRun: boolean): Promise<number> {
   const keys: string[] = [];
-  for (const folder of tables.flatMap((table) => [`${EXPORTS_FOLDER}${table}/`, `${TASKS_FOLDER}${table}/`]))
+  for (const folder of [...tables, WHOLE_LAKE].flatMap((table) => [
+    `${EXPORTS_FOLDER}${table}/`,
+    `${TASKS_FOLDER}${table}/`,
+  ]))
     for await (const { key } of work.list(folder)) keys.push(key);
   if (!dryRun) await work.delete(keys);
   return keys.filter((key) => key.startsWith(EXPORTS_FOLDER)).length;

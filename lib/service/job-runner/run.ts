@@ -4,6 +4,7 @@ import { startWorkflow, storePlan } from "../jobs/distribute.ts";
 import { type Ending, endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, isUnfinished, type Job, type JobResult, narrowing } from "../jobs/job.ts";
 import { type InProcessRequest, runOperation } from "../jobs/operation.ts";
+import { runQuery } from "../jobs/query.ts";
 import { type OneRoundJob, runInProcess } from "../jobs/split.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
@@ -42,6 +43,7 @@ async function attempt(service: Service, job: Job, deadline: Deadline): Promise<
 async function perform(service: Service, job: Job, deadline: Deadline): Promise<JobResult | undefined> {
   const { workflow } = service;
   if (job.request.type === "erase") return runErase(service, job, job.request, deadline);
+  if (job.request.type === "query") return runQuery(service, job.table, job.request, deadline.signal);
   const work = splitJobOf(service, job, deadline.signal);
   if (!work) return runOperation(service, job, job.request as InProcessRequest, deadline);
   if (workflow && job.workflow) {

@@ -14,7 +14,7 @@ export async function endJob(service: Service, { id, table, request }: Job, endi
   service.observe({ kind: "job", table, id, state: ending.state });
   // After a restore, the table's followers must go back with it.
   if (request.type === "load" || request.type === "restore") await service.queues.wake(table);
-  if (request.type !== "load" && request.type !== "export") await publishTable(service, table);
+  if (!["load", "export", "query"].includes(request.type)) await publishTable(service, table);
 }
 
 export function isPassing(error: unknown): boolean {

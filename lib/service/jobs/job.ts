@@ -9,6 +9,8 @@ export const JOB_STATES = ["queued", "running", "succeeded", "failed"] as const;
 /** Jobs and their exported files are kept this long. */
 export const JOB_RETENTION_DAYS = 7;
 export const EXPORTS_FOLDER = "exports/";
+/** Stands for the table of a query over the whole lake. No table can have this name, so no one table's grant covers it. */
+export const WHOLE_LAKE = "_lake";
 /** Holds the tasks and results of large jobs. */
 export const TASKS_FOLDER = "tasks/";
 /** Holds the condition of each erase that has yet to end. The rule that expires tasks covers it. */
@@ -98,10 +100,10 @@ export async function submitJob(service: Service, table: string, request: JobReq
 }
 
 export async function createJob(service: Service, table: string, request: JobRequest): Promise<Job> {
-  const isExport = request.type === "export";
+  const isRead = request.type === "export" || request.type === "query";
   const isUndo = ["rebuild", "unload", "erase"].includes(request.type);
-  const id = jobIdPrefix(table, isExport ? "export" : isUndo ? "undo" : "operation") + randomUUID();
-  const version = isExport ? request.version : undefined;
+  const id = jobIdPrefix(table, isRead ? "export" : isUndo ? "undo" : "operation") + randomUUID();
+  const version = request.type === "export" ? request.version : undefined;
   const job: Job = { id, table, request, version, state: "queued", createdAt: service.now(), attempts: 0 };
   await service.records.create(jobAddress(id), job);
   return job;

@@ -10,6 +10,22 @@ const tag = z.string().regex(TAG_NAME, "Use up to 100 letters, digits, _, . and 
 const force = z.boolean().optional();
 const columns = z.array(z.string().min(1)).min(1);
 
+const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
+const params = z
+  .record(z.string(), z.union([scalar, z.array(scalar)]))
+  .optional()
+  .describe("A value for each :name in the SQL.");
+const format = z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet");
+const guardFormulas = z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula.");
+
+export const queryRequestSchema = z.strictObject({
+  sql: sql.describe("One SELECT in DuckDB's dialect, over tables by name."),
+  params,
+  limit: z.int().min(0).optional().describe("At most this many rows."),
+  format,
+  guardFormulas,
+});
+
 export const exportRequestSchema = z
   .strictObject({
     version: version.optional().describe("The latest by default."),
@@ -17,15 +33,16 @@ export const exportRequestSchema = z
     tag: tag.optional(),
     columns: columns.optional(),
     where: sql.optional().describe("A Spark SQL condition."),
+    params,
     limit: z.int().min(0).max(100_000).optional().describe("At most this many rows, for a preview."),
     from: version.optional().describe("Exports the changes made from this version on, instead of rows."),
     to: version.optional().describe("The last version whose changes are exported. The latest by default."),
-    format: z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet"),
+    format,
     asLargeJob: z
       .boolean()
       .optional()
       .describe("Runs it through the state machine however small it is, to check that."),
-    guardFormulas: z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula."),
+    guardFormulas,
   })
   .refine((request) => request.version === undefined || !request.timestamp, "Give version or timestamp, not both.")
   .refine(
@@ -44,6 +61,7 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
     type: z.literal("compact"),
     zOrderBy: columns.optional(),
     where: sql.optional().describe("A condition on partition columns."),
+    params,
     targetSize: sizeSchema.optional(),
   }),
   z
@@ -72,11 +90,12 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
       tag: tag.optional(),
     })
     .refine(({ type: _, ...asOf }) => Object.values(asOf).length === 1, "Give either version or timestamp, or a tag."),
-  z.strictObject({ type: z.literal("delete"), where: sql.describe("Write true to delete every row.") }),
+  z.strictObject({ type: z.literal("delete"), where: sql.describe("Write true to delete every row."), params }),
   z.strictObject({
     type: z.literal("update"),
     set: z.record(z.string().min(1), sql).describe("Spark SQL expressions by column."),
     where: sql.optional(),
+    params,
   }),
   z.strictObject({
     type: z.literal("backfill"),
@@ -108,6 +127,7 @@ export const replayRequestSchema = z.strictObject({
 export const eraseRequestSchema = z.union([
   z.strictObject({
     where: sql.describe("A Spark SQL condition. It is kept only while the job runs."),
+    params,
     dryRun: z.boolean().optional(),
     landed: z.boolean().optional().describe("Also deletes the landed files that hold the rows."),
     force: force.describe("Deletes the tags that hold the rows, and goes on even if no row is found."),
@@ -134,6 +154,15 @@ export type PinnedExport = Omit<ExportRequest, "timestamp" | "tag" | "to"> & {
   readonly version: number;
 };
 
+export type QueryRequest = z.infer<typeof queryRequestSchema>;
+
+/** A query whose tables were pinned when it was accepted. It can reach no others. */
+export type PinnedQuery = QueryRequest & {
+  readonly type: "query";
+  readonly tables: readonly { readonly name: string; readonly version: number; readonly tableId: string }[];
+  readonly columns: readonly { readonly name: string; readonly type: string }[];
+};
+
 /** A batch that is too large for the ingest function, by its manifest's key. */
 export interface LoadRequest {
   readonly type: "load";
@@ -149,4 +178,4 @@ export interface StoredErase {
   readonly document: string;
 }
 
-export type JobRequest = OperationRequest | PinnedExport | LoadRequest | CorrectionRequest | StoredErase;
+export type JobRequest = OperationRequest | PinnedExport | PinnedQuery | LoadRequest | CorrectionRequest | StoredErase;

@@ -19,6 +19,8 @@ export interface ListedObject extends LandedObject {
 }
 
 export interface LandingBucket {
+  /** A URL, or a local path. */
+  readonly location: string;
   /**
    * Every version under `prefix`, in order of key, and for each key newest first. A folder leaves out the files that
    * may still be growing, unless `withNewest` is set.

@@ -14,7 +14,7 @@ export interface Route {
   readonly claimedFolder?: string;
 }
 
-const POSTED = /^[^/]+\/posted\/[\da-f-]{32,36}\.[a-z]+$/;
+const POSTED = /^[^/]+\/posted\/[\da-f-]{32,36}(\.[a-z]+|~[^/]+)$/;
 
 export const folderOf = (key: string): string => key.slice(0, key.lastIndexOf("/") + 1);
 

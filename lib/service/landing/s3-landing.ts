@@ -17,6 +17,10 @@ export class S3Landing implements LandingBucket {
     this.#store = new S3Store(clients, `s3://${bucket}`);
   }
 
+  get location(): string {
+    return this.#store.location;
+  }
+
   async *versions(prefix: string, startAfter?: string): AsyncGenerator<ListedObject> {
     let page: Partial<ListObjectVersionsCommandOutput> = { NextKeyMarker: startAfter };
     let deletions = new Map<string | undefined, number[]>();

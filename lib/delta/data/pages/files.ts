@@ -29,7 +29,8 @@ export function openLocalFile(path: string, size: number, name = path): Promise<
 }
 
 /** Reads the store by ranges, unless the file has been fetched already. */
-export function openDataFile({ store, copies }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
+export function openDataFile({ store, copies, engine }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
+  engine.progress.add({ filesRead: 1 });
   const copy = copies.wholeCopyOf(path);
   return copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path));
 }

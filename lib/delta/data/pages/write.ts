@@ -65,6 +65,7 @@ export async function writeGroups(
           yield writer.start();
           while (!next.done && next.value.destination === destination) {
             yield* writer.addGroup(next.value.chunks);
+            engine.progress.add({ rowsWritten: next.value.chunks[0]?.rows ?? 0 });
             next = await built.next();
             if (writer.size >= targetBytes) break;
           }
@@ -73,6 +74,7 @@ export async function writeGroups(
         }
         const stored = putStream(store, key, bytes(), () => engine.newPath()).then(() => {
           const columns = columnSummaries(summarisedLeaves(definition), writer.leaves, writer.summaries);
+          engine.progress.add({ filesWritten: 1 });
           return addOf({ ...file, size: writer.size }, { rows: writer.rows, columns }, options.dataChange);
         });
         stored.catch(whenFailed);

@@ -5,6 +5,7 @@ import { writeDataFiles } from "../../data/write-files.ts";
 import { Engine } from "../../engine/engine.ts";
 import { positionColumns } from "../../engine/scan-files.ts";
 import { childrenOf, columnsOf, type Expression, isDeterministic } from "../../expression/ast.ts";
+import { bindParams, type ParamsOption } from "../../expression/params.ts";
 import { parseExpression } from "../../expression/parse.ts";
 import type { DeltaLog } from "../../log/delta-log.ts";
 import { commitsBack } from "../../log/restores.ts";
@@ -20,7 +21,9 @@ import { barrier, keysUnder, purge } from "./purge.ts";
 /** Present from an erase's first change to its last, so that one which was killed is finished though it finds no row. */
 export const UNFINISHED = `${OWN_FOLDER}/erasing`;
 
-export interface EraseOptions extends Pick<OperationOptions, "engine" | "writer" | "signal"> {
+export interface EraseOptions
+  extends Pick<OperationOptions, "engine" | "writer" | "signal" | "onProgress">,
+    ParamsOption {
   /** A Spark SQL condition. It is stored nowhere. */
   readonly where: string;
   /** Only says what would be done. @default false */
@@ -51,7 +54,7 @@ export function erasingCondition(where: string): Expression {
 
 /** Erases rows from a table that has no side tables. */
 export async function erase(log: DeltaLog, options: EraseOptions): Promise<TableErasure> {
-  const predicate = erasingCondition(options.where);
+  const predicate = erasingCondition(bindParams(options.where, options.params));
   const sideFiles = (await keysUnder(log.store, `${OWN_FOLDER}/`)).filter((key) => key.includes("/_delta_log/"));
   if (sideFiles.length > 0)
     throw new AlluviumError(

@@ -1,11 +1,11 @@
+import type { Params, ParamsOption } from "../../expression/params.ts";
 import type { CommitResult } from "../../transaction/transact.ts";
-import { conditionOf } from "../condition.ts";
+import { conditionOf, parseAssignments, type SetClause } from "../condition.ts";
 import { refuseUnknown } from "../known-options.ts";
-import { parseAssignments, type SetClause } from "../update.ts";
 import type { Clause } from "./bind.ts";
 import type { MergeMetrics } from "./merge.ts";
 
-export interface ClauseOptions {
+export interface ClauseOptions extends ParamsOption {
   /** A Spark SQL condition. Of the clauses of one kind, the first whose condition holds acts. */
   readonly where?: string;
 }
@@ -24,11 +24,15 @@ export class MergeBuilder {
   /** @internal */
   constructor(
     private readonly run: (clauses: readonly Clause[]) => Promise<CommitResult<MergeMetrics>>,
+    private readonly params: Params | undefined,
     private readonly clauses: readonly Clause[] = [],
   ) {}
 
   whenMatchedUpdate(options: SetClauseOptions): MergeBuilder {
-    return this.#with({ when: "matched", action: "update", assignments: parseAssignments(options.set) }, options);
+    return this.#with(
+      { when: "matched", action: "update", assignments: parseAssignments(options.set, this.#paramsOf(options)) },
+      options,
+    );
   }
 
   /** Copies the columns that the source shares with the table. A row that would not change is not rewritten. */
@@ -41,7 +45,10 @@ export class MergeBuilder {
   }
 
   whenNotMatchedInsert(options: SetClauseOptions): MergeBuilder {
-    return this.#with({ when: "notMatched", action: "insert", assignments: parseAssignments(options.set) }, options);
+    return this.#with(
+      { when: "notMatched", action: "insert", assignments: parseAssignments(options.set, this.#paramsOf(options)) },
+      options,
+    );
   }
 
   whenNotMatchedInsertAll(options: AllClauseOptions = {}): MergeBuilder {
@@ -50,7 +57,11 @@ export class MergeBuilder {
 
   whenNotMatchedBySourceUpdate(options: SetClauseOptions): MergeBuilder {
     return this.#with(
-      { when: "notMatchedBySource", action: "update", assignments: parseAssignments(options.set) },
+      {
+        when: "notMatchedBySource",
+        action: "update",
+        assignments: parseAssignments(options.set, this.#paramsOf(options)),
+      },
       options,
     );
   }
@@ -65,7 +76,13 @@ export class MergeBuilder {
 
   #with(clause: Clause, options: ClauseOptions): MergeBuilder {
     const own = clause.action === "delete" ? [] : [clause.assignments === "all" ? "except" : "set"];
-    refuseUnknown(options, ["where", ...own]);
-    return new MergeBuilder(this.run, [...this.clauses, { ...clause, condition: conditionOf(options) }]);
+    refuseUnknown(options, ["where", "params", ...own]);
+    const condition = conditionOf({ where: options.where, params: this.#paramsOf(options) });
+    return new MergeBuilder(this.run, this.params, [...this.clauses, { ...clause, condition }]);
+  }
+
+  /** A clause has its own, and those of the merge. */
+  #paramsOf({ params }: ClauseOptions): Params | undefined {
+    return (params ?? this.params) && { ...this.params, ...params };
   }
 }

@@ -1,4 +1,6 @@
-import type { Handlers } from "../lib/service/handlers.ts";
+/** What each Lambda does. The local service runs these too, with none of the runtime that wraps them on AWS. */
+
+import type { Handlers } from "../../lib/service/handlers.ts";
 import { api } from "./api.ts";
 import { ingest } from "./ingest.ts";
 import { job } from "./job.ts";

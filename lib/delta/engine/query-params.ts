@@ -1,0 +1,30 @@
+/** Parameters of a query in DuckDB's dialect. Values go in as the engine's variables, and never into the query's text. */
+
+import { literalOf, type Params, paramNamed } from "../expression/params.ts";
+import { parseExpression } from "../expression/parse.ts";
+import type { Engine } from "./engine.ts";
+import { translate } from "./spark/translate.ts";
+import { identifier, text } from "./sql-text.ts";
+
+const NOT_CODE = String.raw`'[^']*'|"[^"]*"|--.*|/\*[\s\S]*?(?:\*/|$)|\$\$[\s\S]*?(?:\$\$|$)|::`;
+/** After a name or a bracket, a colon belongs to a struct, a slice or an alias. */
+const MARKER = new RegExp(String.raw`${NOT_CODE}|\bin\s*\(\s*:(\w+)\s*\)|(?<![\w'")\]]):([a-z_]\w*)`, "gi");
+
+/** The query, with each `:name` as a variable that is set. */
+export async function withVariables(engine: Engine, query: string, params: Params | undefined): Promise<string> {
+  if (params === undefined) return query;
+  const variables = new Map<string, string>();
+  const bound = query.replace(MARKER, (all, inList?: string, alone?: string) => {
+    const name = inList ?? alone;
+    if (name === undefined) return all;
+    if (!variables.has(name)) variables.set(name, engine.newName());
+    const variable = `getvariable(${text(variables.get(name) as string)})`;
+    if (inList === undefined) return variable;
+    return Array.isArray(paramNamed(params, name)) ? `IN ${variable}` : `IN (${variable})`;
+  });
+  for (const [name, variable] of variables) {
+    const { sql } = translate(parseExpression(literalOf(paramNamed(params, name), name)), []);
+    await engine.run(`SET VARIABLE ${identifier(variable)} = ${sql}`);
+  }
+  return bound;
+}

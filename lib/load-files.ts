@@ -1,0 +1,50 @@
+/** The library's way into the loader. It checks settings as alluvium.yaml is checked. */
+
+import { AlluviumError } from "./errors.ts";
+import { type LoadFilesResult, type LoadPathsOptions, loadPaths } from "./load/load-paths.ts";
+import type { TableSettings } from "./service/settings/index.ts";
+
+/** The settings that only mean something where a service watches a bucket. */
+const SERVICE_SETTINGS = [
+  "source",
+  "ignore",
+  "delivery",
+  "onReplace",
+  "onDelete",
+  "minCommitInterval",
+  "freshness",
+  "from",
+  "query",
+] as const;
+
+export interface LoadFilesOptions extends Omit<TableSettings, (typeof SERVICE_SETTINGS)[number]>, LoadPathsOptions {}
+
+/** Loads files in one commit, as the service would, and creates the table if there is none. If one is rejected, none loads. */
+export async function loadFiles(
+  location: string,
+  paths: readonly string[],
+  options: LoadFilesOptions = {},
+): Promise<LoadFilesResult> {
+  if (!Array.isArray(paths) || paths.length === 0)
+    throw new AlluviumError("INVALID_ARGUMENT", 'Give the files as an array of paths, as in ["a.csv"].');
+  const { storageOptions, lockTable, lockScheme, transaction, userMetadata, ...rest } = options;
+  const { engine, writer, signal, onProgress, ...settings } = rest;
+  const misplaced = SERVICE_SETTINGS.find((name) => name in settings);
+  if (misplaced)
+    throw new AlluviumError("INVALID_SETTINGS", `${misplaced} needs the service. Leave it out, or run alluvium dev.`);
+  const [{ tableSettingsSchema }, { validate }] = await Promise.all([
+    import("./service/settings/index.ts"),
+    import("./service/validation.ts"),
+  ]);
+  const checked = validate(tableSettingsSchema, settings, "INVALID_SETTINGS", "The call to loadFiles");
+  const connection = { storageOptions, lockTable, lockScheme };
+  return loadPaths(location, paths, checked, {
+    ...connection,
+    transaction,
+    userMetadata,
+    engine,
+    writer,
+    signal,
+    onProgress,
+  });
+}

@@ -1,0 +1,74 @@
+/** Loads local files into a table with no service: all of them in one commit, or none. */
+
+import { access, constants, stat } from "node:fs/promises";
+import { type ConnectionOptions, openLog } from "../delta/open-log.ts";
+import type { CommitResult } from "../delta/transaction/transact.ts";
+import { AlluviumError, messageOf } from "../errors.ts";
+import type { LoadRequest, LoadSettings } from "./load-files.ts";
+import type { FileOutcome, RowCounts } from "./report/outcome.ts";
+
+export interface LoadPathsOptions
+  extends ConnectionOptions,
+    Pick<LoadRequest, "transaction" | "userMetadata" | "engine" | "writer" | "signal" | "onProgress"> {}
+
+export interface LoadedFile {
+  readonly path: string;
+  readonly state: "loaded" | "empty" | "duplicate";
+  readonly rows: RowCounts;
+  /** Sentences about what loaded, but may surprise. */
+  readonly notes: readonly string[];
+}
+
+export interface LoadFilesResult extends CommitResult {
+  /** In the order given. Empty if the table already had the `transaction`. */
+  readonly files: readonly LoadedFile[];
+}
+
+export async function checkReadable(file: string): Promise<void> {
+  const stats = await access(file, constants.R_OK)
+    .then(() => stat(file))
+    .catch((cause: unknown) => {
+      throw new AlluviumError("NOT_FOUND", `Could not read ${file}: ${messageOf(cause)}`, { cause });
+    });
+  if (!stats.isFile())
+    throw new AlluviumError("INVALID_ARGUMENT", `${file} is not a file. Name the files in it instead.`);
+}
+
+export async function loadPaths(
+  location: string,
+  paths: readonly string[],
+  settings: LoadSettings,
+  options: LoadPathsOptions,
+): Promise<LoadFilesResult> {
+  for (const path of paths) await checkReadable(path);
+  const { loadFiles } = await import("./load-files.ts");
+  const { appId = Date.now(), version = 0 } = options.transaction ?? {};
+  let outcomes: readonly FileOutcome[] = [];
+  const { commit, retyped } = await loadFiles({
+    ...options,
+    log: await openLog(location, options),
+    settings: { ...settings, together: true },
+    files: paths.map((path) => ({ id: `${appId}/${version}/${path}`, key: path, path })),
+    approve: async (proposal) => {
+      outcomes = proposal.outcomes;
+      return refusalOf(outcomes, paths) ? undefined : {};
+    },
+  });
+  const refusal = refusalOf(outcomes, paths);
+  if (refusal) {
+    const written = retyped.length > 0 ? `No row was loaded. ${retyped.join(" ")}` : "Nothing was written.";
+    throw new AlluviumError(refusal.code, `${refusal.message}\n${written}`);
+  }
+  const files = outcomes.map(({ state, rows, notes = [] }, at) => ({ path: paths[at], state, rows, notes }));
+  return { ...commit, files: files as LoadedFile[] };
+}
+
+/** Why the files cannot all load in one commit, under the code of the first that is rejected. */
+function refusalOf(outcomes: readonly FileOutcome[], files: readonly string[]): AlluviumError | undefined {
+  const reasons = outcomes.flatMap(({ state, reason }, at) => (state === "rejected" ? `${files[at]}: ${reason}` : []));
+  const code = outcomes.find(({ state }) => state === "rejected")?.code;
+  if (code) return new AlluviumError(code, reasons.join("\n"));
+  const waiting = files.find((_, at) => outcomes[at]?.state === "deferred");
+  const message = `${waiting} cannot be merged in one commit with the files before it. Merge it by itself.`;
+  return waiting === undefined ? undefined : new AlluviumError("UNREADABLE_FILE", message);
+}

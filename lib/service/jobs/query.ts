@@ -1,0 +1,131 @@
+/** A SELECT over the lake's tables. It is a job, and answers as an export does. */
+
+import { randomUUID } from "node:crypto";
+import { readdir, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { mapConcurrently } from "../../concurrently.ts";
+import { typeName } from "../../delta/protocol/index.ts";
+import { limited, namesInQuery, PlannedRows, query, type RowPlan, scan, schemaOfQuery } from "../../delta/tasks.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
+import { withScratch } from "../scratch.ts";
+import type { QueryLimits, Service } from "../service.ts";
+import { isTableName } from "../settings/table-name.ts";
+import { tableNames } from "../tables.ts";
+import { EXPORTS_FOLDER, type Job, type JobResult, submitJob, WHOLE_LAKE } from "./job.ts";
+import { pinnedSnapshot } from "./pinned.ts";
+import type { PinnedQuery, QueryRequest } from "./requests.ts";
+
+export const QUERY_LIMITS: QueryLimits = { seconds: 300, scratchBytes: 4 * 2 ** 30, resultBytes: 2 ** 30 };
+const MAX_TABLES = 32;
+/** With the rest, they must fit the job's record. */
+const MAX_COLUMNS_LISTED = 1000;
+const WATCH_MS = 250;
+
+/** Pins the tables that it names and checks it against them. With `only`, it may name no other table. */
+export async function submitQuery(
+  service: Service,
+  request: QueryRequest,
+  signal: AbortSignal,
+  only?: string,
+): Promise<Job> {
+  const { sql, params } = request;
+  const pinned = await withScratch(service.resources, async (engine): Promise<PinnedQuery> => {
+    const named = await namesInQuery(sql, params, { engine, signal });
+    if (named.length > MAX_TABLES)
+      throw new AlluviumError("LIMIT_EXCEEDED", `The query names more than ${MAX_TABLES} tables. Split it.`);
+    const known = only === undefined ? await tableNames(service) : [only];
+    const spelt = named.map((name) => spellingOf(name, known) ?? name);
+    const allowed = spelt.filter((name) => (only === undefined ? isTableName(name) : name === only));
+    const found = await mapConcurrently(allowed, 4, async (name) => {
+      const snapshot = await service.lake.log(name).latest();
+      return snapshot ? [{ name, snapshot }] : [];
+    });
+    const schemas = new Map(found.flat().map(({ name, snapshot }) => [name, snapshot.definition.schema]));
+    const { fields } = await schemaOfQuery(sql, schemas, params, { engine, signal }).catch((error: unknown) => {
+      if (!hasCode(error, "INVALID_SQL")) throw error;
+      const reachable = `The tables are: ${known.slice(0, 100).join(", ") || "none"}.`;
+      throw new AlluviumError(error.code, error.message.replace(/The tables are: .*$/, reachable));
+    });
+    return {
+      ...request,
+      type: "query",
+      tables: found
+        .flat()
+        .map(({ name, snapshot }) => ({ name, version: snapshot.version, tableId: snapshot.metadata.id })),
+      columns: fields
+        .slice(0, MAX_COLUMNS_LISTED)
+        .map(({ name, type }) => ({ name, type: typeName(type).slice(0, 100) })),
+    };
+  });
+  return submitJob(service, only ?? WHOLE_LAKE, pinned);
+}
+
+/** SQL ignores case, and folders do not. */
+function spellingOf(lowerCase: string, known: readonly string[]): string | undefined {
+  const [name, other] = known.filter((each) => each.toLowerCase() === lowerCase);
+  if (other === undefined) return name;
+  throw new AlluviumError("INVALID_SQL", `SQL cannot tell ${name} from ${other}. Use POST /tables/${name}/queries.`);
+}
+
+export async function runQuery(
+  service: Service,
+  owner: string,
+  request: PinnedQuery,
+  stop: AbortSignal,
+): Promise<JobResult> {
+  const { sql, params, limit, format, guardFormulas, tables, columns } = request;
+  const limits = service.queryLimits ?? QUERY_LIMITS;
+  const scans = await mapConcurrently(tables, 4, async ({ name, ...pin }): Promise<[string, RowPlan]> => {
+    const snapshot = await pinnedSnapshot({ service, table: name, signal: stop }, pin);
+    return [name, scan(service.lake.log(name), snapshot, {})];
+  });
+  const whole = query(sql, new Map(scans), params);
+  const plan: RowPlan = { ...whole, open: async (engine) => limited(limit, await whole.open(engine)) };
+  return withScratch(service.resources, async (engine) => {
+    const file = join(engine.scratchFolder, `query.${format}`);
+    const { rows, bytes, guardedCells } = await withinLimits(limits, engine.scratchFolder, (exceeded) =>
+      new PlannedRows(plan, { engine, signal: AbortSignal.any([stop, exceeded]) }).toFile(file, {
+        format,
+        guardFormulas,
+      }),
+    );
+    if (bytes > limits.resultBytes) throw tooMuch(`has a result of more than ${limits.resultBytes} bytes`);
+    const key = `${EXPORTS_FOLDER}${owner}/${randomUUID()}/query.${format}`;
+    await service.work.upload(file, key);
+    const versions = Object.fromEntries(tables.map(({ name, version }) => [name, version]));
+    return { rows, files: [{ key, bytes }], metrics: { guardedCells, versions, columns } };
+  });
+}
+
+/** Stops `work` when it has run too long, or has put too much in `folder`. */
+async function withinLimits<Result>(
+  { seconds, scratchBytes }: QueryLimits,
+  folder: string,
+  work: (exceeded: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const exceeded = new AbortController();
+  const endsAt = Date.now() + seconds * 1000;
+  const watch = setInterval(async () => {
+    if (Date.now() > endsAt) exceeded.abort(tooMuch(`ran for more than ${seconds} seconds`));
+    if ((await bytesUnder(folder)) > scratchBytes)
+      exceeded.abort(tooMuch(`needs more than ${scratchBytes} bytes of disk`));
+  }, WATCH_MS);
+  try {
+    return await work(exceeded.signal);
+  } catch (error) {
+    throw exceeded.signal.reason ?? error;
+  } finally {
+    clearInterval(watch);
+  }
+}
+
+/** Files come and go meanwhile. */
+async function bytesUnder(folder: string): Promise<number> {
+  const names = await readdir(folder, { recursive: true }).catch(() => []);
+  const found = await Promise.all(names.map((name) => stat(join(folder, name)).catch(() => undefined)));
+  return found.reduce((sum, stats) => sum + (stats?.size ?? 0), 0);
+}
+
+function tooMuch(what: string): AlluviumError {
+  return new AlluviumError("LIMIT_EXCEEDED", `The query ${what}. Make it smaller, export the tables, or use Athena.`);
+}
