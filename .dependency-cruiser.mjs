@@ -17,7 +17,7 @@ const LAYERS = [
 
 /** The folders inside a layer, in the same way. The files beside them stand above them all. */
 const FOLDERS = {
-  "lib/delta/": "protocol expression arrow engine log transaction data operations statements",
+  "lib/delta/": "catalogs protocol expression arrow engine log iceberg transaction data operations statements",
   "lib/load/":
     "report schema values engine unpack reading formats presets settings table side-tables modes steps distributed computed undo",
 };
@@ -27,6 +27,7 @@ const DOORS = [
   "lib/delta/table.ts",
   "lib/delta/open-log.ts",
   "lib/delta/tasks.ts",
+  "lib/delta/iceberg/index.ts",
   "lib/delta/log/index.ts",
   "lib/delta/protocol/index.ts",
   "lib/delta/transaction/index.ts",

@@ -15,10 +15,13 @@ export type { CheckpointMetrics } from "./delta/log/write-checkpoint.ts";
 export type { ConnectionOptions } from "./delta/open-log.ts";
 export type { ChangesOptions } from "./delta/operations/changes.ts";
 export type { CompactMetrics } from "./delta/operations/compact.ts";
+export type { CompactLogMetrics, CompactLogOptions } from "./delta/operations/compact-log.ts";
 export type { DeleteMetrics } from "./delta/operations/delete.ts";
 export type { TableDetail } from "./delta/operations/detail.ts";
 export type { EraseOptions, TableErasure } from "./delta/operations/erase/erase.ts";
 export type { FollowedCommit, FollowOptions } from "./delta/operations/follow.ts";
+export type { GenerateMetrics } from "./delta/operations/generate.ts";
+export type { ColumnStatistics, FilesOptions, TableFile } from "./delta/operations/list-files.ts";
 export type {
   AllClauseOptions,
   ClauseOptions,
@@ -27,6 +30,7 @@ export type {
 } from "./delta/operations/merge/builder.ts";
 export type { MergeMetrics } from "./delta/operations/merge/merge.ts";
 export type { OperationOptions } from "./delta/operations/operate.ts";
+export type { RepairMetrics, RepairOptions } from "./delta/operations/repair.ts";
 export type { RestoreMetrics } from "./delta/operations/restore.ts";
 export type { ScanOptions } from "./delta/operations/scan.ts";
 export type { UpdateMetrics } from "./delta/operations/update.ts";
@@ -43,6 +47,7 @@ export {
   DeltaTable,
   type MergeOptions,
   type OpenOptions,
+  type RepairResult,
   type UpdateOptions,
   type VacuumResult,
 } from "./delta/table.ts";

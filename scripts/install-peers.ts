@@ -39,10 +39,12 @@ installFromConda("node", "nodejs=24");
 installFromConda("postgres", "postgresql=17");
 installFromConda("mysql", "mysql-server=9");
 
-const DEBEZIUM = "test/interop/peers/debezium-pom.xml";
-install("debezium", readFileSync(DEBEZIUM, "utf8"), (folder) =>
-  run("mvn", "-q", "-B", "-f", DEBEZIUM, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
-);
+for (const name of ["debezium", "hdfs"]) {
+  const pom = `test/interop/peers/${name}-pom.xml`;
+  install(name, readFileSync(pom, "utf8"), (folder) =>
+    run("mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
+  );
+}
 
 install("python", readFileSync(REQUIREMENTS, "utf8"), (folder) => {
   run("python3", "-m", "venv", folder);

@@ -2,7 +2,7 @@ import { Names, Stack } from "aws-cdk-lib";
 import { CfnDatabase } from "aws-cdk-lib/aws-glue";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import { Construct } from "constructs";
-import { catalogNameOf } from "../service/publish/outlets.ts";
+import { catalogNameOf, icebergNameOf } from "../service/publish/outlets.ts";
 import type { LakehouseProps } from "./props.ts";
 
 /** Where the tables are made known: a Glue database and an event bus. */
@@ -21,7 +21,7 @@ export class Outlets extends Construct {
 
   grantPublish(grantee: IGrantable): void {
     Grant.addToPrincipal({ grantee, actions: ["events:PutEvents"], resourceArns: [this.eventBusArn] });
-    this.#grantGlue(grantee, ["GetTable", "CreateTable", "UpdateTable"], "*");
+    this.#grantGlue(grantee, ["GetTable", "CreateTable", "UpdateTable"], ["*"]);
   }
 
   /** What Athena asks of the catalog. */
@@ -35,15 +35,17 @@ export class Outlets extends Construct {
       "GetPartitions",
       "BatchGetPartition",
     ];
-    return this.#grantGlue(grantee, actions, table === "*" ? table : catalogNameOf(table));
+    return this.#grantGlue(grantee, actions, table === "*" ? [table] : [catalogNameOf(table), icebergNameOf(table)]);
   }
 
-  #grantGlue(grantee: IGrantable, actions: readonly string[], table: string): Grant | undefined {
+  #grantGlue(grantee: IGrantable, actions: readonly string[], tables: readonly string[]): Grant | undefined {
     if (!this.databaseName) return undefined;
     // Glue checks a call on a table against its database and the catalog too.
-    const resourceArns = ["catalog", `database/${this.databaseName}`, `table/${this.databaseName}/${table}`].map(
-      (resource) => Stack.of(this).formatArn({ service: "glue", resource }),
-    );
+    const resourceArns = [
+      "catalog",
+      `database/${this.databaseName}`,
+      ...tables.map((table) => `table/${this.databaseName}/${table}`),
+    ].map((resource) => Stack.of(this).formatArn({ service: "glue", resource }));
     return Grant.addToPrincipal({ grantee, actions: actions.map((action) => `glue:${action}`), resourceArns });
   }
 

@@ -1,9 +1,9 @@
 import { awsClientConfig, type StorageOptions, storageOption } from "../storage/aws-config.ts";
 import { openStore } from "../storage/open.ts";
-import { resolveLocation } from "./glue-location.ts";
+import { resolveLocation } from "./catalogs/glue.ts";
 import { DeltaLog } from "./log/delta-log.ts";
 
-export { glueLocationOf } from "./glue-location.ts";
+export { glueLocationOf } from "./catalogs/glue.ts";
 
 /** How to reach a table. */
 export interface ConnectionOptions {
@@ -17,14 +17,15 @@ export interface ConnectionOptions {
 
 export async function openLog(name: string, options: ConnectionOptions): Promise<DeltaLog> {
   const { storageOptions = {} } = options;
-  const location = await resolveLocation(name, storageOptions);
-  const store = await openStore(location, storageOptions);
+  const store = /^uc:\/\//i.test(name)
+    ? await (await import("./catalogs/unity.ts")).openUnityTable(name, storageOptions)
+    : await openStore(await resolveLocation(name, storageOptions), storageOptions);
   const byProvider =
     storageOption(storageOptions, "s3_locking_provider")?.toLowerCase() === "dynamodb" ? "delta_log" : undefined;
   const tableName = options.lockTable ?? storageOption(storageOptions, "delta_dynamo_table_name") ?? byProvider;
   if (tableName === undefined) return new DeltaLog(store);
   const { DynamoDBClient } = await import("@aws-sdk/client-dynamodb");
-  const scheme = options.lockScheme ?? (location.startsWith("s3a:") ? "s3a" : "s3");
+  const scheme = options.lockScheme ?? (store.location.startsWith("s3a:") ? "s3a" : "s3");
   return new DeltaLog(store, {
     lock: { client: new DynamoDBClient(awsClientConfig(storageOptions, "dynamodb")), tableName, scheme },
   });

@@ -22,16 +22,21 @@ import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
 import { type CloneRequest, clone } from "./operations/clone.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
+import { type CompactLogMetrics, type CompactLogOptions, compactLog } from "./operations/compact-log.ts";
 import { conditionOf, parseAssignments, type SetClause, sqlOf } from "./operations/condition.ts";
 import { type ConvertRequest, planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
 import { detail, type TableDetail } from "./operations/detail.ts";
+import { dropFeature } from "./operations/drop-feature.ts";
 import { type EraseOptions, erase, type TableErasure } from "./operations/erase/erase.ts";
 import { type FollowedCommit, type FollowOptions, follow } from "./operations/follow.ts";
+import { type GenerateMetrics, generateManifests } from "./operations/generate.ts";
+import { type FilesOptions, listFiles, type TableFile } from "./operations/list-files.ts";
 import { MergeBuilder } from "./operations/merge/builder.ts";
 import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
+import { type RepairMetrics, type RepairOptions, repair } from "./operations/repair.ts";
 import { type RestoreMetrics, restore } from "./operations/restore.ts";
 import { type ScanOptions, scan } from "./operations/scan.ts";
 import { planUpdate, type UpdateMetrics } from "./operations/update.ts";
@@ -87,6 +92,11 @@ export interface CompactOptions extends OperationOptions, ParamsOption {
 
 export interface VacuumResult extends CommitResult<VacuumMetrics> {
   /** What was deleted, or would be, relative to the table. */
+  readonly files: readonly string[];
+}
+
+export interface RepairResult extends CommitResult<RepairMetrics> {
+  /** The files that are missing, relative to the table. */
   readonly files: readonly string[];
 }
 
@@ -181,6 +191,12 @@ export class DeltaTable {
   async history(options: HistoryOptions = {}): Promise<HistoryEntry[]> {
     checkOptions("history", options);
     return history(this.#log, options);
+  }
+
+  /** The data files of the version that reads see, with their statistics. */
+  async files(options: FilesOptions = {}): Promise<TableFile[]> {
+    checkOptions("files", options);
+    return listFiles(this.#snapshot, options);
   }
 
   /** The last version that an application committed with the `transaction` option. */
@@ -289,6 +305,14 @@ export class DeltaTable {
     return { ...this.#settle(done), files: done.files };
   }
 
+  /** Takes out of the table the data files that are gone from its store, so that the rest can be read. */
+  async repair(options: RepairOptions = {}): Promise<RepairResult> {
+    checkOptions("repair", options);
+    this.#checkCurrent();
+    const done = await repair(this.#log, { ...options, ...this.#request(options) });
+    return { ...this.#settle(done), files: done.files };
+  }
+
   /** Commits a new version that equals an old one. */
   async restore(options: AsOf & CommitOptions): Promise<CommitResult<RestoreMetrics>> {
     checkOptions("restore", options);
@@ -330,6 +354,17 @@ export class DeltaTable {
     await this.refresh();
     const { writeCheckpoint } = await import("./log/write-checkpoint.ts");
     return { version: this.version, ...(await writeCheckpoint(this.#log.store, this.#snapshot)) };
+  }
+
+  /** Sums up some commits in one log file, which other readers may take in their place. */
+  async compactLog(options: CompactLogOptions = {}): Promise<CompactLogMetrics> {
+    checkOptions("compactLog", options);
+    return compactLog(this.#log, options);
+  }
+
+  /** Lists the newest version's data files under `_symlink_format_manifest`, for engines that cannot read the log. */
+  generateManifests(): Promise<GenerateMetrics & { readonly version: number }> {
+    return generateManifests(this.#log);
   }
 
   /** Deletes log files older than `delta.logRetentionDuration`. */
@@ -379,6 +414,21 @@ export class DeltaTable {
       },
       rest,
     );
+  }
+
+  /** Null takes the comment away. */
+  setComment(comment: string | null, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "setDescription", comment: comment ?? undefined }, options);
+  }
+
+  async setColumnComment(column: string, comment: string | null, options?: OperationOptions): Promise<CommitResult> {
+    return this.#alter({ kind: "setComment", column: parseColumnPath(column), comment: comment ?? undefined }, options);
+  }
+
+  /** Rewrites the files that have deletion vectors, and lowers the protocol, so that older readers can read the table. */
+  async dropFeature(feature: "deletionVectors", options: OperationOptions = {}): Promise<CommitResult> {
+    checkOptions("alter", options);
+    return this.#commit(options, (all) => dropFeature(this.#log, feature, all));
   }
 
   /** Fails unless every row in the table satisfies `check`. */

@@ -65,6 +65,19 @@ export function localSource(name: string, path: string, size: number): ByteSourc
   return { name, size, path, read: async (start, end) => readRange({ path, start, end }, Buffer.allocUnsafe) };
 }
 
+async function readFooter(source: ByteSource): Promise<Uint8Array> {
+  const { name, size, path } = source;
+  let tail = await source.read(Math.max(0, size - (path ? LOCAL_GUESS_BYTES : FOOTER_GUESS_BYTES)), size);
+  const length = blaming(name, () => footerLength(tail, size));
+  if (length + 8 > tail.length) tail = await source.read(size - length - 8, size);
+  return tail.subarray(-length - 8, -8);
+}
+
+/** Of any file, whatever its codecs and encodings. */
+export async function rowCountOf(source: ByteSource): Promise<number> {
+  return new ThriftReader(await readFooter(source)).read(FILE_METADATA).rowCount;
+}
+
 export class ParquetFile {
   readonly columns: readonly SchemaNode[];
   readonly leaves: readonly Leaf[];
@@ -96,10 +109,8 @@ export class ParquetFile {
   static async open(given: ByteSource): Promise<ParquetFile> {
     const { name, size } = given;
     const source = size <= WHOLE_BYTES && !given.path ? sourceOf(name, await given.read(0, size)) : given;
-    let tail = await source.read(Math.max(0, size - (given.path ? LOCAL_GUESS_BYTES : FOOTER_GUESS_BYTES)), size);
-    const length = blaming(name, () => footerLength(tail, size));
-    if (length + 8 > tail.length) tail = await source.read(size - length - 8, size);
-    return blaming(name, () => new ParquetFile(source, tail.subarray(-length - 8, -8)));
+    const footer = await readFooter(source);
+    return blaming(name, () => new ParquetFile(source, footer));
   }
 
   /** The position among the leaves of one of this file's nodes, or -1 for a group. */

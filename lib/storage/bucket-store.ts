@@ -24,6 +24,8 @@ export interface Bucket {
   /** In ascending order. It may ignore `startAfter`. */
   list(prefix: string, options: ListOptions): AsyncIterable<ObjectInfo>;
   remove(name: string): Promise<unknown>;
+  /** Present where one call for many names costs far less. Missing names count as removed. */
+  removeAll?(names: readonly string[]): Promise<void>;
   upload(file: string, name: string): Promise<unknown>;
   /** The HTTP status behind an error, with 412 for an object that a conditional write found. */
   statusOf(error: unknown): number | undefined;
@@ -92,6 +94,11 @@ export class BucketStore implements ObjectStore {
   }
 
   async delete(keys: readonly string[]): Promise<void> {
+    const names = keys.map((key) => this.#root + key);
+    if (this.#bucket.removeAll)
+      return this.#bucket
+        .removeAll(names)
+        .catch((error: unknown) => Promise.reject(this.#failure("delete", keys[0] ?? "", error)));
     await mapConcurrently(keys, PARALLEL_DELETES, (key) =>
       this.#attempt("delete", key, (name) => this.#bucket.remove(name), { 404: undefined }),
     );

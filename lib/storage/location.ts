@@ -5,8 +5,13 @@ import { AlluviumError } from "../errors.ts";
 export type Location =
   | { readonly kind: "local"; readonly folder: string }
   | { readonly kind: "s3"; readonly scheme: "s3" | "s3a"; readonly bucket: string; readonly prefix: string }
-  /** On Azure the bucket is a container, which `@` and its account's host may follow. */
-  | { readonly kind: "azure" | "gcs"; readonly scheme: string; readonly bucket: string; readonly prefix: string };
+  /** On Azure the bucket is a container, which `@` and its account's host may follow. On HDFS it is the name node. */
+  | {
+      readonly kind: "azure" | "gcs" | "hdfs" | "lakefs";
+      readonly scheme: string;
+      readonly bucket: string;
+      readonly prefix: string;
+    };
 
 /** The path of an S3 location is taken as written, as the AWS command line takes it. */
 export function parseLocation(location: string): Location {
@@ -30,10 +35,13 @@ export function parseLocation(location: string): Location {
     case "abfs":
     case "abfss":
       return { kind: kind === "gs" ? "gcs" : "azure", scheme: kind, bucket, prefix: path.replace(/^\/+|\/+$/g, "") };
+    case "hdfs":
+    case "lakefs":
+      return { kind, scheme: kind, bucket, prefix: path.replace(/^\/+|\/+$/g, "") };
     default:
       throw new AlluviumError(
         "UNSUPPORTED",
-        `${kind}:// locations are not supported (${location}). Give a folder, or a file://, s3://, az://, abfss:// or gs:// URL.`,
+        `${kind}:// locations are not supported (${location}). Give a folder, or a file://, s3://, az://, abfss://, gs://, hdfs:// or lakefs:// URL.`,
       );
   }
 }

@@ -9,6 +9,8 @@ export async function openStore(location: string, storageOptions: StorageOptions
   if (parsed.kind === "local") return new LocalStore(parsed.folder);
   if (parsed.kind === "azure") return (await import("./azure.ts")).openAzure(location, storageOptions);
   if (parsed.kind === "gcs") return (await import("./gcs.ts")).openGcs(location, storageOptions);
+  if (parsed.kind === "hdfs") return (await import("./hdfs.ts")).openHdfs(location, storageOptions);
+  if (parsed.kind === "lakefs") return (await import("./lakefs/store.ts")).openLakeFs(location, storageOptions);
   // The SDK takes longer to load than most local commands take to run.
   const { S3Store, connectS3 } = await import("./s3.ts");
   return new S3Store(connectS3(storageOptions), location);

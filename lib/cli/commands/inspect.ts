@@ -24,6 +24,25 @@ export function register(program: Command): void {
   ).action(async (location: string, options: TableOptions & AsOfOptions) =>
     printDetail(await (await openTable(location, options, options)).detail(), options.json),
   );
+
+  withExamples(
+    withAsOf(tableCommand(program, "data-files", "list a version's data files; --json adds their statistics")),
+    `data-files ./orders --where "id = 7"`,
+  )
+    .option("--where <condition>", "only those that a scan with this condition would read")
+    .action(async (location: string, options: TableOptions & AsOfOptions & { where?: string }) => {
+      const files = await (await openTable(location, options, options)).files({ where: options.where });
+      if (options.json) printJson(files);
+      else
+        printTable(
+          files.map(({ path, size, numRecords, numDeletedRecords }) => ({
+            path,
+            bytes: size,
+            rows: numRecords,
+            deleted: numDeletedRecords,
+          })),
+        );
+    });
 }
 
 export function printHistory(entries: readonly HistoryEntry[], json: boolean | undefined): void {
@@ -64,5 +83,11 @@ export function printDetail(detail: TableDetail, json: boolean | undefined): voi
   const { columns, properties, fileSizeHistogram: _, ...rest } = detail;
   printRecord({ ...rest, ...properties });
   console.log();
-  printTable(columns.map(({ name, type, nullable }) => ({ column: name, type: nullable ? type : `${type} not null` })));
+  printTable(
+    columns.map(({ name, type, nullable, comment }) => ({
+      column: name,
+      type: nullable ? type : `${type} not null`,
+      ...(columns.some((each) => each.comment) && { comment }),
+    })),
+  );
 }

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
-import type { CompactOptions, VacuumOptions, VacuumResult } from "../../index.ts";
+import type { CompactLogOptions, CompactOptions, RepairResult, VacuumOptions, VacuumResult } from "../../index.ts";
 import { printable, printCommit, printJson } from "../output.ts";
 import {
   type AsOfOptions,
   connectionOf,
+  count,
   list,
   openTable,
   pair,
@@ -67,6 +68,27 @@ export function register(program: Command): void {
     });
 
   withExamples(
+    tableCommand(program, "compact-log", "sum up some commits in one log file, for other readers"),
+    "compact-log ./orders --from 10 --to 19",
+  )
+    .option("--from <version>", "(default: the one after the newest checkpoint)", count)
+    .option("--to <version>", "(default: the newest)", count)
+    .action(async (location: string, options: TableOptions & CompactLogOptions) => {
+      const done = await (await openTable(location, options)).compactLog({ from: options.from, to: options.to });
+      if (options.json) printJson(done);
+      else console.log(done.numActions > 0 ? `Summed up versions ${done.from} to ${done.to}.` : "Nothing to sum up.");
+    });
+
+  withExamples(
+    tableCommand(program, "repair", "take out of a table the data files that are gone, and give up their rows"),
+    "repair ./orders --dry-run",
+  )
+    .option("--dry-run", "only list the files")
+    .action(async (location: string, options: TableOptions & { dryRun?: boolean }) =>
+      printRepair(await (await openTable(location, options)).repair({ dryRun: options.dryRun }), options.json),
+    );
+
+  withExamples(
     tableCommand(program, "convert", "make a table of a folder of Parquet files, in place"),
     "convert ./events --partition-type day=date",
   )
@@ -102,4 +124,13 @@ export function printVacuum(result: VacuumResult, json: boolean | undefined): vo
   console.log(
     files.length === 0 ? "Nothing to delete." : `${verb} ${files.length} files, ${metrics.sizeOfDataToDelete} bytes.`,
   );
+}
+
+export function printRepair(result: RepairResult, json: boolean | undefined): void {
+  const { files, committed, version } = result;
+  const outcome = committed
+    ? `Version ${version} is without these ${files.length} files.`
+    : `${files.length} files are missing.`;
+  if (json) printJson(result);
+  else console.log([...files.map((file) => printable(file)), outcome].join("\n"));
 }

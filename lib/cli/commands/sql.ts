@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { printCommit } from "../output.ts";
+import { printCommit, printJson, printRecord } from "../output.ts";
 import {
   connectionOf,
   locationOf,
@@ -10,7 +10,7 @@ import {
   withTableOptions,
 } from "../table-options.ts";
 import { printDetail, printHistory } from "./inspect.ts";
-import { printVacuum } from "./maintain.ts";
+import { printRepair, printVacuum } from "./maintain.ts";
 
 export function register(program: Command): void {
   const command = withTableOptions(program.command("sql"))
@@ -36,7 +36,11 @@ export function register(program: Command): void {
       });
       if (result.kind === "history") return printHistory(result.history, options.json);
       if (result.kind === "detail") return printDetail(result.detail, options.json);
+      if (result.kind === "properties") return (options.json ? printJson : printRecord)(result.properties);
       const { kind: _, files, ...commit } = result;
+      if (files && "numFilesRemoved" in commit.metrics) return printRepair({ ...commit, files }, options.json);
+      if (!options.json && "numManifests" in commit.metrics)
+        return console.log(`Wrote the manifests of version ${commit.version}.`);
       return files ? printVacuum({ ...commit, files }, options.json) : printCommit(commit, options.json);
     },
   );

@@ -81,7 +81,8 @@ function scalarOf(type: DataType): (value: unknown) => unknown {
   }
 }
 
-function scaled(text: string, scale: number): bigint | undefined {
+/** A number's digits with the point moved `scale` places. Undefined if some would be lost. */
+export function scaled(text: string, scale: number): bigint | undefined {
   const [, whole, fraction = "", exponent = "0"] = /^(-?\d+)(?:\.(\d*))?(?:e([+-]?\d{1,2}))?$/i.exec(text) ?? [];
   if (whole === undefined) return undefined;
   const [digits, shift] = [BigInt(whole + fraction), BigInt(scale + Number(exponent) - fraction.length)];

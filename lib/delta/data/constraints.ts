@@ -1,11 +1,12 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Rule } from "../engine/rules.ts";
-import { call, cast, column, compare, type Expression, isNull, literal, or } from "../expression/ast.ts";
+import { call, cast, column, compare, type Expression, literal, mapColumns } from "../expression/ast.ts";
 import { parseExpression } from "../expression/parse.ts";
 import { CONSTRAINT_PREFIX } from "../protocol/properties.ts";
-import { allFields } from "../protocol/schema.ts";
+import { allFields, mapFields } from "../protocol/schema.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
-import type { StructField } from "../protocol/types.ts";
+import { type StructField, sameName, struct } from "../protocol/types.ts";
+import { declaredTypeOf } from "./length-limits.ts";
 
 export const GENERATION = "delta.generationExpression";
 export const DEFAULT_VALUE = "CURRENT_DEFAULT";
@@ -32,17 +33,24 @@ export function defaultOf(field: StructField): Expression {
   return text === undefined ? literal(null) : storedExpression(text, `The default of column ${field.name}`);
 }
 
-function checkRule(description: string, text: string): Rule {
-  return {
-    kind: "check",
-    holds: storedExpression(text, `The ${description}`),
-    description: `${description} (${text})`,
-  };
+/** It judges a row as it will be stored, in which an empty partition value is null. */
+function checkRule({ partitionFields }: TableDefinition, description: string, text: string): Rule {
+  const holds = mapColumns(storedExpression(text, `The ${description}`), (path) => {
+    const { type } = partitionFields.find(({ name }) => sameName(name, path.join("."))) ?? {};
+    const canBeEmpty = type === "string" || type === "binary";
+    return canBeEmpty ? call("nullif", column(...path), cast(literal(""), type)) : column(...path);
+  });
+  return { kind: "check", holds, description: `${description} (${text})` };
+}
+
+function withLimits(field: StructField): StructField {
+  const limited = (each: StructField): StructField => ({ ...each, type: declaredTypeOf(each) ?? each.type });
+  return mapFields(struct([field]), limited).fields[0] as StructField;
 }
 
 /** Everything that the table asks of a new row. */
 export function rulesOf(definition: TableDefinition): Rule[] {
-  const rules = definition.schema.fields.map((field): Rule => ({ kind: "nulls", field }));
+  const rules = definition.schema.fields.map((field): Rule => ({ kind: "column", field: withLimits(field) }));
   for (const { name, type, nullable } of definition.partitionFields) {
     const description = `NOT NULL on partition column ${name}, where empty text is stored as null,`;
     if (type === "string" && !nullable)
@@ -50,28 +58,23 @@ export function rulesOf(definition: TableDefinition): Rule[] {
   }
   for (const [key, text] of Object.entries(definition.configuration)) {
     if (key.startsWith(CONSTRAINT_PREFIX))
-      rules.push(checkRule(`constraint ${key.slice(CONSTRAINT_PREFIX.length)}`, text));
+      rules.push(checkRule(definition, `constraint ${key.slice(CONSTRAINT_PREFIX.length)}`, text));
   }
   for (const { field, path, inCollection } of allFields(definition.schema)) {
-    if (!inCollection) rules.push(...columnRules(field, path));
+    if (!inCollection) rules.push(...columnRules(definition, field, path));
   }
   return rules;
 }
 
-function columnRules(field: StructField, path: readonly string[]): Rule[] {
+function columnRules(definition: TableDefinition, field: StructField, path: readonly string[]): Rule[] {
   const rules: Rule[] = [];
   const [value, name] = [column(...path), path.join(".")];
   const invariant = field.metadata["delta.invariants"] as string | undefined;
-  if (invariant) rules.push(checkRule(`invariant of ${name}`, JSON.parse(invariant).expression.expression));
+  if (invariant) rules.push(checkRule(definition, `invariant of ${name}`, JSON.parse(invariant).expression.expression));
   const generated = generationOf(field);
   if (generated) {
     const description = `generated column ${name} (${field.metadata[GENERATION]})`;
     rules.push({ kind: "check", holds: compare("<=>", value, cast(generated, field.type)), description });
-  }
-  const length = /^(?:var)?char\((\d+)\)$/.exec(String(field.metadata.__CHAR_VARCHAR_TYPE_STRING))?.[1];
-  if (length) {
-    const holds = or(isNull(value), compare("<=", call("length", value), literal(Number(length))));
-    rules.push({ kind: "check", holds, description: `the limit of ${length} characters` });
   }
   return rules;
 }

@@ -1,10 +1,10 @@
 import type { ColumnFacts, FileFacts } from "../expression/skipping.ts";
 import type { DescribedFile } from "../log/snapshot.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
+import { partitionValue } from "../protocol/partition-values.ts";
 import { allFields } from "../protocol/schema.ts";
 import { parseStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
-import { partitionValue } from "./partition-values.ts";
 
 interface Statistics {
   readonly numRecords?: number;

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { parseSize } from "../../units.ts";
-import type { WrittenFile } from "../engine/write-parquet.ts";
+import type { WriterOptions, WrittenFile } from "../engine/write-parquet.ts";
 import { parseColumnList } from "../expression/parse.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
@@ -43,13 +43,13 @@ export interface SummarisedLeaf extends Pick<StructField, "type"> {
   readonly logicalPath: readonly string[];
 }
 
-/** The leaves that the table's properties want statistics for, and its clustering columns. */
-export function summarisedLeaves(definition: TableDefinition): SummarisedLeaf[] {
+/** The leaves that the table's properties want statistics for, and those under `also`. */
+export function summarisedLeaves(definition: TableDefinition, also = definition.clusteringColumns): SummarisedLeaf[] {
   const leaves = [...allFields(struct(dataColumns(definition)))].filter(
     (each) => !each.inCollection && !isStruct(each.field.type),
   );
   const listed = definition.property("dataSkippingStatsColumns");
-  const named = [...parseColumnList(listed ?? ""), ...definition.clusteringColumns];
+  const named = [...parseColumnList(listed ?? ""), ...also];
   const first = listed ? 0 : definition.property("dataSkippingNumIndexedCols");
   const isNamed = (path: readonly string[]): boolean =>
     named.some((prefix) => prefix.every((name, at) => name.toLowerCase() === path[at]?.toLowerCase()));
@@ -73,4 +73,19 @@ export function newDataFile(
   );
   const key = `${kind === "cdc" ? `${CHANGE_FOLDER}/` : ""}${partitionFolder(values)}${kind}-${randomUUID()}.parquet`;
   return { key, path: encodePath(key), partitionValues: Object.fromEntries(values) };
+}
+
+const CODECS_BY_PROPERTY: Readonly<Record<string, WriterOptions["compression"]>> = {
+  zstd: "zstd",
+  gzip: "gzip",
+  lz4: "lz4_raw",
+  lz4_raw: "lz4_raw",
+  uncompressed: "uncompressed",
+  none: "uncompressed",
+};
+
+/** The caller's options, with the table's codec unless they name one. A codec that we cannot write gives way to Snappy. */
+export function writerFor({ writer }: Pick<Workspace, "writer">, { configuration }: TableDefinition): WriterOptions {
+  const asked = configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() ?? "";
+  return { ...writer, compression: writer.compression ?? CODECS_BY_PROPERTY[asked] ?? "snappy" };
 }

@@ -9,9 +9,9 @@ import { PARALLEL_READS } from "../log/commit.ts";
 import { objectAt } from "../log/readability.ts";
 import type { AddFile, DeletionVector } from "../protocol/actions.ts";
 import { decodeVector, type Positions, vectorPath, vectorRange } from "../protocol/deletion-vector.ts";
+import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, type StructField, struct } from "../protocol/types.ts";
-import { partitionValues } from "./partition-values.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Bounds the size of one query's text, and the vectors held at once. */

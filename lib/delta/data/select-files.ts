@@ -5,12 +5,12 @@ import { columnsOf, type Expression, isDeterministic } from "../expression/ast.t
 import { compileSkipping } from "../expression/skipping.ts";
 import type { FileFilter, Snapshot } from "../log/snapshot.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
+import { partitionValues } from "../protocol/partition-values.ts";
 import { withoutBounds } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
 import { READS_EVERYTHING, type ReadSet } from "../transaction/change.ts";
 import { factsReader } from "./file-facts.ts";
-import { partitionValues } from "./partition-values.ts";
 
 const FILES_WITH_BOUNDS = 20_000;
 

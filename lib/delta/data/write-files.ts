@@ -12,6 +12,7 @@ import {
   summarisedLeaves,
   targetFileBytes,
   type WriteFilesOptions,
+  writerFor,
 } from "./new-files.ts";
 import type { ArrowSource } from "./pages/from-arrow.ts";
 import type { Workspace } from "./workspace.ts";
@@ -30,11 +31,11 @@ export interface Origin {
 }
 
 /** Whether `lib/parquet` may write this table's files, as the caller wants them. */
-export function writesPages({ engine, writer }: Workspace, definition: TableDefinition): boolean {
-  const { compression = "snappy", rowGroupSize, bloomFilters } = writer;
+export function writesPages(work: Workspace, definition: TableDefinition): boolean {
+  const { compression, rowGroupSize, bloomFilters } = writerFor(work, definition);
   const isPlain =
     (compression === "snappy" || compression === "uncompressed") && rowGroupSize === undefined && !bloomFilters;
-  return engine.copiesPages && isPlain && !definition.supports("materializePartitionColumns");
+  return work.engine.copiesPages && isPlain && !definition.storesPartitionColumns;
 }
 
 /** Writes rows that have every column of the table, and puts the files in its store. It checks no constraint. */
@@ -48,7 +49,7 @@ export async function writeDataFiles(
   if (fromPages) return fromPages;
   const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
   const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
-  const files = await writeParquetFiles(rows, layout, work.writer);
+  const files = await writeParquetFiles(rows, layout, writerFor(work, definition));
   return mapConcurrently(files, PARALLEL_UPLOADS, async (written) => {
     const file = await place(work, definition, written);
     work.engine.progress.add({ filesWritten: 1, rowsWritten: written.rows });
@@ -74,7 +75,7 @@ export async function writeChangeFiles(
   definition: TableDefinition,
   rows: Relation,
 ): Promise<DataFile[]> {
-  const written = await writeParquetFiles(rows, layoutOf(work, definition, [CHANGE_TYPE]), work.writer);
+  const written = await writeParquetFiles(rows, layoutOf(work, definition, [CHANGE_TYPE]), writerFor(work, definition));
   return mapConcurrently(written, PARALLEL_UPLOADS, async (file) => ({
     ...(await place(work, definition, file, "cdc")),
     dataChange: false,
@@ -82,7 +83,7 @@ export async function writeChangeFiles(
 }
 
 function layoutOf(work: Workspace, definition: TableDefinition, extra: readonly StructField[]): FileLayout {
-  const repeated = definition.supports("materializePartitionColumns") ? definition.partitionFields : [];
+  const repeated = definition.storesPartitionColumns ? definition.partitionFields : [];
   return {
     mapping: definition.mapping,
     stored: [...dataColumns(definition), ...repeated, ...extra],

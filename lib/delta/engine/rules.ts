@@ -8,8 +8,8 @@ import { identifier, raise, text } from "./sql-text.ts";
 
 /** What every row must satisfy. */
 export type Rule =
-  /** The field's nullability, at every depth. */
-  | { readonly kind: "nulls"; readonly field: StructField }
+  /** The field's nullability, and the length of each `varchar(n)` in its type, at every depth. */
+  | { readonly kind: "column"; readonly field: StructField }
   /** False and null both break it. */
   | { readonly kind: "check"; readonly holds: Expression; readonly description: string };
 
@@ -18,8 +18,8 @@ export function brokenRule(rows: Relation, rules: readonly Rule[]): string | und
   const scopes = [{ schema: rows.schema }];
   return firstFault(
     rules.map((rule) => {
-      if (rule.kind === "nulls")
-        return nullFault(identifier(rule.field.name), rule.field.type, rule.field.nullable, rule.field.name, 0);
+      if (rule.kind === "column")
+        return valueFault(identifier(rule.field.name), rule.field.type, rule.field.nullable, rule.field.name, 0);
       const values = columnsOf(rule.holds).map(
         (path) => `${text(`${path.join(".")} = `)} || ${shown(translate({ kind: "column", path }, scopes).sql)}`,
       );
@@ -29,25 +29,28 @@ export function brokenRule(rows: Relation, rules: readonly Rule[]): string | und
   );
 }
 
-function nullFault(sql: string, type: DataType, nullable: boolean, path: string, depth: number): string | undefined {
+function valueFault(sql: string, type: DataType, nullable: boolean, path: string, depth: number): string | undefined {
   const inside = (): string | undefined => {
-    if (typeof type === "string") return undefined;
+    if (typeof type === "string") return lengthFault(sql, type, path);
     if (type.type === "array")
       return faultInList(
         depth,
         sql,
-        nullFault(elementName(depth), type.elementType, type.containsNull, `${path}[]`, depth + 1),
+        valueFault(elementName(depth), type.elementType, type.containsNull, `${path}[]`, depth + 1),
       );
     if (type.type === "map") {
       return faultInList(
         depth,
         `map_entries(${sql})`,
-        nullFault(entryParts(depth)[1], type.valueType, type.valueContainsNull, `${path}[]`, depth + 1),
+        firstFault([
+          valueFault(entryParts(depth)[0], type.keyType, true, `${path}[]`, depth + 1),
+          valueFault(entryParts(depth)[1], type.valueType, type.valueContainsNull, `${path}[]`, depth + 1),
+        ]),
       );
     }
     return firstFault(
       type.fields.map((each) =>
-        nullFault(member(sql, each.name), each.type, each.nullable, `${path}.${each.name}`, depth + 1),
+        valueFault(member(sql, each.name), each.type, each.nullable, `${path}.${each.name}`, depth + 1),
       ),
     );
   };
@@ -55,6 +58,12 @@ function nullFault(sql: string, type: DataType, nullable: boolean, path: string,
   if (nullable && !deeper) return undefined;
   const own = nullable ? "NULL" : text(`column ${path} is NOT NULL, but has no value. Give it one.`);
   return `CASE WHEN ${sql} IS NULL THEN ${own} ELSE ${deeper ?? "NULL"} END`;
+}
+
+function lengthFault(sql: string, type: string, path: string): string | undefined {
+  const limit = /char\((\d+)\)/.exec(type)?.[1];
+  const message = `${text(`the limit of ${limit} characters does not hold for ${path} = `)} || ${shown(sql)} || '. Shorten it.'`;
+  return limit && `CASE WHEN length(${sql}) > ${limit} THEN ${message} END`;
 }
 
 /** The same rows, which fail the query that reads them if one breaks a rule. */

@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
-import { fieldId, type MappingMode, physicalName } from "../protocol/column-mapping.ts";
+import { fieldId, type MappingMode, nestedId, partsOf, physicalName } from "../protocol/column-mapping.ts";
 import type { ColumnSummary } from "../protocol/statistics.ts";
-import { type DataType, isFloating, type StructField } from "../protocol/types.ts";
+import { type DataType, isFloating, isStruct, type StructField } from "../protocol/types.ts";
 import { rebuild } from "./nested.ts";
 import type { Relation } from "./relation.ts";
 import { identifier, text } from "./sql-text.ts";
@@ -9,7 +9,7 @@ import { identifier, text } from "./sql-text.ts";
 const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
 
 export interface WriterOptions {
-  /** @default "snappy" */
+  /** @default the table's `delta.parquet.compression.codec`, or "snappy" */
   readonly compression?: (typeof CODECS)[number];
   /** A file is closed once it passes this many bytes. @default the table's `delta.targetFileSize`, or 256 MB */
   readonly targetFileSize?: number | string;
@@ -123,20 +123,19 @@ function storedLeaf(sql: string, type: DataType): string {
 }
 
 function fieldIds(fields: readonly StructField[], mapping: MappingMode): string[] {
-  const inside = (type: DataType): string[] => {
-    if (typeof type === "string") return [];
-    if (type.type === "struct") return fieldIds(type.fields, mapping);
-    const parts = type.type === "array" ? { element: type.elementType } : { key: type.keyType, value: type.valueType };
-    return Object.entries(parts).flatMap(([part, each]) =>
-      inside(each).length > 0 ? [`${part}: {${inside(each).join(", ")}}`] : [],
-    );
+  const entry = (name: string, id: number | undefined, inside: readonly string[]): string[] => {
+    const members = [...(id === undefined ? [] : [`__duckdb_field_id: ${Number(id)}`]), ...inside];
+    return members.length > 0 ? [`${identifier(name)}: {${members.join(", ")}}`] : [];
   };
+  const within = (field: StructField, type: DataType, path: readonly string[]): string[] =>
+    isStruct(type)
+      ? fieldIds(type.fields, mapping)
+      : partsOf(type).flatMap(([word, part]) =>
+          entry(word, nestedId(field, [...path, word]), within(field, part, [...path, word])),
+        );
   return fields
     .filter((field) => field.type !== "void" && fieldId(field, mapping) !== undefined)
-    .map((field) => {
-      const entries = [`__duckdb_field_id: ${Number(fieldId(field, mapping))}`, ...inside(field.type)];
-      return `${identifier(physicalName(field, mapping))}: {${entries.join(", ")}}`;
-    });
+    .flatMap((field) => entry(physicalName(field, mapping), fieldId(field, mapping), within(field, field.type, [])));
 }
 
 function isKeyedByText(type: DataType): boolean {

@@ -23,6 +23,15 @@ export function parseType(text: string): DataType {
   return parseRule("WholeType", "type", text);
 }
 
+/** The same, but `char(n)` and `varchar(n)` stay as they are and do not become `string`. */
+export function parseDeclaredType(text: string): DataType {
+  const namedType = (name: string, sizes: readonly number[]): DataType =>
+    /char/i.test(name) && sizes.length === 1
+      ? (`${/^var/i.test(name) ? "varchar" : "char"}(${sizes[0]})` as DataType)
+      : tokens.namedType(name, sizes);
+  return parseRule("WholeType", "type", text, { ...tokens, namedType });
+}
+
 /** An expression that may end in `[AS] name`. */
 export function parseSelectItem(text: string): SelectItem {
   return parseRule("WholeSelectItem", "expression", text);
@@ -33,13 +42,18 @@ export function parseColumnPath(text: string): string[] {
 }
 
 /** Runs one of the grammar's entry points. `subject` names what was expected, for the error. */
-export function parseRule<Result>(startRule: grammar.StartRuleNames, subject: string, text: string): Result {
+export function parseRule<Result>(
+  startRule: grammar.StartRuleNames,
+  subject: string,
+  text: string,
+  meanings = tokens,
+): Result {
   if (text.length > MAX_SQL_LENGTH) {
     const message = `The ${subject} has ${text.length} characters, and the limit is ${MAX_SQL_LENGTH}. Split it.`;
     throw new AlluviumError("INVALID_SQL", message);
   }
   try {
-    return grammar.parse(text, { startRule, ast, tokens, maxNesting: MAX_NESTING, maxDepth: MAX_DEPTH });
+    return grammar.parse(text, { startRule, ast, tokens: meanings, maxNesting: MAX_NESTING, maxDepth: MAX_DEPTH });
   } catch (error) {
     if (!(error instanceof grammar.SyntaxError)) throw error;
     const { line, column, offset } = error.location.start;

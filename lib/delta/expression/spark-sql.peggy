@@ -89,7 +89,9 @@ Marker = ":" @Word
 
 // Statements
 
-Statement = Clone / Create / Insert / Merge / Update / Delete / Truncate / Alter / Optimize / Purge / Vacuum / Restore / Describe
+Statement
+  = Clone / Create / Insert / Merge / Update / Delete / Truncate / Alter / CommentOn / Optimize / Purge / Vacuum / Restore
+  / Repair / Generate / Describe / Show
 
 Clone
   = ifExists:CreateHead table:Table depth:(@$("shallow"i / "deep"i) W)? "clone"i W source:Table asOf:AsOf? {
@@ -121,12 +123,14 @@ CreateClause
 
 ColumnDefinition = name:Name rest:ColumnDetails { return { name, ...rest }; }
 
-ColumnDetails = type:Type clauses:ColumnClause* {
+ColumnType = type:Type { return /char\w*\s*\(/i.test(text()) ? { type, typeWithLengths: text() } : { type }; }
+
+ColumnDetails = type:ColumnType clauses:ColumnClause* {
   const given = distinct(clauses);
   if (["default", "generated", "identity"].filter((key) => key in given).length > 1) {
     error("a column has at most one of DEFAULT, GENERATED and IDENTITY");
   }
-  return { type, nullable: true, ...given };
+  return { ...type, nullable: true, ...given };
 }
 
 ColumnClause
@@ -203,7 +207,19 @@ Delete = "delete"i W FROM table:Table alias:Alias? where:Where? { return written
 
 Truncate = "truncate"i W TABLE? table:Table { return { kind: "truncate", table }; }
 
-Alter = "alter"i W TABLE table:Table alteration:Alteration { return { kind: "alter", table, alteration }; }
+Alter
+  = "alter"i W TABLE table:Table DROP "feature"i W feature:(Name / String) { return { kind: "dropFeature", table, feature }; }
+  / "alter"i W TABLE table:Table alteration:Alteration { return { kind: "alter", table, alteration }; }
+
+CommentOn
+  = "comment"i W "on"i W TABLE table:Table IS comment:CommentText {
+      return { kind: "alter", table, alteration: written({ kind: "setDescription", comment }) };
+    }
+  / "comment"i W "on"i W "column"i W name:Name Dot column:Path IS comment:CommentText {
+      return { kind: "alter", table: { name, isPath: false }, alteration: written({ kind: "setComment", column, comment }) };
+    }
+
+CommentText = String / NULL { return null; }
 
 Alteration
   = "add"i W "constraint"i W name:Name "check"i W Open check:Sql Close { return { kind: "addConstraint", name, check }; }
@@ -247,6 +263,17 @@ Vacuum = "vacuum"i W table:Table hours:("retain"i W @$Digits W "hours"i W)? dryR
 }
 
 Restore = "restore"i W TABLE? table:Table TO? to:AsOf { return { kind: "restore", table, to }; }
+
+Repair = "fsck"i W "repair"i W TABLE table:Table dryRun:("dry"i W "run"i W)? {
+  return { kind: "repair", table, dryRun: dryRun !== null };
+}
+
+Generate = "generate"i W mode:Name "for"i W TABLE table:Table {
+  if (mode.toLowerCase() !== "symlink_format_manifest") error("the only thing to generate is symlink_format_manifest");
+  return { kind: "generate", table };
+}
+
+Show = "show"i W "tblproperties"i W table:Table key:(Open @PropertyKey Close)? { return written({ kind: "properties", table, key }); }
 
 Describe = ("describe"i / "desc"i) W @(
     "history"i W table:Table limit:("limit"i W @Integer)? { return written({ kind: "history", table, limit }); }

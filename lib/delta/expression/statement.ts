@@ -45,6 +45,8 @@ export interface Identity {
 export interface ColumnDefinition {
   readonly name: string;
   readonly type: DataType;
+  /** The type as it was written, if that has a `char(n)` or a `varchar(n)`. */
+  readonly typeWithLengths?: string;
   readonly nullable: boolean;
   readonly default?: Sql;
   readonly generated?: Sql;
@@ -81,7 +83,9 @@ export type Alteration =
   | { readonly kind: "setNullable"; readonly column: ColumnPath; readonly nullable: boolean }
   /** Without `default` it is DROP DEFAULT. */
   | { readonly kind: "setDefault"; readonly column: ColumnPath; readonly default?: Sql }
-  | { readonly kind: "setComment"; readonly column: ColumnPath; readonly comment: string }
+  | { readonly kind: "setComment"; readonly column: ColumnPath; readonly comment?: string }
+  /** The table's own comment. */
+  | { readonly kind: "setDescription"; readonly comment?: string }
   | { readonly kind: "addConstraint"; readonly name: string; readonly check: Sql }
   | { readonly kind: "dropConstraint"; readonly name: string; readonly ifExists: boolean }
   | { readonly kind: "setProperties"; readonly properties: Readonly<Record<string, string>> }
@@ -148,6 +152,10 @@ export type Statement = { readonly table: TableName } & (
   | { readonly kind: "restore"; readonly to: AsOf }
   | { readonly kind: "history"; readonly limit?: number }
   | { readonly kind: "detail" }
+  | { readonly kind: "properties"; readonly key?: string }
+  | { readonly kind: "repair"; readonly dryRun: boolean }
+  | { readonly kind: "generate" }
+  | { readonly kind: "dropFeature"; readonly feature: string }
 );
 
 export type StatementOf<Kind extends Statement["kind"]> = Statement & { readonly kind: Kind };

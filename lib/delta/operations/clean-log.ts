@@ -20,18 +20,20 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   const timeline = await Timeline.of(log);
   const { definition } = timeline.latest;
   checkWritable(definition.protocol);
-  if (!definition.property("enableExpiredLogCleanup") || definition.supports("checkpointProtection"))
-    return { numDeletedFiles: 0 };
+  if (!definition.property("enableExpiredLogCleanup")) return { numDeletedFiles: 0 };
 
   const listing = await listLog(log.store);
   const expired = (await timeline.lastAtOrBefore(Date.now() - definition.property("logRetentionDuration"))) ?? -1;
-  const base = listing.checkpoints.findLast(({ version }) => version <= expired);
+  // § Checkpoint Protection: the history before a dropped feature goes all at once, or not at all.
+  const protectedBefore = definition.property("requireCheckpointProtectionBeforeVersion");
+  const base = listing.checkpoints.findLast(({ version }) => version <= expired && version >= protectedBefore);
   // Nothing goes on the strength of a checkpoint that cannot be read.
   if (base) await (await log.openCheckpoint(base)).fileList();
   const tagged = base ? await checkpointTags(log, timeline.latest, listing, base.version) : [];
   const goes = ({ version }: { version: number }): boolean =>
     version < (base?.version ?? 0) && !tagged.includes(version);
-  const doomed = listing.files.filter(goes).map(({ key }) => key);
+  const compactions = listing.compactions.filter(({ version }) => base && version <= base.version);
+  const doomed = [...new Set([...listing.files.filter(goes), ...compactions].map(({ key }) => key))];
 
   const referenced = new Set<string>();
   for (const files of definition.supports("v2Checkpoint") ? listing.checkpoints : []) {

@@ -3,7 +3,6 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { clusterFiles } from "../data/cluster.ts";
 import { targetFileBytes } from "../data/new-files.ts";
-import { partitionValues } from "../data/partition-values.ts";
 import { splitBySize } from "../data/read-files.ts";
 import { copyFiles } from "../data/rewrite.ts";
 import { isOnPartitions, selectPartitions } from "../data/select-files.ts";
@@ -13,6 +12,7 @@ import { MAX_Z_ORDER_COLUMNS, zOrder } from "../engine/z-order.ts";
 import type { Sql } from "../expression/statement.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
+import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { Change } from "../transaction/change.ts";
 
@@ -23,6 +23,7 @@ const SORTED_SMALL_FILES = 10;
 /** Files take several times their size once they are in memory, and a sort that spills is slow. */
 const SORTED_SHARE = 0.25;
 const BINS_AT_ONCE = 4;
+const PROVIDER = "liquid";
 const SORTED_BY = "ZCUBE_ZORDER_BY";
 
 export interface CompactRequest {
@@ -77,6 +78,8 @@ export async function planBins(work: Workspace, snapshot: Snapshot, request: Com
   const targetBytes = targetFileBytes(work, definition);
   const partitions = new Map<string, AddFile[]>();
   for (const file of (await selectPartitions(work.engine, snapshot, request.where?.expression)).files) {
+    // § Clustered Table: what another implementation has clustered is left to it.
+    if (!request.purge && (file.clusteringProvider ?? PROVIDER) !== PROVIDER) continue;
     const key = JSON.stringify(partitionValues(definition, file));
     if (!partitions.get(key)?.push(file)) partitions.set(key, [file]);
   }
@@ -150,7 +153,7 @@ async function rewriteBin(
       ? await clusterFiles(work, definition, files, sortBy, targetBytes)
       : await copyFiles(work, definition, files, options, (rows) => zOrder(rows, sortBy));
   const tags = { ZCUBE_ID: randomUUID(), [SORTED_BY]: sortTag(sortBy) };
-  const clusteringProvider = definition.clusteringColumns.length > 0 ? "liquid" : undefined;
+  const clusteringProvider = definition.clusteringColumns.length > 0 ? PROVIDER : undefined;
   return added.map((file) => ({ ...file, tags, clusteringProvider }));
 }
 

@@ -8,9 +8,9 @@ import { partitionRows, positionColumns } from "../engine/scan-files.ts";
 import { parseDatetime } from "../expression/datetime-text.ts";
 import { parseType } from "../expression/parse.ts";
 import type { AddFile } from "../protocol/actions.ts";
+import { withIcebergPrerequisites } from "../protocol/iceberg-compat.ts";
 import { encodePath, partitionsInKey } from "../protocol/paths.ts";
 import { normalizeProperties } from "../protocol/properties.ts";
-import { redefine } from "../protocol/redefine.ts";
 import { mergeSchemas } from "../protocol/schema-evolution.ts";
 import { serializeStatistics } from "../protocol/statistics.ts";
 import {
@@ -24,6 +24,7 @@ import {
   typeName,
 } from "../protocol/types.ts";
 import type { Change } from "../transaction/change.ts";
+import { checkedDefinition } from "./alter/check-definition.ts";
 
 export interface ConvertRequest {
   /** Spark SQL types of the columns in `name=value` folders. @default bigint or date where every value is one, else string */
@@ -46,9 +47,12 @@ export async function planConvert(work: Workspace, request: ConvertRequest): Pro
   const schema = struct([...stored.fields.filter(({ name }) => !findField(struct(partitions), name)), ...partitions]);
 
   const { "delta.columnMapping.mode": mode, ...properties } = normalizeProperties(request.properties ?? {});
-  if (mode)
-    throw new AlluviumError("INVALID_ARGUMENT", "Column mapping cannot be set while converting. Set it afterwards.");
-  const definition = redefine(undefined, {
+  if (mode || withIcebergPrerequisites(properties) !== properties)
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      "Column mapping, and so Iceberg, cannot be set while converting. Set it afterwards.",
+    );
+  const definition = checkedDefinition(undefined, {
     schema,
     partitionBy: partitions.map(({ name }) => name),
     configuration: properties,

@@ -3,18 +3,17 @@ import type { Relation } from "../engine/relation.ts";
 import type { ColumnDefinition, ColumnPath } from "../expression/statement.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { normalizeProperties } from "../protocol/properties.ts";
-import { redefine } from "../protocol/redefine.ts";
 import { asStored } from "../protocol/schema-evolution.ts";
 import { struct } from "../protocol/types.ts";
 import type { Transacted } from "../transaction/transact.ts";
-import { checkExpressions } from "./alter/check-expressions.ts";
+import { checkedDefinition } from "./alter/check-definition.ts";
 import { fieldOf } from "./alter/columns.ts";
 import { type OperationOptions, operate } from "./operate.ts";
 import { planWrite, tableExists, type WriteMetrics } from "./write.ts";
 
 /** A replaced table keeps the settings by which its older versions are read and dated. */
 const OUTLIVES_REPLACEMENT =
-  /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp)|^alluvium\.erasedAt$/;
+  /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp|requireCheckpoint)|^alluvium\.erasedAt$/;
 
 export interface CreateRequest {
   readonly ifExists: "error" | "ignore" | "replace";
@@ -45,7 +44,7 @@ export function create(
         OUTLIVES_REPLACEMENT.test(key),
       );
       const configuration = { ...Object.fromEntries(kept), ...normalizeProperties(request.properties) };
-      const definition = checkExpressions(redefine(snapshot?.definition, { ...request, schema, configuration }));
+      const definition = checkedDefinition(snapshot?.definition, { ...request, schema, configuration });
       return {
         ...(await planWrite(work, snapshot, definition, rows, { mode: "overwrite" })),
         operation: `${snapshot ? "REPLACE" : "CREATE"} TABLE${source ? " AS SELECT" : ""}`,

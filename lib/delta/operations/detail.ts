@@ -3,6 +3,7 @@ import { fileTotalsOf, SIZE_BINS } from "../log/file-totals.ts";
 import { commitKey } from "../log/listing.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { featuresOf } from "../protocol/features.ts";
+import { FEATURE_PREFIX } from "../protocol/properties.ts";
 import { typeName } from "../protocol/types.ts";
 
 export interface ColumnDetail {
@@ -10,6 +11,7 @@ export interface ColumnDetail {
   /** As Spark SQL spells it. */
   readonly type: string;
   readonly nullable: boolean;
+  readonly comment?: string;
 }
 
 /** What Spark's DESCRIBE DETAIL gives, with the version, columns and row count. */
@@ -52,7 +54,12 @@ export async function detail(log: DeltaLog, snapshot: Snapshot): Promise<TableDe
     lastModified: iso(
       snapshot.lastCommit?.info?.inCommitTimestamp ?? (await log.store.head(commitKey(version)))?.modifiedAt,
     ),
-    columns: definition.schema.fields.map(({ name, type, nullable }) => ({ name, type: typeName(type), nullable })),
+    columns: definition.schema.fields.map(({ name, type, nullable, metadata: { comment } }) => ({
+      name,
+      type: typeName(type),
+      nullable,
+      ...(typeof comment === "string" && { comment }),
+    })),
     partitionColumns: metadata.partitionColumns,
     clusteringColumns: definition.clusteringColumns.map((path) => path.join(".")),
     numFiles: totals.files,
@@ -64,4 +71,15 @@ export async function detail(log: DeltaLog, snapshot: Snapshot): Promise<TableDe
     minWriterVersion: protocol.minWriterVersion,
     tableFeatures: featuresOf(protocol),
   };
+}
+
+/** As Spark's SHOW TBLPROPERTIES has them, with the protocol among them. With `key`, that one if the table has it. */
+export function shownProperties({ metadata, protocol }: Snapshot, key?: string): Record<string, string> {
+  const all: [string, string][] = [
+    ...Object.entries(metadata.configuration),
+    ["delta.minReaderVersion", String(protocol.minReaderVersion)],
+    ["delta.minWriterVersion", String(protocol.minWriterVersion)],
+    ...(protocol.writerFeatures ?? []).map((name): [string, string] => [FEATURE_PREFIX + name, "supported"]),
+  ];
+  return Object.fromEntries(all.filter(([name]) => name === (key ?? name)).sort());
 }

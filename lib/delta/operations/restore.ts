@@ -7,7 +7,9 @@ import { checkFilesExist } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type AsOf, namesVersion, snapshotAsOf } from "../log/time-travel.ts";
 import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
-import { fileIdentity } from "../protocol/paths.ts";
+import { protocolFor } from "../protocol/features.ts";
+import { fileIdentity, physicalIdentity } from "../protocol/paths.ts";
+import { isInternal } from "../protocol/properties.ts";
 import { serializeSchema, withMetadata } from "../protocol/schema.ts";
 import { CLUSTERING_DOMAIN, TableDefinition } from "../protocol/table-definition.ts";
 import { struct } from "../protocol/types.ts";
@@ -27,8 +29,7 @@ export type RestoreMetrics = Readonly<
 >;
 
 /** Properties that count, or date, what has happened. Going back would reuse ids or misread commit times. */
-const NEVER_REWOUND =
-  /^delta\.(columnMapping\.maxColumnId|enableInCommitTimestamps|inCommitTimestamp|rowTracking\.)|^alluvium\.erasedAt$/;
+const isNeverRewound = (key: string): boolean => isInternal(key) || key === "delta.enableInCommitTimestamps";
 
 export async function restore(log: DeltaLog, to: AsOf, options: CommitOptions): Promise<Transacted<RestoreMetrics>> {
   if (!namesVersion(to))
@@ -68,16 +69,29 @@ export async function planRestore(
     },
     actions: [
       ...removed.map((file) => ({ remove: removeOf(file, true) })),
-      ...restored.map((file) => ({ add: { ...file, dataChange: true } })),
+      ...(await withLatestRowIds(snapshot, restored)).map((file) => ({ add: { ...file, dataChange: true } })),
     ],
-    definition: restoredDefinition(snapshot.definition, old.definition),
+    definition: restoredDefinition(snapshot.definition, old.definition, restored),
     read: { files: [...now.values()], covers: READS_EVERYTHING },
     force: true,
   };
 }
 
+/** § Row Tracking: a file that is added again keeps the ids that it last had, which may have come after the old version. */
+async function withLatestRowIds(snapshot: Snapshot, files: readonly AddFile[]): Promise<readonly AddFile[]> {
+  if (!snapshot.definition.supports("rowTracking")) return files;
+  const known = [...(await snapshot.tombstones()), ...(await snapshot.files())].filter(
+    ({ baseRowId }) => baseRowId !== undefined,
+  );
+  const byPath = new Map(known.map((file) => [physicalIdentity(file.path), file]));
+  return files.map((file) => {
+    const { baseRowId, defaultRowCommitVersion } = byPath.get(physicalIdentity(file.path)) ?? file;
+    return { ...file, baseRowId, defaultRowCommitVersion };
+  });
+}
+
 /** The old schema and properties, under today's protocol and watermarks. */
-function restoredDefinition(now: TableDefinition, then: TableDefinition): TableDefinition {
+function restoredDefinition(now: TableDefinition, then: TableDefinition, files: readonly AddFile[]): TableDefinition {
   const fields = then.schema.fields.map((field) => {
     const mark = now.schema.fields.find((each) => now.physicalName(each) === then.physicalName(field))?.metadata[
       IDENTITY.highWaterMark
@@ -87,8 +101,8 @@ function restoredDefinition(now: TableDefinition, then: TableDefinition): TableD
       : withMetadata(field, { [IDENTITY.highWaterMark]: mark });
   });
   const configuration = Object.fromEntries([
-    ...Object.entries(then.configuration).filter(([key]) => !NEVER_REWOUND.test(key)),
-    ...Object.entries(now.configuration).filter(([key]) => NEVER_REWOUND.test(key)),
+    ...Object.entries(then.configuration).filter(([key]) => !isNeverRewound(key)),
+    ...Object.entries(now.configuration).filter(([key]) => isNeverRewound(key)),
   ]);
   const schemaString = isDeepStrictEqual(fields, then.schema.fields)
     ? then.metadata.schemaString
@@ -99,8 +113,10 @@ function restoredDefinition(now: TableDefinition, then: TableDefinition): TableD
   const wanted = then.domains.get(CLUSTERING_DOMAIN)?.configuration ?? JSON.stringify({ clusteringColumns: [] });
   if (clustering && clustering.configuration !== wanted)
     domains.set(CLUSTERING_DOMAIN, { ...clustering, configuration: wanted });
+  // The feature may have been dropped since.
+  const needed = files.some((file) => file.deletionVector) ? ["deletionVectors"] : [];
   return new TableDefinition(
-    now.protocol,
+    protocolFor(now.protocol, configuration, then.schema, needed),
     isDeepStrictEqual(metadata, now.metadata) ? now.metadata : metadata,
     domains,
   );

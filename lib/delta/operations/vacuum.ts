@@ -3,6 +3,7 @@ import { AlluviumError } from "../../errors.ts";
 import type { ObjectInfo } from "../../storage/object-store.ts";
 import { parseDuration } from "../../units.ts";
 import { ProgressMeter } from "../engine/progress.ts";
+import { ICEBERG_FOLDER } from "../iceberg/metadata.ts";
 import { readCommit } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { intendedKeys, withIntent } from "../log/intents.ts";
@@ -56,6 +57,8 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   };
   let [snapshot, doomed] = await unneeded(old);
   const keysOf = (objects: readonly ObjectInfo[]): string[] => objects.map(({ key }) => key);
+  if (snapshot.definition.writesIceberg && !options.dryRun)
+    await (await import("../iceberg/expire.ts")).expireSnapshots(log, cutoff);
   if (doomed.length > 0 && !options.dryRun)
     await withIntent(log.store, "delete", keysOf(doomed), async () => {
       const kept = await intendedKeys(log.store, "keep");
@@ -85,7 +88,7 @@ export async function vacuum(log: DeltaLog, options: VacuumOptions): Promise<Vac
   };
 }
 
-/** Leaves out hidden folders, and other tables kept inside this one's folder. */
+/** Leaves out hidden folders, Iceberg's metadata while it is kept up, and other tables kept inside this one's folder. */
 export async function oldObjects(log: DeltaLog, definition: TableDefinition, cutoff: number): Promise<ObjectInfo[]> {
   const partitions = definition.partitionFields.map((field) => `${definition.physicalName(field)}=`);
   const isHidden = (name: string): boolean =>
@@ -95,6 +98,7 @@ export async function oldObjects(log: DeltaLog, definition: TableDefinition, cut
   for await (const object of log.store.list("")) {
     const inner = object.key.indexOf(`/${LOG_FOLDER}`);
     if (inner > 0) innerTables.add(object.key.slice(0, inner + 1));
+    if (definition.writesIceberg && object.key.startsWith(ICEBERG_FOLDER)) continue;
     if (object.modifiedAt <= cutoff && !object.key.endsWith("/") && !object.key.split("/").some(isHidden))
       old.push(object);
   }

@@ -7,7 +7,7 @@ import { mapLeaves } from "../protocol/schema.ts";
 import { asStored, mergeSchemas } from "../protocol/schema-evolution.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { StructType } from "../protocol/types.ts";
-import { checkExpressions } from "./alter/check-expressions.ts";
+import { checkedDefinition } from "./alter/check-definition.ts";
 
 const SCHEMA_MODES = ["strict", "merge", "overwrite"] as const;
 
@@ -45,13 +45,19 @@ export function definitionForWrite(
   if (!current || schemaMode === "overwrite") {
     const clusterBy = options.clusterBy?.map(parseColumnPath);
     const configuration = { ...current?.configuration, ...properties };
-    return checkExpressions(
-      redefine(current, { ...options, schema: asStored(incoming), partitionBy, clusterBy, configuration }),
-    );
+    return checkedDefinition(current, {
+      ...options,
+      schema: asStored(incoming),
+      partitionBy,
+      clusterBy,
+      configuration,
+    });
   }
   checkSameLayout(current, partitionBy);
   checkSameProperties(current, properties);
-  return schemaMode === "merge" ? redefine(current, { schema: mergeSchemas(current.schema, incoming) }) : current;
+  return schemaMode === "merge"
+    ? checkedDefinition(current, { schema: mergeSchemas(current.schema, incoming) })
+    : current;
 }
 
 /** `timestamp_ntz` raises the protocol past what Athena reads, so a time from outside is UTC unless the table has it. */

@@ -1,7 +1,6 @@
 import { AlluviumError } from "../../errors.ts";
 import { rulesOf } from "../data/constraints.ts";
 import { conformRows, NewRows } from "../data/new-rows.ts";
-import { partitionValues } from "../data/partition-values.ts";
 import { gather } from "../data/read-files.ts";
 import { applyEdits } from "../data/rewrite.ts";
 import type { OpenRows, RowPlan } from "../data/row-plan.ts";
@@ -21,6 +20,7 @@ import type { Sql } from "../expression/statement.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
+import { partitionValues } from "../protocol/partition-values.ts";
 import { totalRows } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { Change } from "../transaction/change.ts";

@@ -8,6 +8,8 @@ export type MappingMode = "none" | "name" | "id";
 
 const ID = "delta.columnMapping.id";
 const PHYSICAL_NAME = "delta.columnMapping.physicalName";
+/** Spark keeps these ids under the first key, and the protocol names the second, so both are written. */
+const NESTED_IDS = ["delta.columnMapping.nested.ids", "parquet.field.nested.ids"] as const;
 
 /** A field's name in data files, statistics and partition values. */
 export function physicalName(field: StructField, mode: MappingMode): string {
@@ -49,4 +51,41 @@ export function assignMapping(schema: StructType, maxColumnId: number, written: 
     }),
   );
   return { schema: mapped, maxColumnId: last };
+}
+
+/** The id of an array's `element` or a map's `key` or `value`, at a path of those words inside a field. */
+export function nestedId(field: StructField, path: readonly string[]): number | undefined {
+  const ids = (field.metadata[NESTED_IDS[0]] ?? field.metadata[NESTED_IDS[1]] ?? {}) as Record<string, number>;
+  return [physicalName(field, "name"), field.name].map((name) => ids[[name, ...path].join(".")]).find(Boolean);
+}
+
+/** The parts of an array or a map, by the words that lead to them. */
+export function partsOf(type: DataType): [word: string, type: DataType][] {
+  if (typeof type === "string" || isStruct(type)) return [];
+  return type.type === "array"
+    ? [["element", type.elementType]]
+    : [
+        ["key", type.keyType],
+        ["value", type.valueType],
+      ];
+}
+
+/** Gives an id to each part of an array or a map that lacks one, as Iceberg needs. */
+export function assignNestedIds({ schema, maxColumnId }: MappedSchema): MappedSchema {
+  const pathsIn = (type: DataType): string[][] =>
+    partsOf(type).flatMap(([word, part]) => [[word], ...pathsIn(part).map((path) => [word, ...path])]);
+  const taken = [...allFields(schema)].flatMap(({ field }) =>
+    pathsIn(field.type).map((path) => nestedId(field, path) ?? 0),
+  );
+  let last = taken.reduce((most, id) => Math.max(most, id), maxColumnId);
+  const numbered = mapFields(schema, (field) => {
+    const paths = pathsIn(field.type);
+    if (paths.every((path) => nestedId(field, path))) return field;
+    const ids = paths.map((path) => [
+      [physicalName(field, "name"), ...path].join("."),
+      nestedId(field, path) ?? ++last,
+    ]);
+    return withMetadata(field, Object.fromEntries(NESTED_IDS.map((key) => [key, Object.fromEntries(ids)])));
+  });
+  return { schema: numbered, maxColumnId: last };
 }

@@ -40,7 +40,7 @@ const FEATURES: Readonly<Record<string, Feature>> = {
   deletionVectors: { reader: true, used: enabled("enableDeletionVectors") },
   domainMetadata: {},
   icebergCompatV1: { readOnly: true },
-  icebergCompatV2: { readOnly: true },
+  icebergCompatV2: { used: enabled("enableIcebergCompatV2") },
   inCommitTimestamp: { used: enabled("enableInCommitTimestamps") },
   materializePartitionColumns: {},
   rowTracking: { needs: "domainMetadata", used: enabled("enableRowTracking") },
@@ -51,7 +51,7 @@ const FEATURES: Readonly<Record<string, Feature>> = {
   },
   v2Checkpoint: { reader: true, used: (all) => property(all, "checkpointPolicy") === "v2" },
   vacuumProtocolCheck: { reader: true },
-  variantShredding: { reader: true },
+  variantShredding: { reader: true, needs: "variantType" },
   variantType: { reader: true, used: (_, schema) => containsType(schema, "variant") },
 };
 
@@ -67,7 +67,9 @@ function featureNamed(name: string): Feature | undefined {
 /** Listed, or implied by a legacy writer version. */
 export function featuresOf(protocol: Protocol): readonly string[] {
   if (protocol.minWriterVersion >= NAMED_WRITER) return protocol.writerFeatures ?? [];
-  return Object.keys(FEATURES).filter((name) => (FEATURES[name]?.legacy ?? NAMED_WRITER) <= protocol.minWriterVersion);
+  const isImplied = ({ legacy = NAMED_WRITER, reader }: Feature): boolean =>
+    legacy <= protocol.minWriterVersion && (!reader || protocol.minReaderVersion > 1);
+  return Object.keys(FEATURES).filter((name) => isImplied(FEATURES[name] as Feature));
 }
 
 export function supports(protocol: Protocol, name: string): boolean {
@@ -117,15 +119,19 @@ export function protocolFor(
     used.includes("columnMapping") || (writer < NAMED_WRITER && writer >= 5 && writer > current.minWriterVersion);
   const least = Math.max(current.minReaderVersion, property(configuration, "minReaderVersion"), maps ? 2 : 1);
   if (missing.length === 0 && writer === current.minWriterVersion && least === current.minReaderVersion) return current;
-  if (writer < NAMED_WRITER) return { minReaderVersion: least, minWriterVersion: writer };
+  if (writer !== NAMED_WRITER) return { minReaderVersion: least, minWriterVersion: writer };
 
   // Moving to named features must list what the old version implied.
-  const writerFeatures = [...new Set([...featuresOf(current), ...missing])];
+  return protocolWith([...new Set([...featuresOf(current), ...missing])], least);
+}
+
+/** The lowest protocol that names these features. */
+export function protocolWith(writerFeatures: readonly string[], leastReader = 1): Protocol {
   const readerFeatures = writerFeatures.filter((name) => featureNamed(name)?.reader);
   const minReaderVersion = Math.max(
-    least,
+    leastReader,
     ...readerFeatures.map((name) => (name === "columnMapping" ? 2 : NAMED_READER)),
   );
-  const protocol = { minReaderVersion, minWriterVersion: writer, writerFeatures };
+  const protocol = { minReaderVersion, minWriterVersion: NAMED_WRITER, writerFeatures };
   return minReaderVersion >= NAMED_READER ? { ...protocol, readerFeatures } : protocol;
 }

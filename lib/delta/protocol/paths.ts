@@ -31,6 +31,12 @@ export function locationOf(path: string): FileLocation {
   return { root: absolute.slice(0, cut) || "/", key: absolute.slice(cut + 1) };
 }
 
+/** Where a log path leads, unescaped, given the table's location. */
+export function absolutePath(table: string, path: string): string {
+  const { root = table, key } = locationOf(path);
+  return `${root}/${key}`;
+}
+
 /** Hive's escaping, which Spark uses for partition folders. */
 function escapeFolder(name: string): string {
   return name.replace(/[\p{Cc}"#%'*/:=?\\{[\]^<>|]/gu, (character) =>

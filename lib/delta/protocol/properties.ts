@@ -7,6 +7,9 @@ export type Configuration = Readonly<Record<string, string>>;
 export const CONSTRAINT_PREFIX = "delta.constraints.";
 export const FEATURE_PREFIX = "delta.feature.";
 
+const INTERNAL =
+  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection)|^alluvium\.erasedAt$/i;
+
 interface Property<Value> {
   readonly fallback: Value;
   readonly read: (text: string) => Value;
@@ -16,7 +19,8 @@ function choice<const Value extends string>(...values: Value[]): Property<Value>
   return {
     fallback: values[0] as Value,
     read: (text) =>
-      values.find((value) => value.toLowerCase() === text.toLowerCase()) ?? refuse(`one of ${values.join(", ")}`),
+      values.find((value) => value.toLowerCase() === text.toLowerCase()) ??
+      refuse(`one of ${values.filter(Boolean).join(", ")}`),
   };
 }
 
@@ -55,6 +59,7 @@ const PROPERTIES = {
   enableChangeDataFeed: flag(),
   enableDeletionVectors: flag(),
   enableExpiredLogCleanup: flag(true),
+  enableIcebergCompatV2: flag(),
   enableInCommitTimestamps: flag(),
   enableRowTracking: flag(),
   enableTypeWidening: flag(),
@@ -64,11 +69,14 @@ const PROPERTIES = {
   logRetentionDuration: { fallback: 30 * DAY, read: parseDuration },
   minReaderVersion: whole(1, 1),
   minWriterVersion: whole(2, 1),
+  "parquet.compression.codec": choice("snappy", "zstd", "gzip", "lz4", "lz4_raw", "uncompressed", "none"),
+  requireCheckpointProtectionBeforeVersion: whole(0, 0),
   "rowTracking.materializedRowCommitVersionColumnName": words,
   "rowTracking.materializedRowIdColumnName": words,
   rowTrackingSuspended: flag(),
   setTransactionRetentionDuration: { fallback: undefined as number | undefined, read: parseDuration },
   targetFileSize: { fallback: 256 * 2 ** 20, read: parseSize },
+  "universalFormat.enabledFormats": choice("", "iceberg"),
   // Hints to other engines, which ask nothing of a writer.
   "autoOptimize.autoCompact": words,
   "autoOptimize.optimizeWrite": words,
@@ -97,15 +105,27 @@ export function canonicalKey(key: string): string {
   return name ? `delta.${name}` : key;
 }
 
-/** Checks properties that a user sets, and spells them as every engine reads them. */
+/** Whether a property is a writer's own bookkeeping. Another value would reuse ids, or misdate commits. */
+export function isInternal(key: string): boolean {
+  return INTERNAL.test(key);
+}
+
+/**
+ * Checks properties that a user sets, and spells them as every engine reads them. Internal ones are left out, so that
+ * one table's properties can be given to another.
+ */
 export function normalizeProperties(properties: Configuration): Record<string, string> {
-  const entries = Object.entries(properties).map(([typed, text]) => {
+  const settable = Object.entries(properties).filter(([key]) => !isInternal(key));
+  const entries = settable.map(([typed, text]) => {
     const key = canonicalKey(typed);
     const name = key.slice("delta.".length) as Name;
+    if (key.startsWith(FEATURE_PREFIX)) checkFeatureRequest(key, String(text));
     if (!/^delta\./i.test(key) || key.startsWith(FEATURE_PREFIX) || key.startsWith(CONSTRAINT_PREFIX))
       return [key, text];
     if (!Object.hasOwn(PROPERTIES, name)) {
-      const known = Object.keys(PROPERTIES).join(", ");
+      const known = Object.keys(PROPERTIES)
+        .filter((each) => !isInternal(`delta.${each}`))
+        .join(", ");
       throw new AlluviumError(
         "INVALID_ARGUMENT",
         `The property ${key} is not supported. After "delta.", use: ${known}.`,
@@ -115,6 +135,16 @@ export function normalizeProperties(properties: Configuration): Record<string, s
     return [key, name.endsWith("Duration") ? intervalOf(value as number) : String(value)];
   });
   return Object.fromEntries(entries);
+}
+
+function checkFeatureRequest(key: string, text: string): void {
+  const refusal = (remedy: string): AlluviumError =>
+    new AlluviumError("INVALID_ARGUMENT", `The property ${key} cannot be "${text}". ${remedy}`);
+  if (!/^(supported|enabled)$/i.test(text.trim()))
+    throw refusal(
+      'It only adds a feature, with the value "supported". To take one away, use ALTER TABLE ... DROP FEATURE.',
+    );
+  if (key === `${FEATURE_PREFIX}clustering`) throw refusal("Use CLUSTER BY.");
 }
 
 /** Other engines read only `interval <count> <unit>`. */

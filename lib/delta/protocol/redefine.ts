@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { AlluviumError } from "../../errors.ts";
 import type { Metadata } from "./actions.ts";
-import { assignMapping, type MappingMode, physicalPath } from "./column-mapping.ts";
+import { assignMapping, assignNestedIds, type MappingMode, physicalPath } from "./column-mapping.ts";
 import { checkWritable, DEFAULT_PROTOCOL, protocolFor } from "./features.ts";
+import { checkIcebergCompatible, withIcebergPrerequisites } from "./iceberg-compat.ts";
 import { type Configuration, FEATURE_PREFIX, property } from "./properties.ts";
 import { serializeSchema, validateSchema } from "./schema.ts";
 import { CLUSTERING_DOMAIN, TableDefinition } from "./table-definition.ts";
@@ -29,7 +30,8 @@ export interface DefinitionChange {
  * columns, and raises the protocol no further than it must. Returns `current` itself when nothing changes.
  */
 export function redefine(current: TableDefinition | undefined, change: DefinitionChange): TableDefinition {
-  const asked = change.configuration ?? current?.configuration ?? {};
+  const asked = withIcebergPrerequisites(change.configuration ?? current?.configuration ?? {});
+  const isForIceberg = property(asked, "enableIcebergCompatV2");
   const configuration = Object.fromEntries(Object.entries(asked).filter(([key]) => !asksForProtocol(key)));
   const mapping = property(asked, "columnMapping.mode");
   let schema = change.schema ?? (current?.schema as StructType);
@@ -38,11 +40,17 @@ export function redefine(current: TableDefinition | undefined, change: Definitio
   if (property(asked, "enableChangeDataFeed")) checkChangeColumnsAreFree(schema);
   if (mapping !== "none") {
     const written = current?.mapping === "none" ? current.schema : undefined;
-    const mapped = assignMapping(schema, property(current?.configuration ?? {}, "columnMapping.maxColumnId"), written);
+    const named = assignMapping(schema, property(current?.configuration ?? {}, "columnMapping.maxColumnId"), written);
+    const mapped = isForIceberg ? assignNestedIds(named) : named;
     schema = mapped.schema;
     configuration["delta.columnMapping.maxColumnId"] = String(mapped.maxColumnId);
   }
   if (property(asked, "enableRowTracking")) {
+    if (property(asked, "rowTrackingSuspended"))
+      throw new AlluviumError(
+        "INVALID_ARGUMENT",
+        "Row tracking cannot be both enabled and suspended. Set one of the two to false.",
+      );
     configuration["delta.rowTracking.materializedRowIdColumnName"] ??= `_row-id-col-${randomUUID()}`;
     configuration["delta.rowTracking.materializedRowCommitVersionColumnName"] ??=
       `_row-commit-version-col-${randomUUID()}`;
@@ -52,6 +60,7 @@ export function redefine(current: TableDefinition | undefined, change: Definitio
   const features = [...(change.features ?? [])];
   const partitionColumns = checkPartitions(schema, change.partitionBy ?? current?.metadata.partitionColumns ?? []);
   const clusterBy = change.clusterBy ?? current?.clusteringColumns ?? [];
+  if (isForIceberg) checkIcebergCompatible(current, schema, partitionColumns, asked);
   if (clusterBy.length > 0 || domains.has(CLUSTERING_DOMAIN)) {
     const clusteringColumns = checkClustering(schema, mapping, clusterBy, partitionColumns);
     const stored = JSON.parse(domains.get(CLUSTERING_DOMAIN)?.configuration ?? "{}");
@@ -69,7 +78,7 @@ export function redefine(current: TableDefinition | undefined, change: Definitio
       createdTime: Date.now(),
     }),
     ...(change.name === undefined ? {} : { name: change.name }),
-    ...(change.description === undefined ? {} : { description: change.description }),
+    ...(change.description === undefined ? {} : { description: change.description || undefined }),
     schemaString:
       current && isDeepStrictEqual(schema, current.schema) ? current.metadata.schemaString : serializeSchema(schema),
     partitionColumns,

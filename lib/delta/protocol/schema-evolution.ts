@@ -1,5 +1,5 @@
 import { AlluviumError } from "../../errors.ts";
-import { withMetadata } from "./schema.ts";
+import { allFields, withMetadata } from "./schema.ts";
 import {
   type DataType,
   decimalOf,
@@ -34,6 +34,21 @@ export function recordTypeChange(field: StructField, from: DataType, to: DataTyp
   const earlier = (field.metadata[TYPE_CHANGES] ?? []) as unknown[];
   const change = { fromType: from, toType: to, ...(fieldPath ? { fieldPath } : {}) };
   return withMetadata(field, { [TYPE_CHANGES]: [...earlier, change] });
+}
+
+/** § Reader Requirements for Type Widening. Old files are read under the new type, which must hold each of their values. */
+export function checkTypeChanges(schema: StructType): void {
+  for (const { field, path } of allFields(schema))
+    for (const { fromType, toType } of (field.metadata[TYPE_CHANGES] ?? []) as Record<string, string>[]) {
+      const [from, to] = [fromType, toType].map((name) =>
+        String(name)
+          .replaceAll(" ", "")
+          .replace(/^((var)?char\(|stringcollate).*/i, "string"),
+      ) as [DataType, DataType];
+      if (from === to || from === "void" || canWiden(from, to)) continue;
+      const message = `Column ${path.join(".")} was changed from ${fromType} to ${toType}, which can lose values. Read an earlier version.`;
+      throw new AlluviumError("UNSUPPORTED", message);
+    }
 }
 
 /** A type as a table stores it when it comes from data: nullable throughout, with no metadata. */

@@ -4,6 +4,7 @@ import { type MappingMode, physicalName, physicalPath } from "./column-mapping.t
 import { supports } from "./features.ts";
 import { type Configuration, property } from "./properties.ts";
 import { allFields, parseSchema } from "./schema.ts";
+import { checkTypeChanges, TYPE_CHANGES } from "./schema-evolution.ts";
 import { field, findField, type StructField, type StructType } from "./types.ts";
 
 export const CLUSTERING_DOMAIN = "delta.clustering";
@@ -27,6 +28,7 @@ export class TableDefinition {
     readonly domains: ReadonlyMap<string, DomainMetadata> = new Map(),
   ) {
     this.schema = parseSchema(metadata.schemaString);
+    if (metadata.schemaString.includes(TYPE_CHANGES)) checkTypeChanges(this.schema);
     // § Column Mapping: the property counts only where the protocol has the feature.
     const maps = protocol.minReaderVersion === 2 || protocol.readerFeatures?.includes("columnMapping");
     this.mapping = maps ? this.property("columnMapping.mode") : "none";
@@ -63,6 +65,21 @@ export class TableDefinition {
 
   get hasInCommitTimestamps(): boolean {
     return this.supports("inCommitTimestamp") && this.property("enableInCommitTimestamps");
+  }
+
+  /** Whether the data files must suit Iceberg's readers too. */
+  get isIcebergCompatible(): boolean {
+    return this.supports("icebergCompatV2") && this.property("enableIcebergCompatV2");
+  }
+
+  get writesIceberg(): boolean {
+    return (
+      this.isIcebergCompatible && /\biceberg\b/i.test(this.configuration["delta.universalFormat.enabledFormats"] ?? "")
+    );
+  }
+
+  get storesPartitionColumns(): boolean {
+    return this.supports("materializePartitionColumns") || this.isIcebergCompatible;
   }
 
   get assignsRowIds(): boolean {

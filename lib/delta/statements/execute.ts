@@ -10,9 +10,12 @@ import { clone } from "../operations/clone.ts";
 import { planCompact } from "../operations/compact.ts";
 import { create } from "../operations/create.ts";
 import { planDelete } from "../operations/delete.ts";
-import { detail, type TableDetail } from "../operations/detail.ts";
+import { detail, shownProperties, type TableDetail } from "../operations/detail.ts";
+import { dropFeature } from "../operations/drop-feature.ts";
+import { generateManifests } from "../operations/generate.ts";
 import { planMerge } from "../operations/merge/merge.ts";
 import { type OperationOptions, operate } from "../operations/operate.ts";
+import { repair } from "../operations/repair.ts";
 import { restore } from "../operations/restore.ts";
 import { planUpdate, unqualified } from "../operations/update.ts";
 import { vacuum } from "../operations/vacuum.ts";
@@ -22,10 +25,11 @@ import { insert } from "./insert.ts";
 import { aliasOf, planSource, type TableResolver } from "./source.ts";
 
 export type StatementResult =
-  /** `files` is what a VACUUM deleted, or would delete. */
+  /** `files` is what a VACUUM deleted or an FSCK took out, or would. */
   | ({ readonly kind: "commit"; readonly files?: readonly string[] } & CommitResult)
   | { readonly kind: "history"; readonly history: readonly HistoryEntry[] }
-  | { readonly kind: "detail"; readonly detail: TableDetail };
+  | { readonly kind: "detail"; readonly detail: TableDetail }
+  | { readonly kind: "properties"; readonly properties: Readonly<Record<string, string>> };
 
 export interface StatementOptions extends OperationOptions, ParamsOption {
   /** Lets VACUUM retain less than the table's retention. @default false */
@@ -48,6 +52,18 @@ export async function execute(
       return { kind: "history", history: await history(log, statement) };
     case "detail":
       return { kind: "detail", detail: await detail(log, await log.snapshot()) };
+    case "properties":
+      return { kind: "properties", properties: shownProperties(await log.snapshot(), statement.key) };
+    case "repair": {
+      const repaired = await repair(log, { ...options, dryRun: statement.dryRun });
+      return { kind: "commit", ...resultOf(repaired), files: repaired.files };
+    }
+    case "generate": {
+      const { version, ...metrics } = await generateManifests(log);
+      return done({ version, committed: false, metrics });
+    }
+    case "dropFeature":
+      return done(await dropFeature(log, statement.feature, options));
     case "create": {
       const source = statement.source && (await planSource(statement.source, resolve));
       return done(await create(log, { ...statement, description: statement.comment }, options, source));

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { AlluviumError } from "../../errors.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { commitKey } from "../log/listing.ts";
 import type { Snapshot } from "../log/snapshot.ts";
@@ -93,13 +92,7 @@ function withRowIds(actions: readonly Action[], base: Snapshot | undefined, vers
   let rowIdHighWaterMark = before;
   const numbered = actions.map((action): Action => {
     if (!action.add || action.add.baseRowId !== undefined) return action;
-    const rows = physicalRows(action.add);
-    if (rows === undefined) {
-      throw new AlluviumError(
-        "UNSUPPORTED",
-        `Row tracking needs a row count for ${action.add.path}. Compact the table first.`,
-      );
-    }
+    const rows = physicalRows(action.add) as number;
     rowIdHighWaterMark += rows;
     return { add: { ...action.add, baseRowId: rowIdHighWaterMark - rows + 1, defaultRowCommitVersion: version } };
   });

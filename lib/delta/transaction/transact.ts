@@ -3,6 +3,7 @@ import { AlluviumError } from "../../errors.ts";
 import { parseDuration } from "../../units.ts";
 import type { ProgressOption } from "../engine/progress.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
+import { withRowCounts } from "../log/row-counts.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type Action, serializeActions } from "../protocol/actions.ts";
 import { checkWritable } from "../protocol/features.ts";
@@ -81,7 +82,7 @@ export async function transact<Counts extends Metrics>(
     const actions: Action[] = [
       ...(change.definition ? definitionActions(planned?.definition, change.definition) : []),
       ...(txn ? [{ txn: { ...txn, lastUpdated: Date.now() } }] : []),
-      ...change.actions,
+      ...(await withRowCounts(log.store, change.definition ?? planned?.definition, change.actions)),
     ];
     if (actions.length === 0 && !change.force) return { ...unchanged, metrics: change.metrics };
     checkAppendOnly(planned, actions);
@@ -90,6 +91,7 @@ export async function transact<Counts extends Metrics>(
     const outcome = await race(log, attempt, planned, readAt, options);
     if (!(outcome instanceof AlluviumError)) {
       await checkpointIfDue(log, outcome);
+      await mirrorIfAsked(log, outcome);
       return { version: outcome.version, committed: true, metrics: change.metrics, snapshot: outcome };
     }
     log.options.onConflict?.(outcome);
@@ -166,5 +168,15 @@ async function checkpointIfDue(log: DeltaLog, snapshot: Snapshot): Promise<void>
     await writeCheckpoint(log.store, snapshot);
   } catch (error) {
     process.emitWarning(`Version ${snapshot.version} was committed, but its checkpoint failed: ${error}`);
+  }
+}
+
+/** The commit stands either way, and the next one or a vacuum brings Iceberg's side up to date. */
+async function mirrorIfAsked(log: DeltaLog, snapshot: Snapshot): Promise<void> {
+  if (!snapshot.definition.writesIceberg) return;
+  try {
+    await (await import("../iceberg/mirror.ts")).mirror(log, snapshot);
+  } catch (error) {
+    process.emitWarning(`Version ${snapshot.version} was committed, but its Iceberg metadata failed: ${error}`);
   }
 }

@@ -106,7 +106,12 @@ export async function resolveSettings(given: LoadSettings): Promise<Settings> {
   const { format, csv = {}, json, excel, timeZone } = settings;
   const rounds = settings.nanoseconds === "round";
   const columns = Object.entries({ ...given.columns, ...preset.columns });
-  const declared = struct(columns.map(([name, declaration]) => fieldOf(parseColumn(cleanName(name), declaration))));
+  // In settings, varchar(n) means string: a feed's text may outgrow what its source once declared.
+  const declared = struct(
+    columns.map(([name, declaration]) =>
+      fieldOf({ ...parseColumn(cleanName(name), declaration), typeWithLengths: undefined }),
+    ),
+  );
   const isNeeded = (column: string): boolean =>
     isExcluded(column) ||
     [settings.sequenceBy ?? "", ...(settings.partitionBy ?? []), changeLog ? UNCHANGED : ""]

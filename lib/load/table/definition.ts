@@ -1,5 +1,5 @@
 import { constraintKey } from "../../delta/operations/alter/alter.ts";
-import { checkExpressions } from "../../delta/operations/alter/check-expressions.ts";
+import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import { checkSameLayout } from "../../delta/operations/write-definition.ts";
 import { normalizeProperties } from "../../delta/protocol/properties.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
@@ -99,13 +99,12 @@ export function definitionFor(
     ...settings.properties,
   });
   const configuration = { ...table?.configuration, ...properties, ...Object.fromEntries(constraints) };
-  const definition = redefine(table, {
+  return checkedDefinition(table, {
     schema,
     partitionBy,
     clusterBy: settings.clusterBy?.map((name) => [spelt(name)]),
     configuration,
   });
-  return definition === table ? table : checkExpressions(definition);
 }
 
 function addedColumns(schema: StructType, settings: Settings): StructField[] {

@@ -6,9 +6,8 @@ import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import { checkExpressions } from "../../delta/operations/alter/check-expressions.ts";
+import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import { planWrite } from "../../delta/operations/write.ts";
-import { redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
@@ -19,13 +18,11 @@ import { RESHAPING } from "./retype.ts";
 export function renamedDefinition(table: TableDefinition, renamed: Renamed): TableDefinition {
   const named = (name: string): string => currentName(renamed, name);
   if (table.schema.fields.every(({ name }) => named(name) === name)) return table;
-  return checkExpressions(
-    redefine(table, {
-      schema: schemaWithCurrentNames(table.schema, renamed),
-      partitionBy: table.metadata.partitionColumns.map(named),
-      clusterBy: table.clusteringColumns.map(([name = "", ...within]) => [named(name), ...within]),
-    }),
-  );
+  return checkedDefinition(table, {
+    schema: schemaWithCurrentNames(table.schema, renamed),
+    partitionBy: table.metadata.partitionColumns.map(named),
+    clusterBy: table.clusteringColumns.map(([name = "", ...within]) => [named(name), ...within]),
+  });
 }
 
 /** Without column mapping, or to make two columns one, it rewrites the table. Mapping would shut out older readers. */

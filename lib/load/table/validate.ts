@@ -50,7 +50,7 @@ export function withTableFaults(rows: Relation, definition: TableDefinition, set
   const isKnown = (name: string): boolean =>
     own.has(name) || (!keys && !isIdentity(fieldFor(definition.schema, name) as StructField));
   const rules = rulesOf(definition).filter((rule) =>
-    (rule.kind === "nulls" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds)).every(isKnown),
+    (rule.kind === "column" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds)).every(isKnown),
   );
   const cast = castToTableSchema(rows, definition);
   const whole = withDerivedColumns(cast, definition);

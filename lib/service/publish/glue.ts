@@ -12,35 +12,75 @@ import type { TableDefinition } from "../../delta/protocol/index.ts";
 import { type DataType, type StructField, typeName } from "../../delta/protocol/index.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
-import { type Catalog, catalogNameOf } from "./outlets.ts";
+import { type Catalog, catalogNameOf, icebergNameOf } from "./outlets.ts";
 
 export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Catalog {
   const client = new GlueClient(config);
-  const upsert = async (Name: string, location: string, definition: TableDefinition): Promise<void> => {
-    const existing = await client.send(new GetTableCommand({ DatabaseName, Name })).then(
-      (reply) => reply.Table,
-      (error: Error) => (error.name === "EntityNotFoundException" ? undefined : Promise.reject(error)),
-    );
-    if (existing && glueLocationOf(existing) !== location) {
-      throw new AlluviumError(
-        "TABLE_EXISTS",
-        `The Glue table ${DatabaseName}.${Name} is not the table at ${location}. Drop it, or rename one of the two.`,
+  /** `change` is given the entry that is there. It returns the new one, or nothing to leave it. */
+  const upsert = async (Name: string, change: (existing?: Table) => TableInput | undefined): Promise<void> => {
+    try {
+      const existing = await client.send(new GetTableCommand({ DatabaseName, Name })).then(
+        (reply) => reply.Table,
+        (error: Error) => (error.name === "EntityNotFoundException" ? undefined : Promise.reject(error)),
       );
+      const input = { DatabaseName, TableInput: change(existing) };
+      if (!input.TableInput) return;
+      if (!existing) return void (await client.send(new CreateTableCommand(input)));
+      // An Iceberg entry changes with every commit, and Glue keeps only so many old versions.
+      const SkipArchive = existing.Parameters?.table_type === "ICEBERG";
+      await client.send(new UpdateTableCommand({ ...input, SkipArchive, VersionId: existing.VersionId }));
+    } catch (cause) {
+      if (cause instanceof AlluviumError) throw cause;
+      if ((cause as Error).name === "ConcurrentModificationException") return upsert(Name, change);
+      const message =
+        `Could not register ${Name} in the Glue database ${DatabaseName}: ${messageOf(cause)}. ` +
+        "Check that the database exists and that Lake Formation lets the functions alter it.";
+      throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
     }
-    const input = { DatabaseName, TableInput: tableInput(Name, location, definition, existing) };
-    await (existing ? client.send(new UpdateTableCommand(input)) : client.send(new CreateTableCommand(input)));
   };
+  const taken = (Name: string, location: string): AlluviumError =>
+    new AlluviumError(
+      "TABLE_EXISTS",
+      `The Glue table ${DatabaseName}.${Name} is not the table at ${location}. Drop it, or rename one of the two.`,
+    );
   return {
     name: DatabaseName,
     register: (table, location, definition) =>
-      upsert(catalogNameOf(table), location, definition).catch((cause: unknown) => {
-        if (cause instanceof AlluviumError) throw cause;
-        const message =
-          `Could not register ${table} in the Glue database ${DatabaseName}: ${messageOf(cause)}. ` +
-          "Check that the database exists and that Lake Formation lets the functions alter it.";
-        throw new AlluviumError("STORAGE_FAILED", message, { retryable: true, cause });
+      upsert(catalogNameOf(table), (existing) => {
+        if (existing && glueLocationOf(existing) !== location) throw taken(catalogNameOf(table), location);
+        return tableInput(catalogNameOf(table), location, definition, existing);
+      }),
+    registerIceberg: (table, metadataLocation, definition) =>
+      upsert(icebergNameOf(table), (existing) => {
+        const [Name, location] = [icebergNameOf(table), metadataLocation.replace(/\/metadata\/[^/]+$/, "")];
+        const { metadata_location: known = "", "alluvium.tableId": tableId } = existing?.Parameters ?? {};
+        if (existing && !known.startsWith(`${location}/metadata/`)) throw taken(Name, location);
+        if (tableId === definition.metadata.id && numberIn(known) >= numberIn(metadataLocation)) return undefined;
+        const own = {
+          table_type: "ICEBERG",
+          metadata_location: metadataLocation,
+          "alluvium.tableId": definition.metadata.id,
+        };
+        const Columns = definition.schema.fields.map(({ name, type }) => ({
+          Name: name.toLowerCase(),
+          Type: hiveType(type),
+        }));
+        const { Description, Owner, Parameters } = existing ?? {};
+        const StorageDescriptor = { Location: location, Columns };
+        return {
+          Name,
+          Description,
+          Owner,
+          TableType: "EXTERNAL_TABLE",
+          Parameters: { ...Parameters, ...own },
+          StorageDescriptor,
+        };
       }),
   };
+}
+
+function numberIn(metadataLocation: string): number {
+  return Number(/\/v(\d+)\.metadata\.json$/.exec(metadataLocation)?.[1] ?? 0);
 }
 
 /** Athena reads the schema from the log. The columns here are for Lake Formation, views and the console. */

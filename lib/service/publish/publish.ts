@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
+import { icebergMetadataLocation } from "../../delta/iceberg/index.ts";
 import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { hasCode } from "../../errors.ts";
 import type { Address } from "../records/record-table.ts";
@@ -33,6 +34,7 @@ export async function publishTable(service: Service, table: string): Promise<voi
     if (!snapshot) return;
     // The catalog comes first, so that a query started by an event finds the new columns.
     if (catalog) await register(service, catalog, table, snapshot).catch(report);
+    if (catalog) await registerIceberg(catalog, table, log, snapshot).catch(report);
     if (bus) await announceCommits(service, bus, table, snapshot);
   }).catch(report);
 }
@@ -51,6 +53,11 @@ async function register(
   if ((await records.get(registeredAddress(table)))?.digest === digest) return;
   await catalog.register(table, location, definition);
   await records.update(registeredAddress(table), () => ({ digest }));
+}
+
+async function registerIceberg(catalog: Catalog, table: string, log: DeltaLog, snapshot: Snapshot): Promise<void> {
+  const location = await icebergMetadataLocation(log, snapshot);
+  if (location) await catalog.registerIceberg(table, location, snapshot.definition);
 }
 
 async function announceCommits(

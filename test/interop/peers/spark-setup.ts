@@ -30,7 +30,7 @@ function installJars() {
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
   rmSync(JARS, { recursive: true, force: true });
   // Spark brings its own Scala and logging jars.
-  const groups = "-DincludeGroupIds=io.delta,io.unitycatalog";
+  const groups = "-DincludeGroupIds=io.delta,io.unitycatalog,org.apache.iceberg";
   const args = ["-q", "-B", "-f", POM, "dependency:copy-dependencies", groups, `-DoutputDirectory=${JARS}`];
   execFileSync("mvn", args, { stdio: ["ignore", "inherit", "inherit"] });
   writeFileSync(stamp, wanted);

@@ -29,6 +29,11 @@ def start():
         "spark.sql.warehouse.dir": os.path.join(SCRATCH, "warehouse"),
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        # Iceberg would otherwise look for a Hive metastore, even to read a table by its path.
+        "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.default_iceberg.type": "hadoop",
+        "spark.sql.catalog.default_iceberg.warehouse": os.path.join(SCRATCH, "iceberg"),
+        "spark.sql.catalog.default_iceberg.cache-enabled": "false",
         "spark.databricks.delta.snapshotPartitions": "1",
     }
     return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()

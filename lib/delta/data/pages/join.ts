@@ -3,11 +3,11 @@
 import { unsupported } from "../../../parquet/errors.ts";
 import type { ParquetFile } from "../../../parquet/file.ts";
 import { type AddFile, totalSize } from "../../protocol/actions.ts";
+import { partitionValues } from "../../protocol/partition-values.ts";
 import { parseStatistics } from "../../protocol/statistics.ts";
 import type { TableDefinition } from "../../protocol/table-definition.ts";
 import type { StructField } from "../../protocol/types.ts";
 import { dataColumns, type WriteFilesOptions } from "../new-files.ts";
-import { partitionValues } from "../partition-values.ts";
 import type { Workspace } from "../workspace.ts";
 import { findColumns, haveSameColumns } from "./columns.ts";
 import { openDataFiles, unlessUnsupported } from "./files.ts";

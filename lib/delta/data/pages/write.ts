@@ -9,7 +9,14 @@ import { ParquetWriter } from "../../../parquet/writer.ts";
 import { putStream } from "../../../storage/put-stream.ts";
 import type { AddFile } from "../../protocol/actions.ts";
 import type { TableDefinition } from "../../protocol/table-definition.ts";
-import { addOf, newDataFile, summarisedLeaves, targetFileBytes, type WriteFilesOptions } from "../new-files.ts";
+import {
+  addOf,
+  newDataFile,
+  summarisedLeaves,
+  targetFileBytes,
+  type WriteFilesOptions,
+  writerFor,
+} from "../new-files.ts";
 import type { Workspace } from "../workspace.ts";
 import { columnSummaries } from "./statistics.ts";
 
@@ -48,7 +55,7 @@ export async function writeGroups(
   options: WriteFilesOptions & { readonly expectedBytes: number },
 ): Promise<AddFile[]> {
   const { engine, store } = work;
-  const codec = (work.writer.compression ?? "snappy") as Codec;
+  const codec = writerFor(work, definition).compression as Codec;
   const targetBytes = options.targetBytes ?? targetFileBytes(work, definition);
   const built = buildGroups(work, groups, codec, options.expectedBytes);
   const keys: string[] = [];

@@ -1,6 +1,7 @@
 import { AlluviumError, hasCode } from "../../../errors.ts";
 import { DEFAULT_VALUE, generationOf, rulesOf, storedExpression } from "../../data/constraints.ts";
 import { readFiles } from "../../data/read-files.ts";
+import { copyFiles } from "../../data/rewrite.ts";
 import { columnsUsed, selectFiles } from "../../data/select-files.ts";
 import type { Workspace } from "../../data/workspace.ts";
 import { enforce, type Rule } from "../../engine/rules.ts";
@@ -8,13 +9,22 @@ import { columnsOf } from "../../expression/ast.ts";
 import { parseColumnList } from "../../expression/parse.ts";
 import type { Alteration, ColumnPath } from "../../expression/statement.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
-import { CONSTRAINT_PREFIX, type Configuration, canonicalKey, normalizeProperties } from "../../protocol/properties.ts";
-import { type DefinitionChange, redefine } from "../../protocol/redefine.ts";
+import { type AddFile, removeOf } from "../../protocol/actions.ts";
+import { partsOf } from "../../protocol/column-mapping.ts";
+import {
+  CONSTRAINT_PREFIX,
+  type Configuration,
+  canonicalKey,
+  isInternal,
+  normalizeProperties,
+} from "../../protocol/properties.ts";
+import type { DefinitionChange } from "../../protocol/redefine.ts";
 import { allFields, withMetadata } from "../../protocol/schema.ts";
+import { physicalRows } from "../../protocol/statistics.ts";
 import type { TableDefinition } from "../../protocol/table-definition.ts";
 import { quoteName, type StructField, sameName, struct } from "../../protocol/types.ts";
 import type { Change } from "../../transaction/change.ts";
-import { checkExpressions } from "./check-expressions.ts";
+import { checkedDefinition } from "./check-definition.ts";
 import { addColumn, editField, widenColumn } from "./columns.ts";
 
 const OPERATIONS: Readonly<Record<Alteration["kind"], string>> = {
@@ -25,6 +35,7 @@ const OPERATIONS: Readonly<Record<Alteration["kind"], string>> = {
   setNullable: "CHANGE COLUMN",
   setDefault: "CHANGE COLUMN",
   setComment: "CHANGE COLUMN",
+  setDescription: "SET TBLPROPERTIES",
   addConstraint: "ADD CONSTRAINT",
   dropConstraint: "DROP CONSTRAINT",
   setProperties: "SET TBLPROPERTIES",
@@ -34,7 +45,7 @@ const OPERATIONS: Readonly<Record<Alteration["kind"], string>> = {
 
 export async function planAlter(work: Workspace, snapshot: Snapshot, alteration: Alteration): Promise<Change> {
   const { kind, ...details } = alteration;
-  const definition = checkExpressions(redefine(snapshot.definition, changeFor(snapshot.definition, alteration)));
+  const definition = checkedDefinition(snapshot.definition, changeFor(snapshot.definition, alteration));
   const parameters = JSON.parse(JSON.stringify(details, (_, value) => value?.text ?? value));
   return {
     operation: OPERATIONS[kind],
@@ -45,7 +56,10 @@ export async function planAlter(work: Workspace, snapshot: Snapshot, alteration:
   };
 }
 
-/** Checks the table's rows against the rules that a new definition adds, and numbers them if it turns on row tracking. */
+/**
+ * Checks the table's rows against the rules that a new definition adds. If it turns on row tracking, it numbers them, and if it
+ * turns on Iceberg, it rewrites the files that Iceberg's readers would misread.
+ */
 export async function holdForOldRows(
   work: Workspace,
   snapshot: Snapshot,
@@ -57,11 +71,12 @@ export async function holdForOldRows(
     (rule) => !known.has(ruleIdentity(definition, rule)) && ruleIdentity(definition, rule) !== "",
   );
   const numbers = definition.rowTracking && !before.rowTracking;
-  if (added.length === 0 && !numbers) return { actions: [] };
+  const adapts = definition.isIcebergCompatible && !before.isIcebergCompatible;
+  if (added.length === 0 && !numbers && !adapts) return { actions: [] };
 
   const read = await selectFiles(snapshot);
   const columns = added.flatMap((rule) =>
-    rule.kind === "nulls" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds),
+    rule.kind === "column" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds),
   );
   for await (const part of readFiles(work, definition, added.length > 0 ? read.files : [], { columns })) {
     await enforce(part, added)
@@ -75,8 +90,17 @@ export async function holdForOldRows(
         );
       });
   }
-  const unnumbered = numbers ? read.files.filter((file) => file.baseRowId === undefined) : [];
-  return { read, actions: unnumbered.map((file) => ({ add: { ...file, dataChange: false } })) };
+  // Iceberg matches columns by name in a file with no ids, but not in one whose lists and maps alone lack them.
+  const lacksNestedIds =
+    before.mapping !== "none" && [...allFields(before.schema)].some(({ field }) => partsOf(field.type).length > 0);
+  const isUnfit = (file: AddFile): boolean => adapts && (lacksNestedIds || file.deletionVector !== undefined);
+  const isIncomplete = (file: AddFile): boolean =>
+    (numbers && file.baseRowId === undefined) || (adapts && physicalRows(file) === undefined);
+  const unfit = read.files.filter(isUnfit);
+  const copies = unfit.length > 0 ? await copyFiles(work, definition, unfit, { dataChange: false }) : [];
+  const restated = read.files.filter((file) => !isUnfit(file) && isIncomplete(file));
+  const adds = [...copies, ...restated].map((file) => ({ add: { ...file, dataChange: false } }));
+  return { read, actions: [...unfit.map((file) => ({ remove: removeOf(file, false) })), ...adds] };
 }
 
 /** Empty for a rule that asks nothing. */
@@ -110,6 +134,8 @@ function changeFor(table: TableDefinition, alteration: Alteration): DefinitionCh
       return edit(alteration.column, (field) => withMetadata(field, { [DEFAULT_VALUE]: alteration.default?.text }));
     case "setComment":
       return edit(alteration.column, (field) => withMetadata(field, { comment: alteration.comment }));
+    case "setDescription":
+      return { description: alteration.comment ?? "" };
     case "addConstraint": {
       const key = constraintKey(alteration.name);
       if (key in configuration)
@@ -119,12 +145,24 @@ function changeFor(table: TableDefinition, alteration: Alteration): DefinitionCh
     case "dropConstraint":
       return { configuration: without(configuration, [constraintKey(alteration.name)], alteration.ifExists) };
     case "setProperties":
+      checkNotInternal(
+        Object.keys(alteration.properties).filter((key) => alteration.properties[key] !== configuration[key]),
+      );
       return { configuration: { ...configuration, ...normalizeProperties(alteration.properties) } };
     case "unsetProperties":
+      checkNotInternal(alteration.keys);
       return { configuration: without(configuration, alteration.keys.map(canonicalKey), alteration.ifExists) };
     case "clusterBy":
+      if (table.partitionFields.length > 0)
+        throw invalid("A partitioned table cannot be clustered. Copy its rows to a new table.");
       return { clusterBy: alteration.columns };
   }
+}
+
+function checkNotInternal(keys: readonly string[]): void {
+  const internal = keys.find(isInternal);
+  if (internal)
+    throw invalid(`Writers keep ${internal} for themselves, and a change would damage the table. Leave it out.`);
 }
 
 export function constraintKey(name: string): string {

@@ -1,7 +1,8 @@
 import { AlluviumError } from "../../../errors.ts";
 import { DEFAULT_VALUE, GENERATION } from "../../data/constraints.ts";
-import { IDENTITY } from "../../data/new-rows.ts";
-import { parseRule } from "../../expression/parse.ts";
+import { withDeclaredType } from "../../data/length-limits.ts";
+import { IDENTITY, isIdentity } from "../../data/new-rows.ts";
+import { parseDeclaredType, parseRule } from "../../expression/parse.ts";
 import type { ColumnDefinition, ColumnPath, NewColumn } from "../../expression/statement.ts";
 import { withMetadata } from "../../protocol/schema.ts";
 import { canWiden, recordTypeChange } from "../../protocol/schema-evolution.ts";
@@ -33,7 +34,8 @@ export function fieldOf(column: ColumnDefinition): StructField {
       `The identity column ${column.name} must be a bigint, with a step other than 0.`,
     );
   }
-  return withMetadata(field(column.name, column.type, column.nullable), {
+  const declared = column.typeWithLengths === undefined ? undefined : parseDeclaredType(column.typeWithLengths);
+  return withMetadata(withDeclaredType(field(column.name, column.type, column.nullable), declared), {
     comment: column.comment,
     [DEFAULT_VALUE]: column.default?.text,
     [GENERATION]: column.generated?.text,
@@ -122,6 +124,11 @@ function partOf(type: DataType | undefined, name: string): DataType | undefined 
 
 /** The field under a wider type, with each change recorded for readers. */
 function widened(column: StructField, to: DataType): StructField {
+  if (isIdentity(column) && to !== column.type)
+    throw new AlluviumError(
+      "INVALID_SCHEMA",
+      `The identity column ${column.name} must stay a bigint. Add another column.`,
+    );
   let result = column;
   const widen = (from: DataType, wanted: DataType, path: readonly string[]): DataType => {
     if (sameType(from, wanted)) return from;

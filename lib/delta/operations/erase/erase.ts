@@ -131,7 +131,7 @@ export class Erasure {
 
   async purge(): Promise<TableErasure> {
     const { work, log, matcher } = this;
-    const { version } = await purge(log, this.kept, { signal: work.engine.signal });
+    const version = await purge(log, this.kept, { signal: work.engine.signal });
     const left = matcher ? (await findHolders(work, await log.snapshot(), matcher)).rows : 0;
     if (left > 0)
       throw new AlluviumError(

@@ -15,14 +15,8 @@ import { ERASE_OPERATION, ERASED_AT, erasedAt, erasedCommit } from "../../protoc
 import { redefine } from "../../protocol/redefine.ts";
 import type { Change } from "../../transaction/change.ts";
 import { type CommitOptions, transact } from "../../transaction/transact.ts";
+import { MANIFEST_FOLDER } from "../generate.ts";
 import { NeededFiles, oldObjects } from "../vacuum.ts";
-
-export interface Purged {
-  /** The oldest version that is readable, tags aside. */
-  readonly version: number;
-  readonly numDeletedFiles: number;
-  readonly numErasedCommits: number;
-}
 
 /** A commit that no transaction planned before it can follow. */
 export function barrier({ definition }: Snapshot): Change {
@@ -37,11 +31,16 @@ export async function keysUnder(store: ObjectStore, prefix: string): Promise<str
   return keys;
 }
 
-/** Safe beside writers, and to repeat: a file that was there before the barrier, and is not live at it, never will be. */
-export async function purge(log: DeltaLog, kept: readonly Tag[], options: CommitOptions): Promise<Purged> {
+/**
+ * Returns the oldest version that is readable, tags aside. It is safe beside writers, and to repeat: a file that was there
+ * before the barrier, and is not live at it, never will be.
+ */
+export async function purge(log: DeltaLog, kept: readonly Tag[], options: CommitOptions): Promise<number> {
   const { store } = log;
   const before = await oldObjects(log, (await log.snapshot()).definition, Infinity);
-  const leftovers = [...(await keysUnder(store, SIDECAR_FOLDER)), ...(await keysUnder(store, INTENTS))];
+  const leftovers = (
+    await Promise.all([SIDECAR_FOLDER, INTENTS, MANIFEST_FOLDER].map((folder) => keysUnder(store, folder)))
+  ).flat();
   const snapshot = (await transact(log, options, async (latest) => barrier(latest ?? log.notFound())))
     .snapshot as Snapshot;
   const { version } = snapshot;
@@ -64,27 +63,27 @@ export async function purge(log: DeltaLog, kept: readonly Tag[], options: Commit
   }
 
   const { commits, files } = await listLog(store, 0, version - 1);
-  const erased = await mapConcurrently(commits, PARALLEL_READS, (commit) => eraseCommit(store, commit.version));
+  await mapConcurrently(commits, PARALLEL_READS, (commit) => eraseCommit(store, commit.version));
   const isCopyOfOld = (key: string): boolean => Number.parseInt(key.slice(TEMP_FOLDER.length), 10) < version;
   await store.delete([
     ...files.filter((file) => file.key !== commitKey(file.version) && !spared.has(file.key)).map(({ key }) => key),
     ...(await keysUnder(store, TEMP_FOLDER)).filter(isCopyOfOld),
     ...leftovers,
   ]);
+  if (snapshot.definition.writesIceberg) await (await import("../../iceberg/expire.ts")).purgeIcebergHistory(log);
   const doomed = before.map(({ key }) => key).filter((key) => !needed.has(key));
   await store.delete(doomed);
   // One may have been made while its version was still there.
   await deleteOtherTags();
   await store.purgeDeleted?.();
-  return { version, numDeletedFiles: doomed.length, numErasedCommits: erased.filter(Boolean).length };
+  return version;
 }
 
-/** False if an earlier erase, or log cleanup, has dealt with it. */
-async function eraseCommit(store: ObjectStore, version: number): Promise<boolean> {
+/** An earlier erase, or log cleanup, may have dealt with it. */
+async function eraseCommit(store: ObjectStore, version: number): Promise<void> {
   const commit = await readCommit(store, version).catch((error: unknown) => {
     if (!hasCode(error, "VERSION_UNREADABLE")) throw error;
   });
-  if (!commit || commit.isErased) return false;
+  if (!commit || commit.isErased) return;
   await store.put(commitKey(version), Buffer.from(serializeActions(erasedCommit(commit.actions({ skipFiles: true })))));
-  return true;
 }

@@ -1,7 +1,7 @@
-import type { DataFile } from "../protocol/actions.ts";
-import { NULL_PARTITION } from "../protocol/paths.ts";
-import type { TableDefinition } from "../protocol/table-definition.ts";
-import type { StructField } from "../protocol/types.ts";
+import type { DataFile } from "./actions.ts";
+import { NULL_PARTITION } from "./paths.ts";
+import type { TableDefinition } from "./table-definition.ts";
+import type { StructField } from "./types.ts";
 
 /** An empty value is null. Some writers key the values in another letter case than the schema's. */
 export function partitionValue(

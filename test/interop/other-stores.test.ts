@@ -6,10 +6,15 @@ import { openStore } from "../../lib/storage/open.ts";
 import { alluvium } from "../local/command.ts";
 import { storeContract } from "../storage/contract.ts";
 import { startAzurite, startFakeGcs } from "./peers/clouds.ts";
+import { startHdfs } from "./peers/hdfs.ts";
+import { startLakeFs } from "./peers/lakefs.ts";
+import { inSpark } from "./peers/spark-tables.ts";
 
 describe.each([
   ["Azurite", startAzurite],
   ["fake-gcs-server", startFakeGcs],
+  ["HDFS", startHdfs],
+  ["a stand-in for lakeFS", startLakeFs],
 ])("%s", (name, start) => {
   let cloud: Awaited<ReturnType<typeof start>>;
   beforeAll(async () => {
@@ -47,6 +52,18 @@ describe.each([
         .sort((a, b) => a - b),
     ).toEqual([...Array(30).keys()]);
   });
+
+  if (name === "HDFS")
+    test("Spark and we take turns on one table", async () => {
+      const [location, storageOptions] = [`${cloud.root}/shared`, cloud.options];
+      await writeDelta(location, [{ id: 1n, part: "a b:c%+é" }], { partitionBy: ["part"], storageOptions });
+      await inSpark(location, "INSERT INTO t VALUES (2, 'x y:z%+é')");
+      await (await DeltaTable.open(location, { storageOptions })).update({ set: { id: "id * 10" } });
+      expect(await inSpark(location, "SELECT * FROM t")).toEqual([
+        { id: 10n, part: "a b:c%+é" },
+        { id: 20n, part: "x y:z%+é" },
+      ]);
+    });
 
   if (name !== "Azurite") return;
   test("an ADLS URL names its account, and credentials go to no other", async () => {

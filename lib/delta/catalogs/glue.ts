@@ -1,6 +1,6 @@
 import type { Table } from "@aws-sdk/client-glue";
-import { AlluviumError, messageOf } from "../errors.ts";
-import { awsClientConfig, type StorageOptions } from "../storage/aws-config.ts";
+import { AlluviumError, messageOf } from "../../errors.ts";
+import { awsClientConfig, type StorageOptions } from "../../storage/aws-config.ts";
 
 /** Where a Glue table's Delta log is, or nothing if it is not a Delta table. */
 export function glueLocationOf({ Parameters = {}, StorageDescriptor }: Table): string | undefined {

@@ -1,0 +1,93 @@
+import { expect, test } from "vitest";
+import { DeltaTable } from "../../lib/index.ts";
+import { sorted, sql, tableOf } from "../delta/tables.ts";
+import { python } from "./peers/python.ts";
+import { spark } from "./peers/spark.ts";
+import { inSpark } from "./peers/spark-tables.ts";
+
+const ICEBERG = "'delta.universalFormat.enabledFormats' = 'iceberg'";
+const snapshotOf = (version) => 1_000_000_000 + version;
+
+/** For each snapshot and filter, the rows as JSON. Delta's own rows are read the same way, from an export. */
+const IN_PYICEBERG = `
+import pyarrow.parquet as pq
+from pyiceberg.table import StaticTable
+table = StaticTable.from_metadata(args["location"])
+def texts(rows): return sorted(json.dumps(row, default=str) for row in rows.to_pylist())
+result = [[texts(table.scan(snapshot_id=id, row_filter=where).to_arrow()), texts(pq.read_table(path))] for id, where, path in args["reads"]]`;
+
+async function expectSameRows(location, reads) {
+  const exports = [];
+  for (const [version, where = "id IS NOT NULL"] of reads) {
+    const path = `${location}/_exports/${exports.length}.parquet`;
+    await (await DeltaTable.open(location, { version })).scan({ where }).toFile(path);
+    exports.push([snapshotOf(version), where, path]);
+    const [iceberg, delta] = await spark.python(
+      `result = [rows(spark.read.format(format).option("versionAsOf", version).load(args["location"]).where(args["where"]))
+          for format, version in [("iceberg", args["snapshot"]), ("delta", args["version"])]]`,
+      { location, where, version, snapshot: snapshotOf(version) },
+    );
+    expect(sorted(iceberg), `${version} ${where}`).toEqual(sorted(delta));
+    expect(delta.length).toBeGreaterThan(0);
+  }
+  for (const [iceberg, delta] of await python(IN_PYICEBERG, { location, reads: exports }))
+    expect(iceberg).toEqual(delta);
+}
+
+test("both of Iceberg's readers see Delta's rows through merges, new columns, compaction and old versions", async () => {
+  const row = (
+    id,
+    part,
+  ) => `(${id}, ${part}, ${id}, ${id}.25, 'n${id}', DATE '2026-01-0${id}', TIMESTAMP '2026-01-0${id} 01:02:03.000456',
+    array(named_struct('a', ${id}, 'b', array('x'))), map('k', array(${id})))`;
+  const location = await tableOf(
+    `CREATE TABLE t (id BIGINT NOT NULL, part STRING, tiny TINYINT, total DECIMAL(20, 2), note STRING, day DATE, at TIMESTAMP,
+      list ARRAY<STRUCT<a: INT, b: ARRAY<STRING>>>, pairs MAP<STRING, ARRAY<INT>>) PARTITIONED BY (part) TBLPROPERTIES (${ICEBERG})`,
+    `INSERT INTO t VALUES ${row(1, "'a b/c'")}, ${row(2, "NULL")}`,
+    `INSERT INTO t VALUES ${row(3, "'a b/c'")}, ${row(4, "'d'")}`,
+    `MERGE INTO t USING (VALUES (1), (5)) AS s(id) ON t.id = s.id
+      WHEN MATCHED THEN UPDATE SET total = -1.28 WHEN NOT MATCHED THEN INSERT (id, part) VALUES (s.id, 'd')`,
+    "ALTER TABLE t ADD COLUMNS (more ARRAY<DOUBLE>, list.element.c BOOLEAN)",
+    "ALTER TABLE t RENAME COLUMN note TO remark",
+    "UPDATE t SET more = array(0.5D) WHERE id = 4",
+    "OPTIMIZE t",
+    "DELETE FROM t WHERE id = 2",
+    "RESTORE TABLE t TO VERSION AS OF 2",
+  );
+  const filters = ["id >= 4", "total < 0.00", "part = 'a b/c'", "tiny IS NULL", "day > '2026-01-03'"];
+  await expectSameRows(location, [
+    [1],
+    [3],
+    [7],
+    [9],
+    [2, "at >= '2026-01-04T01:02:03.000456+00:00'"],
+    ...filters.map((where) => [8, where]),
+  ]);
+});
+
+test("partitions of every type", async () => {
+  const location = await tableOf(
+    `CREATE TABLE t (id INT, b BOOLEAN, n BIGINT, d DECIMAL(9, 2), day DATE, at TIMESTAMP, local TIMESTAMP_NTZ, f DOUBLE)
+      PARTITIONED BY (b, n, d, day, at, local, f) TBLPROPERTIES (${ICEBERG})`,
+    `INSERT INTO t VALUES (1, true, 9007199254740993, -1.5, '1969-12-31', '2026-01-01 00:00:00.000001', '2026-01-01 10:00:00', 0.5),
+      (2, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`,
+  );
+  await expectSameRows(location, [[1], [1, "n = 9007199254740993 AND d < 0.00 AND day < '1970-01-01'"]]);
+});
+
+test.each([
+  ["no column mapping", "'delta.enableDeletionVectors' = 'true'"],
+  ["column mapping", "'delta.columnMapping.mode' = 'name'"],
+])("a table of Spark's with %s takes Iceberg on, and a commit of Spark's is caught up with", async (_, properties) => {
+  const location = await tableOf("CREATE TABLE t (id INT)");
+  await inSpark(location, [
+    `REPLACE TABLE t (id INT, part INT, list ARRAY<INT>) USING delta PARTITIONED BY (part) TBLPROPERTIES (${properties})`,
+    "INSERT INTO t VALUES (1, 1, array(1)), (2, 1, array(2)), (3, 2, array(3))",
+    "DELETE FROM t WHERE id = 1",
+  ]);
+  await sql(location, `ALTER TABLE t SET TBLPROPERTIES (${ICEBERG}, 'delta.enableDeletionVectors' = 'false')`);
+  // This Spark has no Iceberg converter, so only the table's files are kept compatible.
+  await inSpark(location, "INSERT INTO t VALUES (4, 2, array(4))");
+  const { version } = await sql(location, "INSERT INTO t VALUES (5, 3, array(5))");
+  await expectSameRows(location, [[version - 1], [version]]);
+});
