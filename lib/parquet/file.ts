@@ -65,7 +65,7 @@ export function localSource(name: string, path: string, size: number): ByteSourc
   return { name, size, path, read: async (start, end) => readRange({ path, start, end }, Buffer.allocUnsafe) };
 }
 
-async function readFooter(source: ByteSource): Promise<Uint8Array> {
+export async function readFooter(source: ByteSource): Promise<Uint8Array> {
   const { name, size, path } = source;
   let tail = await source.read(Math.max(0, size - (path ? LOCAL_GUESS_BYTES : FOOTER_GUESS_BYTES)), size);
   const length = blaming(name, () => footerLength(tail, size));

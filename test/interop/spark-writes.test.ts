@@ -82,9 +82,11 @@ test.each([false, true])("variants, shredded: %s", async (shredded) => {
     '"text"',
     '{"a":null}',
     "[]",
+    "null",
   ];
   const values = documents.map(
-    (json, id) => `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))))`,
+    (json, id) =>
+      `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))), map('k', parse_json('${json}'), 'n', NULL))`,
   );
   const settings = {
     "spark.sql.variant.writeShredding.enabled": String(shredded),
@@ -95,8 +97,8 @@ test.each([false, true])("variants, shredded: %s", async (shredded) => {
   await inSpark(
     t,
     [
-      `CREATE TABLE t (id INT, v VARIANT, l ARRAY<STRUCT<v: VARIANT>>) USING DELTA TBLPROPERTIES ('delta.enableVariantShredding' = '${shredded}')`,
-      `INSERT INTO t VALUES ${values}, (9, NULL, NULL)`,
+      `CREATE TABLE t (id INT, v VARIANT, l ARRAY<STRUCT<v: VARIANT>>, m MAP<STRING, VARIANT>) USING DELTA TBLPROPERTIES ('delta.enableVariantShredding' = '${shredded}')`,
+      `INSERT INTO t VALUES ${values}, (9, NULL, NULL, NULL)`,
     ],
     settings,
   );
@@ -104,7 +106,36 @@ test.each([false, true])("variants, shredded: %s", async (shredded) => {
   const theirs = await inSpark(t, "SELECT * FROM t", settings);
   expect(await read(t)).toEqual(theirs);
   await sql(t, "UPDATE t SET id = id + 10");
-  expect(await inSpark(t, "SELECT id - 10 AS id, v, l FROM t", settings)).toEqual(theirs);
+  expect(await inSpark(t, "SELECT id - 10 AS id, v, l, m FROM t", settings)).toEqual(theirs);
+  await sql(t, "INSERT INTO t (id, v) VALUES (0, parse_json('null'))");
+  expect(await inSpark(t, "SELECT id FROM t WHERE is_variant_null(v)", settings)).toEqual([{ id: 0 }, { id: 16 }]);
+});
+
+const LEGACY = {
+  "spark.sql.parquet.datetimeRebaseModeInWrite": "LEGACY",
+  "spark.sql.parquet.int96RebaseModeInWrite": "LEGACY",
+};
+const MICROS = { "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS" };
+
+test.each([
+  ["DATE '1582-10-15'", "DATE '1000-01-01'", LEGACY, /date before 1582-10-15 in Spark's legacy calendar/],
+  ["array(DATE '2024-01-01')", "array(DATE '1582-10-04')", LEGACY, /legacy calendar/],
+  ["TIMESTAMP '1900-01-01 00:00:00Z'", "TIMESTAMP '1000-01-01 00:00:00Z'", LEGACY, /time before 1900/],
+  [
+    "TIMESTAMP '2024-01-01 00:00:00Z'",
+    "TIMESTAMP '1000-01-01 00:00:00Z'",
+    { ...LEGACY, ...MICROS },
+    /time before 1900/,
+  ],
+  ["TIMESTAMP '9999-12-31 00:00:00Z'", "timestamp_micros(9089380393200000000)", {}, /INT96 time that is out of range/],
+])("%s is read, and %s refused where it would be misread", async (safe, misread, settings, message) => {
+  const t = temporaryFolder();
+  await inSpark(t, `CREATE TABLE t USING DELTA AS SELECT 1 AS id, ${safe} AS v`, settings);
+  expect(await read(t)).toEqual(await inSpark(t, "SELECT * FROM t"));
+  await inSpark(t, `INSERT INTO t VALUES (2, ${misread})`, settings);
+  await expect(read(t)).rejects.toThrow(message);
+  await expect(sql(t, "UPDATE t SET id = 3")).rejects.toThrow(message);
+  await expect(sql(t, "OPTIMIZE t")).rejects.toThrow(message);
 });
 
 test.each([

@@ -1,5 +1,6 @@
 import { type DataType, decimalOf, isFloating, isInteger } from "../protocol/types.ts";
 import { engineType, text } from "./sql-text.ts";
+import { variantOfJson } from "./variant-nulls.ts";
 
 /**
  * Exact casts for columns of text that arrive typed, in Arrow or Parquet. They take the loader's spellings that need no
@@ -46,7 +47,7 @@ function using(value: string, name: string, body: (name: string) => string): str
 export function fromText(sql: string, type: DataType, spelling: Spelling): string {
   if (type === "string") return sql;
   if (type === "binary") return `encode(${sql})`;
-  if (type === "variant") return `CAST(TRY_CAST(${sql} AS JSON) AS VARIANT)`;
+  if (type === "variant") return variantOfJson(`TRY_CAST(${sql} AS JSON)`);
   const plain = plainForm(sql, type, spelling);
   const general = generalForm(`trim(${sql}, ' \t\u00a0')`, type, spelling);
   return `CASE ${plain ?? ""} WHEN ${sql} IS NOT NULL THEN ${general} END`;

@@ -7,6 +7,8 @@ import { elementName, entryParts, mapEntries, mapList, member, packStruct } from
 import { Relation, type SqlColumn } from "./relation.ts";
 import { nullOf } from "./spark/literal.ts";
 import { engineType, raise, text } from "./sql-text.ts";
+import { checkedTime, legacyCalendars, type TimeEncoding } from "./stored-times.ts";
+import { holdsVariant, mayHoldJsonNull, withJsonNulls } from "./variant-nulls.ts";
 
 /** Parquet files of one layout. Their columns are renamed by position, so none can hide the engine's own. */
 export interface ParquetGroup {
@@ -14,6 +16,7 @@ export interface ParquetGroup {
   readonly members: readonly number[];
   readonly fields: readonly FileField[];
   readonly namesById: ReadonlyMap<number, string>;
+  readonly times: TimeEncoding;
   /** A `FROM` item, with the columns `c0`, `c1` and so on, `file_index` and `file_row_number`. */
   readonly source: string;
 }
@@ -28,31 +31,50 @@ export async function groupParquetFiles(engine: Engine, paths: readonly string[]
   return groups;
 }
 
+type Layout = [paths: string[], ids: [string, string][] | null, fromSpark: string[] | null, hasInt96: boolean];
+
 async function groupByLayout(engine: Engine, paths: readonly string[]): Promise<ParquetGroup[]> {
-  const layouts = await engine.rows<[string[], [string, string][] | null]>(`
-    SELECT list(file_name), any_value(ids) FROM (
+  const layouts = await engine.rows<Layout>(`
+    SELECT list(file_name), any_value(ids), list(file_name) FILTER (from_spark), bool_or(has_int96) FROM (
       SELECT file_name,
         list([name, duckdb_type, field_id::VARCHAR] ORDER BY column_id) FILTER (column_id > 0) AS layout,
-        list([field_id::VARCHAR, name]) FILTER (field_id IS NOT NULL) AS ids
+        list([field_id::VARCHAR, name]) FILTER (field_id IS NOT NULL) AS ids,
+        bool_or(column_id = 0 AND name = 'spark_schema') AS from_spark,
+        count(*) FILTER (type = 'INT96') > 0 AS has_int96
       FROM parquet_schema(${fileList([...new Set(paths)])}) GROUP BY file_name
     ) GROUP BY layout`);
+  const calendars = await legacyCalendars(
+    engine,
+    layouts.flatMap(([, , fromSpark]) => fromSpark ?? []),
+  );
   const layoutOf = new Map(layouts.flatMap(([names], at) => names.map((name) => [name, at] as const)));
-  const members = layouts.map((): number[] => []);
-  for (const [at, path] of paths.entries()) (members[layoutOf.get(path) as number] as number[]).push(at);
+  const alike = new Map<string, number[]>();
+  for (const [at, path] of paths.entries()) {
+    const key = JSON.stringify([layoutOf.get(path), calendars.get(path)]);
+    if (!alike.get(key)?.push(at)) alike.set(key, [at]);
+  }
   const groups: ParquetGroup[] = [];
-  for (const [at, [, ids]] of layouts.entries()) {
-    const files = (members[at] as number[]).map((position) => paths[position] as string);
-    const read = (list: readonly string[]): string =>
-      `read_parquet(${fileList(list)}, hive_partitioning = false, can_have_nan = true)`;
-    const columns = await engine.describe(`SELECT * FROM ${read(files.slice(0, 1))}`);
+  for (const members of alike.values()) {
+    const files = members.map((position) => paths[position] as string);
+    const first = files[0] as string;
+    const [, ids, , hasInt96] = layouts[layoutOf.get(first) as number] as Layout;
+    const columns = await engine.describe(`SELECT * FROM ${readParquet([first])}`);
+    const fields = columns.map(({ name, type }) => ({ name, type: fileTypeOf(type) }));
+    const losesNulls = fields.some(({ type }) => holdsVariant(type)) && (await mayHoldJsonNull(engine, files));
+    const rows = losesNulls ? await withJsonNulls(engine, files, fields, readParquet) : readParquet(files);
     groups.push({
-      members: members[at] as number[],
-      fields: columns.map(({ name, type }) => ({ name, type: fileTypeOf(type) })),
+      members,
+      fields,
       namesById: new Map(ids?.map(([id, name]) => [Number(id), name])),
-      source: `${read(files)} AS files(${columns.map((_, column) => `c${column}`).join(", ")})`,
+      times: { hasInt96, legacy: calendars.get(first) },
+      source: `${rows} AS files(${columns.map((_, column) => `c${column}`).join(", ")})`,
     });
   }
-  return groups.sort((left, right) => (left.members[0] as number) - (right.members[0] as number));
+  return groups;
+}
+
+function readParquet(paths: readonly string[]): string {
+  return `read_parquet(${fileList(paths)}, hive_partitioning = false, can_have_nan = true)`;
 }
 
 /** A table's column as the group's files hold it, or null if they lack it. */
@@ -72,7 +94,13 @@ export function storedColumn(group: ParquetGroup, wanted: StructField, mapping: 
   const at = find(group.fields, wanted);
   return at < 0
     ? nullOf(wanted.type)
-    : convert(`c${at}`, (group.fields[at] as FileField).type, wanted.type, { find, name: wanted.name }, 0);
+    : convert(
+        `c${at}`,
+        (group.fields[at] as FileField).type,
+        wanted.type,
+        { find, name: wanted.name, times: group.times },
+        0,
+      );
 }
 
 /** For a top-level column, what becomes of a time that has digits past the microsecond. */
@@ -93,7 +121,10 @@ export function foreignRows(
     const nanoseconds = rule(name);
     const isText = nanoseconds === "text" && type.kind === "leaf" && IN_NANOSECONDS.test(type.name);
     const wanted = isText ? "string" : deltaTypeOf(type, name);
-    return { field: field(name, wanted), sql: convert(`c${at}`, type, wanted, { find, name, nanoseconds }, 0) };
+    return {
+      field: field(name, wanted),
+      sql: convert(`c${at}`, type, wanted, { find, name, nanoseconds, times: group.times }, 0),
+    };
   });
   return Relation.from(engine, [...columns, ...extra], group.source);
 }
@@ -101,6 +132,7 @@ export function foreignRows(
 interface Context {
   readonly find: (fields: readonly FileField[], column: StructField) => number;
   readonly name: string;
+  readonly times: TimeEncoding;
   /** Without a rule they are cut off. */
   readonly nanoseconds?: ReturnType<NanosecondRule>;
 }
@@ -112,7 +144,8 @@ function convert(sql: string, stored: FileType, type: DataType, context: Context
     return `variant_bytes_to_variant(${member(sql, "metadata")} || ${member(sql, "value")})`;
   }
   if (typeof type === "string") {
-    if (stored.kind === "leaf") return convertLeaf(sql, stored.name, type, context);
+    if (stored.kind === "leaf")
+      return convertLeaf(checkedTime(sql, stored.name, context.name, context.times), stored.name, type, context);
   } else if (type.type === "array" && stored.kind === "array") {
     return mapList(sql, depth, inner(elementName(depth), stored.element, type.elementType));
   } else if (type.type === "map" && stored.kind === "map") {

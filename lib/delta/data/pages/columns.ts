@@ -1,5 +1,6 @@
 /** Finds a table's columns in a Parquet file, if they are stored in a way that every Delta reader takes as they are. */
 
+import { legacyCalendarOf } from "../../../parquet/calendar.ts";
 import type { ParquetFile } from "../../../parquet/file.ts";
 import type { PhysicalType } from "../../../parquet/format.ts";
 import type { Annotation, SchemaNode } from "../../../parquet/schema.ts";
@@ -108,9 +109,9 @@ export function findColumn(
   return node && { node, leaves };
 }
 
-/** Spark marks the files whose dates it wrote in another calendar. */
 function hasLegacyCalendar({ keyValues }: ParquetFile): boolean {
-  return [...keyValues.keys()].some((key) => key.startsWith("org.apache.spark.legacy"));
+  const { dateTime, int96 } = legacyCalendarOf(keyValues);
+  return dateTime || int96;
 }
 
 /** Whether what was found in one file holds for the next. */

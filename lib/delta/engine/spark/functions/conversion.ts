@@ -1,5 +1,6 @@
 import { type DataType, decimal, isInteger } from "../../../protocol/types.ts";
 import { text } from "../../sql-text.ts";
+import { variantOfJson } from "../../variant-nulls.ts";
 import { castTo } from "../cast.ts";
 import { invalidSql, type Typed } from "../typed.ts";
 import {
@@ -53,7 +54,7 @@ export const CONVERSION_FUNCTIONS: FunctionFamily = {
     typed(`${choice(bits, "length", { "256 0": "sha256" })}(${argument(value, "binary")})`, "string"),
   ),
   uuid: fixed([], "string", () => "uuid()"),
-  parse_json: fixed(["string"], "variant", (json) => `CAST(${json} AS JSON)`),
+  parse_json: fixed(["string"], "variant", (json) => variantOfJson(`CAST(${json} AS JSON)`)),
   get_json_object: generic(2, 2, (json, path) =>
     typed(`json_extract_string(TRY_CAST(${argument(json, "string")} AS JSON), ${jsonPath(path)})`, "string"),
   ),
