@@ -12,7 +12,7 @@ import type { Renamed } from "../schema/renamed.ts";
 import { type Selection, selectionOf } from "../schema/selection.ts";
 import { Grammar } from "../values/grammar.ts";
 
-/** A table's settings, as docs/ingest.md describes them, and what only a command can ask for. */
+/** A table's settings, as docs/settings.md describes them, and what only a command can ask for. */
 export interface LoadSettings {
   /** Names in the tables of modes, formats and presets. */
   readonly mode?: string;

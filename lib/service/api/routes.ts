@@ -43,13 +43,14 @@ export interface RouteContract {
 const next = z.string().min(1).max(1000).optional();
 const key = z.string().min(1).max(1024).optional().describe("A landed key, with or without the table's folder.");
 const paging = (most: number): { limit: z.ZodDefault<z.ZodCoercedNumber>; next: typeof next } => ({
-  limit: z.coerce.number().int().min(1).max(most).default(Math.min(most, 100)),
-  next: next.describe("From the page before."),
+  limit: z.coerce.number().int().min(1).max(most).default(Math.min(most, 100)).describe("The most items in a page."),
+  next: next.describe("The previous page's `next`."),
 });
 const position = z
   .string()
   .regex(/^\d{1,15}$/)
-  .optional();
+  .optional()
+  .describe("The previous page's `next`.");
 const names = z.array(z.string()).readonly();
 const problemSchema = z.object({ code: z.string(), message: z.string() });
 const filesSchema = z.object({ files: z.array(fileReportSchema), next });
@@ -60,14 +61,14 @@ const version = z.coerce.number().int().min(0);
 const rowsQuerySchema = z.strictObject({
   version: version.optional().describe("The latest by default."),
   where: z.string().min(1).max(8000).optional().describe("A Spark SQL condition."),
-  params: z.string().max(8000).optional().describe("A JSON object, with a value for each :name in the condition."),
-  columns: z.string().min(1).max(8000).optional().describe("Names, with commas between."),
+  params: z.string().max(8000).optional().describe("A JSON object, with a value for each `:name` in the condition."),
+  columns: z.string().min(1).max(8000).optional().describe("Column names, with commas between."),
   ...paging(1000),
   next: z
     .string()
     .regex(/^\d{1,15}(\.\d{1,15}){2}$/, "Give the next of the page before.")
     .optional()
-    .describe("From the page before, with the same where."),
+    .describe("The previous page's `next`. Send the same `where` with it."),
 });
 export type RowsQuery = z.infer<typeof rowsQuerySchema>;
 const rowsSchema = z.object({
@@ -80,7 +81,7 @@ const pageOfRows = {
   status: 200,
   response: rowsSchema.extend({
     version: z.int().nullable(),
-    next: next.describe("A page may be short before the last."),
+    next: next.describe("Present when there are more rows. A page before the last may be short."),
   }),
 } as const;
 
@@ -102,15 +103,15 @@ const tableSchema = z.object({
   protocol: z.object({ minReaderVersion: z.int(), minWriterVersion: z.int(), tableFeatures: names }).optional(),
   rows: z.int().optional(),
   files: z.int().optional(),
-  size: z.int().optional().describe("Bytes."),
+  size: z.int().optional().describe("In bytes."),
   fileSizes: z
     .array(z.object({ fromBytes: z.int(), files: z.int() }))
     .readonly()
     .optional()
-    .describe("A histogram."),
+    .describe("A histogram of the data files' sizes."),
   error: problemSchema.optional().describe("Why the table cannot be described."),
   backlog: z.object({
-    files: z.int().describe("Waiting to load, counted up to 1,000."),
+    files: z.int().describe("How many files wait to load, counted up to 1,000."),
     rejected: z.int().describe("Rejected files that no newer version replaces, among the last 20 rejected."),
     oldest: z.iso.datetime().nullable(),
     problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
@@ -131,7 +132,9 @@ const previewSchema = z.object({
       name: z.string(),
       type: z.string(),
       isNew: z.boolean(),
-      isUntyped: z.boolean().describe("It has had no values, and its first will choose its type."),
+      isUntyped: z
+        .boolean()
+        .describe("Whether the column has had no values yet, so that its first will choose its type."),
     }),
   ),
   rows: z.object({ read: z.int(), bad: z.int(), filtered: z.int().optional() }),
@@ -186,14 +189,14 @@ export const ROUTES = {
   "GET /tables/{table}/rows": { summary: "Read a page of rows", ...pageOfRows },
   // These are lines as they landed, with the columns that the table leaves out, so reading the table is not enough.
   "GET /tables/{table}/quarantine": {
-    summary: "Read a page of the rows that were set aside",
+    summary: "Read a page of quarantined rows",
     ...pageOfRows,
     access: "write",
   },
   "GET /tables/{table}/changes": {
     summary: "Show the first rows that one commit changed",
     access: "read",
-    query: z.strictObject({ version, limit: paging(1000).limit }),
+    query: z.strictObject({ version: version.describe("The commit's version."), limit: paging(1000).limit }),
     status: 200,
     response: rowsSchema.extend({ isCut: z.boolean().describe("Whether there are more, which an export gives.") }),
   },
@@ -209,7 +212,7 @@ export const ROUTES = {
     summary: "List reports of landed files, newest first",
     access: "read",
     query: z.strictObject({
-      state: z.enum(FILE_STATES).optional(),
+      state: z.enum(FILE_STATES).optional().describe("Only the files in this state."),
       key,
       search: z.string().min(1).max(1024).optional().describe("Text that the key holds, in any letter case."),
       ...paging(500),
@@ -220,7 +223,7 @@ export const ROUTES = {
   "POST /tables/{table}/files/retry": {
     summary: "Load rejected files again",
     access: "write",
-    body: z.strictObject({ key, next }),
+    body: z.strictObject({ key, next: next.describe("The previous reply's `next`.") }),
     status: 202,
     response: filesSchema,
   },
@@ -242,7 +245,7 @@ export const ROUTES = {
       awaitNotification: z
         .stringbool()
         .optional()
-        .describe("Leaves the file for the bucket's notification to find, to check that."),
+        .describe("With `true`, leaves the file for the bucket's notification to announce. The smoke test uses this."),
     }),
     body: "rows",
     status: 202,
@@ -315,32 +318,35 @@ export const ROUTES = {
     status: 200,
     response: z.object({
       location: z.string(),
-      settingsProblem: z.string().nullable().describe("Under dev, why the settings' file is not valid now."),
+      settingsProblem: z.string().nullable().describe("Under `alluvium dev`, why the settings file is not valid."),
     }),
   },
   "GET /landing/route": {
     summary: "Show which tables a key would feed",
     access: "all",
-    query: z.strictObject({ key: z.string().min(1).max(1024) }),
+    query: z.strictObject({ key: z.string().min(1).max(1024).describe("A whole key in the landing bucket.") }),
     status: 200,
     response: z.object({
       tables: names,
       isMarker: z.boolean().describe("Whether it has the name of a delivery's marker."),
-      reason: z.string().nullable().describe("Why it feeds none, unless it is ignored."),
+      reason: z.string().nullable().describe("Why the key feeds no table. Null if it feeds one, or is ignored."),
     }),
   },
   "GET /landing/unmatched": {
     summary: "List the landed files that no table takes",
     access: "all",
     query: z.strictObject({
-      prefix: z.string().max(1024).optional(),
+      prefix: z.string().max(1024).optional().describe("Only keys that start with this."),
       ...paging(500),
-      next: z.string().max(1024).optional(),
+      next: z.string().max(1024).optional().describe("The previous page's `next`."),
     }),
     status: 200,
     response: z.object({
       files: z.array(z.object({ key: z.string(), bytes: z.int(), landedAt: z.iso.datetime(), reason: z.string() })),
-      next: z.string().optional().describe("A page may be empty before the last."),
+      next: z
+        .string()
+        .optional()
+        .describe("Present when there may be more files. A page before the last may be empty."),
     }),
   },
   "GET /jobs/{id}": {

@@ -4,9 +4,14 @@ import { parseDuration } from "../../units.ts";
 import { durationSchema, sizeSchema } from "../settings/schema.ts";
 
 const version = z.int().min(0);
-const timestamp = z.iso.datetime({ offset: true, error: "Write it like 2026-01-31T12:00:00Z." });
+const timestamp = z.iso
+  .datetime({ offset: true, error: "Write it like 2026-01-31T12:00:00Z." })
+  .describe("Chooses the version that was current at this time.");
 const sql = z.string().min(1).max(100_000);
-const tag = z.string().regex(TAG_NAME, "Use up to 100 letters, digits, _, . and -.");
+const tag = z
+  .string()
+  .regex(TAG_NAME, "Use up to 100 letters, digits, _, . and -.")
+  .describe("The name of a tagged version.");
 const force = z.boolean().optional();
 const columns = z.array(z.string().min(1)).min(1);
 
@@ -14,8 +19,8 @@ const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
 const params = z
   .record(z.string(), z.union([scalar, z.array(scalar)]))
   .optional()
-  .describe("A value for each :name in the SQL.");
-const format = z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet");
+  .describe("A value for each `:name` in the SQL.");
+const format = z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet").describe("The format of the result.");
 const guardFormulas = z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula.");
 
 export const queryRequestSchema = z.strictObject({
@@ -31,17 +36,21 @@ export const exportRequestSchema = z
     version: version.optional().describe("The latest by default."),
     timestamp: timestamp.optional(),
     tag: tag.optional(),
-    columns: columns.optional(),
+    columns: columns.optional().describe("The columns to export. Default: all."),
     where: sql.optional().describe("A Spark SQL condition."),
     params,
     limit: z.int().min(0).max(100_000).optional().describe("At most this many rows, for a preview."),
-    from: version.optional().describe("Exports the changes made from this version on, instead of rows."),
+    from: version
+      .optional()
+      .describe(
+        "Exports the changes from this version on, instead of rows. It cannot go with `version`, `timestamp`, `tag`, `columns` or `where`.",
+      ),
     to: version.optional().describe("The last version whose changes are exported. The latest by default."),
     format,
     asLargeJob: z
       .boolean()
       .optional()
-      .describe("Runs it through the state machine however small it is, to check that."),
+      .describe("Runs the export through the state machine however small it is. The smoke test uses this."),
     guardFormulas,
   })
   .refine((request) => request.version === undefined || !request.timestamp, "Give version or timestamp, not both.")
@@ -59,17 +68,21 @@ export const exportRequestSchema = z
 export const operationRequestSchema = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.literal("compact"),
-    zOrderBy: columns.optional(),
-    where: sql.optional().describe("A condition on partition columns."),
+    zOrderBy: columns.optional().describe("The columns to z-order by. Default: the table's maintenance setting."),
+    where: sql.optional().describe("Compacts only the partitions that meet this condition."),
     params,
-    targetSize: sizeSchema.optional(),
+    targetSize: sizeSchema
+      .optional()
+      .describe("The size of file to aim for. Default: the table's maintenance setting."),
   }),
   z
     .strictObject({
       type: z.literal("vacuum"),
-      retain: durationSchema.optional(),
+      retain: durationSchema
+        .optional()
+        .describe("How long to keep replaced files, such as `7d`. Default: the table's retention."),
       force: force.describe("Allows less than the table's retention, down to 1h."),
-      dryRun: z.boolean().optional(),
+      dryRun: z.boolean().optional().describe("Reports what would be deleted, and changes nothing."),
     })
     // Vacuum cannot tell an abandoned file from one that a running load has yet to commit.
     .refine(
@@ -80,21 +93,25 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
     type: z.literal("tag"),
     tag,
     version: version.optional().describe("The latest by default."),
-    delete: z.boolean().optional(),
+    delete: z.boolean().optional().describe("Deletes the tag."),
   }),
   z
     .strictObject({
       type: z.literal("restore"),
-      version: version.optional(),
+      version: version.optional().describe("The version to go back to. Give this, `timestamp` or `tag`."),
       timestamp: timestamp.optional(),
       tag: tag.optional(),
     })
     .refine(({ type: _, ...asOf }) => Object.values(asOf).length === 1, "Give either version or timestamp, or a tag."),
-  z.strictObject({ type: z.literal("delete"), where: sql.describe("Write true to delete every row."), params }),
+  z.strictObject({
+    type: z.literal("delete"),
+    where: sql.describe("A Spark SQL condition. Write `true` to delete every row."),
+    params,
+  }),
   z.strictObject({
     type: z.literal("update"),
     set: z.record(z.string().min(1), sql).describe("Spark SQL expressions by column."),
-    where: sql.optional(),
+    where: sql.optional().describe("A Spark SQL condition. Default: every row."),
     params,
   }),
   z.strictObject({
@@ -103,8 +120,14 @@ export const operationRequestSchema = z.discriminatedUnion("type", [
       .string()
       .max(900)
       .optional()
-      .describe("Within the table's landing folder, or within the bucket if it has a source."),
-    startAfter: z.string().max(1024).optional().describe("Skips keys up to this one, likewise."),
+      .describe(
+        "Only keys that start with this. It is relative to the table's landing folder, or to the bucket if the table has a `source`.",
+      ),
+    startAfter: z
+      .string()
+      .max(1024)
+      .optional()
+      .describe("Skips the keys up to this one, which is relative in the same way."),
   }),
 ]);
 
@@ -116,22 +139,30 @@ export const rebuildRequestSchema = z.strictObject({ force: evenIfLost });
 
 export const unloadRequestSchema = z.strictObject({
   key: z.string().min(1).max(1024).describe("A landed key, with or without the table's folder."),
-  id: z.string().max(100).optional().describe("Only this version of it. All by default."),
+  id: z
+    .string()
+    .max(100)
+    .optional()
+    .describe("Unloads only the version with this report `id`. Default: every version of the key."),
   force: evenIfLost,
 });
 
 export const replayRequestSchema = z.strictObject({
-  next: z.string().max(1000).optional().describe("From the metrics of the replay before."),
+  next: z.string().max(1000).optional().describe("The `next` in the previous replay's `metrics`."),
 });
 
 export const eraseRequestSchema = z.union([
   z.strictObject({
     where: sql.describe("A Spark SQL condition. It is kept only while the job runs."),
     params,
-    dryRun: z.boolean().optional(),
+    dryRun: z.boolean().optional().describe("Reports what would be deleted, and changes nothing."),
     landed: z.boolean().optional().describe("Also deletes the landed files that hold the rows."),
     force: force.describe("Deletes the tags that hold the rows, and goes on even if no row is found."),
-    next: z.string().max(1000).optional().describe("From the receipt before, to read the remaining landed files."),
+    next: z
+      .string()
+      .max(1000)
+      .optional()
+      .describe("The `next` in the previous receipt, to read the remaining landed files."),
   }),
   z.strictObject({ lift: z.string().min(1).max(200).describe("The id of an erase, whose rows may then load again.") }),
 ]);

@@ -33,47 +33,83 @@ const condition = text.superRefine(acceptedBy(SETTING_CHECKS.condition));
 const columnNames = z.array(text);
 
 const csvSchema = z.strictObject({
-  delimiter: text.optional().describe("Between cells. Found from the file by default."),
-  quote: z.string().max(1).optional().describe("Around a cell that holds a delimiter; empty for none."),
+  delimiter: text.optional().describe("The text between cells. Detected by default; a `.tsv` file has tabs."),
+  quote: z
+    .string()
+    .max(1)
+    .optional()
+    .describe('The character around a quoted cell. Give `""` if quotes are plain text. Default: `"`.'),
   escape: z
     .string()
     .length(1)
     .optional()
-    .describe("Before a quote inside a quoted cell. Found from the file by default."),
-  comment: text.optional().describe("Starts a line that is skipped."),
-  encoding: text.optional().describe("utf-8 by default; never guessed."),
-  header: z.boolean().optional().describe("Whether the first row names the columns. True by default."),
-  skipRows: z.int().min(0).optional().describe("Title rows above the header."),
-  skipRowsAfterHeader: z.int().min(0).optional().describe("Rows of units or notes under the header."),
-  skipFooterRows: z.int().min(0).max(100).optional().describe("Rows of totals or notes at the end."),
+    .describe("The character before a quote inside a quoted cell, such as `\\`. Detected by default."),
+  comment: text.optional().describe("Lines that start with this text, such as `#`, are skipped."),
+  encoding: text
+    .optional()
+    .describe("Such as `windows-1252` or `utf-16`. It is never guessed, and applies to JSON too. Default: `utf-8`."),
+  header: z
+    .boolean()
+    .optional()
+    .describe("With `false`, the file has no header, and cells fill the declared `columns` in order. Default: `true`."),
+  skipRows: z.int().min(0).optional().describe("How many title rows stand above the header. Detected by default."),
+  skipRowsAfterHeader: z
+    .int()
+    .min(0)
+    .optional()
+    .describe(
+      "How many rows of units or notes to skip under the header. `0` says that a row which looks like one is data.",
+    ),
+  skipFooterRows: z
+    .int()
+    .min(0)
+    .max(100)
+    .optional()
+    .describe("How many rows of totals or notes to skip at the end. `0` says that a row called Total is data."),
   nullValues: z
     .array(z.string())
     .optional()
-    .describe("Spellings of null in any column. They replace n/a and its like."),
-  decimalSeparator: z.enum([".", ","]).optional(),
-  thousandsSeparator: z.string().length(1).optional(),
-  currency: text.optional().describe("A sign or code that numbers may carry, such as $."),
+    .describe("The spellings that mean null, in any column. They replace the built-in ones, such as `n/a`."),
+  decimalSeparator: z.enum([".", ","]).optional().describe("The decimal mark. Detected by default."),
+  thousandsSeparator: z
+    .string()
+    .length(1)
+    .optional()
+    .describe("The character between groups of digits. Detected by default."),
+  currency: text.optional().describe("A currency sign or code that numbers may carry, such as `$`."),
   serialDates: z
     .union([z.boolean(), z.literal([1900, 1904])])
     .optional()
-    .describe("Reads numbers in date and timestamp columns as a spreadsheet's days, from 1900 or 1904."),
-  binaryEncoding: z.enum(["base64", "hex", "utf-8"]).optional().describe("Of binary columns. base64 by default."),
-  formulaGuard: z.boolean().optional().describe("Drops the apostrophe that an export puts before a formula."),
-  dateFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy."),
-  timestampFormat: text.optional().describe("A Spark pattern, such as dd.MM.yyyy HH:mm:ss."),
+    .describe(
+      "Reads a number in a date or timestamp column as a spreadsheet's serial date. `true` means the 1900 system.",
+    ),
+  binaryEncoding: z
+    .enum(["base64", "hex", "utf-8"])
+    .optional()
+    .describe("How the values of binary columns are written. Default: `base64`."),
+  formulaGuard: z
+    .boolean()
+    .optional()
+    .describe("Drops the apostrophe that a CSV export puts before a formula. Default: `false`."),
+  dateFormat: text
+    .optional()
+    .describe(
+      "A Spark pattern, such as `dd.MM.yyyy`. `MM` and `dd` match one digit too, and the usual forms still load. Detected by default.",
+    ),
+  timestampFormat: text
+    .optional()
+    .describe("The same for timestamps, such as `dd.MM.yyyy HH:mm:ss`. Detected by default."),
 });
 
 const debeziumSchema = z.strictObject({
   decimals: z
     .enum(["precise", "string"])
     .optional()
-    .describe("The connector's decimal.handling.mode, for events with no schema. Found from the values by default."),
+    .describe("The connector's `decimal.handling.mode`. Detected from the values by default."),
   timestampUnits: z
     .record(text, z.enum(["millis", "micros", "nanos"]))
     .optional()
-    .describe(
-      "By column, what a timestamp's number counts, for events with no schema. Found from its size by default.",
-    ),
+    .describe("The unit of each timestamp column, by name. Detected from the size of the number by default."),
 });
 
 const maintenanceSchema = z.strictObject({
@@ -83,14 +119,14 @@ const maintenanceSchema = z.strictObject({
       error: ({ input }) => `"${input}" is not a schedule. Write it like rate(1 hour), cron(0 3 * * ? *) or off.`,
     })
     .optional()
-    .describe("When to compact, checkpoint and vacuum, in UTC. rate(1 hour) by default."),
-  zOrderBy: columnNames.optional().describe("Columns to order by when compacting."),
-  targetFileSize: sizeSchema.optional().describe("Such as 256MB."),
+    .describe("When it runs: `rate(1 hour)`, `cron(0 3 * * ? *)` in UTC, or `off`. Default: `rate(1 hour)`."),
+  zOrderBy: columnNames.optional().describe("The columns that compaction z-orders rows by."),
+  targetFileSize: sizeSchema.optional().describe("The size of data file to aim for. Default: `256MB`."),
   retention: durationSchema
     // Vacuum cannot tell an abandoned file from one that a running load has yet to commit.
     .pipe(z.string().refine((text) => parseDuration(text) >= parseDuration("1h"), "Keep files for at least 1h."))
     .optional()
-    .describe("How long replaced files are kept for time travel, such as 7d."),
+    .describe("How long vacuum keeps replaced data files for time travel; at least `1h`. Default: `7d`."),
 });
 
 const patterns = z.array(text.superRefine(acceptedBy(compilePattern)));
@@ -99,94 +135,163 @@ const deliverySchema = z.strictObject({
   marker: text
     .regex(/^[^/]+$/, "Give a file's name, with no folder.")
     .superRefine(acceptedBy(compilePattern))
-    .describe("The name of the file that is written last, such as _SUCCESS."),
-  timeout: durationSchema.optional().describe("An alarm is raised when files have waited this long. 6h by default."),
+    .describe("The name of the file that the producer writes last, such as `_SUCCESS`. It may be a pattern."),
+  timeout: durationSchema
+    .optional()
+    .describe("Raises an alarm when files have waited this long for their marker. Default: `6h`."),
 });
 
 const tableShape = z.strictObject({
   source: patterns
     .min(1)
     .optional()
-    .describe("Patterns of the keys that feed it, in place of its folder. {name} becomes a column."),
-  ignore: patterns.optional().describe("Patterns of keys to leave alone."),
-  delivery: deliverySchema.optional().describe("A folder's files load as one, once its marker is there."),
-  mode: z.enum(MODE_NAMES).optional().describe("append by default."),
-  format: z.enum(FORMAT_NAMES).optional().describe("Found from each file by default."),
+    .describe(
+      "Patterns of the object keys that feed the table. `{name}` becomes a column. Default: the folder with the table's name.",
+    ),
+  ignore: patterns.optional().describe("Patterns of the object keys not to load."),
+  delivery: deliverySchema
+    .optional()
+    .describe("Holds a folder's files back until a marker file lands, and then loads them in one commit."),
+  mode: z
+    .enum(MODE_NAMES)
+    .optional()
+    .describe("How a file's rows are applied to the table. Default: `append`, unless the preset implies a merge."),
+  format: z
+    .enum(FORMAT_NAMES)
+    .optional()
+    .describe("The format of the files. Detected from each file's first bytes and name by default."),
   keys: columnNames.min(1).optional().describe("The columns that identify a row in a merge or a snapshot."),
-  sequenceBy: text.optional().describe("The column whose highest value wins, in any order of arrival."),
+  sequenceBy: text
+    .optional()
+    .describe(
+      "The column that orders a key's rows in a merge. The highest value wins, whatever order the files land in.",
+    ),
   deleteWhen: condition.optional().describe("A Spark SQL condition that marks a row as the delete of its key."),
-  deleteRetention: durationSchema.optional().describe("How long a deleted key is remembered, such as 30d."),
-  preset: z.enum(PRESET_NAMES).optional().describe("Reads one product's files, such as its logs or its change events."),
-  history: z.boolean().optional().describe("Keeps every state of each key, as a type 2 dimension."),
+  deleteRetention: durationSchema
+    .optional()
+    .describe("How long a merge remembers a deleted key, so that a late update cannot bring it back. Default: `30d`."),
+  preset: z
+    .enum(PRESET_NAMES)
+    .optional()
+    .describe("Reads the layout of one product's files, such as its logs or its change events."),
+  history: z
+    .boolean()
+    .optional()
+    .describe("Keeps every state of each key, as a type 2 slowly changing dimension. Default: `false`."),
   maxDeleteShare: z
     .number()
     .min(0)
     .max(1)
     .optional()
-    .describe("A snapshot that deletes more of the table is rejected. 0.5 by default."),
+    .describe("Rejects a snapshot that would delete more than this share of the table. Default: `0.5`."),
   exclude: columnNames.optional().describe("Columns that are read but not stored."),
   columns: z
     .record(text, text.superRefine(acceptedBy(SETTING_CHECKS.columnType)))
     .optional()
-    .describe("Spark SQL types by column. Other columns are inferred."),
+    .describe(
+      "The type of each column, by name. A type may add `not null`, `default` or `generated always as (...)`. Other columns are inferred.",
+    ),
   renamed: z
     .record(text, columnNames.min(1))
     .optional()
-    .describe("By column, its earlier names in files and in the table."),
-  partitionBy: columnNames.optional(),
-  clusterBy: columnNames.optional(),
+    .describe("The earlier names of each column, in files and in the table."),
+  partitionBy: columnNames
+    .optional()
+    .describe(
+      "The partition columns. Their values may also come from folders in a file's key, as in `day=2026-03-01/a.csv`.",
+    ),
+  clusterBy: columnNames
+    .optional()
+    .describe("The clustering columns, which compaction sorts by. It cannot go with `partitionBy`."),
   schemaMode: z
     .enum(["merge", "strict"])
     .optional()
-    .describe("merge, the default, adds new columns; strict rejects them."),
-  constraints: z.record(text, condition).optional().describe("Spark SQL conditions that every row must meet, by name."),
-  badRows: z.enum(["reject-file", "quarantine"]).optional().describe("reject-file by default."),
-  maxBadRowShare: z.number().min(0).max(1).optional().describe("Above this share, quarantine rejects the file."),
-  lineage: z.boolean().optional().describe("Stores each row's source key and load time."),
+    .describe("`merge` adds a file's new columns to the table, and `strict` rejects the file. Default: `merge`."),
+  constraints: z
+    .record(text, condition)
+    .optional()
+    .describe("Conditions that every row must meet, by name. A new one must also hold for the rows already stored."),
+  badRows: z
+    .enum(["reject-file", "quarantine"])
+    .optional()
+    .describe(
+      "Whether a bad row rejects its file, or goes to the quarantine while the rest load. Default: `reject-file`.",
+    ),
+  maxBadRowShare: z
+    .number()
+    .min(0)
+    .max(1)
+    .optional()
+    .describe("With `quarantine`, rejects a file that has more than this share of bad rows. Default: `0.5`."),
+  lineage: z.boolean().optional().describe("Adds the columns `_source_key` and `_loaded_at`. Default: `false`."),
   onReplace: z
     .enum(["append", "replace"])
     .optional()
-    .describe("With replace, a key's new version takes the old one's rows out. append by default."),
+    .describe(
+      "With `replace`, a file that lands again under the same key takes the place of its earlier rows. Default: `append`.",
+    ),
   onDelete: z
     .enum(["keep", "unload"])
     .optional()
-    .describe("With unload, a deleted object's rows are taken out. keep by default."),
+    .describe("With `unload`, deleting a landed file takes its rows out of the table. Default: `keep`."),
   timeZone: z
     .string()
     .refine(isTimeZone, { error: ({ input }) => `"${input}" is not a time zone. Write it like UTC or Europe/Berlin.` })
     .optional()
-    .describe("For times written without one. UTC by default."),
+    .describe("The zone of times that are written without one, such as `Europe/Berlin`. Default: `UTC`."),
   nanoseconds: z
     .enum(["reject", "round"])
     .optional()
-    .describe("With round, a time with digits past the microsecond is rounded. reject by default."),
-  csv: csvSchema.optional(),
+    .describe("Whether a time with digits past the microsecond is a bad row, or is rounded. Default: `reject`."),
+  csv: csvSchema
+    .optional()
+    .describe(
+      "How text is laid out, and how values are spelt. The keys from `nullValues` on also apply to strings in JSON.",
+    ),
   json: z
     .strictObject({
-      records: text.optional().describe("The path of the array that holds the rows, such as data.items."),
+      records: text.optional().describe("The path of the array that holds the rows, such as `data.items`."),
     })
-    .optional(),
-  excel: z.strictObject({ sheet: text.optional().describe("The sheet to load, if there are several.") }).optional(),
-  zip: z.strictObject({ entries: patterns.min(1).optional().describe("Patterns of the entries to load.") }).optional(),
-  debezium: debeziumSchema.optional(),
+    .optional()
+    .describe("For JSON files."),
+  excel: z
+    .strictObject({ sheet: text.optional().describe("The sheet to load, if there are several.") })
+    .optional()
+    .describe("For Excel workbooks."),
+  zip: z
+    .strictObject({
+      entries: patterns
+        .min(1)
+        .optional()
+        .describe("Patterns of the entries to load. Default: all but a README, a licence and checksums."),
+    })
+    .optional()
+    .describe("For zip archives."),
+  debezium: debeziumSchema.optional().describe("For Debezium events that carry no schema."),
   properties: z
     .record(text, z.string({ error: 'Expected text. Put quotes around it, like "true".' }))
     .superRefine(acceptedBy(SETTING_CHECKS.properties))
     .optional()
-    .describe("Delta table properties."),
-  maintenance: maintenanceSchema.optional(),
-  minCommitInterval: durationSchema.optional().describe("Files wait until this long after the last load, such as 5m."),
-  freshness: durationSchema
+    .describe("Delta table properties, such as `delta.enableChangeDataFeed`. Put quotes around each value."),
+  maintenance: maintenanceSchema.optional().describe("The scheduled compaction, checkpoint, vacuum and log cleanup."),
+  minCommitInterval: durationSchema
     .optional()
-    .describe("An alarm is raised when nothing has loaded for this long, such as 6h."),
-  from: text.optional().describe("The table whose commits this one follows."),
+    .describe(
+      "Makes files wait until this long after the last load, unless they fill a batch. On AWS they can wait up to a minute more.",
+    ),
+  freshness: durationSchema.optional().describe("Raises an alarm when nothing has loaded for this long."),
+  from: text.optional().describe("Computes this table from the named one, commit by commit."),
   select: z
     .array(text.superRefine(acceptedBy(SETTING_CHECKS.selectItem)))
     .min(1)
     .optional()
-    .describe("Spark SQL expressions over landed rows, or those of `from`."),
-  where: condition.optional().describe("A Spark SQL condition on landed rows, or those of `from`."),
-  query: text.optional().describe("A SELECT over other tables, computed again when they change."),
+    .describe("The columns to store, as Spark SQL expressions over the landed rows or the rows of `from`."),
+  where: condition
+    .optional()
+    .describe("Loads only the landed rows, or rows of `from`, that meet this Spark SQL condition."),
+  query: text
+    .optional()
+    .describe("Computes this table from one SELECT in DuckDB's dialect, whenever a table that it names changes."),
 });
 
 /** One table's settings as they were written, with no defaults applied. */
@@ -199,8 +304,13 @@ export const settingsSchema = z
     defaults: tableShape
       .omit({ source: true, from: true, query: true })
       .optional()
-      .describe("Beneath every table's own settings, and for folders with no entry."),
-    autoCreate: z.boolean().optional().describe("Whether a folder with no entry becomes a table. True by default."),
+      .describe(
+        "Settings for every table that does not set its own, and for folders with no entry. All but `source`, `from` and `query` may go here.",
+      ),
+    autoCreate: z
+      .boolean()
+      .optional()
+      .describe("Whether a landing folder with no entry becomes a table. Default: `true`."),
     tables: z
       .record(
         z.string().refine(isEntryName, TABLE_NAME_RULE),
@@ -209,7 +319,7 @@ export const settingsSchema = z
       )
       .nullish()
       .transform((tables) => tables ?? {})
-      .describe("By name. A name with {parts} of its source stands for many tables."),
+      .describe("Each table's settings, by name. A name that has `{parts}` of its `source` stands for many tables."),
   })
   .superRefine((settings, context) => checkEntries(settings, context));
 
