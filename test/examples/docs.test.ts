@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { parseSettings } from "../../lib/service/settings/index.ts";
+import { GENERATED_PAGES } from "../../scripts/reference/pages.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 
 const PAGES = [
@@ -20,7 +21,9 @@ function blocks(page: string, language: string) {
   );
 }
 
-test.each(["README.md", "docs/cli.md", "docs/undo.md"])(
+const GUIDES_THAT_RUN = ["tutorial", "ingest", "change-streams", "undo", "maintenance", "iceberg", "cli"];
+
+test.each(["README.md", ...GUIDES_THAT_RUN.map((name) => `docs/${name}.md`)])(
   "the commands of %s run, and print what its comments say",
   (page) => {
     const script = blocks(page, "sh").join("");
@@ -49,9 +52,32 @@ test("every example of settings is valid", () => {
   for (const text of examples) expect(parseSettings(parse(text), text).tables).not.toEqual({});
 });
 
-test("every link between pages leads somewhere", () => {
-  const targets = PAGES.flatMap((page) =>
-    [...readFileSync(page, "utf8").matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, path]) => join(dirname(page), path)),
+test.each(Object.entries(GENERATED_PAGES))("%s is up to date with its schemas", (page, textOf) => {
+  expect(readFileSync(page, "utf8"), "Run: npm run reference").toBe(textOf());
+});
+
+/** As GitHub makes them from the headings. */
+function anchorsOf(page: string) {
+  const prose = readFileSync(page, "utf8").replace(/^```.*?^```/gms, "");
+  return [...prose.matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"),
   );
-  expect(targets.filter((path) => !existsSync(path))).toEqual([]);
+}
+
+function linksOf(page: string) {
+  return [...readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
+    page,
+    target: path ? join(dirname(page), path) : page,
+    anchor,
+  }));
+}
+
+test("every link leads to a file, and to a heading if it names one", () => {
+  const isBroken = ({ target, anchor }) => !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+  expect(PAGES.flatMap(linksOf).filter(isBroken)).toEqual([]);
+});
+
+test("the index lists every page", () => {
+  const listed = linksOf("docs/README.md").map(({ target }) => target);
+  expect(PAGES.filter((page) => !page.endsWith("README.md") && !listed.includes(page))).toEqual([]);
 });
