@@ -60,16 +60,21 @@ test.each(Object.entries(GENERATED_PAGES))("%s is up to date with its schemas", 
 function anchorsOf(page: string) {
   const prose = readFileSync(page, "utf8").replace(/^```.*?^```/gms, "");
   return [...prose.matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
-    heading.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"),
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
   );
 }
 
 function linksOf(page: string) {
-  return [...readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
-    page,
-    target: path ? join(dirname(page), path) : page,
-    anchor,
-  }));
+  return [...readFileSync(page, "utf8").matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(
+    ([, path, anchor]) => ({
+      page,
+      target: path ? join(dirname(page), path) : page,
+      anchor,
+    }),
+  );
 }
 
 test("every link leads to a file, and to a heading if it names one", () => {
