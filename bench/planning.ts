@@ -16,7 +16,7 @@ import { keyBounds } from "../lib/load/table/lookup.ts";
 import { loadLimitsOf } from "../lib/service/ingest/limits.ts";
 import { compactionJob } from "../lib/service/jobs/compaction.ts";
 import { exportJob } from "../lib/service/jobs/export.ts";
-import { type JobContext, weightOf } from "../lib/service/jobs/split.ts";
+import { type JobContext, weightOf } from "../lib/service/jobs/split-job.ts";
 import { Lake } from "../lib/service/lake.ts";
 import type { Service } from "../lib/service/service.ts";
 import { LocalStore } from "../lib/storage/local.ts";

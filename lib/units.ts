@@ -33,3 +33,8 @@ export function parseDuration(duration: string): number {
   if (words !== "" && terms.map(([term]) => term).join("") === words && !Number.isNaN(total)) return Math.round(total);
   throw new AlluviumError("INVALID_ARGUMENT", `"${duration}" is not a duration. Write it like 7d, 12h or 30 minutes.`);
 }
+
+/** As in `1 file` and `1,200 files`. */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,7 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
 import { deadlineOf } from "../../lib/service/deadline.ts";
 import type { InvocationContext } from "../../lib/service/handlers.ts";
-import { continueRepair, repair } from "../../lib/service/inbox/listing.ts";
+import { continueRepair, repair } from "../../lib/service/inbox/backfill.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { unloadDeleted } from "../../lib/service/jobs/corrections.ts";

@@ -4,11 +4,11 @@ import { Architecture, Function as LambdaFunction, RecursiveLoop, Runtime } from
 import { Construct } from "constructs";
 import type { Environment } from "../service/environment.ts";
 import { type HandlerName, TIMEOUT_SECONDS } from "../service/handlers.ts";
-import { DEFAULT_TASK_BYTES } from "../service/jobs/split.ts";
+import { DEFAULT_TASK_BYTES } from "../service/jobs/split-job.ts";
 import type { Settings } from "../service/settings/index.ts";
+import type { BusAndCatalog } from "./bus-and-catalog.ts";
 import { functionCode, SETTINGS_FILE } from "./code.ts";
 import { createLogGroup } from "./logs.ts";
-import type { Outlets } from "./outlets.ts";
 import type { LakehouseProps } from "./props.ts";
 import type { Queues } from "./queues.ts";
 import type { Storage } from "./storage.ts";
@@ -17,7 +17,7 @@ export interface FunctionsProps extends LakehouseProps {
   readonly settings: Settings;
   readonly storage: Storage;
   readonly queues: Queues;
-  readonly outlets: Outlets;
+  readonly busAndCatalog: BusAndCatalog;
   readonly stateMachineArn: string;
   /** The `service` dimension of the metrics, which keeps two lakehouses in an account apart. */
   readonly serviceName: string;
@@ -38,7 +38,7 @@ export class Functions extends Construct {
 
   constructor(scope: Construct, id: string, props: FunctionsProps) {
     super(scope, id);
-    const { storage, queues, outlets, architecture = Architecture.X86_64 } = props;
+    const { storage, queues, busAndCatalog, architecture = Architecture.X86_64 } = props;
     const code = functionCode(props.settings, architecture);
 
     const create = (name: HandlerName, memorySize: number, disk: Size): LambdaFunction => {
@@ -64,8 +64,8 @@ export class Functions extends Construct {
         ALLUVIUM_JOB_QUEUE: queues.jobs.queueUrl,
         ALLUVIUM_STATE_MACHINE: props.stateMachineArn,
         ALLUVIUM_TASK_BYTES: String(props.taskSize?.toBytes() ?? DEFAULT_TASK_BYTES),
-        ALLUVIUM_EVENT_BUS: outlets.eventBusArn,
-        ...(outlets.databaseName && { ALLUVIUM_GLUE_DATABASE: outlets.databaseName }),
+        ALLUVIUM_EVENT_BUS: busAndCatalog.eventBusArn,
+        ...(busAndCatalog.databaseName && { ALLUVIUM_GLUE_DATABASE: busAndCatalog.databaseName }),
         ...(props.copyPages === false && { ALLUVIUM_COPY_PAGES: "false" }),
         POWERTOOLS_SERVICE_NAME: props.serviceName,
         ALLUVIUM_SCRATCH_FOLDER: "/tmp/alluvium",

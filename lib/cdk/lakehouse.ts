@@ -14,16 +14,16 @@ import { asPolicyPatterns, prefixOf } from "../patterns.ts";
 import { METRICS_NAMESPACE, type MetricName } from "../service/environment.ts";
 import type { HandlerName } from "../service/handlers.ts";
 import { folderOf } from "../service/landing/routing.ts";
-import { EVENT_SOURCE, type Notice } from "../service/publish/outlets.ts";
+import { EVENT_SOURCE, type Notice } from "../service/publish/bus-and-catalog.ts";
 import { allSettings, parseSettings, type Settings, settingsOf } from "../service/settings/index.ts";
 import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
 import { Alarms } from "./alarms.ts";
 import { Api } from "./api.ts";
+import { BusAndCatalog } from "./bus-and-catalog.ts";
 import { createDashboard } from "./dashboard.ts";
 import { Functions } from "./functions.ts";
 import { allowLogsToUseKey, keyForLogs } from "./logs.ts";
 import { checkBucketGrant, isInOtherAccount } from "./other-accounts.ts";
-import { Outlets } from "./outlets.ts";
 import { grantFunctions } from "./permissions.ts";
 import type { LakehouseProps } from "./props.ts";
 import { Queues } from "./queues.ts";
@@ -49,7 +49,7 @@ export class Lakehouse extends Construct {
   readonly glueDatabaseName: string | undefined;
   readonly #settings: Settings;
   readonly #api: Api;
-  readonly #outlets: Outlets;
+  readonly #busAndCatalog: BusAndCatalog;
   readonly #lakePrefix: string;
   readonly #serviceName = Names.uniqueResourceName(this, { maxLength: 100, separator: "-" });
 
@@ -66,19 +66,19 @@ export class Lakehouse extends Construct {
     const storage = new Storage(this, "Storage", props);
     const queues = new Queues(this, "Queues", props.encryptionKey);
     const serviceName = this.#serviceName;
-    const outlets = new Outlets(this, "Outlets", props);
+    const busAndCatalog = new BusAndCatalog(this, "Outlets", props);
     const stateMachineArn = workflowIdentity(this).arn;
     const functions = new Functions(this, "Functions", {
       ...props,
       settings,
       storage,
       queues,
-      outlets,
+      busAndCatalog,
       stateMachineArn,
       serviceName,
     });
     const { ingest, maintain, job } = functions.byName;
-    for (const writer of [ingest, maintain, job]) outlets.grantPublish(writer);
+    for (const writer of [ingest, maintain, job]) busAndCatalog.grantPublish(writer);
     const { stateMachine } = new Workflow(this, "Workflow", { ...props, worker: job, workBucket: storage.workBucket });
     grantFunctions(functions.byName, storage, queues);
     connectLanding(this, storage.landingBucket, queues.landed, props.landingEvents, settings);
@@ -102,13 +102,13 @@ export class Lakehouse extends Construct {
     this.lockTable = storage.lockTable;
     this.inboxTable = storage.inboxTable;
     this.workBucket = storage.workBucket;
-    this.#outlets = outlets;
+    this.#busAndCatalog = busAndCatalog;
     this.api = this.#api.httpApi;
     this.apiUrl = this.#api.url;
     this.alarmTopic = alarms.topic;
     this.functions = functions.byName;
     this.stateMachine = stateMachine;
-    this.glueDatabaseName = outlets.databaseName;
+    this.glueDatabaseName = busAndCatalog.databaseName;
   }
 
   /** The URL of a table, for any Delta reader. */
@@ -155,7 +155,7 @@ export class Lakehouse extends Construct {
       const warning = `${grantee.grantPrincipal} can read the files but not the Glue database. Share that through Lake Formation.`;
       Annotations.of(this).addWarningV2("alluvium:glueAcrossAccounts", warning);
     }
-    const entry = isOutsider ? undefined : this.#outlets.grantLookUp(grantee, patternOf(table));
+    const entry = isOutsider ? undefined : this.#busAndCatalog.grantLookUp(grantee, patternOf(table));
     return entry ? files.combine(entry) : files;
   }
 

@@ -3,7 +3,7 @@ import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError, type ErrorCode, messageOf } from "../errors.ts";
 import { type Attachment, attach } from "../local/attach.ts";
 import type { ResponseOf } from "../service/api/routes.ts";
-import { fileIdOf } from "../service/inbox/files.ts";
+import { fileIdOf } from "../service/inbox/file-records.ts";
 import type { FileReport } from "../service/inbox/reports.ts";
 import { type ApiClient, apiClient } from "./api-client.ts";
 import { printable } from "./output.ts";

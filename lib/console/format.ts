@@ -1,3 +1,7 @@
+import { counted } from "../units.ts";
+
+export { counted };
+
 export function bytes(count: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(count, 1)) / 10));
   return `${Number((count / 1024 ** power).toPrecision(3))} ${["B", "KB", "MB", "GB", "TB"][power]}`;
@@ -5,10 +9,6 @@ export function bytes(count: number): string {
 
 export function number(count: number): string {
   return count.toLocaleString("en");
-}
-
-export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function time(iso: string): string {

@@ -1,4 +1,5 @@
 import { AlluviumError } from "../errors.ts";
+import { checkOptions } from "./check-options.ts";
 import type { RowPlan } from "./data/row-plan.ts";
 import { PlannedRows, planOf, type Row, type RowSource, type Rows } from "./data/rows.ts";
 import type { EngineRequest } from "./engine/engine.ts";
@@ -8,7 +9,6 @@ import type { DeltaLog } from "./log/delta-log.ts";
 import { type ConnectionOptions, openLog } from "./open-log.ts";
 import { query } from "./operations/query.ts";
 import { type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
-import { checkOptions } from "./options.ts";
 import { sameName } from "./protocol/types.ts";
 import { execute, type StatementOptions, type StatementResult } from "./statements/execute.ts";
 import { DeltaTable } from "./table.ts";

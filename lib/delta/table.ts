@@ -1,4 +1,5 @@
 import { AlluviumError } from "../errors.ts";
+import { checkOptions } from "./check-options.ts";
 import { gather } from "./data/read-files.ts";
 import { PlannedRows, planOf, type Row, type RowSource, type Rows } from "./data/rows.ts";
 import type { Workspace } from "./data/workspace.ts";
@@ -20,11 +21,11 @@ import { type ColumnDeclarations, parseColumn } from "./operations/alter/columns
 import { planDomain } from "./operations/alter/domains.ts";
 import { type ChangesOptions, changes } from "./operations/changes.ts";
 import { type CleanLogMetrics, cleanLog } from "./operations/clean-log.ts";
-import { type CloneRequest, clone } from "./operations/clone.ts";
+import { clone } from "./operations/clone.ts";
 import { type CompactMetrics, planCompact } from "./operations/compact.ts";
 import { type CompactLogMetrics, type CompactLogOptions, compactLog } from "./operations/compact-log.ts";
-import { conditionOf, parseAssignments, type SetClause, sqlOf } from "./operations/condition.ts";
-import { type ConvertRequest, planConvert } from "./operations/convert.ts";
+import { conditionOf, parseAssignments, sqlOf } from "./operations/condition.ts";
+import { planConvert } from "./operations/convert.ts";
 import { create } from "./operations/create.ts";
 import { type DeleteMetrics, planDelete } from "./operations/delete.ts";
 import { detail, type TableDetail } from "./operations/detail.ts";
@@ -36,69 +37,30 @@ import { type FilesOptions, listFiles, type TableFile } from "./operations/list-
 import { MergeBuilder } from "./operations/merge/builder.ts";
 import { type MergeMetrics, planMerge } from "./operations/merge/merge.ts";
 import { type DataPlan, type OperationOptions, operate } from "./operations/operate.ts";
-import { type RepairMetrics, type RepairOptions, repair } from "./operations/repair.ts";
+import { type RepairOptions, repair } from "./operations/repair.ts";
 import { type RestoreMetrics, restore } from "./operations/restore.ts";
 import { type ScanOptions, scan } from "./operations/scan.ts";
 import { planUpdate, type UpdateMetrics } from "./operations/update.ts";
-import { type VacuumMetrics, type VacuumOptions, vacuum } from "./operations/vacuum.ts";
+import { type VacuumOptions, vacuum } from "./operations/vacuum.ts";
 import { tableExists, type WriteMetrics, type WriteOptions, write } from "./operations/write.ts";
-import { type SchemaOptions, storedSchema } from "./operations/write-definition.ts";
-import { checkOptions } from "./options.ts";
+import { storedSchema } from "./operations/write-definition.ts";
 import type { StructType } from "./protocol/types.ts";
+import type {
+  CloneOptions,
+  CompactOptions,
+  ConvertOptions,
+  CreateOptions,
+  DeleteOptions,
+  MergeOptions,
+  OpenOptions,
+  RepairResult,
+  UpdateOptions,
+  VacuumResult,
+} from "./table-options.ts";
 import type { Change, Metrics } from "./transaction/change.ts";
 import { type CommitOptions, type CommitResult, resultOf, type Transacted, transact } from "./transaction/transact.ts";
 
-export interface OpenOptions extends AsOf, ConnectionOptions, EngineRequest {}
-
-export interface CreateOptions extends Omit<SchemaOptions, "schemaMode">, ConnectionOptions, OperationOptions {
-  readonly columns: ColumnDeclarations;
-  /** @default "error" */
-  readonly ifExists?: "error" | "ignore" | "replace";
-}
-
-export interface ConvertOptions extends ConvertRequest, ConnectionOptions, OperationOptions {}
-
-export interface CloneOptions extends CloneRequest, ConnectionOptions {}
-
-export interface DeleteOptions extends OperationOptions, ParamsOption {
-  /** A Spark SQL condition. A row for which it is null stays. @default every row */
-  readonly where?: string;
-}
-
-export interface UpdateOptions extends DeleteOptions {
-  readonly set: SetClause;
-}
-
-export interface MergeOptions extends OperationOptions, ParamsOption {
-  /** A Spark SQL condition, as in `target.id = source.id`. */
-  readonly on: string;
-  /** @default "target" */
-  readonly targetAlias?: string;
-  /** @default "source" */
-  readonly sourceAlias?: string;
-  /** `merge` adds the columns that the clauses set and the table lacks. @default "strict" */
-  readonly schemaMode?: "strict" | "merge";
-}
-
-export interface CompactOptions extends OperationOptions, ParamsOption {
-  readonly zOrderBy?: readonly string[];
-  /** A condition on partition columns. */
-  readonly where?: string;
-  /** Bytes, or text such as `256MB`. @default the table's `delta.targetFileSize`, or 256 MB */
-  readonly targetSize?: number | string;
-  /** Sorts again the files that are already sorted. @default false */
-  readonly full?: boolean;
-}
-
-export interface VacuumResult extends CommitResult<VacuumMetrics> {
-  /** What was deleted, or would be, relative to the table. */
-  readonly files: readonly string[];
-}
-
-export interface RepairResult extends CommitResult<RepairMetrics> {
-  /** The files that are missing, relative to the table. */
-  readonly files: readonly string[];
-}
+export type * from "./table-options.ts";
 
 /** Compaction gives way: after this many conflicts it leaves the work for its next run. */
 const COMPACTION_REPLANS = 3;

@@ -1,6 +1,6 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { asOutage } from "./blame.ts";
+import { asOutage } from "./failure-cause.ts";
 
 /** What one invocation may use. Sizes are in bytes. */
 export interface Resources {

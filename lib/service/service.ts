@@ -2,7 +2,7 @@ import type { ObjectStore } from "../storage/object-store.ts";
 import type { FileReport } from "./inbox/reports.ts";
 import type { Lake } from "./lake.ts";
 import type { LandingBucket } from "./landing/landing-bucket.ts";
-import type { Catalog, EventBus } from "./publish/outlets.ts";
+import type { Catalog, EventBus } from "./publish/bus-and-catalog.ts";
 import type { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
 import type { Settings } from "./settings/index.ts";

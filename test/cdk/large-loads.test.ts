@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { DeltaTable, executeSql } from "../../lib/index.ts";
 import { cursorAddress } from "../../lib/service/inbox/cursor.ts";
-import { handOver } from "../../lib/service/ingest/hand-over.ts";
+import { startLargeLoad } from "../../lib/service/ingest/start-large-load.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
 import { submitErase } from "../../lib/service/jobs/corrections.ts";
 import { changeJob, findJob } from "../../lib/service/jobs/job.ts";
@@ -130,7 +130,7 @@ test("a second job for one batch stops before it has tasks, and counts as no att
   await landIn("t", { "a.csv": csv(String) });
   await drain("t", service);
   await service.records.update(cursorAddress("t"), (now) => ({ ...now, open: { ...now.open, attempts: 2 } }));
-  await handOver(service, await cursor());
+  await startLargeLoad(service, await cursor());
   const second = sent.runJob.pop();
   await runJob(service, second, noDeadline);
   expect((await findJob(service, second)).state).toBe("succeeded");

@@ -111,6 +111,7 @@ test.each([
     `CREATE OR REPLACE TABLE t (id INT, name STRING) PARTITIONED BY (id) TBLPROPERTIES (${ICEBERG})`,
     /partition columns/,
   ],
+  ["ALTER TABLE t UNSET TBLPROPERTIES ('delta.enableIcebergCompatV2')", /unsetting/],
 ])("%s is refused", async (statement, message) => {
   const location = await tableOf(
     `CREATE TABLE t (id INT, name STRING) PARTITIONED BY (name) TBLPROPERTIES (${ICEBERG}, 'delta.enableTypeWidening' = 'true')`,

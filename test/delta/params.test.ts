@@ -49,12 +49,13 @@ async function shop() {
 
 test("any text is one string, and nothing else", () => {
   const text = fc.string({ unit: fc.constantFrom(..."'\"\\`-/*:;%_ \n\0ux0é😀") });
-  const check = (value) =>
+  const check = (value) => {
     expect(parseExpression(bindParams("name=:v", { v: value })).right).toEqual({
       kind: "literal",
       type: "string",
       text: value,
     });
+  };
   fc.assert(fc.property(text, check), { seed: 19, numRuns: 2000 });
 });
 
@@ -101,10 +102,10 @@ test("every call that takes SQL takes params", async () => {
     .whenMatchedUpdate({ set: { total: "target.total * :n + :m" }, where: ":m > 0", params: { m: 1 } })
     .execute();
   expect(await valuesOf(table.location, "total")).toEqual(["20.00", "125.95"]);
-  await table.write([{ id: 3, name: HOSTILE }], { mode: "overwrite", where, params });
+  await table.write([{ id: 3, name: HOSTILE, total: 1 }], { mode: "overwrite", where, params });
   await table.addConstraint("small", "total < :most", { params: { most: 100 } });
   expect((await table.detail()).properties["delta.constraints.small"]).toBe("total < 100");
-  await executeSql("INSERT INTO t (id, name) VALUES (:n, :name)", { tables: { t: table.location }, params });
+  await executeSql("INSERT INTO t (id, name, total) VALUES (:n, :name, 1)", { tables: { t: table.location }, params });
   await table.delete({ where: "id = :n", params });
   expect(await table.erase({ where, params, dryRun: true })).toMatchObject({ rows: 1 });
   expect(await read(table.location, { columns: ["id", "name"] })).toEqual([

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { handlers } from "../../functions/handlers/index.ts";
-import { splitJobOf } from "../../lib/service/job-runner/split-job.ts";
-import { itemsKey, storePlan } from "../../lib/service/jobs/distribute.ts";
+import { splitJobOf } from "../../lib/service/job-runner/job-kinds.ts";
 import { findJob, jobAddress } from "../../lib/service/jobs/job.ts";
+import { itemsKey, storePlan } from "../../lib/service/jobs/start-workflow.ts";
 import { intercepted, noDeadline, serviceBench } from "../service/bench.ts";
 
 const context = { getRemainingTimeInMillis: () => 900_000 };

@@ -28,6 +28,7 @@ const CASES = {
     "!INSERT INTO t (e) VALUES (map('abc', 'a'))",
     "!UPDATE t SET e = map('a', 'abc')",
   ],
+  "spaces at the end of a varchar": [create("a VARCHAR(2)"), "INSERT INTO t VALUES ('ab  ')"],
   "a feature can only be added": [
     create("id INT"),
     `!${set("feature.deletionVectors", "disabled")}`,

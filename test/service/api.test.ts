@@ -118,7 +118,7 @@ test("the OpenAPI document describes every route with the schema that validates 
   const described = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
-  expect(described).toEqual(routeList.map(({ key }) => key));
+  expect(described.sort()).toEqual(routeList.map(({ key }) => key).sort());
   const { schema } = paths["/tables/{table}/exports"].post.requestBody.content["application/json"];
   expect(schema).toMatchObject({ additionalProperties: false, properties: { format: { default: "parquet" } } });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { register } from "../../functions/handlers/register.ts";
 import { describeTable } from "../../lib/service/api/describe.ts";
-import { repair } from "../../lib/service/inbox/listing.ts";
+import { repair } from "../../lib/service/inbox/backfill.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { singleWakeUps } from "../../lib/service/inbox/wake-ups.ts";
 import { intercepted, noDeadline, serviceBench } from "./bench.ts";

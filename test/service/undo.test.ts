@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { repair } from "../../lib/service/inbox/listing.ts";
+import { repair } from "../../lib/service/inbox/backfill.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { retryRejected } from "../../lib/service/inbox/retry.ts";
 import { drainTable } from "../../lib/service/ingest/drain.ts";
@@ -235,7 +235,7 @@ describe("replay", () => {
   ])("loads once the rows of %s that are now sound, as their remedy says", async (_, name, text) => {
     const lake = await undoBench(STRICT);
     await lake.load({ [name]: text });
-    expect((await lake.lines("t/_alluvium/rejects", 4))[0]).toMatch(/csv.nullValues.*alluvium files --replay/);
+    expect((await lake.lines("t/_alluvium/rejects", 4))[0]).toMatch(/csv.nullValues.*alluvium files TABLE --replay/);
     lake.configure(LENIENT);
     expect(await lake.correct({ type: "replay" })).toMatchObject({ metrics: { rowsLoaded: 1, rowsLeft: 1 } });
     expect(await lake.correct({ type: "replay" })).toMatchObject({ metrics: { rowsLoaded: 0, rowsLeft: 1 } });

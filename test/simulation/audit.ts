@@ -1,7 +1,7 @@
 /** What must be true of the tables, given what was acknowledged. */
 
 import { allCursors } from "../../lib/service/inbox/cursor.ts";
-import { oldestMarkers, versionsOfKey } from "../../lib/service/inbox/files.ts";
+import { oldestMarkers, versionsOfKey } from "../../lib/service/inbox/file-records.ts";
 import { DAY } from "./world.ts";
 
 export const TABLES = ["appended", "merged", "streamed"];

@@ -43,7 +43,7 @@ export const SAFEGUARDS = {
     shows: /was overwritten|is lost/,
   },
   "the record check before sealing": {
-    file: "lib/service/ingest/seal.ts",
+    file: "lib/service/ingest/open-batch.ts",
     find: 'record?.state === "pending" && record.generation === marker.generation',
     replace: "record",
     from: 1440,

@@ -2,7 +2,7 @@
 
 import { clearOrphanedClaims, finishUnfinishedClaims } from "../../lib/delta/log/lock-repair.ts";
 import { hasCode } from "../../lib/errors.ts";
-import { repair } from "../../lib/service/inbox/listing.ts";
+import { repair } from "../../lib/service/inbox/backfill.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { retryRejected } from "../../lib/service/inbox/retry.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";

@@ -1,10 +1,10 @@
 /** A seed's story of taking loads back, under faults and beside loading. The table must end as the files that count say. */
 
 import { listTags } from "../../lib/delta/log/tags.ts";
-import { versionsOfKey } from "../../lib/service/inbox/files.ts";
-import { repair } from "../../lib/service/inbox/listing.ts";
+import { repair } from "../../lib/service/inbox/backfill.ts";
+import { currentStateOf, restoresOf } from "../../lib/service/inbox/current-state.ts";
+import { versionsOfKey } from "../../lib/service/inbox/file-records.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
-import { restoresOf, standingOf } from "../../lib/service/inbox/standing.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { submitCorrection, submitErase } from "../../lib/service/jobs/corrections.ts";
 import { jobAddress, submitJob } from "../../lib/service/jobs/job.ts";
@@ -130,7 +130,7 @@ export class UndoScenario {
       const record = (await versionsOfKey(service.records, { table: key.split("/")[0], key })).find(
         (each) => each.versionId === versionId,
       );
-      const { state, reason } = standingOf(record, restores);
+      const { state, reason } = currentStateOf(record, restores);
       world.count(state);
       const times = found.filter((id) => id === row).length;
       const isErased = erasing(row).some((job) => job.state === "succeeded");

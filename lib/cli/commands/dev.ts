@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { messageOf } from "../../errors.ts";
 import type { ServiceEvent } from "../../service/service.ts";
+import { counted } from "../../units.ts";
 import { interruption } from "../interruption.ts";
 import { printable } from "../output.ts";
 import { DEFAULT_CONFIG, type LoadHandlers, type ServiceOptions, withServiceOptions } from "../service-options.ts";
@@ -49,7 +50,7 @@ function linesOf(event: ServiceEvent): string[] {
     case "settled":
       return event.files.map(({ key, state, version, rows, reason }) =>
         state === "loaded"
-          ? `${key}: ${rows.applied} rows applied in version ${version}`
+          ? `${key}: ${counted(rows.applied, "row")} applied in version ${version}`
           : `${key}: ${state}. ${reason ?? ""}`,
       );
     case "unrouted":

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { FILE_STATES } from "../../service/inbox/files.ts";
+import { FILE_STATES } from "../../service/inbox/file-records.ts";
 import type { FileReport } from "../../service/inbox/reports.ts";
 import type { Connection } from "../connection.ts";
 import { printReports } from "../file-reports.ts";

@@ -7,7 +7,7 @@ import { AlluviumError } from "../../errors.ts";
 import { checkReadable } from "../../load/load-paths.ts";
 import { hasHiddenName } from "../../patterns.ts";
 import type { ResponseOf } from "../../service/api/routes.ts";
-import { fileIdOf, newRecord } from "../../service/inbox/files.ts";
+import { fileIdOf, newRecord } from "../../service/inbox/file-records.ts";
 import { reportOf } from "../../service/inbox/reports.ts";
 import type { LandedObject } from "../../service/landing/landing-bucket.ts";
 import { folderOf } from "../../service/landing/routing.ts";

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { CompactLogOptions, CompactOptions, RepairResult, VacuumOptions, VacuumResult } from "../../index.ts";
+import { counted } from "../../units.ts";
 import { printable, printCommit, printJson } from "../output.ts";
 import {
   type AsOfOptions,
@@ -129,8 +130,8 @@ export function printVacuum(result: VacuumResult, json: boolean | undefined): vo
 export function printRepair(result: RepairResult, json: boolean | undefined): void {
   const { files, committed, version } = result;
   const outcome = committed
-    ? `Version ${version} is without these ${files.length} files.`
-    : `${files.length} files are missing.`;
+    ? `Version ${version} no longer lists ${counted(files.length, "missing file")}.`
+    : `Found ${counted(files.length, "missing file")}.`;
   if (json) printJson(result);
   else console.log([...files.map((file) => printable(file)), outcome].join("\n"));
 }

@@ -1,8 +1,8 @@
 import { AlluviumError } from "../../errors.ts";
-import { withExactly } from "../engine/convert.ts";
+import { withExactly } from "../engine/convert/exactly.ts";
+import { positionColumns } from "../engine/parquet/scan-files.ts";
 import type { Relation } from "../engine/relation.ts";
 import { enforce } from "../engine/rules.ts";
-import { positionColumns } from "../engine/scan-files.ts";
 import { call, column, type Expression, literal } from "../expression/ast.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { type DataType, findField, isStruct, type StructField } from "../protocol/types.ts";

@@ -1,5 +1,5 @@
 import { LocalStore } from "../../storage/local.ts";
-import { positionColumns } from "../engine/scan-files.ts";
+import { positionColumns } from "../engine/parquet/scan-files.ts";
 import { stretchesOf } from "../engine/z-order.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";

@@ -3,7 +3,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ByteRange, ObjectStore } from "../../storage/object-store.ts";
 import type { Engine } from "../engine/engine.ts";
-import { unwantedChunks } from "../engine/read-parquet.ts";
+import { unwantedChunks } from "../engine/parquet/read.ts";
 import { objectAt, type StoredObject } from "../log/readability.ts";
 
 const PARALLEL_DOWNLOADS = 16;
@@ -96,7 +96,7 @@ export class LocalCopies {
       return path;
     } catch (cause) {
       if (!hasCode(cause, "NOT_FOUND")) throw cause;
-      const message = `The data file ${file.path} of ${this.store.location} is gone. If it was vacuumed, read a later version. Otherwise restore it from a backup.`;
+      const message = `The data file ${file.path} of ${this.store.location} is gone. If it was vacuumed, read a later version. Otherwise restore it from a backup, or give up its rows with repair (FSCK REPAIR TABLE).`;
       throw new AlluviumError("VERSION_UNREADABLE", message, { cause });
     }
   }

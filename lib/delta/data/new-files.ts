@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { parseSize } from "../../units.ts";
-import type { WriterOptions, WrittenFile } from "../engine/write-parquet.ts";
+import type { WriterOptions, WrittenFile } from "../engine/parquet/write.ts";
 import { parseColumnList } from "../expression/parse.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";

@@ -1,5 +1,5 @@
 import { AlluviumError } from "../../errors.ts";
-import { withExactly } from "../engine/convert.ts";
+import { withExactly } from "../engine/convert/exactly.ts";
 import type { NamedExpression, Relation } from "../engine/relation.ts";
 import { enforce, type Rule } from "../engine/rules.ts";
 import { column, type Expression, typedLiteral } from "../expression/ast.ts";

@@ -100,7 +100,7 @@ export class ObjectEncoder {
   }
 
   #spell(value: unknown): string {
-    if (value instanceof Uint8Array) return Buffer.from(value).toString("hex").replace(/../g, "\\x$&");
+    if (value instanceof Uint8Array) return Buffer.from(value).toString("hex");
     if (value instanceof Date) {
       if (!(value.getUTCFullYear() >= 1 && value.getUTCFullYear() <= 9999))
         throw this.#refusal("holds a Date that is invalid, or outside the years 1 to 9999. Correct it");

@@ -1,5 +1,5 @@
+import { positionColumns, positionsIn } from "../engine/parquet/scan-files.ts";
 import { Relation } from "../engine/relation.ts";
-import { positionColumns, positionsIn } from "../engine/scan-files.ts";
 import { column, inList, literal, not } from "../expression/ast.ts";
 import { type Action, type AddFile, type DataFile, removeOf } from "../protocol/actions.ts";
 import { encodeVectors } from "../protocol/deletion-vector.ts";

@@ -1,5 +1,5 @@
 import type { Engine } from "../engine/engine.ts";
-import { partitionRows } from "../engine/scan-files.ts";
+import { partitionRows } from "../engine/parquet/scan-files.ts";
 import { resolveColumn, translatePredicate } from "../engine/spark/translate.ts";
 import { columnsOf, type Expression, isDeterministic } from "../expression/ast.ts";
 import { compileSkipping } from "../expression/skipping.ts";

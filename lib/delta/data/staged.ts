@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { Engine } from "../engine/engine.ts";
-import { groupParquetFiles, storedColumn } from "../engine/read-parquet.ts";
+import { groupParquetFiles, storedColumn } from "../engine/parquet/read.ts";
+import { writeParquetFiles } from "../engine/parquet/write.ts";
 import { Relation } from "../engine/relation.ts";
-import { writeParquetFiles } from "../engine/write-parquet.ts";
 import { field, type StructField, type StructType, struct } from "../protocol/types.ts";
 
 const PARALLEL_TRANSFERS = 16;

@@ -1,6 +1,6 @@
 import type { ObjectStore } from "../../storage/object-store.ts";
 import type { Engine } from "../engine/engine.ts";
-import type { WriterOptions } from "../engine/write-parquet.ts";
+import type { WriterOptions } from "../engine/parquet/write.ts";
 import { LocalCopies } from "./local-copies.ts";
 
 /** What it takes to read and write one table's data files during one operation. */

@@ -1,6 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import { type FileLayout, type WrittenFile, writeParquetFiles } from "../engine/parquet/write.ts";
 import type { Relation } from "../engine/relation.ts";
-import { type FileLayout, type WrittenFile, writeParquetFiles } from "../engine/write-parquet.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { CHANGE_COLUMNS } from "../protocol/redefine.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";

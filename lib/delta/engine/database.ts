@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
-import { bindings } from "./bindings.ts";
+import { bindings } from "./arrow/bindings.ts";
 import { escapeGlob, text } from "./sql-text.ts";
 
 /** Starting DuckDB costs more than a small write, so the last one used waits this long for another like it. */
@@ -86,6 +86,8 @@ async function start({ memoryLimit, threads, readable }: DatabaseSettings, scrat
     temp_directory: join(scratch, "spill"),
     autoinstall_known_extensions: "false",
     autoload_known_extensions: "false",
+    // This optimisation fails with an internal error on a top-N query that filters by file_row_number.
+    late_materialization_max_rows: "0",
   };
   for (const [name, value] of Object.entries(options)) duckdb.set_config(config, name, value);
   // DuckDB starts on another thread while this one loads its object interface.

@@ -1,6 +1,6 @@
 import { columnsOf, type Expression } from "../expression/ast.ts";
 import type { DataType, StructField } from "../protocol/types.ts";
-import { faultInList, firstFault, shown } from "./convert.ts";
+import { faultInList, firstFault, shown } from "./convert/exactly.ts";
 import { elementName, entryParts, member } from "./nested.ts";
 import type { Relation } from "./relation.ts";
 import { translate, translatePredicate } from "./spark/translate.ts";

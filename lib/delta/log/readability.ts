@@ -103,7 +103,10 @@ export async function checkFilesExist(log: DeltaLog, version: number, files: rea
   const [missing] = await missingFiles(log.store, files);
   if (!missing) return;
   if ((await log.snapshot()).version === version) {
-    throw new AlluviumError("CORRUPT_TABLE", `The table's file ${missing.path} is gone. Restore it from a backup.`);
+    throw new AlluviumError(
+      "CORRUPT_TABLE",
+      `The table's file ${missing.path} is gone. Restore it from a backup, or give up its rows with repair (FSCK REPAIR TABLE).`,
+    );
   }
   const message = `Version ${version} needs ${missing.path}, which has been vacuumed. ${await describeReadable(log)}`;
   throw new AlluviumError("VERSION_UNREADABLE", message);

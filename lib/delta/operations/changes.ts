@@ -27,6 +27,10 @@ export interface ChangesOptions extends ScanOptions {
 
 const COMMIT_COLUMNS = [field(CHANGE_COLUMNS.version, "long"), field(CHANGE_COLUMNS.time, "timestamp")];
 
+export function changesSchema(table: StructType): StructType {
+  return struct([...table.fields, CHANGE_TYPE, ...COMMIT_COLUMNS]);
+}
+
 export interface ChangedFiles {
   /** That of the last version in the range. */
   readonly definition: TableDefinition;
@@ -48,7 +52,7 @@ export function changes(log: DeltaLog, options: ChangesOptions, needsFeed = true
 export function changesIn(log: DeltaLog, find: () => Promise<ChangedFiles>, options: ScanOptions): RowPlan {
   const prepare = async (): Promise<ChangedFiles & { schema: StructType; projection: Projection }> => {
     const found = await find();
-    const schema = struct([...found.definition.schema.fields, CHANGE_TYPE, ...COMMIT_COLUMNS]);
+    const schema = changesSchema(found.definition.schema);
     return { ...found, schema, projection: projectionOf(schema, options) };
   };
   return {

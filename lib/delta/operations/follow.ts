@@ -6,7 +6,7 @@ import type { EngineRequest } from "../engine/engine.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { type HistoryEntry, history } from "../log/history.ts";
 import type { Snapshot } from "../log/snapshot.ts";
-import { changes } from "./changes.ts";
+import { changes, changesSchema } from "./changes.ts";
 import { projectionOf, type ScanOptions } from "./scan.ts";
 
 const COMMITS_PER_PAGE = 100;
@@ -33,7 +33,7 @@ export async function* follow<Shape extends object>(
   request: EngineRequest,
 ): AsyncGenerator<FollowedCommit<Shape>> {
   const waitMs = parseDuration(pollInterval);
-  projectionOf(start.definition.schema, scan);
+  projectionOf(changesSchema(start.definition.schema), scan);
   for (let next = from; !signal?.aborted; ) {
     const latest = await log.snapshot();
     if (latest.metadata.id !== start.metadata.id)

@@ -1,7 +1,7 @@
 import type { OpenRows, RowPlan } from "../data/row-plan.ts";
 import { localPathsOf, type Workspace, workspace } from "../data/workspace.ts";
 import { Engine, type EngineOptions } from "../engine/engine.ts";
-import type { WriterOptions } from "../engine/write-parquet.ts";
+import type { WriterOptions } from "../engine/parquet/write.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import type { StructType } from "../protocol/types.ts";

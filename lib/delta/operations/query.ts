@@ -2,9 +2,9 @@ import { AlluviumError } from "../../errors.ts";
 import { gather } from "../data/read-files.ts";
 import { openRelation, type RowPlan } from "../data/row-plan.ts";
 import { Engine, type EngineRequest } from "../engine/engine.ts";
-import { withVariables } from "../engine/query-params.ts";
+import { withVariables } from "../engine/query/params.ts";
+import { runQuery, tablesIn } from "../engine/query/run.ts";
 import { Relation } from "../engine/relation.ts";
-import { runQuery, tablesIn } from "../engine/user-query.ts";
 import type { Params } from "../expression/params.ts";
 import { type StructType, sameName } from "../protocol/types.ts";
 

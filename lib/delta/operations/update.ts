@@ -3,7 +3,7 @@ import { gather, readFiles } from "../data/read-files.ts";
 import { applyEdits } from "../data/rewrite.ts";
 import { selectFiles } from "../data/select-files.ts";
 import type { Workspace } from "../data/workspace.ts";
-import { positionColumns } from "../engine/scan-files.ts";
+import { positionColumns } from "../engine/parquet/scan-files.ts";
 import { resolveColumn, type Scope } from "../engine/spark/translate.ts";
 import { column, type Expression, mapColumns } from "../expression/ast.ts";
 import type { Sql, Assignment as WrittenAssignment } from "../expression/statement.ts";

@@ -8,14 +8,23 @@ import type { TableDefinition } from "./table-definition.ts";
 import { type DataType, decimalOf, isInteger, type StructType } from "./types.ts";
 
 const [COMPATIBILITY, MAPPING] = ["delta.enableIcebergCompatV2", "delta.columnMapping.mode"];
+const FORMATS = "delta.universalFormat.enabledFormats";
 
 /** Asking for Iceberg is enough: the two properties that it rests on follow, unless the caller has set them. */
 export function withIcebergPrerequisites(asked: Configuration): Configuration {
-  const wantsIceberg = /\biceberg\b/i.test(asked["delta.universalFormat.enabledFormats"] ?? "");
-  const all = wantsIceberg ? { [COMPATIBILITY]: "true", ...asked } : asked;
+  const all = wantsIceberg(asked) ? { [COMPATIBILITY]: "true", ...asked } : asked;
   if (property(all, "enableIcebergCompatV2")) return { [MAPPING]: "name", ...all };
-  if (wantsIceberg) throw refusal(`${COMPATIBILITY} = false`, "Set it to true");
+  if (wantsIceberg(asked)) throw refusal(`${COMPATIBILITY} = false`, "Set it to true");
   return asked;
+}
+
+export function checkPrerequisitesStay(configuration: Configuration, unset: readonly string[]): void {
+  if (unset.includes(COMPATIBILITY) && !unset.includes(FORMATS) && wantsIceberg(configuration))
+    throw refusal(`unsetting ${COMPATIBILITY}`, "Keep it");
+}
+
+function wantsIceberg(configuration: Configuration): boolean {
+  return /\biceberg\b/i.test(configuration[FORMATS] ?? "");
 }
 
 export function checkIcebergCompatible(

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { commitsBack, type Restore, restoreIn } from "../../delta/log/restores.ts";

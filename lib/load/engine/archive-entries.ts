@@ -1,4 +1,4 @@
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { identifier, text } from "../../delta/engine/sql-text.ts";
 import { field, type StructType } from "../../delta/protocol/types.ts";

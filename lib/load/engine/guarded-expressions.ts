@@ -1,6 +1,6 @@
 /** Expressions whose failure gives one row a fault, where it would fail the whole query. */
 
-import { convertExactly, firstFault, shown } from "../../delta/engine/convert.ts";
+import { convertExactly, firstFault, shown } from "../../delta/engine/convert/exactly.ts";
 import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";
 import { translate, translatePredicate } from "../../delta/engine/spark/translate.ts";
 import { identifier, RAISED, text } from "../../delta/engine/sql-text.ts";

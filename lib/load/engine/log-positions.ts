@@ -4,7 +4,7 @@
  * format version 1 is the place alone. presets/debezium/position.ts writes them.
  */
 
-import { inZone } from "../../delta/engine/convert-text.ts";
+import { inZone } from "../../delta/engine/convert/from-text.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
 import { field } from "../../delta/protocol/types.ts";

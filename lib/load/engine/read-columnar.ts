@@ -1,9 +1,9 @@
 /** Queries over files whose values have types already: Parquet and Arrow. */
 
-import { type ConversionRules, convertExactly, firstFault } from "../../delta/engine/convert.ts";
+import { type ConversionRules, convertExactly, firstFault } from "../../delta/engine/convert/exactly.ts";
 import { type Engine, fileList } from "../../delta/engine/engine.ts";
 import { rebuild } from "../../delta/engine/nested.ts";
-import { foreignRows, groupParquetFiles, type NanosecondRule } from "../../delta/engine/read-parquet.ts";
+import { foreignRows, groupParquetFiles, type NanosecondRule } from "../../delta/engine/parquet/read.ts";
 import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
 import { allFields } from "../../delta/protocol/schema.ts";

@@ -1,6 +1,6 @@
 /** Queries over text whose values are all in forms that the engine parses exactly. */
 
-import { inZone } from "../../delta/engine/convert-text.ts";
+import { inZone } from "../../delta/engine/convert/from-text.ts";
 import { type Engine, fileList } from "../../delta/engine/engine.ts";
 import { rebuild } from "../../delta/engine/nested.ts";
 import { Relation, type SqlColumn } from "../../delta/engine/relation.ts";

@@ -1,4 +1,4 @@
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { identifier, raise, text } from "../../delta/engine/sql-text.ts";
 import { byCurrentName, leadingField, type Renamed } from "../schema/renamed.ts";

@@ -1,4 +1,4 @@
-import { convertExactly } from "../../delta/engine/convert.ts";
+import { convertExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { brokenRule, type Rule } from "../../delta/engine/rules.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";

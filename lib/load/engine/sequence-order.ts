@@ -1,6 +1,6 @@
 /** The order of a key's events, where their sequence is text. */
 
-import { fromText } from "../../delta/engine/convert-text.ts";
+import { fromText } from "../../delta/engine/convert/from-text.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { identifier, raise, text } from "../../delta/engine/sql-text.ts";
 import { field, findField, type StructField } from "../../delta/protocol/types.ts";

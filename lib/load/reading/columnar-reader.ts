@@ -1,6 +1,6 @@
 /** The readers of a file whose values have types already. They differ only in what an unfit value does. */
 
-import type { ConversionRules } from "../../delta/engine/convert.ts";
+import type { ConversionRules } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { type DataType, field, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";

@@ -1,7 +1,7 @@
 /** What the loader asks of a format. */
 
 import type { Engine } from "../../delta/engine/engine.ts";
-import type { NanosecondRule } from "../../delta/engine/read-parquet.ts";
+import type { NanosecondRule } from "../../delta/engine/parquet/read.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { StructField, StructType } from "../../delta/protocol/types.ts";
 import type { BadRow } from "../report/rejection.ts";

@@ -10,7 +10,7 @@ import type { SideWrite } from "./side-table.ts";
 type Named = { readonly id: string; readonly key: string };
 
 /** Such a row's file has loaded, so there is none to retry. */
-const REPLAY_REMEDY = 'then run "alluvium files --replay".';
+const REPLAY_REMEDY = 'then run "alluvium files TABLE --replay".';
 
 /**
  * Sets bad rows aside. `files` are in the order in which the rows' file column counts them. The other rows of the files

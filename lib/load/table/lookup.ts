@@ -2,7 +2,7 @@ import { gather, readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
 import { boundsOf } from "../../delta/engine/bounds.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { and, column, type Expression, isNull, junction, literal, not } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";

@@ -6,7 +6,7 @@
 import { readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";

@@ -3,7 +3,7 @@
 import { gather, readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { literal } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";

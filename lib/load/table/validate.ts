@@ -4,12 +4,12 @@ import { rulesOf } from "../../delta/data/constraints.ts";
 import { isIdentity, withDerivedColumns } from "../../delta/data/new-rows.ts";
 import { columnsUsed } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
-import { withExactly } from "../../delta/engine/convert.ts";
+import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { Rule } from "../../delta/engine/rules.ts";
 import { column, isNull, not } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { holdForOldRows } from "../../delta/operations/alter/alter.ts";
+import { conformExistingRows } from "../../delta/operations/alter/alter.ts";
 import { containsType } from "../../delta/protocol/schema.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type StructField, sameType } from "../../delta/protocol/types.ts";
@@ -82,7 +82,7 @@ export async function validateExistingRows(
   definition: TableDefinition,
 ): Promise<(change: Change) => Change> {
   const held =
-    snapshot && definition !== snapshot.definition ? await holdForOldRows(work, snapshot, definition) : undefined;
+    snapshot && definition !== snapshot.definition ? await conformExistingRows(work, snapshot, definition) : undefined;
   return (change) => {
     if (!held?.read) return change;
     const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));

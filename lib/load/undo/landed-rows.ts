@@ -2,8 +2,8 @@
 
 import { readFile, stat, writeFile } from "node:fs/promises";
 import type { Engine } from "../../delta/engine/engine.ts";
+import { writeParquetFiles } from "../../delta/engine/parquet/write.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
-import { writeParquetFiles } from "../../delta/engine/write-parquet.ts";
 import { column, inList, literal, not } from "../../delta/expression/ast.ts";
 import { containsType } from "../../delta/protocol/schema.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";

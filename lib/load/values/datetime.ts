@@ -1,6 +1,6 @@
 /** The spellings of dates and times. */
 
-import { TIME_PART } from "../../delta/engine/convert-text.ts";
+import { TIME_PART } from "../../delta/engine/convert/from-text.ts";
 import { patternPieces } from "../../delta/engine/spark/date-pattern.ts";
 import type { DatetimeType } from "../../delta/expression/datetime-text.ts";
 import type { DateOrder, ValueOptions } from "./options.ts";

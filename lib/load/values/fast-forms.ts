@@ -3,7 +3,7 @@
  * guess, so the fast reader gives it only files that match. A value out of range or off the calendar fails the query.
  */
 
-import { inZone } from "../../delta/engine/convert-text.ts";
+import { inZone } from "../../delta/engine/convert/from-text.ts";
 import { raise } from "../../delta/engine/sql-text.ts";
 import { type DataType, decimalOf, isInteger } from "../../delta/protocol/types.ts";
 import type { Inferred } from "./infer.ts";

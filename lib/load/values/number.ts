@@ -1,6 +1,6 @@
 /** The spellings of numbers, and which types hold a number exactly. */
 
-import { OTHER_NEGATIVE } from "../../delta/engine/convert-text.ts";
+import { OTHER_NEGATIVE } from "../../delta/engine/convert/from-text.ts";
 import type { Decimal, IntegerType } from "../../delta/protocol/types.ts";
 import { type DecimalSeparator, escapeRegExp, type ValueOptions } from "./options.ts";
 

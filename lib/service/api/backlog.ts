@@ -1,9 +1,9 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { type Cursor, cursorAddress, type Lane, lanesOf, type Problem } from "../inbox/cursor.ts";
-import { type FileRecord, oldestMarkers } from "../inbox/files.ts";
+import { type FileRecord, oldestMarkers } from "../inbox/file-records.ts";
+import { isStale, lastLoadOf } from "../inbox/load-timing.ts";
 import { type FileReport, findFiles, hasNewerVersion, reportOf } from "../inbox/reports.ts";
-import { isStale, lastLoadOf } from "../inbox/timing.ts";
-import { incompleteDeliveries } from "../inbox/waiting.ts";
+import { incompleteDeliveries } from "../inbox/waiting-deliveries.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import type { ResponseOf } from "./routes.ts";

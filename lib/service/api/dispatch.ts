@@ -1,5 +1,5 @@
 import { AlluviumError, messageOf } from "../../errors.ts";
-import type { PostedRows } from "../inbox/post.ts";
+import type { PostedRows } from "../inbox/posted-rows.ts";
 import type { Service } from "../service.ts";
 import { isTableName, TABLE_NAME_RULE } from "../settings/table-name.ts";
 import { traced } from "../tracing.ts";

@@ -1,11 +1,11 @@
 import type { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { findUnmatched, routesOf } from "../inbox/file-routes.ts";
 import { followLog } from "../inbox/log-notes.ts";
-import { landRows, type PostedRows } from "../inbox/post.ts";
+import { landRows, type PostedRows } from "../inbox/posted-rows.ts";
 import { reportOf, searchFiles } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
-import { findUnmatched, routesOf } from "../inbox/routes.ts";
 import { resumeTable } from "../ingest/resume.ts";
 import { submitCorrection, submitErase } from "../jobs/corrections.ts";
 import { exportedFiles, submitExport } from "../jobs/export.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FILE_STATES } from "../inbox/files.ts";
+import { FILE_STATES } from "../inbox/file-records.ts";
 import { fileReportSchema } from "../inbox/reports.ts";
 import { JOB_STATES } from "../jobs/job.ts";
 import {

@@ -5,7 +5,7 @@ import type { DeltaLog } from "../../delta/log/index.ts";
 import { typeName } from "../../delta/protocol/index.ts";
 import { changes, type Page, readFirstRows, readPage } from "../../delta/tasks.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
-import { snapshotAt } from "../jobs/pinned.ts";
+import { snapshotAt } from "../jobs/pinned-snapshot.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { JsonText } from "./problem.ts";

@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { patternsOf, prefixesOf } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, fileIdOf, inLandingOrder, placeOf, recordAddress, shelfOf } from "./files.ts";
+import { type FileRecord, fileIdOf, inLandingOrder, placeOf, recordAddress, shelfOf } from "./file-records.ts";
 
 const RECORDS_PER_PAGE = 1000;
 

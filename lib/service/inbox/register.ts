@@ -6,9 +6,17 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { cursorAddress, ensureCursor } from "./cursor.ts";
-import { type FileRecord, fileIdOf, type Marker, newRecord, putMarker, putMarkers, recordAddress } from "./files.ts";
-import { routesOf } from "./routes.ts";
-import { asWaiting, noteWaiting } from "./waiting.ts";
+import {
+  type FileRecord,
+  fileIdOf,
+  type Marker,
+  newRecord,
+  putMarker,
+  putMarkers,
+  recordAddress,
+} from "./file-records.ts";
+import { routesOf } from "./file-routes.ts";
+import { asWaiting, noteWaiting } from "./waiting-deliveries.ts";
 
 /**
  * Records landed objects for each table that they feed, or for the one named, and wakes those tables. Repeating it is

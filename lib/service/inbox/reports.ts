@@ -5,8 +5,8 @@ import { NO_ROWS } from "../../load/terms.ts";
 import { keysNamed } from "../landing/routing.ts";
 import type { RecordTable } from "../records/record-table.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
-import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./files.ts";
-import { standingOf } from "./standing.ts";
+import { currentStateOf } from "./current-state.ts";
+import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./file-records.ts";
 
 export const fileReportSchema = z.object({
   id: z.string().describe("One version of one key."),
@@ -82,7 +82,7 @@ export async function findFiles(
           versionsOfKey(records, { table, key: one }),
         );
   // A file that is settled between two of the queries is on both shelves.
-  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), standingOf(record, restores)]));
+  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), currentStateOf(record, restores)]));
   const isWanted = (file: FileRecord): boolean => !state || file.state === state;
   const found = [...byPlace]
     .filter(([place, file]) => file.table === table && (key === undefined || isWanted(file)) && (!next || place < next))

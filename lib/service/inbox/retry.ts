@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { cursorAddress } from "./cursor.ts";
-import { type FileRecord, placeOf, putMarker, recordsBehind } from "./files.ts";
+import { type FileRecord, placeOf, putMarker, recordsBehind } from "./file-records.ts";
 import { findFiles } from "./reports.ts";
 
 const RETRIED_PER_CALL = 500;

@@ -3,9 +3,9 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { namedTables, settingsOf } from "../settings/index.ts";
 import { allCursors, type Cursor, cursorAddress, ensureCursor } from "./cursor.ts";
-import { oldestMarkers } from "./files.ts";
-import { commitIntervalOf, isStale } from "./timing.ts";
-import { sweepWaiting } from "./waiting.ts";
+import { oldestMarkers } from "./file-records.ts";
+import { commitIntervalOf, isStale } from "./load-timing.ts";
+import { sweepWaiting } from "./waiting-deliveries.ts";
 
 /** Wakes every table with unfinished work, which is what makes a lost wake-up or a failed attempt harmless. */
 export async function sweep(service: Service): Promise<void> {

@@ -1,25 +1,25 @@
+import { finishSideTables } from "../finish-side-tables.ts";
 import { appIdOf, type Decision, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
-import { finishSideTables } from "../side-tables.ts";
-import { type BatchPointer, newBatchKey, type Verdict } from "./batch.ts";
-import { fenceBatch } from "./fence.ts";
+import { type BatchPointer, newBatchKey, type Verdict } from "./batch-documents.ts";
+import { fenceBatch } from "./fence-batch.ts";
 
 /** What the batch's commit must carry. Undefined if it may not commit: it has no rows, or has ended without. */
-export async function leaveToCommit(
+export async function claimCommit(
   service: Service,
   cursor: OpenCursor,
   verdict: Verdict,
 ): Promise<{ alluvium: BatchPointer } | undefined> {
   if (!verdict.changesTable && !verdict.outcomes.some(({ state }) => state === "loaded")) {
-    await concludeWithoutRows(service, cursor, { ...verdict, definition: undefined });
+    await endWithoutRows(service, cursor, { ...verdict, definition: undefined });
     return undefined;
   }
   const { decision, commitInfo } = await propose(service, cursor, verdict, true);
   return decision?.commits ? commitInfo : undefined;
 }
 
-export async function concludeWithoutRows(service: Service, cursor: OpenCursor, verdict: Verdict): Promise<void> {
+export async function endWithoutRows(service: Service, cursor: OpenCursor, verdict: Verdict): Promise<void> {
   const { decision, commitInfo } = await propose(service, cursor, verdict, false);
   if (!decision?.commits) return;
   // Another worker has leave to commit and may yet do so. Only an empty commit under the same `txn` can stop it.

@@ -6,17 +6,17 @@ import { canTrace } from "../../load/load-files.ts";
 import { hasChangeEvents, modeNameOf, NO_ROWS } from "../../load/terms.ts";
 import { quarantinedFiles, unloadByLineage } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
+import { currentVersions, restoresOf } from "../inbox/current-state.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
-import { type FileRecord, versionsOfKey } from "../inbox/files.ts";
-import { restoresOf, standingVersions } from "../inbox/standing.ts";
+import { type FileRecord, versionsOfKey } from "../inbox/file-records.ts";
 import { isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob } from "../jobs/job.ts";
 import { keysNamed, nameOf } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Correction, Manifest } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
-import { fetchFiles } from "./fetch.ts";
+import type { Correction, Manifest } from "./batch-documents.ts";
+import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
+import { fetchFiles } from "./fetch-files.ts";
 import { hasNamesake } from "./last-loads.ts";
 import { loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
@@ -54,7 +54,7 @@ export async function attemptCorrection(
         : [];
     const reason = `It was deleted, but its rows stay until "alluvium files --unload" succeeds. ${error.message}`;
     const changes = refused.filter(({ state }) => state === "loaded").map(({ id, key }) => ({ id, key, reason }));
-    await concludeWithoutRows(service, cursor, {
+    await endWithoutRows(service, cursor, {
       outcomes,
       changes,
       ending: { state: "failed", error: jobErrorOf(error) },
@@ -73,7 +73,7 @@ async function unload(
   const restores = await restoresOf(service, table);
   let versions: FileRecord[] = [];
   for (const key of request.ifDeleted ? [request.key] : keysNamed(table, request.key))
-    if (versions.length === 0) versions = await standingVersions(service, { table, key }, restores);
+    if (versions.length === 0) versions = await currentVersions(service, { table, key }, restores);
   const wanted = versions.filter(({ id }) => id === (request.id ?? id));
   if (wanted.length === 0)
     throw new AlluviumError(
@@ -87,7 +87,7 @@ async function unload(
   const changes = leaving.map(({ id, key }) => ({ id, key, ...UNLOADED }));
   const loaded = leaving.filter(({ state }) => state === "loaded");
   if (loaded.length === 0)
-    return concludeWithoutRows(service, cursor, { outcomes: [], changes, ending: { state: "succeeded", rows: 0 } });
+    return endWithoutRows(service, cursor, { outcomes: [], changes, ending: { state: "succeeded", rows: 0 } });
 
   const log = service.lake.log(table);
   const isTraced =
@@ -108,7 +108,7 @@ async function unload(
         engine,
         signal,
         approve: ({ change: { metrics } }) =>
-          leaveToCommit(service, cursor, {
+          claimCommit(service, cursor, {
             outcomes: [],
             changes,
             changesTable: true,
@@ -157,7 +157,7 @@ function endsAsDuplicate(
       () => join(scratchFolder, "landed-0"),
       signal,
     );
-    if (fetched.length === 0) await concludeWithoutRows(service, cursor, { outcomes: withUnread([]) });
+    if (fetched.length === 0) await endWithoutRows(service, cursor, { outcomes: withUnread([]) });
     return fetched.length === 0;
   });
 }

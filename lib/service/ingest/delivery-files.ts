@@ -9,9 +9,9 @@ import {
   newRecord,
   recordAddress,
   versionsOfKey,
-} from "../inbox/files.ts";
-import { routesOf } from "../inbox/routes.ts";
-import { asWaiting } from "../inbox/waiting.ts";
+} from "../inbox/file-records.ts";
+import { routesOf } from "../inbox/file-routes.ts";
+import { asWaiting } from "../inbox/waiting-deliveries.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
 import { folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
 import { readDocument } from "../records/documents.ts";

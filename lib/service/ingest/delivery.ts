@@ -10,14 +10,14 @@ import {
   placeOf,
   putMarkers,
   recordsBehind,
-} from "../inbox/files.ts";
-import { waitingAddress } from "../inbox/waiting.ts";
+} from "../inbox/file-records.ts";
+import { waitingAddress } from "../inbox/waiting-deliveries.ts";
 import { folderOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Manifest } from "./batch.ts";
+import type { Manifest } from "./batch-documents.ts";
 import { filesOfDelivery } from "./delivery-files.ts";
-import { takesAnyOrder, tooLateToRetry } from "./order.ts";
+import { takesAnyOrder, tooLateToRetry } from "./landing-order.ts";
 
 const MAX_DELIVERY_FILES = 10_000;
 /** How near in time two files of one folder land, for a note to suggest that they are parts of one whole. */

@@ -1,7 +1,7 @@
 import { isConflict } from "../../delta/transaction/index.ts";
 import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
-import { mayBeCausedByFile } from "../blame.ts";
 import type { Deadline } from "../deadline.ts";
+import { mayBeCausedByFile } from "../failure-cause.ts";
 import {
   type Cursor,
   cursorAddress,
@@ -12,24 +12,24 @@ import {
   type Problem,
   updateOpenBatch,
 } from "../inbox/cursor.ts";
-import { oldestMarkers } from "../inbox/files.ts";
-import { isTooSoon } from "../inbox/timing.ts";
+import { oldestMarkers } from "../inbox/file-records.ts";
+import { isTooSoon } from "../inbox/load-timing.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { traced } from "../tracing.ts";
-import { attemptBatch, giveUpBatch } from "./attempt.ts";
-import type { Manifest } from "./batch.ts";
-import { conclusionOf } from "./batch-conclusion.ts";
+import { attemptBatch, giveUpBatch } from "./attempt-batch.ts";
+import type { Manifest } from "./batch-documents.ts";
+import { batchResultOf } from "./batch-result.ts";
 import { attemptCorrection } from "./correction.ts";
-import { endingOf } from "./hand-over.ts";
+import { openBatch } from "./open-batch.ts";
 import { registerFiles } from "./rebuild.ts";
 import { rebuildView } from "./rebuild-view.ts";
-import { refreshDerived } from "./refresh.ts";
-import { openBatch } from "./seal.ts";
-import { settleBatch } from "./settle.ts";
+import { refreshDerived } from "./refresh-computed.ts";
+import { settleBatch } from "./settle-batch.ts";
+import { largeLoadResult } from "./start-large-load.ts";
 
 /** Halving costs little, so it starts soon. A rejection needs an operator to undo it, so it takes more proof. */
 const ATTEMPTS_BEFORE_HALVING = 2;
@@ -94,7 +94,7 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
 
 async function advance(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<"waiting" | "moved"> {
   const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
-  let conclusion = await conclusionOf(service, cursor);
+  let conclusion = await batchResultOf(service, cursor);
   const { job } = cursor.open;
   if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
   if (!conclusion) {
@@ -105,7 +105,7 @@ async function advance(service: Service, cursor: OpenCursor, deadline: Deadline)
     else await countedAttempt(service, cursor, manifest, deadline);
     // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.
     const after = await updateOpenBatch(service.records, cursor, () => undefined);
-    conclusion = after && (await conclusionOf(service, after));
+    conclusion = after && (await batchResultOf(service, after));
   }
   if (conclusion) await settleBatch(service, cursor, manifest, conclusion);
   return "moved";
@@ -157,7 +157,7 @@ async function countedAttempt(
 
 /** A job is one attempt. False while it runs. */
 async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promise<boolean> {
-  const ending = await endingOf(service, id);
+  const ending = await largeLoadResult(service, id);
   if (ending?.error && isConflict(ending.error.code)) {
     service.observe({ kind: "conflict", table: cursor.table, code: ending.error.code });
     await count(service, cursor, -1);

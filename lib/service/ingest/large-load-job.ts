@@ -12,19 +12,19 @@ import {
   type TaskResult,
 } from "../../load/distributed/index.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
-import { readFileRange } from "../inbox/content.ts";
 import { cursorAddress, type OpenCursor } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/files.ts";
+import { readFileRange } from "../inbox/file-content.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
 import { checkFilesExist } from "../jobs/check-files-exist.ts";
 import { type JobResult, TASKS_FOLDER } from "../jobs/job.ts";
-import { pinnedSnapshot } from "../jobs/pinned.ts";
+import { pinnedSnapshot } from "../jobs/pinned-snapshot.ts";
 import type { LoadRequest } from "../jobs/requests.ts";
-import { type JobContext, type Pin, type Plan, type SplitJob, weightOf } from "../jobs/split.ts";
+import { type JobContext, type Pin, type Plan, type SplitJob, weightOf } from "../jobs/split-job.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
-import type { Manifest } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
-import { duplicateOf, fetchFiles, originOf, unfetchable } from "./fetch.ts";
+import type { Manifest } from "./batch-documents.ts";
+import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
+import { duplicateOf, fetchFiles, originOf, unfetchable } from "./fetch-files.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import { rebuildView } from "./rebuild-view.ts";
@@ -88,14 +88,14 @@ async function follow(
     const { snapshot, tasks, state } = progress;
     return { version: snapshot?.version ?? -1, tableId: snapshot?.metadata.id ?? "", tasks, notes: state };
   }
-  if (progress.next === "ended") await concludeWithoutRows(service, cursor, { outcomes: progress.outcomes });
+  if (progress.next === "ended") await endWithoutRows(service, cursor, { outcomes: progress.outcomes });
   if (progress.next === "rejected") {
     // The fault of one file among several is found by loading them in halves.
     const [{ reason, notes }, fenced] = [progress, files.length > 1 && !delivery];
     const outcomes = files.map(
       ({ id }): FileOutcome => ({ id, state: fenced ? "deferred" : "rejected", reason, notes, rows: NO_ROWS }),
     );
-    await concludeWithoutRows(service, cursor, { outcomes, fenced });
+    await endWithoutRows(service, cursor, { outcomes, fenced });
   }
   return {};
 }
@@ -125,7 +125,7 @@ function hostOf({ service, table, signal }: JobContext, batch: OpenBatch, engine
     },
     async approve(proposal, actions) {
       await checkFilesExist(log, [...membersOf(actions, "add"), ...membersOf(actions, "cdc")]);
-      return leaveToCommit(service, cursor, proposal);
+      return claimCommit(service, cursor, proposal);
     },
   };
 }

@@ -1,9 +1,9 @@
 /** What the table holds of a key's earlier versions. */
 
 import { mapConcurrently } from "../../concurrently.ts";
+import { currentVersions, restoresOf } from "../inbox/current-state.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import { type FileRecord, lastLoadAddress, versionsOfKey } from "../inbox/files.ts";
-import { restoresOf, standingVersions } from "../inbox/standing.ts";
+import { type FileRecord, lastLoadAddress, versionsOfKey } from "../inbox/file-records.ts";
 import { keysNamed, nameOf } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
@@ -20,7 +20,7 @@ export async function digestsInTable(
     const last = lastLoads[at];
     if (!last || last.batch <= cursor.resumedAfter) return undefined;
     if (last.id && restores.length === 0) return last.digest;
-    const versions = await standingVersions(service, file, restores);
+    const versions = await currentVersions(service, file, restores);
     const byLoad = versions
       .filter(({ state }) => state === "loaded")
       .sort((a, b) => (a.version ?? 0) - (b.version ?? 0));
@@ -42,7 +42,7 @@ export async function versionsInTable(
   const lastLoads = await service.records.getEach(files.map(lastLoadAddress));
   const restores = lastLoads.some(Boolean) ? await restoresOf(service, table) : [];
   return mapConcurrently(files, PARALLEL_CALLS, async (file, at) =>
-    lastLoads[at] ? (await standingVersions(service, file, restores)).filter(({ state }) => state === "loaded") : [],
+    lastLoads[at] ? (await currentVersions(service, file, restores)).filter(({ state }) => state === "loaded") : [],
   );
 }
 

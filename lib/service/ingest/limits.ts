@@ -1,6 +1,6 @@
 import { totalSize } from "../../delta/protocol/index.ts";
-import type { FileRecord } from "../inbox/files.ts";
-import { taskBytesOf } from "../jobs/split.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
+import { taskBytesOf } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
 
 /** A Lambda has 1,024 file descriptors. */

@@ -3,7 +3,7 @@ import { modeNameOf } from "../../load/terms.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Manifest } from "./batch.ts";
+import type { Manifest } from "./batch-documents.ts";
 
 /** A table's settings, with what its followers and its corrections need of its loads. */
 export function loadSettingsOf({ settings, rebuild }: Service, table: string, batch?: Manifest): LoadSettings {

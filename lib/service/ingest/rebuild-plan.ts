@@ -6,15 +6,15 @@ import { erasedAt } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { modeNameOf, replacesTable } from "../../load/terms.ts";
 import { allFiles, type KnownFile } from "../inbox/all-files.ts";
+import { currentStateOf, REPLACED, type RecordChange } from "../inbox/current-state.ts";
 import { type LogNotes, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, inLandingOrder, putMarker } from "../inbox/files.ts";
+import { type FileRecord, inLandingOrder, putMarker } from "../inbox/file-records.ts";
 import { followLog } from "../inbox/log-notes.ts";
-import { REPLACED, type RecordChange, standingOf } from "../inbox/standing.ts";
 import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf, type TableSettings } from "../settings/index.ts";
-import { type Correction, type Manifest, newBatchKey } from "./batch.ts";
-import { SAME_BYTES } from "./fetch.ts";
+import { type Correction, type Manifest, newBatchKey } from "./batch-documents.ts";
+import { SAME_BYTES } from "./fetch-files.ts";
 import { loadSettingsOf } from "./load-settings.ts";
 import type { RebuildFiles, RebuildPlan } from "./rebuild-view.ts";
 
@@ -36,7 +36,7 @@ export async function planRebuild(
   const gone = new Set(unloaded.map(({ id }) => id));
   const known = (await allFiles(service, table)).map((file) => ({
     ...file,
-    ...standingOf(file, notes?.restores ?? []),
+    ...currentStateOf(file, notes?.restores ?? []),
   }));
   const staying = withStandIns(known).filter(({ id }) => !gone.has(id));
   const incoming = manifest.files.map((file) => ({ ...file, isKept: true }));

@@ -1,9 +1,9 @@
 /** A rebuild loads every file again by the usual path, through a view of the service that has its own table and inbox. */
 
 import { REBUILDS_FOLDER } from "../../load/terms.ts";
+import type { RecordChange } from "../inbox/current-state.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/files.ts";
-import type { RecordChange } from "../inbox/standing.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import type { TableSettings } from "../settings/index.ts";

@@ -7,16 +7,16 @@ import { AlluviumError } from "../../errors.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import { swapIn } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
+import type { RecordChange } from "../inbox/current-state.ts";
 import { type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, newRecord, recordAddress } from "../inbox/files.ts";
+import { type FileRecord, newRecord, recordAddress } from "../inbox/file-records.ts";
 import { followLog } from "../inbox/log-notes.ts";
 import { registerRecords } from "../inbox/register.ts";
-import type { RecordChange } from "../inbox/standing.ts";
 import { readDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Correction, Manifest, Verdict } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
+import type { Correction, Manifest, Verdict } from "./batch-documents.ts";
+import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
 import { deliveryMarker } from "./delivery.ts";
 import { loadLimitsOf } from "./limits.ts";
 import { changesByHand, checkLosses, named } from "./rebuild-plan.ts";
@@ -69,7 +69,7 @@ export async function swapRebuilt(
   const now = (await view.records.getEach(listed.files.map(recordAddress))) as FileRecord[];
   const outcomes = now.filter(({ id }) => id === manifest.files[0]?.id).map(outcomeOf);
   // The old version's rows stay.
-  if (outcomes[0]?.state === "rejected") return concludeWithoutRows(service, cursor, { outcomes });
+  if (outcomes[0]?.state === "rejected") return endWithoutRows(service, cursor, { outcomes });
   const needed = new Set(listed.needed);
   const lost = now.filter(({ id, state }) => needed.has(id) && state === "rejected");
   checkLosses(correction, lost.length > 0 ? [`the rows of ${named(lost)}, now rejected (${lost[0]?.reason})`] : []);
@@ -78,7 +78,7 @@ export async function swapRebuilt(
   const count = (wanted: FileRecord["state"]): number => now.filter(({ state }) => state === wanted).length;
   const metrics = { filesLoaded: count("loaded"), filesRejected: count("rejected") };
   const verdict = (rows: number): Verdict => ({ outcomes, changes, ending: { state: "succeeded", rows, metrics } });
-  if (!plan.table && !(await view.lake.log(table).latest())) return concludeWithoutRows(service, cursor, verdict(0));
+  if (!plan.table && !(await view.lake.log(table).latest())) return endWithoutRows(service, cursor, verdict(0));
   await withScratch(service.resources, (engine) =>
     swapIn({
       log: service.lake.log(table),
@@ -91,7 +91,7 @@ export async function swapRebuilt(
       allowsMore: deadline.allowsMore,
       check: (snapshot) => checkUnchanged(service, table, plan, correction, snapshot),
       approve: ({ change, definition }) =>
-        leaveToCommit(service, cursor, {
+        claimCommit(service, cursor, {
           ...verdict(change.metrics.numOutputRows ?? 0),
           definition,
           changesTable: true,

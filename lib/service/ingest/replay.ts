@@ -1,18 +1,18 @@
 import { join } from "node:path";
 import { loadFiles } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import type { RecordChange } from "../inbox/current-state.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
-import { type FileRecord, inLandingOrder, placeOf, recordAddress } from "../inbox/files.ts";
-import type { RecordChange } from "../inbox/standing.ts";
+import { type FileRecord, inLandingOrder, placeOf, recordAddress } from "../inbox/file-records.ts";
 import { keysNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Verdict } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
-import { fetchFiles } from "./fetch.ts";
+import type { Verdict } from "./batch-documents.ts";
+import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
+import { fetchFiles } from "./fetch-files.ts";
 import { loadLimitsOf, MAX_BATCH_FILES } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
-import { oneBatchOf } from "./seal.ts";
+import { oneBatchOf } from "./open-batch.ts";
 
 const MAX_REASONS = 20;
 
@@ -35,7 +35,7 @@ export async function replayRows(
   await withScratch(service.resources, async (engine) => {
     const pathOf = (index: number): string => join(engine.scratchFolder, `landed-${index}`);
     const { fetched, withUnread } = await fetchFiles(service, cursor, { files }, pathOf, signal, false);
-    if (fetched.length === 0) return concludeWithoutRows(service, cursor, verdictOf(waiting, withUnread([])));
+    if (fetched.length === 0) return endWithoutRows(service, cursor, verdictOf(waiting, withUnread([])));
     await loadFiles({
       log: service.lake.log(table),
       sideTables: service.lake.sideTables(table),
@@ -51,7 +51,7 @@ export async function replayRows(
       engine,
       signal,
       approve: ({ outcomes, changesTable }) =>
-        leaveToCommit(service, cursor, {
+        claimCommit(service, cursor, {
           ...verdictOf(waiting, withUnread(outcomes)),
           changesTable: changesTable || outcomes.some(({ state }) => state === "loaded"),
         }),

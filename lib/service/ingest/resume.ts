@@ -2,7 +2,7 @@ import { clearOrphanedClaims } from "../../delta/log/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { appIdOf, type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
-import { conclusionOf } from "./batch-conclusion.ts";
+import { batchResultOf } from "./batch-result.ts";
 
 /** Accepts a halted table as it is now. Pending files load into it; files that were loaded are not loaded again. */
 export async function resumeTable(service: Service, table: string): Promise<void> {
@@ -43,7 +43,7 @@ async function isHalted(service: Service, cursor: Cursor): Promise<boolean> {
   // With no batch open, only the loss of the table tells that the next one would halt.
   if (!open) return tableId !== undefined && (await service.lake.log(table).latest())?.metadata.id !== tableId;
   try {
-    await conclusionOf(service, { ...cursor, open });
+    await batchResultOf(service, { ...cursor, open });
     return false;
   } catch (error) {
     if (hasCode(error, "INGEST_HALTED")) return true;

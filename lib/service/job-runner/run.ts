@@ -1,15 +1,15 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
-import { startWorkflow, storePlan } from "../jobs/distribute.ts";
-import { type Ending, endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
+import { endJob, isPassing, type JobOutcome, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, isUnfinished, type Job, type JobResult, narrowing } from "../jobs/job.ts";
 import { type InProcessRequest, runOperation } from "../jobs/operation.ts";
 import { runQuery } from "../jobs/query.ts";
-import { type OneRoundJob, runInProcess } from "../jobs/split.ts";
+import { type OneRoundJob, runInProcess } from "../jobs/split-job.ts";
+import { startWorkflow, storePlan } from "../jobs/start-workflow.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
 import { runErase } from "./erase.ts";
-import { splitJobOf } from "./split-job.ts";
+import { splitJobOf } from "./job-kinds.ts";
 
 const MAX_ATTEMPTS = 3;
 
@@ -21,9 +21,9 @@ export async function runJob(service: Service, id: string, deadline: Deadline): 
   if (ending) await endJob(service, job, ending);
 }
 
-async function attempt(service: Service, job: Job, deadline: Deadline): Promise<Ending | undefined> {
+async function attempt(service: Service, job: Job, deadline: Deadline): Promise<JobOutcome | undefined> {
   const { id, table, attempts, request } = job;
-  const tooLarge = (cause: string): Ending => ({
+  const tooLarge = (cause: string): JobOutcome => ({
     state: "failed",
     error: { code: "LIMIT_EXCEEDED", message: `${cause} ${narrowing(job)}, or give the job function more memory.` },
   });

@@ -1,14 +1,14 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import { itemsKey, notesKey, resultKey, storePlan, taskKey } from "../jobs/distribute.ts";
 import { endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, findJob, isUnfinished, JOB_FAILED_ERROR, type Job, type JobWorkflow } from "../jobs/job.ts";
-import type { Done, Pin, SplitJob } from "../jobs/split.ts";
+import type { Done, Pin, SplitJob } from "../jobs/split-job.ts";
+import { itemsKey, notesKey, resultKey, storePlan, taskKey } from "../jobs/start-workflow.ts";
 import { readDocument, writeDocumentIfAbsent } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
-import { splitJobOf } from "./split-job.ts";
+import { splitJobOf } from "./job-kinds.ts";
 
 /** What the state machine asks of the job function. `items` names the round, which a late step may have missed. */
 export type Step = { readonly id: string; readonly items?: string } & (

@@ -14,8 +14,8 @@ import {
 import { type Metrics, sumMetrics, transact } from "../../delta/transaction/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { checkFilesExist } from "./check-files-exist.ts";
-import { pinnedSnapshot, withWorkspace } from "./pinned.ts";
-import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
+import { pinnedSnapshot, withWorkspace } from "./pinned-snapshot.ts";
+import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split-job.ts";
 
 /** Keeps a commit's text, which every reader of the table must parse, to some tens of megabytes. */
 const FILES_PER_COMMIT = 100_000;

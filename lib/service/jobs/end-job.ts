@@ -1,13 +1,13 @@
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { publishTable } from "../publish/publish.ts";
 import type { Service } from "../service.ts";
-import { setHold } from "./holds.ts";
 import { changeJob, type Job, type JobResult } from "./job.ts";
+import { setHold } from "./vacuum-holds.ts";
 
-export type Ending = (JobResult & { state: "succeeded" }) | { state: "failed"; error: NonNullable<Job["error"]> };
+export type JobOutcome = (JobResult & { state: "succeeded" }) | { state: "failed"; error: NonNullable<Job["error"]> };
 
 /** The first ending stands. */
-export async function endJob(service: Service, { id, table, request }: Job, ending: Ending): Promise<void> {
+export async function endJob(service: Service, { id, table, request }: Job, ending: JobOutcome): Promise<void> {
   const ended = await changeJob(service, id, () => ending);
   if (ended?.workflow) await setHold(service, ended);
   if (request.type === "erase") await service.work.delete([request.document]);

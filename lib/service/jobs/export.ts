@@ -17,9 +17,9 @@ import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { withTable } from "../tables.ts";
 import { EXPORTS_FOLDER, type ExportedFile, type Job, submitJob } from "./job.ts";
-import { pinnedSnapshot, snapshotAt } from "./pinned.ts";
+import { pinnedSnapshot, snapshotAt } from "./pinned-snapshot.ts";
 import type { ExportRequest, PinnedExport } from "./requests.ts";
-import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split.ts";
+import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split-job.ts";
 
 /** Beyond these, only the job looks at every file, since the API's time is short. */
 const MAX_FILES_CHECKED = 20_000;

@@ -1,14 +1,14 @@
 import type { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
-import { backfill } from "../inbox/listing.ts";
+import { finishSideTables } from "../finish-side-tables.ts";
+import { backfill } from "../inbox/backfill.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { finishSideTables } from "../side-tables.ts";
 import { withTable } from "../tables.ts";
-import { holdsOn } from "./holds.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
+import { holdsOn } from "./vacuum-holds.ts";
 
 /** The operations that always run in one process. */
 export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" }>;

@@ -12,7 +12,7 @@ import type { QueryLimits, Service } from "../service.ts";
 import { isTableName } from "../settings/table-name.ts";
 import { tableNames } from "../tables.ts";
 import { EXPORTS_FOLDER, type Job, type JobResult, submitJob, WHOLE_LAKE } from "./job.ts";
-import { pinnedSnapshot } from "./pinned.ts";
+import { pinnedSnapshot } from "./pinned-snapshot.ts";
 import type { PinnedQuery, QueryRequest } from "./requests.ts";
 
 export const QUERY_LIMITS: QueryLimits = { seconds: 300, scratchBytes: 4 * 2 ** 30, resultBytes: 2 ** 30 };

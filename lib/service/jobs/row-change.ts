@@ -13,8 +13,8 @@ import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
 import { checkFilesExist } from "./check-files-exist.ts";
 import { type JobResult, transactionOf } from "./job.ts";
-import { pinnedSnapshot, withWorkspace } from "./pinned.ts";
-import { type JobContext, type Pin, type Plan, type SplitJob, taskBytesOf, weightOf } from "./split.ts";
+import { pinnedSnapshot, withWorkspace } from "./pinned-snapshot.ts";
+import { type JobContext, type Pin, type Plan, type SplitJob, taskBytesOf, weightOf } from "./split-job.ts";
 
 /** How often the tasks run again because another writer changed their files. */
 const MAX_REPLANS = 3;

@@ -2,7 +2,7 @@ import { EventBridgeClient, PutEventsCommand } from "@aws-sdk/client-eventbridge
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
 import { FORMAT } from "../records/format.ts";
-import { EVENT_SOURCE, type EventBus } from "./outlets.ts";
+import { EVENT_SOURCE, type EventBus } from "./bus-and-catalog.ts";
 
 const ENTRIES_PER_CALL = 10;
 

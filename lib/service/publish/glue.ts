@@ -12,7 +12,7 @@ import type { TableDefinition } from "../../delta/protocol/index.ts";
 import { type DataType, type StructField, typeName } from "../../delta/protocol/index.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
-import { type Catalog, catalogNameOf, icebergNameOf } from "./outlets.ts";
+import { type Catalog, catalogNameOf, icebergNameOf } from "./bus-and-catalog.ts";
 
 export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Catalog {
   const client = new GlueClient(config);

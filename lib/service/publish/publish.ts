@@ -6,7 +6,7 @@ import { hasCode } from "../../errors.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
-import type { Catalog, EventBus, Notice } from "./outlets.ts";
+import type { Catalog, EventBus, Notice } from "./bus-and-catalog.ts";
 import { announceUnsent } from "./rejections.ts";
 
 /** The most commits that one call announces, so that adopting a long history holds up no load. */

@@ -1,9 +1,9 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { recordAddress } from "../inbox/files.ts";
+import { recordAddress } from "../inbox/file-records.ts";
 import { type FileReport, reportOf } from "../inbox/reports.ts";
 import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import type { EventBus, Notice } from "./outlets.ts";
+import type { EventBus, Notice } from "./bus-and-catalog.ts";
 
 /** A key can take 1 KB, and an item 400. */
 const MAX_UNSENT = 300;

@@ -117,7 +117,7 @@ test("an empty table keeps its schema, in and out", async () => {
   const table = await DeltaTable.open(await written(new arrow.Table(schema)));
   const result = await table.scan().toArrow();
   expect([result.numRows, result.schema.fields.map(String)]).toEqual([0, ["id: Int64"]]);
-  await expect(written([])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /no batches/));
+  await expect(written([])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /no rows/));
 });
 
 test.each([3, 2 ** 30])(
@@ -132,10 +132,10 @@ test.each([3, 2 ** 30])(
   },
 );
 
-test("batches with different columns, and data that is not Arrow, are refused", async () => {
+test("batches with different columns, and data that is no rows, are refused", async () => {
   const batches = [{ a: 1 }, { b: 1 }].flatMap((row) => arrow.tableFromJSON([row]).batches);
   await expect(written(batches)).rejects.toMatchObject(failure("SCHEMA_MISMATCH"));
-  await expect(written([{ a: 1 }])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /tableFromJSON/));
+  await expect(written([1])).rejects.toMatchObject(failure("INVALID_ARGUMENT", /object/));
 });
 
 test("a large result arrives in order, in several batches, and can be written back", async () => {

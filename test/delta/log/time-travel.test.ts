@@ -76,10 +76,10 @@ test("a compaction stands in for missing commits, and only for those", async () 
 
 test("an unknown feature is refused by name, and one for writers still permits reading", async () => {
   const t = await daily();
-  writeCommit(t, 4, [{ protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: ["icebergCompatV2"] } }]);
+  writeCommit(t, 4, [{ protocol: { minReaderVersion: 1, minWriterVersion: 7, writerFeatures: ["icebergCompatV1"] } }]);
   expect(await valuesOf(t, "id")).toEqual([3]);
   for (const statement of ["DELETE FROM t", "VACUUM t"]) {
-    await expect(sql(t, statement)).rejects.toMatchObject(failure("UNSUPPORTED", /icebergCompatV2/));
+    await expect(sql(t, statement)).rejects.toMatchObject(failure("UNSUPPORTED", /icebergCompatV1/));
   }
   const features = ["catalogManaged"];
   writeCommit(t, 5, [

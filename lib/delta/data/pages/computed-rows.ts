@@ -3,8 +3,8 @@
 import type { StoredRows } from "../../../parquet/build-chunk.ts";
 import { unsupported } from "../../../parquet/errors.ts";
 import type { ParquetFile } from "../../../parquet/file.ts";
+import { writeParquetFiles } from "../../engine/parquet/write.ts";
 import type { Relation } from "../../engine/relation.ts";
-import { writeParquetFiles } from "../../engine/write-parquet.ts";
 import type { MappingMode } from "../../protocol/column-mapping.ts";
 import type { StructField } from "../../protocol/types.ts";
 import { openLocalFile } from "./files.ts";

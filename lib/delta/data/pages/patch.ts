@@ -3,8 +3,8 @@
 import { mapConcurrently } from "../../../concurrently.ts";
 import { unsupported } from "../../../parquet/errors.ts";
 import { type ParquetFile, sizeOf } from "../../../parquet/file.ts";
+import { partitionRows, positionColumns, positionsIn } from "../../engine/parquet/scan-files.ts";
 import type { Relation } from "../../engine/relation.ts";
-import { partitionRows, positionColumns, positionsIn } from "../../engine/scan-files.ts";
 import { cast, column, inList, literal } from "../../expression/ast.ts";
 import { type AddFile, totalSize } from "../../protocol/actions.ts";
 import { partitionValues } from "../../protocol/partition-values.ts";

@@ -11,6 +11,7 @@ import type { Alteration, ColumnPath } from "../../expression/statement.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
 import { type AddFile, removeOf } from "../../protocol/actions.ts";
 import { partsOf } from "../../protocol/column-mapping.ts";
+import { checkPrerequisitesStay } from "../../protocol/iceberg-compat.ts";
 import {
   CONSTRAINT_PREFIX,
   type Configuration,
@@ -52,7 +53,7 @@ export async function planAlter(work: Workspace, snapshot: Snapshot, alteration:
     parameters,
     metrics: {},
     definition,
-    ...(await holdForOldRows(work, snapshot, definition)),
+    ...(await conformExistingRows(work, snapshot, definition)),
   };
 }
 
@@ -60,7 +61,7 @@ export async function planAlter(work: Workspace, snapshot: Snapshot, alteration:
  * Checks the table's rows against the rules that a new definition adds. If it turns on row tracking, it numbers them, and if it
  * turns on Iceberg, it rewrites the files that Iceberg's readers would misread.
  */
-export async function holdForOldRows(
+export async function conformExistingRows(
   work: Workspace,
   snapshot: Snapshot,
   definition: TableDefinition,
@@ -151,10 +152,14 @@ function changeFor(table: TableDefinition, alteration: Alteration): DefinitionCh
       return { configuration: { ...configuration, ...normalizeProperties(alteration.properties) } };
     case "unsetProperties":
       checkNotInternal(alteration.keys);
+      checkPrerequisitesStay(configuration, alteration.keys.map(canonicalKey));
       return { configuration: without(configuration, alteration.keys.map(canonicalKey), alteration.ifExists) };
     case "clusterBy":
       if (table.partitionFields.length > 0)
-        throw invalid("A partitioned table cannot be clustered. Copy its rows to a new table.");
+        throw new AlluviumError(
+          "INVALID_SCHEMA",
+          "A partitioned table cannot be clustered. Copy its rows to a new table.",
+        );
       return { clusterBy: alteration.columns };
   }
 }

@@ -3,7 +3,7 @@ import { readFiles } from "../../data/read-files.ts";
 import { localPathsOf, type Workspace, workspace } from "../../data/workspace.ts";
 import { writeDataFiles } from "../../data/write-files.ts";
 import { Engine } from "../../engine/engine.ts";
-import { positionColumns } from "../../engine/scan-files.ts";
+import { positionColumns } from "../../engine/parquet/scan-files.ts";
 import { childrenOf, columnsOf, type Expression, isDeterministic } from "../../expression/ast.ts";
 import { bindParams, type ParamsOption } from "../../expression/params.ts";
 import { parseExpression } from "../../expression/parse.ts";

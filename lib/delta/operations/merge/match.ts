@@ -3,8 +3,8 @@ import { gather, type ReadOptions } from "../../data/read-files.ts";
 import { type Selection, selectFiles } from "../../data/select-files.ts";
 import { boundsOf } from "../../engine/bounds.ts";
 import type { Engine } from "../../engine/engine.ts";
+import { positionColumns } from "../../engine/parquet/scan-files.ts";
 import type { Relation } from "../../engine/relation.ts";
-import { positionColumns } from "../../engine/scan-files.ts";
 import { translate } from "../../engine/spark/translate.ts";
 import {
   and,

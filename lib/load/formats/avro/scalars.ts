@@ -2,7 +2,7 @@
 
 import { isUtf8 } from "node:buffer";
 import type avsc from "avsc";
-import type { NanosecondRule } from "../../../delta/engine/read-parquet.ts";
+import type { NanosecondRule } from "../../../delta/engine/parquet/read.ts";
 import { type DataType, decimal, MAX_DECIMAL_PRECISION } from "../../../delta/protocol/types.ts";
 import { MAX_ROW_BYTES } from "../../report/rejection.ts";
 import { RETRY_REMEDY } from "../../values/messages.ts";

@@ -1,14 +1,14 @@
-import { AlluviumError } from "../../errors.ts";
-import { fieldId, type MappingMode, physicalName } from "../protocol/column-mapping.ts";
-import { type DataType, field, type StructField, sameName, typeName } from "../protocol/types.ts";
-import { type Engine, fileList } from "./engine.ts";
-import { deltaTypeOf, type FileField, type FileType, fileTypeOf } from "./engine-types.ts";
-import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "./nested.ts";
-import { Relation, type SqlColumn } from "./relation.ts";
-import { nullOf } from "./spark/literal.ts";
-import { engineType, raise, text } from "./sql-text.ts";
+import { AlluviumError } from "../../../errors.ts";
+import { fieldId, type MappingMode, physicalName } from "../../protocol/column-mapping.ts";
+import { type DataType, field, type StructField, sameName, typeName } from "../../protocol/types.ts";
+import { type Engine, fileList } from "../engine.ts";
+import { deltaTypeOf, type FileField, type FileType, fileTypeOf } from "../engine-types.ts";
+import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "../nested.ts";
+import { Relation, type SqlColumn } from "../relation.ts";
+import { nullOf } from "../spark/literal.ts";
+import { engineType, raise, text } from "../sql-text.ts";
+import { holdsVariant, mayHoldJsonNull, withJsonNulls } from "../variant-nulls.ts";
 import { checkedTime, legacyCalendars, type TimeEncoding } from "./stored-times.ts";
-import { holdsVariant, mayHoldJsonNull, withJsonNulls } from "./variant-nulls.ts";
 
 /** Parquet files of one layout. Their columns are renamed by position, so none can hide the engine's own. */
 export interface ParquetGroup {

@@ -1,8 +1,8 @@
 /** Refuses the stored dates and times that the engine would read as other than their writer meant. */
 
-import { type LegacyCalendar, legacyCalendarOf, SPARK_KEY_PREFIX } from "../../parquet/calendar.ts";
-import { type Engine, fileList } from "./engine.ts";
-import { raise, text } from "./sql-text.ts";
+import { type LegacyCalendar, legacyCalendarOf, SPARK_KEY_PREFIX } from "../../../parquet/calendar.ts";
+import { type Engine, fileList } from "../engine.ts";
+import { raise, text } from "../sql-text.ts";
 
 export interface TimeEncoding {
   readonly hasInt96: boolean;

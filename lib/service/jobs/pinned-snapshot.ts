@@ -2,7 +2,7 @@ import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { Engine, localPathsOf, type Workspace, workspace } from "../../delta/tasks.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
-import type { JobContext, Pin } from "./split.ts";
+import type { JobContext, Pin } from "./split-job.ts";
 
 /** The newest snapshot may hold its list of files already, and a second copy of a long one would not fit. */
 export async function snapshotAt(log: DeltaLog, version: number): Promise<Snapshot> {

@@ -4,7 +4,7 @@ import { findJob, isUnfinished, type Job, submitJob, WORKFLOW_HOURS } from "../j
 import type { Service } from "../service.ts";
 
 /** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
-export async function handOver(service: Service, cursor: OpenCursor): Promise<void> {
+export async function startLargeLoad(service: Service, cursor: OpenCursor): Promise<void> {
   const { id } = await submitJob(service.rebuild?.of ?? service, cursor.table, {
     type: "load",
     manifest: cursor.open.manifest,
@@ -19,7 +19,7 @@ export async function handOver(service: Service, cursor: OpenCursor): Promise<vo
 }
 
 /** Undefined while a batch's job runs. */
-export async function endingOf(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
+export async function largeLoadResult(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
   const job = await findJob(service.rebuild?.of ?? service, id).catch((error: unknown) => {
     if (!hasCode(error, "NOT_FOUND")) throw error;
   });

@@ -4,7 +4,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { LoadSettings } from "../../load/load-files.ts";
 import { type FileOutcome, hasChangeEvents, modeNameOf, NO_ROWS, replacesTable } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import { type FileRecord, fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/files.ts";
+import { type FileRecord, fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/file-records.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";

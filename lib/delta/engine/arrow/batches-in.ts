@@ -2,11 +2,11 @@ import { isUtf8 } from "node:buffer";
 import type { DuckDBTableFunction } from "@duckdb/node-api";
 import type { DataChunk, LogicalType, Vector } from "@duckdb/node-bindings";
 import { DataType as Arrow, type Data, DateUnit, Precision, type RecordBatch, TimeUnit } from "apache-arrow";
-import { type DataType, field, INTEGER_TYPES } from "../protocol/types.ts";
+import { type DataType, field, INTEGER_TYPES } from "../../protocol/types.ts";
+import type { Engine } from "../engine.ts";
+import { Relation } from "../relation.ts";
+import { engineType, text } from "../sql-text.ts";
 import { type Bindings, bindings, CHUNK_ROWS, hasBit, STRING } from "./bindings.ts";
-import type { Engine } from "./engine.ts";
-import { Relation } from "./relation.ts";
-import { engineType, text } from "./sql-text.ts";
 
 const FUNCTION = "arrow_batches";
 /** Chunks are filled on the main thread, so more would only wait for it. */

@@ -3,7 +3,7 @@ import { compactionJob } from "../jobs/compaction.ts";
 import { exportJob } from "../jobs/export.ts";
 import type { Job } from "../jobs/job.ts";
 import { rowChangeJob } from "../jobs/row-change.ts";
-import type { SplitJob } from "../jobs/split.ts";
+import type { SplitJob } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 

@@ -1,10 +1,10 @@
 import type { Vector } from "@duckdb/node-bindings";
 import * as arrow from "apache-arrow";
-import { AlluviumError } from "../../errors.ts";
-import { decimalOf } from "../protocol/types.ts";
+import { AlluviumError } from "../../../errors.ts";
+import { decimalOf } from "../../protocol/types.ts";
+import { withVariantsAsText } from "../export.ts";
+import type { Relation } from "../relation.ts";
 import { bindings, CHUNK_ROWS, hasBit, STRING } from "./bindings.ts";
-import { withVariantsAsText } from "./export.ts";
-import type { Relation } from "./relation.ts";
 
 const BATCH_ROWS = 32 * CHUNK_ROWS;
 /** A batch ends early once a column has this much text. */

@@ -1,6 +1,6 @@
-import { type DataType, decimalOf, isFloating, isInteger } from "../protocol/types.ts";
-import { engineType, text } from "./sql-text.ts";
-import { variantOfJson } from "./variant-nulls.ts";
+import { type DataType, decimalOf, isFloating, isInteger } from "../../protocol/types.ts";
+import { engineType, text } from "../sql-text.ts";
+import { variantOfJson } from "../variant-nulls.ts";
 
 /**
  * Exact casts for columns of text that arrive typed, in Arrow or Parquet. They take the loader's spellings that need no

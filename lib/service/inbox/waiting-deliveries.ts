@@ -5,7 +5,7 @@ import { folderOf } from "../landing/routing.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type FileRecord, fileIdOf, type Marker, placeOf, putMarker, recordAddress } from "./files.ts";
+import { type FileRecord, fileIdOf, type Marker, placeOf, putMarker, recordAddress } from "./file-records.ts";
 
 const DEFAULT_TIMEOUT = "6h";
 const FILES_COUNTED = 1000;

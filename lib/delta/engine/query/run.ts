@@ -1,9 +1,9 @@
-import { AlluviumError, hasCode } from "../../errors.ts";
-import { type DataType, field } from "../protocol/types.ts";
-import type { Engine } from "./engine.ts";
-import { deltaTypeOf, fileTypeOf } from "./engine-types.ts";
-import { Relation } from "./relation.ts";
-import { engineType, identifier, text } from "./sql-text.ts";
+import { AlluviumError, hasCode } from "../../../errors.ts";
+import { type DataType, field } from "../../protocol/types.ts";
+import type { Engine } from "../engine.ts";
+import { deltaTypeOf, fileTypeOf } from "../engine-types.ts";
+import { Relation } from "../relation.ts";
+import { engineType, identifier, text } from "../sql-text.ts";
 
 /** The tables that a query names, in lower case. It is refused unless it is one SELECT that reads only tables. */
 export async function tablesIn(engine: Engine, query: string): Promise<string[]> {

@@ -3,7 +3,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
 import type { Service } from "../service.ts";
-import type { FileRecord } from "./files.ts";
+import type { FileRecord } from "./file-records.ts";
 
 const deleted = ({ key }: FileRecord): AlluviumError => new AlluviumError("NOT_FOUND", `An erase has deleted ${key}.`);
 

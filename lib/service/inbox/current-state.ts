@@ -2,7 +2,7 @@
 
 import { isInEffect, type Restore } from "../../delta/log/index.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, inLandingOrder, type TableKey, versionsOfKey } from "./files.ts";
+import { type FileRecord, inLandingOrder, type TableKey, versionsOfKey } from "./file-records.ts";
 import { followLog } from "./log-notes.ts";
 
 const KEPT_STATES = 20;
@@ -15,7 +15,7 @@ export type RecordChange = Pick<FileRecord, "id" | "key"> &
   Partial<Pick<FileRecord, "state" | "rows" | "reason" | "notes" | "digest" | "hasLineage">>;
 
 /** The record as it stands after some restores. */
-export function standingOf(record: FileRecord, restores: readonly Restore[]): FileRecord {
+export function currentStateOf(record: FileRecord, restores: readonly Restore[]): FileRecord {
   const holds = ({ since }: { since?: number }): boolean => since === undefined || isInEffect(since, restores);
   if (holds({ since: record.changedIn ?? record.version })) return record;
   const { state = "undone", since } = record.earlier?.findLast(holds) ?? {};
@@ -32,12 +32,12 @@ export async function restoresOf(service: Service, table: string): Promise<reado
 }
 
 /** In landing order. */
-export async function standingVersions(
+export async function currentVersions(
   service: Service,
   file: TableKey,
   restores: readonly Restore[],
 ): Promise<FileRecord[]> {
-  return inLandingOrder(await versionsOfKey(service.records, file)).map((record) => standingOf(record, restores));
+  return inLandingOrder(await versionsOfKey(service.records, file)).map((record) => currentStateOf(record, restores));
 }
 
 /** Undefined if this batch, or a later one, has changed the record already. */

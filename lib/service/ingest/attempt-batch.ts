@@ -1,20 +1,20 @@
 import { join } from "node:path";
 import { loadFiles } from "../../load/load-files.ts";
 import { type FileOutcome, NO_ROWS, outgrewDisk } from "../../load/terms.ts";
+import { REPLACED, type RecordChange } from "../inbox/current-state.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/files.ts";
-import { REPLACED, type RecordChange } from "../inbox/standing.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Manifest } from "./batch.ts";
-import { concludeWithoutRows, leaveToCommit, transactionOf } from "./commit-decision.ts";
+import type { Manifest } from "./batch-documents.ts";
+import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
 import { outcomesOfDelivery } from "./delivery.ts";
-import { fetchFiles } from "./fetch.ts";
-import { handOver } from "./hand-over.ts";
+import { fetchFiles } from "./fetch-files.ts";
+import { orderMatters, outcomeOfOvertaken } from "./landing-order.ts";
 import { isLargeBatch, isLargeFile, loadLimitsOf } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
-import { orderMatters, outcomeOfOvertaken } from "./order.ts";
+import { startLargeLoad } from "./start-large-load.ts";
 
 /** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
 export async function attemptBatch(
@@ -26,18 +26,18 @@ export async function attemptBatch(
   const settings = loadSettingsOf(service, cursor.table);
   const { files, delivery, refusal: ofDelivery } = manifest;
   if (ofDelivery)
-    return concludeWithoutRows(service, cursor, {
+    return endWithoutRows(service, cursor, {
       outcomes: files.map(({ id }) => ({ id, rows: NO_ROWS, ...ofDelivery })),
     });
   const refusal = manifest.isOvertaken && outcomeOfOvertaken(manifest.files[0] as FileRecord, settings);
-  if (refusal) return concludeWithoutRows(service, cursor, { outcomes: [refusal] });
+  if (refusal) return endWithoutRows(service, cursor, { outcomes: [refusal] });
   const isLarge = isLargeFile(service, manifest.files) && !settings.from && !settings.query;
   const replaces = settingsOf(service.settings, cursor.table).onReplace === "replace";
   // The first file gives a table its types, so nothing passes that one.
   if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings) && !replaces && !delivery)
-    return concludeWithoutRows(service, cursor, { outcomes: [], moved: true });
+    return endWithoutRows(service, cursor, { outcomes: [], moved: true });
   if (isLarge || isLargeBatch(service, files) || (await loadHere(service, cursor, manifest, signal)) === "too large")
-    await handOver(service, cursor);
+    await startLargeLoad(service, cursor);
 }
 
 function loadHere(
@@ -52,7 +52,7 @@ function loadHere(
     const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, manifest, pathOf, signal);
     const unread = withUnread([]);
     if (fetched.length === 0 || (delivery && unread.some(({ state }) => state === "rejected"))) {
-      await concludeWithoutRows(service, cursor, { outcomes: unread });
+      await endWithoutRows(service, cursor, { outcomes: unread });
       return "done";
     }
     let unpacksTooLarge = false;
@@ -69,7 +69,7 @@ function loadHere(
         unpacksTooLarge = service.workflow !== undefined && outcomes.some(outgrewDisk);
         if (unpacksTooLarge) return undefined;
         const changes = replacedBy(outcomes, manifest);
-        return leaveToCommit(service, cursor, {
+        return claimCommit(service, cursor, {
           ...proposal,
           outcomes: outcomesOfDelivery(manifest, withUnread(outcomes)),
           changes,
@@ -79,7 +79,7 @@ function loadHere(
     if (!unpacksTooLarge || delivery || files.length === 1) return isTooLarge || unpacksTooLarge ? "too large" : "done";
     // A job cuts only a lone file, and halving the batch leaves this one alone.
     const outcomes = files.map(({ id }): FileOutcome => ({ id, state: "deferred", rows: NO_ROWS }));
-    await concludeWithoutRows(service, cursor, { outcomes, fenced: true });
+    await endWithoutRows(service, cursor, { outcomes, fenced: true });
     return "done";
   });
 }
@@ -103,5 +103,5 @@ export function giveUpBatch(service: Service, cursor: OpenCursor, { files, deliv
     }),
   );
   const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;
-  return concludeWithoutRows(service, cursor, { outcomes, fenced: true, ending: { state: "failed", error } });
+  return endWithoutRows(service, cursor, { outcomes, fenced: true, ending: { state: "failed", error } });
 }

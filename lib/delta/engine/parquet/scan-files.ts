@@ -1,13 +1,13 @@
 import { appendFile } from "node:fs/promises";
-import type { MappingMode } from "../protocol/column-mapping.ts";
-import type { Positions } from "../protocol/deletion-vector.ts";
-import type { RowTrackingColumns } from "../protocol/table-definition.ts";
-import { type DataType, field, type StructField, struct } from "../protocol/types.ts";
-import { type Engine, fileList } from "./engine.ts";
-import { groupParquetFiles, storedColumn } from "./read-parquet.ts";
-import { Relation, type SqlColumn } from "./relation.ts";
-import { nullOf } from "./spark/literal.ts";
-import { engineType, identifier, text } from "./sql-text.ts";
+import type { MappingMode } from "../../protocol/column-mapping.ts";
+import type { Positions } from "../../protocol/deletion-vector.ts";
+import type { RowTrackingColumns } from "../../protocol/table-definition.ts";
+import { type DataType, field, type StructField, struct } from "../../protocol/types.ts";
+import { type Engine, fileList } from "../engine.ts";
+import { Relation, type SqlColumn } from "../relation.ts";
+import { nullOf } from "../spark/literal.ts";
+import { engineType, identifier, text } from "../sql-text.ts";
+import { groupParquetFiles, storedColumn } from "./read.ts";
 
 export interface LocalDataFile {
   readonly id: number;

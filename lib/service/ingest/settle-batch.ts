@@ -1,3 +1,5 @@
+import { finishSideTables } from "../finish-side-tables.ts";
+import { changedRecord, type RecordChange } from "../inbox/current-state.ts";
 import { type Cursor, ensureCursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import {
   type Delivery,
@@ -9,17 +11,15 @@ import {
   placeOf,
   putMarker,
   recordAddress,
-} from "../inbox/files.ts";
+} from "../inbox/file-records.ts";
 import { reportOf } from "../inbox/reports.ts";
-import { changedRecord, type RecordChange } from "../inbox/standing.ts";
 import { endJob } from "../jobs/end-job.ts";
 import { jobAddress } from "../jobs/job.ts";
 import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
-import { finishSideTables } from "../side-tables.ts";
-import type { Manifest, Verdict } from "./batch.ts";
-import type { Conclusion } from "./batch-conclusion.ts";
+import type { Manifest, Verdict } from "./batch-documents.ts";
+import type { BatchResult } from "./batch-result.ts";
 import { deliveryMarker, isReadWhole, notesOnEarlierParts, notesOnSibling, outcomesOfDelivery } from "./delivery.ts";
 import { deleteRebuilt } from "./rebuild-view.ts";
 
@@ -30,7 +30,7 @@ export async function settleBatch(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
-  { verdict, commit }: Conclusion,
+  { verdict, commit }: BatchResult,
 ): Promise<void> {
   const { records } = service;
   const [{ table, batch }, { files, correction, delivery }] = [cursor, manifest];

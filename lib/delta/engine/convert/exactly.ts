@@ -1,5 +1,5 @@
-import { AlluviumError } from "../../errors.ts";
-import { canWiden } from "../protocol/schema-evolution.ts";
+import { AlluviumError } from "../../../errors.ts";
+import { canWiden } from "../../protocol/schema-evolution.ts";
 import {
   type DataType,
   findField,
@@ -8,12 +8,12 @@ import {
   type StructField,
   sameType,
   typeName,
-} from "../protocol/types.ts";
-import { fromText, inZone, type Spelling } from "./convert-text.ts";
-import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "./nested.ts";
-import type { Relation } from "./relation.ts";
-import { nullOf } from "./spark/literal.ts";
-import { engineType, identifier, raise, text } from "./sql-text.ts";
+} from "../../protocol/types.ts";
+import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "../nested.ts";
+import type { Relation } from "../relation.ts";
+import { nullOf } from "../spark/literal.ts";
+import { engineType, identifier, raise, text } from "../sql-text.ts";
+import { fromText, inZone, type Spelling } from "./from-text.ts";
 
 /** SQL for one value under a new type, which must hold it exactly. */
 export interface Conversion {

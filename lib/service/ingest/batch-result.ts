@@ -2,16 +2,16 @@ import { findCommitOf } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { appIdOf, type OpenCursor } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
-import type { BatchPointer } from "./batch.ts";
+import type { BatchPointer } from "./batch-documents.ts";
 
-export interface Conclusion {
+export interface BatchResult {
   /** A key in the work store. */
   readonly verdict: string;
   readonly commit?: { readonly version: number; readonly tableId: string };
 }
 
 /** How the open batch ended, if it has. Fails with `INGEST_HALTED` when the table is not what the cursor expects. */
-export async function conclusionOf(service: Service, cursor: OpenCursor): Promise<Conclusion | undefined> {
+export async function batchResultOf(service: Service, cursor: OpenCursor): Promise<BatchResult | undefined> {
   const { table, batch, open } = cursor;
   if (open.decision?.commits === false) return { verdict: open.decision.verdict };
   const halt = (cause: string): AlluviumError =>

@@ -1,13 +1,13 @@
-import { AlluviumError } from "../../errors.ts";
-import { column } from "../expression/ast.ts";
-import { mapLeaves } from "../protocol/schema.ts";
-import type { ColumnSummary } from "../protocol/statistics.ts";
-import type { StructType } from "../protocol/types.ts";
-import { type Engine, fileList } from "./engine.ts";
-import { foreignRows, groupParquetFiles } from "./read-parquet.ts";
-import type { Relation } from "./relation.ts";
-import { translate } from "./spark/translate.ts";
-import { identifier } from "./sql-text.ts";
+import { AlluviumError } from "../../../errors.ts";
+import { column } from "../../expression/ast.ts";
+import { mapLeaves } from "../../protocol/schema.ts";
+import type { ColumnSummary } from "../../protocol/statistics.ts";
+import type { StructType } from "../../protocol/types.ts";
+import { type Engine, fileList } from "../engine.ts";
+import type { Relation } from "../relation.ts";
+import { translate } from "../spark/translate.ts";
+import { identifier } from "../sql-text.ts";
+import { foreignRows, groupParquetFiles } from "./read.ts";
 
 /** The schema of each layout among files that are to join a table as they are. */
 export async function schemasInPlace(engine: Engine, paths: readonly string[]): Promise<StructType[]> {

@@ -3,7 +3,7 @@ import { AlluviumError } from "../../errors.ts";
 import { routeOf } from "../landing/routing.ts";
 import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { type FileRecord, newRecord, shortHash } from "./files.ts";
+import { type FileRecord, newRecord, shortHash } from "./file-records.ts";
 import { registerObjects } from "./register.ts";
 
 const IDEMPOTENCY_KEPT_SECONDS = 7 * 86_400;

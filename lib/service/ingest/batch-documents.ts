@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { FileOutcome } from "../../load/terms.ts";
+import type { RecordChange } from "../inbox/current-state.ts";
 import { type Lane, laneName } from "../inbox/cursor.ts";
-import type { Delivery, FileRecord } from "../inbox/files.ts";
-import type { RecordChange } from "../inbox/standing.ts";
-import type { Ending } from "../jobs/end-job.ts";
+import type { Delivery, FileRecord } from "../inbox/file-records.ts";
+import type { JobOutcome } from "../jobs/end-job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
 
 /** The files of a sealed batch, in landing order. */
@@ -38,7 +38,7 @@ export interface Verdict {
   /** To the records of files that are not the batch's own. */
   readonly changes?: readonly RecordChange[];
   /** Of a correction's job. */
-  readonly ending?: Ending;
+  readonly ending?: JobOutcome;
 }
 
 /** What a batch's commit carries in `commitInfo.alluvium`: keys in the work store. */

@@ -1,10 +1,10 @@
 /** Parameters of a query in DuckDB's dialect. Values go in as the engine's variables, and never into the query's text. */
 
-import { literalOf, type Params, paramNamed } from "../expression/params.ts";
-import { parseExpression } from "../expression/parse.ts";
-import type { Engine } from "./engine.ts";
-import { translate } from "./spark/translate.ts";
-import { identifier, text } from "./sql-text.ts";
+import { literalOf, type Params, paramNamed } from "../../expression/params.ts";
+import { parseExpression } from "../../expression/parse.ts";
+import type { Engine } from "../engine.ts";
+import { translate } from "../spark/translate.ts";
+import { identifier, text } from "../sql-text.ts";
 
 const NOT_CODE = String.raw`'[^']*'|"[^"]*"|--.*|/\*[\s\S]*?(?:\*/|$)|\$\$[\s\S]*?(?:\$\$|$)|::`;
 /** After a name or a bracket, a colon belongs to a struct, a slice or an alias. */
@@ -20,7 +20,10 @@ export async function withVariables(engine: Engine, query: string, params: Param
     if (!variables.has(name)) variables.set(name, engine.newName());
     const variable = `getvariable(${text(variables.get(name) as string)})`;
     if (inList === undefined) return variable;
-    return Array.isArray(paramNamed(params, name)) ? `IN ${variable}` : `IN (${variable})`;
+    const value = paramNamed(params, name);
+    if (!Array.isArray(value)) return `IN (${variable})`;
+    // An empty list has no type that would fit every column.
+    return value.length > 0 ? `IN ${variable}` : "IN (SELECT NULL WHERE false)";
   });
   for (const [name, variable] of variables) {
     const { sql } = translate(parseExpression(literalOf(paramNamed(params, name), name)), []);

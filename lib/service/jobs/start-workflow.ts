@@ -4,9 +4,9 @@ import { AlluviumError } from "../../errors.ts";
 import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service, Workflow } from "../service.ts";
-import { setHold } from "./holds.ts";
 import { changeJob, type Job, narrowing, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
-import type { Plan } from "./split.ts";
+import type { Plan } from "./split-job.ts";
+import { setHold } from "./vacuum-holds.ts";
 
 /** The Map state's output takes three bytes a task, and a state holds 256 KiB. */
 const MAX_TASKS = 50_000;

@@ -1,10 +1,10 @@
-import { AlluviumError } from "../../errors.ts";
-import { fieldId, type MappingMode, nestedId, partsOf, physicalName } from "../protocol/column-mapping.ts";
-import type { ColumnSummary } from "../protocol/statistics.ts";
-import { type DataType, isFloating, isStruct, type StructField } from "../protocol/types.ts";
-import { rebuild } from "./nested.ts";
-import type { Relation } from "./relation.ts";
-import { identifier, text } from "./sql-text.ts";
+import { AlluviumError } from "../../../errors.ts";
+import { fieldId, type MappingMode, nestedId, partsOf, physicalName } from "../../protocol/column-mapping.ts";
+import type { ColumnSummary } from "../../protocol/statistics.ts";
+import { type DataType, isFloating, isStruct, type StructField } from "../../protocol/types.ts";
+import { rebuild } from "../nested.ts";
+import type { Relation } from "../relation.ts";
+import { identifier, text } from "../sql-text.ts";
 
 const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
 

@@ -2,11 +2,11 @@ import { Names, Stack } from "aws-cdk-lib";
 import { CfnDatabase } from "aws-cdk-lib/aws-glue";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import { Construct } from "constructs";
-import { catalogNameOf, icebergNameOf } from "../service/publish/outlets.ts";
+import { catalogNameOf, icebergNameOf } from "../service/publish/bus-and-catalog.ts";
 import type { LakehouseProps } from "./props.ts";
 
 /** Where the tables are made known: a Glue database and an event bus. */
-export class Outlets extends Construct {
+export class BusAndCatalog extends Construct {
   /** Undefined when tables are not registered. */
   readonly databaseName: string | undefined;
   readonly eventBusArn: string;

@@ -2,19 +2,19 @@ import { totalSize } from "../../delta/protocol/index.ts";
 import { canTrace } from "../../load/load-files.ts";
 import { modeNameOf, replacesTable } from "../../load/terms.ts";
 import { type Cursor, cursorAddress, type Lane, type OpenCursor } from "../inbox/cursor.ts";
-import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/files.ts";
-import { isTooSoon } from "../inbox/timing.ts";
+import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/file-records.ts";
+import { isTooSoon } from "../inbox/load-timing.ts";
 import { isUnfinished, jobAddress } from "../jobs/job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
 import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type Manifest, newBatchKey } from "./batch.ts";
+import { type Manifest, newBatchKey } from "./batch-documents.ts";
 import { manifestOfDelivery } from "./delivery.ts";
+import { comesLate, findOvertaken, orderMatters } from "./landing-order.ts";
 import { hasNamesake, versionsInTable } from "./last-loads.ts";
 import { isLargeFile, loadLimitsOf, MAX_BATCH_FILES } from "./limits.ts";
 import { loadSettingsOf } from "./load-settings.ts";
-import { comesLate, findOvertaken, orderMatters } from "./order.ts";
 
 /** The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it is too soon. */
 export async function openBatch(service: Service, lane: Lane): Promise<OpenCursor | undefined> {
