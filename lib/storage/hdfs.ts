@@ -6,7 +6,7 @@ import { posix } from "node:path";
 import { AlluviumError, messageOf } from "../errors.ts";
 import type { StorageOptions } from "./aws-config.ts";
 import { type Bucket, BucketStore, settingReader } from "./bucket-store.ts";
-import { HttpError, httpStatusOf, request, unlessAbsent, withQuery } from "./http.ts";
+import { HttpError, httpStatusOf, putBytes, request, unlessAbsent, withQuery } from "./http.ts";
 import { parseLocation } from "./location.ts";
 import type { ListOptions, ObjectInfo } from "./object-store.ts";
 
@@ -69,9 +69,7 @@ function hdfsBucket(call: Call): Bucket {
     try {
       // The name node chooses a data node, which takes the bytes.
       const { Location } = await (await call(draft, { op: "CREATE", noredirect: true }, { method: "PUT" })).json();
-      await (
-        await request(Location, { method: "PUT", body, headers: { "content-type": "application/octet-stream" } })
-      ).text();
+      await putBytes(Location, body);
       const { tag } = (await describe(draft)) as ObjectInfo;
       const rename = { op: "RENAME", destination: `/${name}`, renameoptions: ifAbsent ? undefined : "OVERWRITE" };
       const reply = await (await call(draft, rename, { method: "PUT" })).text();

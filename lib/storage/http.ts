@@ -1,8 +1,14 @@
 /** Requests to a store or a catalog that has a plain HTTP API. */
 
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const MAX_SENDS = 4;
+const IDLE_MS = 300_000;
 
 export class HttpError extends Error {
   constructor(
@@ -29,10 +35,7 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
     try {
       const response = await fetch(url, init);
       if (response.status < 400) return response;
-      throw new HttpError(
-        response.status,
-        `${response.status} ${(await response.text()).replace(/\s+/g, " ").slice(0, 500)}`,
-      );
+      throw failureOf(response.status, await response.text());
     } catch (error) {
       const status = httpStatusOf(error) ?? 500;
       if (init.method || send === MAX_SENDS || (status < 500 && status !== 429))
@@ -42,6 +45,20 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
       await sleep(Math.random() * 100 * 2 ** send);
     }
   }
+}
+
+/** For a server that answers `100 Continue` unasked, as HDFS's data nodes do, which `fetch` takes for an error. */
+export async function putBytes(url: string, body: Blob): Promise<void> {
+  const headers = { "content-type": "application/octet-stream", "content-length": body.size };
+  const call = (url.startsWith("https:") ? https : http).request(url, { method: "PUT", headers, timeout: IDLE_MS });
+  call.on("timeout", () => call.destroy(new Error(`${new URL(url).origin} did not answer.`)));
+  const [[response]] = await Promise.all([once(call, "response"), pipeline(body.stream() as never, call)]);
+  const reply = await text(response);
+  if (response.statusCode >= 300) throw failureOf(response.statusCode, reply);
+}
+
+function failureOf(status: number, reply: string): HttpError {
+  return new HttpError(status, `${status} ${reply.replace(/\s+/g, " ").slice(0, 500)}`);
 }
 
 /** Undefined where the reply is 404. */

@@ -98,3 +98,14 @@ test.each([
     expect(await duck(`SELECT compression FROM parquet_metadata('${path}')`)).toEqual([{ compression: stored }]);
   }
 });
+
+test("a variant has no default but null, as the protocol says, though Spark 4.1 takes one", async () => {
+  const create = (value) => tableOf(`CREATE TABLE t (id INT, v VARIANT DEFAULT ${value})`);
+  await create("NULL");
+  await expect(create("parse_json('1')")).rejects.toMatchObject(failure("INVALID_SCHEMA", /cannot have a default/));
+});
+
+test("shredding brings the variant type with it", async () => {
+  const table = await tableOf("CREATE TABLE t (id INT) TBLPROPERTIES ('delta.feature.variantShredding' = 'supported')");
+  expect((await (await DeltaTable.open(table)).detail()).tableFeatures).toContain("variantType");
+});

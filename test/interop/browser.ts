@@ -39,7 +39,7 @@ export async function openConsole(files = {}, hash = "") {
     page,
     write,
     land: (key, content) => write(`data/landing/${key}`, content),
-    sees: (text) => page.getByText(text).first().waitFor(),
+    sees: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
     grid: (name) => page.getByRole("region", { name, exact: true }),
     button: (name) => page.getByRole("button", { name, exact: true }),
     link: (name) => page.getByRole("main").getByRole("link", { name, exact: true }),

@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
+import { loadSettings } from "../../lib/service/settings/index.ts";
 import { alluvium } from "../local/command.ts";
 import { openConsole } from "./browser.ts";
 
@@ -197,7 +198,10 @@ test("a dropped file is previewed and landed, and each action says what it will 
 test("the overview shows which tables feed which, and the SQL box reads them", async () => {
   const example = (name) => readFileSync(`examples/orders/${name}`);
   const { page, folder, write, land, sees, grid } = await openConsole({
-    "alluvium.yaml": readFileSync("alluvium.yaml"),
+    "alluvium.yaml": yaml({
+      ...loadSettings("alluvium.yaml").tables,
+      revenue: { query: "SELECT sum(amount) AS amount FROM orders" },
+    }),
   });
   for (const name of ["monday.csv", "tuesday.json", "wednesday.parquet"]) {
     write(name, example(name));

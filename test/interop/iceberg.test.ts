@@ -40,13 +40,14 @@ test("both of Iceberg's readers see Delta's rows through merges, new columns, co
     part,
   ) => `(${id}, ${part}, ${id}, ${id}.25, 'n${id}', DATE '2026-01-0${id}', TIMESTAMP '2026-01-0${id} 01:02:03.000456',
     array(named_struct('a', ${id}, 'b', array('x'))), map('k', array(${id})))`;
+  // No list of structs is null, since pyiceberg reads that as an empty one.
   const location = await tableOf(
     `CREATE TABLE t (id BIGINT NOT NULL, part STRING, tiny TINYINT, total DECIMAL(20, 2), note STRING, day DATE, at TIMESTAMP,
       list ARRAY<STRUCT<a: INT, b: ARRAY<STRING>>>, pairs MAP<STRING, ARRAY<INT>>) PARTITIONED BY (part) TBLPROPERTIES (${ICEBERG})`,
     `INSERT INTO t VALUES ${row(1, "'a b/c'")}, ${row(2, "NULL")}`,
     `INSERT INTO t VALUES ${row(3, "'a b/c'")}, ${row(4, "'d'")}`,
     `MERGE INTO t USING (VALUES (1), (5)) AS s(id) ON t.id = s.id
-      WHEN MATCHED THEN UPDATE SET total = -1.28 WHEN NOT MATCHED THEN INSERT (id, part) VALUES (s.id, 'd')`,
+      WHEN MATCHED THEN UPDATE SET total = -1.28 WHEN NOT MATCHED THEN INSERT (id, part, list) VALUES (s.id, 'd', array(named_struct('a', 0, 'b', array('x'))))`,
     "ALTER TABLE t ADD COLUMNS (more ARRAY<DOUBLE>, list.element.c BOOLEAN)",
     "ALTER TABLE t RENAME COLUMN note TO remark",
     "UPDATE t SET more = array(0.5D) WHERE id = 4",
@@ -86,8 +87,8 @@ test.each([
     "DELETE FROM t WHERE id = 1",
   ]);
   await sql(location, `ALTER TABLE t SET TBLPROPERTIES (${ICEBERG}, 'delta.enableDeletionVectors' = 'false')`);
-  // This Spark has no Iceberg converter, so only the table's files are kept compatible.
-  await inSpark(location, "INSERT INTO t VALUES (4, 2, array(4))");
+  // This Spark has no Iceberg converter, so it commits to Delta and then fails.
+  await expect(inSpark(location, "INSERT INTO t VALUES (4, 2, array(4))")).rejects.toThrow("CONVERSION_FAILED");
   const { version } = await sql(location, "INSERT INTO t VALUES (5, 3, array(5))");
-  await expectSameRows(location, [[version - 1], [version]]);
+  await expectSameRows(location, [[version - 1, "id = 4"], [version]]);
 });

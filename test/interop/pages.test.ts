@@ -73,7 +73,8 @@ test.each([
   const path = await fileBy(writer, options);
   const [ours, theirs] = [true, false].map((copyPages) => landingTable({}, { copyPages }));
   for (const table of [ours, theirs]) await table.land(readFileSync(path), "a.parquet");
-  await expectSameTables(ours.location, theirs.location, [isKnown]);
+  // An append has the engine convert a column of INT96, and copies the others.
+  await expectSameTables(ours.location, theirs.location, [isKnown || writer === "spark"]);
   const pairs = [[ours.location, theirs.location]];
 
   const update = (table) => table.update({ set: { kind: "NULL", list: "array(id)" }, where: "id % 10 = 9" });

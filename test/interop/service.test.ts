@@ -23,6 +23,7 @@ beforeAll(async () => {
       visits: { partitionBy: ["city"] },
       large: { mode: "merge", keys: ["id"] },
       recent: { from: "visits", where: "id > 1" },
+      both: { properties: { "delta.universalFormat.enabledFormats": "iceberg" } },
     },
     { taskSize: "1" },
   );
@@ -119,6 +120,17 @@ test("Glue follows the schema, and the library opens a table by its Glue name", 
   expect(await open("/web_log")).toMatchObject({ location: "s3://lake/Web-Log", version: 1 });
   await expect(open("/absent")).rejects.toMatchObject({ code: "TABLE_NOT_FOUND" });
   await expect(open("")).rejects.toThrow("glue://database/table");
+});
+
+test("Glue's Iceberg entry points at the metadata of the newest commit", async () => {
+  const locations = [];
+  for (const id of [1, 2]) {
+    await stack.notify(await stack.put(`both/${id}.csv`, `id\n${id}\n`));
+    const { Parameters, StorageDescriptor } = await stack.aws.glueTable("both_iceberg");
+    expect([Parameters.table_type, StorageDescriptor.Location]).toEqual(["ICEBERG", "s3://lake/both"]);
+    locations.push(Parameters.metadata_location);
+  }
+  expect(locations).toEqual([1, 2].map((number) => `s3://lake/both/metadata/v${number}.metadata.json`));
 });
 
 test("files too large for one task are loaded and merged by the state machine", async () => {

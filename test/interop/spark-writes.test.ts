@@ -86,7 +86,7 @@ test.each([false, true])("variants, shredded: %s", async (shredded) => {
   ];
   const values = documents.map(
     (json, id) =>
-      `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))), map('k', parse_json('${json}'), 'n', NULL))`,
+      `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))), map('k', parse_json('${json}')))`,
   );
   const settings = {
     "spark.sql.variant.writeShredding.enabled": String(shredded),

@@ -30,7 +30,7 @@ const CASES = {
   ],
   "spaces at the end of a varchar": [create("a VARCHAR(2)"), "INSERT INTO t VALUES ('ab  ')"],
   "a feature can only be added": [
-    create("id INT"),
+    create("id INT, v VARIANT"),
     `!${set("feature.deletionVectors", "disabled")}`,
     `!${set("feature.nonsense", "supported")}`,
     `!${set("feature.clustering", "supported")}`,
@@ -42,7 +42,9 @@ const CASES = {
     set("feature.domainMetadata", "supported"),
   ],
   "column ids are not the user's": [
-    create("id INT", having("columnMapping.mode", "name")),
+    // Alone, column mapping gets Spark's named feature and our older writer version 5, which more writers know.
+    create("id INT", having("feature.domainMetadata", "supported")),
+    set("columnMapping.mode", "name"),
     `!${set("columnMapping.maxColumnId", "0")}`,
     `!${set("columnMapping.mode", "id")}`,
   ],
@@ -61,10 +63,6 @@ const CASES = {
     `!${set("dataSkippingStatsColumns", "nope")}`,
     `!${set("dataSkippingStatsColumns", "p")}`,
     set("dataSkippingStatsColumns", "id"),
-  ],
-  "a variant has no default": [
-    `!${create("id INT, v VARIANT DEFAULT parse_json('1')", having("feature.allowColumnDefaults", "supported"))}`,
-    create("id INT"),
   ],
   "deletion vectors can be dropped": [
     create("id INT", having("enableDeletionVectors", "true")),

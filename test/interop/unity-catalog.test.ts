@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { DeltaTable, writeDelta } from "../../lib/index.ts";
 import { editCommit, failure, tableOf } from "../delta/tables.ts";
 import { startMinio } from "./peers/minio.ts";
@@ -25,7 +26,7 @@ given = sts.assume_role(RoleArn="arn:aws:iam::000000000000:role/any", RoleSessio
 result = {"access_key_id": given["AccessKeyId"], "secret_access_key": given["SecretAccessKey"], "session_token": given["SessionToken"]}`;
 
 /** A stand-in for the two calls of Unity Catalog's API that a reader or a writer makes. The token `reader` may not write. */
-async function startCatalog(locations) {
+async function startCatalog(locations, lifetimes = []) {
   const vended = [];
   const answer = async (request) => {
     const token = request.headers.authorization?.slice("Bearer ".length);
@@ -49,7 +50,7 @@ async function startCatalog(locations) {
     vended.push(operation);
     const actions = operation === "READ" ? ["s3:GetObject", "s3:ListBucket"] : ["s3:*"];
     const aws_temp_credentials = await python(ASSUME_ROLE, { endpoint: minio.options.AWS_ENDPOINT_URL, actions });
-    return [200, { aws_temp_credentials, expiration_time: Date.now() + HOUR }];
+    return [200, { aws_temp_credentials, expiration_time: Date.now() + (lifetimes.shift() ?? HOUR) }];
   };
   const server = createServer(async (request, response) => {
     const [status, body] = await answer(request);
@@ -67,15 +68,12 @@ async function startCatalog(locations) {
 
 test("a table is read and written with the catalog's credentials, which are renewed before they expire", async () => {
   await writeDelta("s3://lake/orders", [{ id: 1 }], { storageOptions: minio.options });
-  const { open, vended } = await startCatalog({ orders: "s3://lake/orders" });
+  const { open, vended } = await startCatalog({ orders: "s3://lake/orders" }, [3000]);
   const table = await open("orders");
+  expect(vended[0]).toBe("READ_WRITE");
   await table.append([{ id: 2 }]);
-  expect(vended).toEqual(["READ_WRITE"]);
 
-  const now = Date.now;
-  const clock = vi.spyOn(Date, "now").mockImplementation(() => now() + 0.9 * HOUR);
-  await table.tags().catch(() => {});
-  clock.mockRestore();
+  await sleep(3000);
   await table.append([{ id: 3 }]);
   expect([vended.length, await table.scan().toArray()]).toEqual([2, expect.objectContaining({ length: 3 })]);
 

@@ -376,3 +376,14 @@ describe("quarantine", () => {
     );
   });
 });
+
+it("keeps a JSON key such as 2025 in its place", async () => {
+  const table = landingTable();
+  await table.land('{"name":"a{","2025":1,"in":{"7":2},"3":4}\n', "a.jsonl");
+  expect((await DeltaTable.open(table.location)).schema.fields.map(({ name }) => name)).toEqual([
+    "name",
+    "2025",
+    "in",
+    "3",
+  ]);
+});

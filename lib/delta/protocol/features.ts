@@ -115,8 +115,8 @@ export function protocolFor(
     // Writer version 6 implies column mapping, which would shut out readers for a feature that concerns only writers.
     missing.includes("identityColumns") && !used.includes("columnMapping") ? NAMED_WRITER : 1,
   );
-  const maps =
-    used.includes("columnMapping") || (writer < NAMED_WRITER && writer >= 5 && writer > current.minWriterVersion);
+  const impliesMapping = writer < NAMED_WRITER && writer >= 5 && writer > current.minWriterVersion;
+  const maps = used.includes("columnMapping") || (impliesMapping && !("delta.minReaderVersion" in configuration));
   const least = Math.max(current.minReaderVersion, property(configuration, "minReaderVersion"), maps ? 2 : 1);
   if (missing.length === 0 && writer === current.minWriterVersion && least === current.minReaderVersion) return current;
   if (writer !== NAMED_WRITER) return { minReaderVersion: least, minWriterVersion: writer };

@@ -57,21 +57,24 @@ export class LakeFsBranch implements Bucket {
     return this.#oneAtATime(async () => {
       const waiting = isCommit && ifAbsent ? this.#waiting : undefined;
       await Promise.all(waiting?.uploads ?? []);
-      const branch = waiting?.branch ?? (await this.#newBranch());
+      // The log file goes on a branch of its own, so that the data files stay as they are if another writer is first.
+      if (waiting) await this.repository.commit(waiting.branch, "Data files");
+      const branch = await this.#newBranch(waiting?.branch);
       try {
         // A branch that already has the path would replace it with no conflict.
         if (ifAbsent && (await unlessAbsent(this.repository.describe(this.name, path))))
           throw new HttpError(412, "It exists.");
         const { tag } = await this.repository.upload(branch, path, new Blob([bytes as Uint8Array<ArrayBuffer>]));
         await this.#publish(branch, message, ifAbsent ? undefined : "source-wins");
-        if (waiting) this.#waiting = undefined;
+        if (waiting) {
+          this.#waiting = undefined;
+          await this.#discard(waiting.branch);
+        }
         return tag;
       } catch (error) {
-        // The waiting files stay for the next try, which must not bring this commit along.
-        if (waiting) await unlessAbsent(this.repository.remove(branch, path));
         throw ifAbsent && httpStatusOf(error) === 409 ? new HttpError(412, "Another writer merged it first.") : error;
       } finally {
-        if (branch !== this.#waiting?.branch) await this.#discard(branch);
+        await this.#discard(branch);
       }
     });
   }
@@ -104,9 +107,9 @@ export class LakeFsBranch implements Bucket {
     return (this.#waiting?.paths.has(path) && (await unlessAbsent(ask(this.#waiting.branch)))) || ask(this.name);
   }
 
-  async #newBranch(): Promise<string> {
+  async #newBranch(source = this.name): Promise<string> {
     const branch = `alluvium-${randomUUID()}`;
-    await this.repository.createBranch(branch, this.name);
+    await this.repository.createBranch(branch, source);
     return branch;
   }
 

@@ -10,7 +10,7 @@ const AUTHORIZATION = `Basic ${Buffer.from("lakefs:lakefs-test").toString("base6
 const refuse = (status, message) => [status, { message }];
 
 export async function startLakeFs() {
-  /** `base` is what a branch began with, `objects` what it has committed, and `staged` the rest, with null for a delete. */
+  /** `base` is what a branch last shared with main, `objects` what it has committed, and `staged` the rest, with null for a delete. */
   const branches = new Map([["main", { base: new Map(), objects: new Map(), staged: new Map(), log: [] }]]);
   const seen = ({ objects, staged }, path) => (staged.has(path) ? staged.get(path) : objects.get(path));
   const stats = (path, { bytes, checksum, mtime }) => ({
@@ -85,7 +85,7 @@ export async function startLakeFs() {
     switch (`${method} ${kind}${rest.replace(/(?<=^\/merge).*/, "")}`) {
       case "POST branches":
         branches.set(json.name, {
-          base: new Map(branch.objects),
+          base: new Map(json.source === "main" ? branch.objects : branch.base),
           objects: new Map(branch.objects),
           staged: new Map(),
           log: [],

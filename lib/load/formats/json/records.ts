@@ -50,7 +50,22 @@ function rowsOf(text: string, unwrap: Unwrap | undefined): ReturnType<Unwrap> {
   const record = parseJson(text);
   if (record instanceof BadRow) return record;
   if (unwrap) return unwrap(record);
-  if (kindOf(record) === "object")
-    return { names: Object.keys(record as object), values: Object.values(record as object) };
+  if (kindOf(record) === "object") return rowOf(record as Record<string, unknown>, text);
   return new BadRow(`${excerpt(text.trim())} is not a JSON object. Give one object for each row.`);
+}
+
+/** JavaScript lists keys such as `2025` first, so their places are looked up in the text. */
+function rowOf(record: Record<string, unknown>, text: string): Row {
+  const keys = Object.keys(record);
+  if (!/^\d+$/.test(keys[0] ?? "")) return { names: keys, values: Object.values(record) };
+  const written = new Set<string>();
+  let depth = 0;
+  for (const [token, name, colon] of text.matchAll(/("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g)) {
+    if (name === undefined) depth += token === "{" ? 1 : -1;
+    else if (colon && depth === 1) written.add(JSON.parse(name));
+  }
+  const names = [...written].filter((name) => Object.hasOwn(record, name));
+  return names.length === keys.length
+    ? { names, values: names.map((name) => record[name]) }
+    : { names: keys, values: Object.values(record) };
 }
