@@ -48,3 +48,17 @@ test("a query is one SELECT, and reads no file", async () => {
     await expect(rowsOf(select(query)), query).rejects.toMatchObject(failure("INVALID_SQL"));
   }
 });
+
+test.each([
+  ["SELEC 1", /syntax error/],
+  ["DROP TABLE t", /dialect\.$/],
+  ["SHOW TABLES", /cannot list tables/],
+  ["PIVOT (SELECT 1 n) ON n USING count(*)", /must list its values/],
+])("the refusal of %s says why", async (query, message) => {
+  await expect(rowsOf(select(query))).rejects.toMatchObject(failure("INVALID_SQL", message));
+});
+
+test("a query may describe rows, or pivot on listed values", async () => {
+  expect(await rowsOf(select("DESCRIBE SELECT 1 n"))).toMatchObject([{ column_name: "n" }]);
+  expect(await rowsOf(select("PIVOT (SELECT 'a' n) ON n IN ('a') USING max(n)"))).toEqual([{ a: "a" }]);
+});

@@ -14,18 +14,23 @@ export async function tablesIn(engine: Engine, query: string): Promise<string[]>
     if (node?.type === "BASE_TABLE" && /[/\\]/.test(JSON.stringify([node.catalog_name, node.schema_name])))
       tables.add(`${node.catalog_name}${node.schema_name}.${node.table_name}`);
     if (node?.type === "TABLE_FUNCTION") functions.add(String(node.function.function_name).toLowerCase());
+    // SHOW TABLES would list the engine's own views, and none of the caller's tables.
+    if (node?.type === "SHOW_REF" && !node.query) throw notOneSelect("It cannot list tables with SHOW.");
     return node;
-  }) as { error_message?: string; statements?: unknown[] };
+  }) as { error_type?: string; error_message?: string; statements?: unknown[] };
   if (tree.statements?.length !== 1) {
-    throw new AlluviumError(
-      "INVALID_SQL",
-      `A query is one SELECT in DuckDB's dialect. ${tree.error_message ?? ""}`.trim(),
-    );
+    if (tree.error_type === "parser") throw notOneSelect(tree.error_message);
+    // The engine runs a PIVOT that has to find its own values as two statements.
+    throw notOneSelect(/\bpivot\b/i.test(query) ? "A PIVOT must list its values, as in ON year IN (2025, 2026)." : "");
   }
   const refused = [...functions].find((name) => !/^(unnest|range|generate_series|json_each|json_tree)$/.test(name));
   if (refused)
     throw new AlluviumError("INVALID_SQL", `A query reads only the tables given to it, so it cannot use ${refused}.`);
   return [...tables];
+}
+
+function notOneSelect(reason = ""): AlluviumError {
+  return new AlluviumError("INVALID_SQL", `A query is one SELECT in DuckDB's dialect. ${reason}`.trim());
 }
 
 /** The one place where a user's SQL reaches the engine as written. The engine sees no files but those of `tables`. */
