@@ -96,3 +96,8 @@ test("a misspelt condition is refused rather than read as every row", async () =
     await expect((async () => run())()).rejects.toMatchObject(failure("INVALID_ARGUMENT"));
   }
 });
+
+test("a merge clause that misnames set is told the right name", async () => {
+  const merge = (await DeltaTable.open(await start())).merge([{ id: 1 }], { on: "target.id = source.id" });
+  expect(() => merge.whenNotMatchedInsert({ values: { id: "source.id" } })).toThrow(/no option "values".*set/);
+});

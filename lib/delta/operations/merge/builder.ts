@@ -1,4 +1,5 @@
 import type { Params, ParamsOption } from "../../expression/params.ts";
+import type { Assignment } from "../../expression/statement.ts";
 import type { CommitResult } from "../../transaction/transact.ts";
 import { conditionOf, parseAssignments, type SetClause } from "../condition.ts";
 import { refuseUnknown } from "../known-options.ts";
@@ -29,10 +30,7 @@ export class MergeBuilder {
   ) {}
 
   whenMatchedUpdate(options: SetClauseOptions): MergeBuilder {
-    return this.#with(
-      { when: "matched", action: "update", assignments: parseAssignments(options.set, this.#paramsOf(options)) },
-      options,
-    );
+    return this.#with({ when: "matched", action: "update", assignments: this.#assignmentsOf(options) }, options);
   }
 
   /** Copies the columns that the source shares with the table. A row that would not change is not rewritten. */
@@ -45,10 +43,7 @@ export class MergeBuilder {
   }
 
   whenNotMatchedInsert(options: SetClauseOptions): MergeBuilder {
-    return this.#with(
-      { when: "notMatched", action: "insert", assignments: parseAssignments(options.set, this.#paramsOf(options)) },
-      options,
-    );
+    return this.#with({ when: "notMatched", action: "insert", assignments: this.#assignmentsOf(options) }, options);
   }
 
   whenNotMatchedInsertAll(options: AllClauseOptions = {}): MergeBuilder {
@@ -60,7 +55,7 @@ export class MergeBuilder {
       {
         when: "notMatchedBySource",
         action: "update",
-        assignments: parseAssignments(options.set, this.#paramsOf(options)),
+        assignments: this.#assignmentsOf(options),
       },
       options,
     );
@@ -79,6 +74,12 @@ export class MergeBuilder {
     refuseUnknown(options, ["where", "params", ...own]);
     const condition = conditionOf({ where: options.where, params: this.#paramsOf(options) });
     return new MergeBuilder(this.run, this.params, [...this.clauses, { ...clause, condition }]);
+  }
+
+  /** Checks the names first, or `values` in place of `set` would be reported as setting no column. */
+  #assignmentsOf(options: SetClauseOptions): Assignment[] {
+    refuseUnknown(options, ["where", "params", "set"]);
+    return parseAssignments(options.set, this.#paramsOf(options));
   }
 
   /** A clause has its own, and those of the merge. */
