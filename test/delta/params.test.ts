@@ -124,3 +124,11 @@ test.each([
 ])("a delete with %o is refused", async (options, code, message) => {
   await expect((await shop()).delete(options)).rejects.toMatchObject(failure(code, message));
 });
+
+test("a decimal of more than 15 digits is matched exactly once its parameter is cast", async () => {
+  const table = await DeltaTable.create(temporaryFolder(), { columns: { id: "decimal(20,0)" } });
+  const params = { id: "12345678901234567890" };
+  await table.append([params, { id: "12345678901234567891" }]);
+  expect(await table.scan({ where: "id = :id", params }).toArray()).toHaveLength(2);
+  expect(await table.scan({ where: "id = CAST(:id AS DECIMAL(20,0))", params }).toArray()).toEqual([params]);
+});
