@@ -27,7 +27,7 @@ export function healthOf(table: Table): Health {
   }
   if (backlog.problem) return { level: "bad", label: "Halted", detail: backlog.problem.message };
   if (backlog.rejected > 0) {
-    const detail = `None of the rows of ${counted(backlog.rejected, "rejected file")} is in the table.`;
+    const detail = `The table lacks the rows of ${counted(backlog.rejected, "rejected file")}.`;
     return { level: "warning", label: `${backlog.rejected} rejected`, detail };
   }
   if (overdue) {

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { FILE_STATES } from "../../service/inbox/file-records.ts";
 import type { FileReport } from "../../service/inbox/reports.ts";
+import { counted } from "../../units.ts";
 import type { Connection } from "../connection.ts";
 import { printReports } from "../file-reports.ts";
 import { printable, printJson } from "../output.ts";
@@ -118,7 +119,7 @@ async function replay({ api, finished }: Connection, table: string, json = false
   else
     console.log(
       printable(
-        [`${totals.rowsLoaded} rows loaded, and ${totals.rowsLeft} are still bad.`, ...totals.unread].join("\n"),
+        [`${counted(totals.rowsLoaded, "row")} loaded, and ${totals.rowsLeft} still bad.`, ...totals.unread].join("\n"),
       ),
     );
   if (totals.unread.length > 0) process.exitCode = 1;
