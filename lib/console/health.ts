@@ -30,6 +30,10 @@ export function healthOf(table: Table): Health {
     const detail = `The table lacks the rows of ${counted(backlog.rejected, "rejected file")}.`;
     return { level: "warning", label: `${backlog.rejected} rejected`, detail };
   }
+  if (table.quarantinedRows) {
+    const detail = `The table lacks ${counted(table.quarantinedRows, "bad row")}. The Quarantine tab has the reasons.`;
+    return { level: "warning", label: `${table.quarantinedRows} quarantined`, detail };
+  }
   if (overdue) {
     const detail = `The files in ${overdue.folder} came ${ago(overdue.since)}, and their marker has not. Check what writes them.`;
     return { level: "warning", label: "Overdue", detail };

@@ -1,4 +1,6 @@
+import type { DeltaLog } from "../delta/log/index.ts";
 import { DeltaTable } from "../delta/table.ts";
+import { AlluviumError } from "../errors.ts";
 import { allCursors } from "./inbox/cursor.ts";
 import { withScratch } from "./scratch.ts";
 import type { Service } from "./service.ts";
@@ -27,4 +29,11 @@ export function withTable<T>(
   return withScratch(resources, async (engine) =>
     use(await DeltaTable.fromLog(lake.log(name), { ...access, engine }), engine.scratchFolder),
   );
+}
+
+/** Its error names the table, and not its place in the lake. */
+export async function existingLog({ lake }: Service, name: string): Promise<DeltaLog> {
+  const log = lake.log(name);
+  if (await log.latest()) return log;
+  throw new AlluviumError("TABLE_NOT_FOUND", `There is no table ${name}. Land a file under ${name}/ to create it.`);
 }

@@ -125,10 +125,15 @@ test.each([
   await expect((await shop()).delete(options)).rejects.toMatchObject(failure(code, message));
 });
 
-test("a decimal of more than 15 digits is matched exactly once its parameter is cast", async () => {
+test.each([
+  ["id = :low", [0]],
+  [":low < id", [1]],
+  ["id <> :low", [1]],
+  ["id IN (:low, '7')", [0]],
+  ["id BETWEEN :low AND :low", [0]],
+])("a long decimal, given as the string that it is read as, is exact in %s", async (where, found) => {
   const table = await DeltaTable.create(temporaryFolder(), { columns: { id: "decimal(20,0)" } });
-  const params = { id: "12345678901234567890" };
-  await table.append([params, { id: "12345678901234567891" }]);
-  expect(await table.scan({ where: "id = :id", params }).toArray()).toHaveLength(2);
-  expect(await table.scan({ where: "id = CAST(:id AS DECIMAL(20,0))", params }).toArray()).toEqual([params]);
+  const rows = [{ id: "12345678901234567890" }, { id: "12345678901234567891" }];
+  for (const row of rows) await table.append([row]);
+  expect(await table.scan({ where, params: { low: rows[0].id } }).toArray()).toEqual(found.map((at) => rows[at]));
 });

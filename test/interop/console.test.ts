@@ -158,6 +158,7 @@ test("a dropped file is previewed and landed, and each action says what it will 
   await sees("2 rows, of which 1 would be quarantined");
   await confirm("Land in t");
   await sees("loaded in part");
+  await sees("1 quarantined");
   await link("1 row went to the quarantine").click();
   await grid("Quarantined rows").getByText('"2.5" is not').waitFor();
 

@@ -1,6 +1,7 @@
 /** Values for the `:name` markers in SQL. Each becomes a literal, so a table can store the condition as Spark would read it. */
 
 import { AlluviumError } from "../../errors.ts";
+import { DOUBLE_DIGITS } from "./decimal-text.ts";
 import { MAX_NESTING, parseRule } from "./parse.ts";
 
 export type Params = Readonly<Record<string, unknown>>;
@@ -11,9 +12,6 @@ export interface ParamsOption {
 }
 
 type Piece = string | { readonly name: string; readonly isList: boolean };
-
-/** Up to this many digits, a number is the same as a decimal and as a double. */
-const EXACT_DIGITS = 15;
 
 export function bindParams(text: string, params: Params | undefined): string {
   if (params === undefined || typeof text !== "string") return text;
@@ -66,7 +64,7 @@ function mayHaveLostDigits(value: number): boolean {
 function numberOf(value: number): string {
   const text = String(value);
   if (!Number.isFinite(value)) return `CAST('${text}' AS DOUBLE)`;
-  const isShort = text.replace(/^[-0.]*|\./g, "").length <= EXACT_DIGITS;
+  const isShort = text.replace(/^[-0.]*|\./g, "").length <= DOUBLE_DIGITS;
   return Number.isSafeInteger(value) || isShort ? text : `${text}D`;
 }
 

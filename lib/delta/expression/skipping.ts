@@ -4,6 +4,7 @@ import { findField, isFloating, isStruct, type StructField, type StructType } fr
 import { and, type ComparisonOperator, compare, type Expression, type ExpressionOf, isNull, literal } from "./ast.ts";
 import { type Constant, type Key, type Ordering, orderingOf, prefixSpan, type Span } from "./bounds.ts";
 import { isDatetime } from "./datetime-text.ts";
+import { isComparedAsDecimal } from "./decimal-text.ts";
 
 export interface ColumnFacts {
   /** A partition value as the log has it, with null for a null or empty one. */
@@ -102,8 +103,12 @@ const DATETIME_READERS: ReadonlyMap<string, "date" | "timestamp"> = new Map([
 ]);
 
 /** Null for NULL, and undefined for what is not a constant. */
-function constantOf(node: Expression): Constant | null | undefined {
-  if (node.kind === "literal") return node.text === null ? null : { type: node.type, text: node.text };
+function constantOf(node: Expression, beside?: Column): Constant | null | undefined {
+  if (node.kind === "literal") {
+    if (node.text === null) return null;
+    const isDecimal = beside && node.type === "string" && isComparedAsDecimal(node.text, beside.field.type);
+    return { type: isDecimal ? beside.field.type : node.type, text: node.text };
+  }
   const [type, source] =
     node.kind === "cast"
       ? [node.type, node.operand]
@@ -203,7 +208,8 @@ function escapesAll(values: readonly Span[]): BoundsTest {
 function comparisonTest(outcome: boolean, node: ExpressionOf<"compare">, schema: StructType): FileTest {
   const mirrored = node.left.kind !== "column";
   const [subject, other] = mirrored ? [node.right, node.left] : [node.left, node.right];
-  const [column, constant] = [columnOf(subject, schema), constantOf(other)];
+  const column = columnOf(subject, schema);
+  const constant = constantOf(other, column);
   if (!column || constant === undefined) return KEEP;
   const written = mirrored ? MIRRORED[node.operator] : node.operator;
   if (written === "<=>") {
@@ -223,7 +229,7 @@ function comparisonTest(outcome: boolean, node: ExpressionOf<"compare">, schema:
 
 function listTest(outcome: boolean, node: ExpressionOf<"in">, schema: StructType): FileTest {
   const column = columnOf(node.operand, schema);
-  const listed = node.values.map(constantOf);
+  const listed = node.values.map((value) => constantOf(value, column));
   if (!column || listed.includes(undefined)) return KEEP;
   if (!outcome && listed.includes(null)) return SKIP;
   // A typed NULL matches nothing, but has a say in the type that the others are compared in.

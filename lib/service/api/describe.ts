@@ -1,3 +1,4 @@
+import { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { modeNameOf } from "../../load/terms.ts";
 import type { Service } from "../service.ts";
@@ -35,6 +36,7 @@ export async function describeTable(service: Service, name: string, signal: Abor
       files: detail.numFiles,
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
+      quarantinedRows: own.badRows === "quarantine" ? await countQuarantined(service, name) : undefined,
     };
   } catch (error) {
     if (!(error instanceof AlluviumError) || error.retryable) throw error;
@@ -43,4 +45,9 @@ export async function describeTable(service: Service, name: string, signal: Abor
     if (cursors.length > 0 || Object.hasOwn(service.settings.tables, name)) return { ...common, version: null };
     throw error;
   }
+}
+
+async function countQuarantined({ lake }: Service, name: string): Promise<number | undefined> {
+  const log = lake.sideTables(name)("rejects");
+  return (await log.latest()) ? (await (await DeltaTable.fromLog(log)).detail()).numRows : 0;
 }

@@ -109,6 +109,7 @@ const tableSchema = z.object({
     .readonly()
     .optional()
     .describe("A histogram of the data files' sizes."),
+  quarantinedRows: z.int().optional().describe("For a table whose `badRows` is `quarantine`."),
   error: problemSchema.optional().describe("Why the table cannot be described."),
   backlog: z.object({
     files: z.int().describe("How many files wait to load, counted up to 1,000."),

@@ -5,7 +5,7 @@ import { finishSideTables } from "../finish-side-tables.ts";
 import { backfill } from "../inbox/backfill.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { withTable } from "../tables.ts";
+import { existingLog, withTable } from "../tables.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
 import { holdsOn } from "./vacuum-holds.ts";
@@ -14,9 +14,7 @@ import { holdsOn } from "./vacuum-holds.ts";
 export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" }>;
 
 export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
-  if (request.type !== "backfill" && !(await service.lake.log(name).latest())) {
-    throw new AlluviumError("TABLE_NOT_FOUND", `There is no table ${name}. Land a file under ${name}/ to create it.`);
-  }
+  if (request.type !== "backfill") await existingLog(service, name);
   return submitJob(service, name, request);
 }
 

@@ -1,4 +1,5 @@
 import type { ComparisonOperator } from "../../expression/ast.ts";
+import { isComparedAsDecimal } from "../../expression/decimal-text.ts";
 import { type DataType, isStruct, typeName } from "../../protocol/types.ts";
 import { castTo } from "./cast.ts";
 import { operandType, requireCommonType } from "./coercion.ts";
@@ -18,14 +19,26 @@ export function comparableType(types: readonly DataType[], place: string, ordere
   throw invalidSql(`${place} cannot compare values of type ${typeName(type)}. Compare their parts.`);
 }
 
+function isExactText({ type, literal }: Typed, other: Typed): boolean {
+  return type === "string" && literal !== undefined && isComparedAsDecimal(literal, other.type);
+}
+
+function comparedType(value: Typed, other: Typed): DataType {
+  return isExactText(value, other) ? other.type : operandType(value, other.type);
+}
+
 export function comparison(operator: ComparisonOperator, left: Typed, right: Typed): string {
-  const types = [operandType(left, right.type), operandType(right, left.type)];
+  const types = [comparedType(left, right), comparedType(right, left)];
   const type = comparableType(types, `The operator ${operator}`, !["=", "!=", "<=>"].includes(operator));
   return `(${castTo(left, type)} ${operator === "<=>" ? "IS NOT DISTINCT FROM" : operator} ${castTo(right, type)})`;
 }
 
 export function membership(value: Typed, list: readonly Typed[]): string {
-  const type = comparableType([value.type, ...list.map((each) => each.type)], "IN", false);
+  const type = comparableType(
+    [value.type, ...list.map((each) => (isExactText(each, value) ? value : each).type)],
+    "IN",
+    false,
+  );
   return `(${castTo(value, type)} IN (${list.map((each) => castTo(each, type)).join(", ")}))`;
 }
 
