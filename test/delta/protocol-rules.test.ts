@@ -109,3 +109,16 @@ test("shredding brings the variant type with it", async () => {
   const table = await tableOf("CREATE TABLE t (id INT) TBLPROPERTIES ('delta.feature.variantShredding' = 'supported')");
   expect((await (await DeltaTable.open(table)).detail()).tableFeatures).toContain("variantType");
 });
+
+test.each([
+  ["long", "double", "DOUBLE", false],
+  ["byte", "decimal(3,1)", "DECIMAL(3,1)", false],
+  ["byte", "decimal(4,1)", "DECIMAL(4,1)", true],
+  ["integer", "long", "BIGINT", true],
+])("a recorded change from %s to %s is read only if it loses nothing", async (fromType, toType, declared, isRead) => {
+  const t = await tableOf(`CREATE TABLE t (n ${declared}) TBLPROPERTIES ('delta.enableTypeWidening' = 'true')`);
+  const escaped = (metadata) => JSON.stringify(`"metadata":${JSON.stringify(metadata)}`).slice(1, -1);
+  editCommit(t, 0, (text) => text.replace(escaped({}), escaped({ "delta.typeChanges": [{ fromType, toType }] })));
+  if (isRead) expect(await read(t)).toEqual([]);
+  else await expect(read(t)).rejects.toMatchObject(failure("UNSUPPORTED", /can lose values/));
+});

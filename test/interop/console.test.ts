@@ -217,8 +217,12 @@ test("the overview shows which tables feed which, and the SQL box reads them", a
       .getByText(/Loading|Empty/)
       .count(),
   ).toBe(0);
-  if (process.env.SCREENSHOT)
-    await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 0, y: 0, width: 1280, height: 480 } });
+  if (process.env.SCREENSHOT) {
+    await page.getByText(folder).evaluate((path, root) => {
+      path.textContent = path.textContent.replace(root, ".");
+    }, folder);
+    await page.screenshot({ path: process.env.SCREENSHOT, clip: { x: 0, y: 0, width: 1280, height: 360 } });
+  }
 
   await page.getByRole("link", { name: "SQL" }).click();
   await page.getByLabel("Query").fill("SELECT nope FROM visits");

@@ -36,6 +36,12 @@ export function recordTypeChange(field: StructField, from: DataType, to: DataTyp
   return withMetadata(field, { [TYPE_CHANGES]: [...earlier, change] });
 }
 
+/** A preview of the feature made these changes. They lose nothing, though the protocol now asks for ten digits. */
+function fitsSmallDecimal(from: DataType, to: DataType): boolean {
+  const { precision = 0, scale = 0 } = decimalOf(to) ?? {};
+  return (from === "byte" || from === "short") && precision - scale >= (from === "byte" ? 3 : 5);
+}
+
 /** § Reader Requirements for Type Widening. Old files are read under the new type, which must hold each of their values. */
 export function checkTypeChanges(schema: StructType): void {
   for (const { field, path } of allFields(schema))
@@ -45,7 +51,7 @@ export function checkTypeChanges(schema: StructType): void {
           .replaceAll(" ", "")
           .replace(/^((var)?char\(|stringcollate).*/i, "string"),
       ) as [DataType, DataType];
-      if (from === to || from === "void" || canWiden(from, to)) continue;
+      if (from === to || from === "void" || canWiden(from, to) || fitsSmallDecimal(from, to)) continue;
       const message = `Column ${path.join(".")} was changed from ${fromType} to ${toType}, which can lose values. Read an earlier version.`;
       throw new AlluviumError("UNSUPPORTED", message);
     }
