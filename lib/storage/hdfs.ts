@@ -85,7 +85,7 @@ function hdfsBucket(call: Call): Bucket {
   async function childrenOf(folder: string): Promise<[key: string, status: FileStatus][]> {
     const all: FileStatus[] = [];
     for (let remaining = 1; remaining > 0; ) {
-      const reply = await unlessAbsent(call(folder, { op: "LISTSTATUS_BATCH", startAfter: all.at(-1)?.pathSuffix }));
+      const reply = await unlessAbsent(call(folder, { op: "LISTSTATUS_BATCH", startafter: all.at(-1)?.pathSuffix }));
       const { partialListing, remainingEntries = 0 } = (await reply?.json())?.DirectoryListing ?? {};
       all.push(...(partialListing?.FileStatuses.FileStatus ?? []));
       remaining = remainingEntries;

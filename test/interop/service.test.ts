@@ -72,6 +72,7 @@ test("each version of a key loads once, from a late event, a repair listing or t
 test("the schedule compacts, and an earlier version is still exported", async () => {
   await stack.invoke("maintain", { task: "maintain", schedule: "rate(1 hour)" });
   expect((await stack.call("GET /tables")).tables).toMatchObject([
+    { name: "both", version: null },
     { name: "every", version: null },
     { name: "large", version: null },
     { name: "orders", version: 3, files: 1 },
@@ -217,6 +218,14 @@ test("every route and every kind of job runs, for the check of permissions below
   await stack.notify(await stack.put("every/large.csv", `id,city\n${rows}`));
   expect(await stack.call("GET /tables/every")).toMatchObject({ rows: 9002, backlog: { files: 0 } });
   expect((await stack.call("GET /tables/every/tags")).tags).toMatchObject([{ name: "second", version: 1 }]);
+  expect((await stack.call("GET /tables/every/rows?limit=2")).rows).toHaveLength(2);
+  expect((await stack.call("GET /tables/every/quarantine")).rows).toEqual([]);
+  expect((await stack.call("GET /tables/every/changes?version=0")).rows).toMatchObject([{ id: 1 }]);
+  expect(JSON.stringify(await stack.call("GET /landing"))).toContain("s3://landing");
+  for (const route of ["/queries", "/tables/every/queries"]) {
+    const { id } = await stack.call(`POST ${route}`, { sql: "SELECT count(*) AS n FROM every" });
+    expect(await stack.call(`GET /jobs/${id}`)).toMatchObject({ state: "succeeded" });
+  }
   const table = await openStore("s3://lake/every", stack.minio.options);
   for await (const { key } of table.list("")) await table.delete([key]);
   expect(await stack.call("POST /tables/every/files/resume")).toEqual({});

@@ -84,9 +84,10 @@ test.each([false, true])("variants, shredded: %s", async (shredded) => {
     "[]",
     "null",
   ];
+  // Spark fails when it is made to shred inside a map.
+  const mapOf = (json) => (shredded ? "NULL" : `map('k', parse_json('${json}'), 'n', NULL)`);
   const values = documents.map(
-    (json, id) =>
-      `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))), map('k', parse_json('${json}')))`,
+    (json, id) => `(${id}, parse_json('${json}'), array(named_struct('v', parse_json('${json}'))), ${mapOf(json)})`,
   );
   const settings = {
     "spark.sql.variant.writeShredding.enabled": String(shredded),

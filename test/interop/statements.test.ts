@@ -23,12 +23,12 @@ const CASES = {
     create("a VARCHAR(2), b ARRAY<VARCHAR(2)>, c STRUCT<d: VARCHAR(2)>, e MAP<VARCHAR(2), VARCHAR(2)>"),
     "INSERT INTO t VALUES ('é😀', array('ab', NULL), named_struct('d', 'ab'), map('ab', 'ab'))",
     "!INSERT INTO t (a) VALUES ('abc')",
+    "!INSERT INTO t (a) VALUES ('ab  ')",
     "!INSERT INTO t (b) VALUES (array('a', 'abc'))",
     "!INSERT INTO t (c) VALUES (named_struct('d', 'abc'))",
     "!INSERT INTO t (e) VALUES (map('abc', 'a'))",
     "!UPDATE t SET e = map('a', 'abc')",
   ],
-  "spaces at the end of a varchar": [create("a VARCHAR(2)"), "INSERT INTO t VALUES ('ab  ')"],
   "a feature can only be added": [
     create("id INT, v VARIANT"),
     `!${set("feature.deletionVectors", "disabled")}`,
