@@ -1,3 +1,5 @@
 export * from "../../../lib/delta/engine/engine.ts";
 
-export const Engine = { open: async () => ({ diskBudget: 2 ** 30, [Symbol.asyncDispose]: async () => {} }) };
+export const Engine = {
+  open: async () => ({ diskBudget: 2 ** 30, warmUp() {}, [Symbol.asyncDispose]: async () => {} }),
+};
