@@ -1,4 +1,4 @@
-import type { DeltaLog } from "../delta/log/index.ts";
+import type { Snapshot } from "../delta/log/index.ts";
 import { DeltaTable } from "../delta/table.ts";
 import { AlluviumError } from "../errors.ts";
 import { allCursors } from "./inbox/cursor.ts";
@@ -32,8 +32,8 @@ export function withTable<T>(
 }
 
 /** Its error names the table, and not its place in the lake. */
-export async function existingLog({ lake }: Service, name: string): Promise<DeltaLog> {
-  const log = lake.log(name);
-  if (await log.latest()) return log;
+export async function latestSnapshot({ lake }: Service, name: string): Promise<Snapshot> {
+  const latest = await lake.log(name).latest();
+  if (latest) return latest;
   throw new AlluviumError("TABLE_NOT_FOUND", `There is no table ${name}. Land a file under ${name}/ to create it.`);
 }

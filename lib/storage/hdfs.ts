@@ -6,7 +6,7 @@ import { posix } from "node:path";
 import { AlluviumError, messageOf } from "../errors.ts";
 import type { StorageOptions } from "./aws-config.ts";
 import { type Bucket, BucketStore, settingReader } from "./bucket-store.ts";
-import { HttpError, httpStatusOf, putBytes, request, unlessAbsent, withQuery } from "./http.ts";
+import { HttpError, httpStatusOf, putBytes, type Query, request, unlessAbsent, withQuery } from "./http.ts";
 import { parseLocation } from "./location.ts";
 import type { ListOptions, ObjectInfo } from "./object-store.ts";
 
@@ -21,7 +21,6 @@ interface FileStatus {
   readonly fileId: number;
 }
 
-type Query = Readonly<Record<string, string | number | boolean | undefined>>;
 type Call = (name: string, query: Query, init?: RequestInit) => Promise<Response>;
 
 export function openHdfs(location: string, options: StorageOptions, environment = process.env): BucketStore {

@@ -10,6 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 const MAX_SENDS = 4;
 const IDLE_MS = 300_000;
 
+export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+
 export class HttpError extends Error {
   constructor(
     readonly status: number,
@@ -24,7 +26,7 @@ export function httpStatusOf(error: unknown): number | undefined {
 }
 
 /** The URL with each value that is given as a query parameter. A space is `%20`, which every server reads as one. */
-export function withQuery(url: string, query: Readonly<Record<string, string | number | boolean | undefined>>): string {
+export function withQuery(url: string, query: Query): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   return `${url}?${given.map(([name, value]) => `${name}=${encodeURIComponent(value as string)}`).join("&")}`;
 }

@@ -112,6 +112,10 @@ describe("pages of rows", () => {
     expect(await call("GET /tables/t/rows?version=0&limit=40")).toEqual(
       expect.not.objectContaining({ next: expect.anything() }),
     );
+    expect(await call("GET /tables/nope/rows")).toMatchObject({
+      status: 404,
+      detail: expect.stringContaining("no table nope"),
+    });
     expect(await call("GET /tables/t/rows?where=nope=1")).toMatchObject({ status: 400, code: "COLUMN_NOT_FOUND" });
   });
 

@@ -8,8 +8,13 @@ export const DOUBLE_DIGITS = 15;
  * read as a string would also match its neighbours.
  */
 export function isComparedAsDecimal(text: string, type: DataType): boolean {
+  return (decimalOf(type)?.precision ?? 0) > DOUBLE_DIGITS && fitsDecimal(text, type);
+}
+
+/** Whether `text` is plain digits that the decimal `type` holds without rounding. */
+export function fitsDecimal(text: string, type: DataType): boolean {
   const [, whole, fraction = ""] = /^-?(\d+)(?:\.(\d+))?$/.exec(text) ?? [];
-  const { precision = 0, scale = 0 } = decimalOf(type) ?? {};
-  const fits = whole !== undefined && whole.replace(/^0+/, "").length <= precision - scale && fraction.length <= scale;
-  return precision > DOUBLE_DIGITS && fits;
+  const exact = decimalOf(type);
+  if (whole === undefined || !exact) return false;
+  return fraction.length <= exact.scale && whole.replace(/^0+/, "").length <= exact.precision - exact.scale;
 }

@@ -1,6 +1,7 @@
 /** Vacuum and erase, on Iceberg's side. */
 
 import { mapConcurrently } from "../../concurrently.ts";
+import { keysUnder, objectsUnder } from "../../storage/list-all.ts";
 import type { ObjectInfo, ObjectStore } from "../../storage/object-store.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
@@ -39,16 +40,10 @@ export async function expireSnapshots(log: DeltaLog, cutoff: number): Promise<vo
 /** After an erase, whose commit has started Iceberg's history again: deletes all that is from before, whoever wrote it. */
 export async function purgeIcebergHistory(log: DeltaLog): Promise<void> {
   const { store } = log;
-  const listed = await objectsUnder(store, ICEBERG_FOLDER);
+  const listed = await keysUnder(store, ICEBERG_FOLDER);
   const { number, metadata } = await mirror(log, await log.snapshot());
   const needed = (await keysOf(store, metadata.snapshots)).add(metadataKey(number)).add(VERSION_HINT);
-  await store.delete(listed.map(({ key }) => key).filter((key) => !needed.has(key)));
-}
-
-async function objectsUnder(store: ObjectStore, prefix: string): Promise<ObjectInfo[]> {
-  const objects: ObjectInfo[] = [];
-  for await (const object of store.list(prefix)) objects.push(object);
-  return objects;
+  await store.delete(listed.filter((key) => !needed.has(key)));
 }
 
 async function keysOf(store: ObjectStore, snapshots: TableMetadata["snapshots"]): Promise<Set<string>> {

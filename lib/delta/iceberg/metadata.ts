@@ -13,7 +13,7 @@ export const FIRST_SNAPSHOT_ID = 1_000_000_000;
 /** Every commit writes the whole list again. */
 const MAX_SNAPSHOTS = 1000;
 /** A catalog may point at an older file for a moment. */
-export const KEPT_METADATA_FILES = 10;
+const KEPT_METADATA_FILES = 10;
 const FIRST_PARTITION_ID = 1000;
 
 export interface IcebergSnapshot {
@@ -51,6 +51,9 @@ export interface StoredMetadata {
 
 export const metadataKey = (number: number): string => `${ICEBERG_FOLDER}v${number}.metadata.json`;
 
+/** 0 for a path that is no metadata file's. */
+export const metadataNumberOf = (path: string): number => Number(/\/v(\d+)\.metadata\.json$/.exec(path)?.[1] ?? 0);
+
 export const currentSchema = (metadata: TableMetadata): object | undefined =>
   metadata.schemas.find((each) => each["schema-id"] === metadata["current-schema-id"]);
 
@@ -60,10 +63,10 @@ export const currentSpec = (metadata: TableMetadata): PartitionSpec =>
 export const deltaVersionOf = (snapshot: IcebergSnapshot): number => snapshot["snapshot-id"] - FIRST_SNAPSHOT_ID;
 
 /** 0 if there is none. */
-export async function newestMetadataNumber(store: ObjectStore): Promise<number> {
+async function newestMetadataNumber(store: ObjectStore): Promise<number> {
   let newest = 0;
   for await (const { key } of store.list(`${ICEBERG_FOLDER}v`, { shallow: true }))
-    newest = Math.max(newest, Number(/v(\d+)\.metadata\.json$/.exec(key)?.[1] ?? 0));
+    newest = Math.max(newest, metadataNumberOf(key));
   return newest;
 }
 

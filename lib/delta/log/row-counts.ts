@@ -24,7 +24,7 @@ export async function withRowCounts(
   });
 }
 
-export async function rowsIn(table: ObjectStore, { path, size }: AddFile): Promise<number> {
+async function rowsIn(table: ObjectStore, { path, size }: AddFile): Promise<number> {
   const { rowCountOf } = await import("../../parquet/file.ts");
   const { store, key } = objectAt(table, path);
   const read = async (start: number, end: number): Promise<Uint8Array> =>

@@ -1,5 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { keysUnder } from "../../storage/list-all.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
 import { partitionValue } from "../protocol/partition-values.ts";
@@ -28,9 +29,7 @@ export async function generateManifests(log: DeltaLog): Promise<GenerateMetrics 
     if (!manifests.get(key)?.push(line)) manifests.set(key, [line]);
   }
   await mapConcurrently([...manifests], PARALLEL_READS, ([key, lines]) => store.put(key, Buffer.from(lines.join(""))));
-  const stale: string[] = [];
-  for await (const { key } of store.list(MANIFEST_FOLDER)) if (!manifests.has(key)) stale.push(key);
-  await store.delete(stale);
+  await store.delete((await keysUnder(store, MANIFEST_FOLDER)).filter((key) => !manifests.has(key)));
   return { version, numManifests: manifests.size };
 }
 

@@ -23,7 +23,7 @@ export function checkPrerequisitesStay(configuration: Configuration, unset: read
     throw refusal(`unsetting ${COMPATIBILITY}`, "Keep it");
 }
 
-function wantsIceberg(configuration: Configuration): boolean {
+export function wantsIceberg(configuration: Configuration): boolean {
   return /\biceberg\b/i.test(configuration[FORMATS] ?? "");
 }
 

@@ -2,6 +2,7 @@ import { AlluviumError } from "../../errors.ts";
 import type { DomainMetadata, Metadata, Protocol } from "./actions.ts";
 import { type MappingMode, physicalName, physicalPath } from "./column-mapping.ts";
 import { supports } from "./features.ts";
+import { wantsIceberg } from "./iceberg-compat.ts";
 import { type Configuration, property } from "./properties.ts";
 import { allFields, parseSchema } from "./schema.ts";
 import { checkTypeChanges, TYPE_CHANGES } from "./schema-evolution.ts";
@@ -73,9 +74,7 @@ export class TableDefinition {
   }
 
   get writesIceberg(): boolean {
-    return (
-      this.isIcebergCompatible && /\biceberg\b/i.test(this.configuration["delta.universalFormat.enabledFormats"] ?? "")
-    );
+    return this.isIcebergCompatible && wantsIceberg(this.configuration);
   }
 
   get storesPartitionColumns(): boolean {

@@ -14,10 +14,10 @@ import {
   UNFINISHED,
 } from "../../delta/operations/erase/erase.ts";
 import type { RowMatcher } from "../../delta/operations/erase/find.ts";
-import { keysUnder } from "../../delta/operations/erase/purge.ts";
 import { operate } from "../../delta/operations/operate.ts";
 import { field } from "../../delta/protocol/types.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
+import { keysUnder } from "../../storage/list-all.ts";
 import { nameKey } from "../schema/names.ts";
 import { type LoadSettings, resolveSettings } from "../settings/settings.ts";
 import { ERASURE, readErased, storeErased } from "../side-tables/erased.ts";

@@ -15,7 +15,7 @@ import { submitQuery } from "../jobs/query.ts";
 import { mayBeMarker } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
-import { existingLog, tableNames, withTable } from "../tables.ts";
+import { latestSnapshot, tableNames, withTable } from "../tables.ts";
 import { reportsWithProblems } from "./backlog.ts";
 import { withParamsBound } from "./bind-params.ts";
 import { describeTable } from "./describe.ts";
@@ -64,7 +64,7 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   },
 
   "GET /tables/{table}/rows": async (service, { table, query, signal }) =>
-    pageOfRows(service, await existingLog(service, table), query, signal),
+    pageOfRows(service, service.lake.log(table), await latestSnapshot(service, table), query, signal),
 
   "GET /tables/{table}/quarantine": (service, { table, query, signal }) =>
     pageOfQuarantine(service, table, query, signal),

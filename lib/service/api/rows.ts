@@ -1,7 +1,7 @@
 /** The routes that answer with rows. */
 
 import { parse } from "lossless-json";
-import type { DeltaLog } from "../../delta/log/index.ts";
+import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { typeName } from "../../delta/protocol/index.ts";
 import { changes, type Page, readFirstRows, readPage } from "../../delta/tasks.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
@@ -20,11 +20,12 @@ const PAGE_LIMITS = { maxBytes: 2 * 2 ** 20, maxMs: 10_000 };
 export async function pageOfRows(
   service: Service,
   log: DeltaLog,
+  latest: Snapshot,
   query: RowsQuery,
   signal: AbortSignal,
 ): Promise<RowsPage> {
-  const [pinned = query.version, file = 0, row = 0] = query.next?.split(".").map(Number) ?? [];
-  const snapshot = pinned === undefined ? await log.snapshot() : await snapshotAt(log, pinned);
+  const [pinned = query.version ?? latest.version, file = 0, row = 0] = query.next?.split(".").map(Number) ?? [];
+  const snapshot = await snapshotAt(log, pinned, latest);
   const { where, limit } = query;
   const columns = query.columns?.match(/(?:`[^`]*`|[^,`])+/g)?.map((name) => name.trim());
   const request = { ...PAGE_LIMITS, columns, where, params: paramsOf(query.params), limit, from: [file, row] as const };
@@ -40,7 +41,8 @@ export async function pageOfQuarantine(
   signal: AbortSignal,
 ): Promise<RowsPage> {
   const log = service.lake.sideTables(table)("rejects");
-  return (await log.latest()) ? pageOfRows(service, log, query, signal) : { version: null, columns: [], rows: [] };
+  const latest = await log.latest();
+  return latest ? pageOfRows(service, log, latest, query, signal) : { version: null, columns: [], rows: [] };
 }
 
 export async function firstChanges(

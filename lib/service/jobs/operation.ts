@@ -5,7 +5,7 @@ import { finishSideTables } from "../finish-side-tables.ts";
 import { backfill } from "../inbox/backfill.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { existingLog, withTable } from "../tables.ts";
+import { latestSnapshot, withTable } from "../tables.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
 import { holdsOn } from "./vacuum-holds.ts";
@@ -14,7 +14,7 @@ import { holdsOn } from "./vacuum-holds.ts";
 export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" }>;
 
 export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
-  if (request.type !== "backfill") await existingLog(service, name);
+  if (request.type !== "backfill") await latestSnapshot(service, name);
   return submitJob(service, name, request);
 }
 

@@ -5,8 +5,8 @@ import { withScratch } from "../scratch.ts";
 import type { JobContext, Pin } from "./split-job.ts";
 
 /** The newest snapshot may hold its list of files already, and a second copy of a long one would not fit. */
-export async function snapshotAt(log: DeltaLog, version: number): Promise<Snapshot> {
-  const latest = await log.snapshot();
+export async function snapshotAt(log: DeltaLog, version: number, newest?: Snapshot): Promise<Snapshot> {
+  const latest = newest ?? (await log.snapshot());
   return latest.version === version ? latest : log.snapshot(version);
 }
 

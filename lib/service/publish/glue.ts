@@ -7,6 +7,7 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from "@aws-sdk/client-glue";
+import { metadataNumberOf } from "../../delta/iceberg/index.ts";
 import { glueLocationOf } from "../../delta/open-log.ts";
 import type { TableDefinition } from "../../delta/protocol/index.ts";
 import { type DataType, type StructField, typeName } from "../../delta/protocol/index.ts";
@@ -55,7 +56,8 @@ export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Cata
         const [Name, location] = [icebergNameOf(table), metadataLocation.replace(/\/metadata\/[^/]+$/, "")];
         const { metadata_location: known = "", "alluvium.tableId": tableId } = existing?.Parameters ?? {};
         if (existing && !known.startsWith(`${location}/metadata/`)) throw taken(Name, location);
-        if (tableId === definition.metadata.id && numberIn(known) >= numberIn(metadataLocation)) return undefined;
+        if (tableId === definition.metadata.id && metadataNumberOf(known) >= metadataNumberOf(metadataLocation))
+          return undefined;
         const own = {
           table_type: "ICEBERG",
           metadata_location: metadataLocation,
@@ -77,10 +79,6 @@ export function glueCatalog(config: AwsClientConfig, DatabaseName: string): Cata
         };
       }),
   };
-}
-
-function numberIn(metadataLocation: string): number {
-  return Number(/\/v(\d+)\.metadata\.json$/.exec(metadataLocation)?.[1] ?? 0);
 }
 
 /** Athena reads the schema from the log. The columns here are for Lake Formation, views and the console. */

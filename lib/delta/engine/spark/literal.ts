@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../../errors.ts";
 import { isDatetime, microsOf } from "../../expression/datetime-text.ts";
-import { type DataType, decimalOf, isFloating, isInteger, typeName } from "../../protocol/types.ts";
+import { fitsDecimal } from "../../expression/decimal-text.ts";
+import { type DataType, isFloating, isInteger, typeName } from "../../protocol/types.ts";
 import { engineType, text } from "../sql-text.ts";
 
 const INTEGER_BITS = { byte: 8, short: 16, integer: 32, long: 64 } as const;
@@ -35,9 +36,6 @@ function isPlain(value: string, type: DataType): boolean {
     const fits = Number.isFinite(type === "float" ? Math.fround(Number(value)) : Number(value));
     return /^(NaN|-?Infinity)$/.test(value) || (fits && /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(value));
   }
-  const [, whole, fraction = ""] = /^-?(\d+)(?:\.(\d+))?$/.exec(value) ?? [];
-  if (whole === undefined) return false;
-  if (isInteger(type)) return fraction === "" && BigInt.asIntN(INTEGER_BITS[type], BigInt(value)) === BigInt(value);
-  const exact = decimalOf(type);
-  return !!exact && fraction.length <= exact.scale && whole.replace(/^0+/, "").length <= exact.precision - exact.scale;
+  if (!isInteger(type)) return fitsDecimal(value, type);
+  return /^-?\d+$/.test(value) && BigInt.asIntN(INTEGER_BITS[type], BigInt(value)) === BigInt(value);
 }

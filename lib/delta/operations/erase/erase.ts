@@ -1,4 +1,5 @@
 import { AlluviumError } from "../../../errors.ts";
+import { keysUnder } from "../../../storage/list-all.ts";
 import { readFiles } from "../../data/read-files.ts";
 import { localPathsOf, type Workspace, workspace } from "../../data/workspace.ts";
 import { writeDataFiles } from "../../data/write-files.ts";
@@ -16,7 +17,7 @@ import { type Change, READS_EVERYTHING } from "../../transaction/change.ts";
 import { transact } from "../../transaction/transact.ts";
 import type { OperationOptions } from "../operate.ts";
 import { findHolders, isInRemovedFiles, matcherOf, type RowMatcher, sortTags } from "./find.ts";
-import { barrier, keysUnder, purge } from "./purge.ts";
+import { barrier, purge } from "./purge.ts";
 
 /** Present from an erase's first change to its last, so that one which was killed is finished though it finds no row. */
 export const UNFINISHED = `${OWN_FOLDER}/erasing`;

@@ -2,6 +2,7 @@
 
 import { mapConcurrently } from "../../../concurrently.ts";
 import { hasCode } from "../../../errors.ts";
+import { keysUnder } from "../../../storage/list-all.ts";
 import type { ObjectStore } from "../../../storage/object-store.ts";
 import { PARALLEL_READS, readCommit } from "../../log/commit.ts";
 import type { DeltaLog } from "../../log/delta-log.ts";
@@ -23,12 +24,6 @@ export function barrier({ definition }: Snapshot): Change {
   const time = String(Math.max(Date.now(), (erasedAt(definition) ?? 0) + 1));
   const configuration = { ...definition.configuration, [ERASED_AT]: time };
   return { operation: ERASE_OPERATION, metrics: {}, actions: [], definition: redefine(definition, { configuration }) };
-}
-
-export async function keysUnder(store: ObjectStore, prefix: string): Promise<string[]> {
-  const keys: string[] = [];
-  for await (const { key } of store.list(prefix)) keys.push(key);
-  return keys;
 }
 
 /**
