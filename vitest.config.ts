@@ -21,8 +21,8 @@ const env = {
 const SLOW = [
   "test/simulation/*.test.ts",
   "test/cdk/large-{loads,feeds}.test.ts",
-  "test/load/readers-agree.test.ts",
-  "test/service/erase.test.ts",
+  "test/load/reading/text-reader.readers-agree.test.ts",
+  "test/service/job-runner/erase.test.ts",
 ];
 const inParallel = { maxWorkers: "100%", sequence: { groupOrder: 0 }, env, testTimeout: 120_000, hookTimeout: 120_000 };
 

@@ -1,4 +1,4 @@
-/** What users are told about values. test/load/remedies.test.ts follows each remedy. */
+/** What users are told about values. test/load/values/messages.test.ts follows each remedy. */
 
 import { isDatetime } from "../../delta/expression/datetime-text.ts";
 import { type DataType, decimalOf, isNumeric, MAX_DECIMAL_PRECISION, typeName } from "../../delta/protocol/types.ts";

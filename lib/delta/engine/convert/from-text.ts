@@ -4,7 +4,7 @@ import { variantOfJson } from "../variant-nulls.ts";
 
 /**
  * Exact casts for columns of text that arrive typed, in Arrow or Parquet. They take the loader's spellings that need no
- * setting and no look at other values, and test/load/grammar.test.ts holds the two equal.
+ * setting and no look at other values, and test/load/values/grammar.test.ts holds the two equal.
  */
 
 export interface Spelling {

@@ -1,0 +1,129 @@
+// No line of a file is dropped unseen: it is a row, a bad row, or a skipped line with a note.
+import { describe, expect, it } from "vitest";
+import { DeltaTable } from "../../../../lib/index.ts";
+import { landingTable } from "../../lake.ts";
+
+async function load(body, csv = {}, key = "file.csv") {
+  const table = landingTable({ csv });
+  const report = await table.land(body, key);
+  if (report.state !== "loaded") return { reason: report.reason };
+  const { columns } = await (await DeltaTable.open(table.location)).detail();
+  return { names: columns.map(({ name }) => name), rows: await table.rows(), notes: report.notes ?? [] };
+}
+
+describe("rows that could be taken for titles", () => {
+  it.each([
+    ["a blank line under the header", "id,name\n\n1,a\n2,b\n", ["id", "name"], 2],
+    ["a blank line under a header of text", "first,last\n\nAnn,Lee\nBo,Kim\n", ["first", "last"], 2],
+    ["an unnamed first column", ",name\n0,a\n1,b\n", ["_c0", "name"], 2],
+    ["one column with a bar in it", "note\nplain\na|b\nlast\n", ["note"], 3],
+    ["one column with semicolons in its last rows", "note\nplain\nother\na;b\nc;d\n", ["note"], 4],
+    ["a header that starts with #", "#,name\n1,a\n2,b\n", ["#", "name"], 2],
+    ["years as names", "country,2024,2025\nPeru,1.5,2.5\n", ["country", "2024", "2025"], 1],
+    ["a header that starts as Parquet does", "PAR1,PAR2\n1,2\n", ["PAR1", "PAR2"], 1],
+  ])("load: %s", async (_, body, names, count) => {
+    const loaded = await load(body);
+    expect(loaded).toMatchObject({ names, notes: [] });
+    expect(loaded.rows).toHaveLength(count);
+  });
+
+  it("are refused when they grow wider than the header", async () => {
+    expect((await load("a,b\n1,2\n3,4,5\n6,7,8\n9,10,11\n")).reason).toMatch(/line 3, there are 3 cells/);
+  });
+
+  it("are split by tabs alone in a .tsv", async () => {
+    expect(await load("name\nLee, Ann\nKim, Bo\n", {}, "a.tsv")).toMatchObject({ rows: [["Kim, Bo"], ["Lee, Ann"]] });
+  });
+});
+
+describe("skipped lines", () => {
+  it.each([
+    ["a title", "Sales, by region\n\nid,total\n1,5\n", {}, /Line 1 \("Sales, by region"\) was skipped above/],
+    ["comments above the header", "# made by, a tool\n# v2\nid,total\n1,5\n", {}, /Line 1 .* and 1 more were skipped/],
+    ["a comment among the rows", "id,total\n# checked\n1,5\n", { comment: "#" }, /Line 2 was skipped as a comment/],
+    ["a repeated header", "id,total\nid,total\n1,5\nid,total\n", {}, /Line 2 .* 1 more .* repeating the header/],
+    ["units", "id,total\n,kg\n1,5\n", { skipRowsAfterHeader: 1 }, /Line 2 \(",kg"\) was skipped under the header/],
+    ["a footer", "id,total\n1,5\nEnd of report\n", { skipFooterRows: 1 }, /Line 3 .* csv.skipFooterRows/],
+    ["a row with no values", "id,total\n,\n1,5\n", {}, /Line 2 .* having no values/],
+  ])("are noted: %s", async (_, body, csv, note) => {
+    expect(await load(body, csv)).toEqual({
+      names: ["id", "total"],
+      rows: [["1", "5"]],
+      notes: [expect.stringMatching(note)],
+    });
+  });
+});
+
+describe("cells", () => {
+  it("keep quotes that do not enclose them", async () => {
+    expect((await load('id,v\n1,"a" "b"\n2,5" nail\n')).rows).toEqual([
+      ["1", '"a" "b"'],
+      ["2", '5" nail'],
+    ]);
+  });
+
+  it.each([{}, { escape: "\\" }])("may escape quotes with a backslash, under %o", async (csv) => {
+    expect((await load('id,v\n1,"say \\"hi\\", then go"\n', csv)).rows).toEqual([["1", 'say "hi", then go']]);
+  });
+
+  it("keep a backslash that escapes nothing", async () => {
+    expect((await load('id,v\n1,"C:\\temp\\"\n')).rows).toEqual([["1", "C:\\temp\\"]]);
+  });
+
+  it('take "" for empty text beside bare empty cells, and for null where every cell has quotes', async () => {
+    expect((await load('id,v\n1,""\n2,\n3,x\n')).rows.map(([, v]) => v)).toEqual(["", null, "x"]);
+    expect((await load('"id","v"\n"1",""\n"2","x"\n')).rows.map(([, v]) => v)).toEqual([null, "x"]);
+    const required = landingTable({ columns: { v: "string not null" } });
+    await required.land('"id","v"\n"1",""\n');
+    expect(await required.rows()).toEqual([["1", ""]]);
+  });
+});
+
+it("a repeated name gets a number, in a new table and in its later files", async () => {
+  const table = landingTable();
+  expect((await table.land("state,State,state\na,b,c\n")).notes).toEqual([expect.stringContaining("2 is State_1")]);
+  await table.land("state,State,state\nd,e,f\n");
+  expect(Object.keys(await table.types())).toEqual(["state", "State_1", "state_2"]);
+  expect((await table.rows()).map((row) => row.join(""))).toEqual(["abc", "def"]);
+});
+
+describe("JSON", () => {
+  it("objects need no line ends between them", async () => {
+    expect((await load('{"a":1,"b":"}{"}{"a":2} {"a":3}', {}, "firehose-1")).rows).toEqual([
+      ["1", "}{"],
+      ["2", null],
+      ["3", null],
+    ]);
+  });
+
+  it("keys may be escaped, and __proto__ is a key and a value like any other", async () => {
+    const loaded = await load('{"caf\\u00e9":1,"__proto__":"__proto__"}\n{"café":2}\n', {}, "a.jsonl");
+    expect(loaded.names).toEqual(["café", "__proto__"]);
+    expect(loaded.rows.map(([first]) => first)).toEqual(["1", "2"]);
+  });
+
+  it.each(['[{"a":1} {"a":2}]', '[{"a":1},]', '[{"a":1},,{"a":2}]', '[{"a":1}', '[{"a":1}] x', '[,{"a":1}]'])(
+    "the malformed array %s is refused",
+    async (body) => expect((await load(body, {}, "a.json")).reason).toMatch(/JSON array has|never closed/),
+  );
+});
+
+it.each([
+  ["in its column", 'id,kg,p\n1,1.234,1\n2,"2,5",1\n'],
+  ["in another column", 'id,kg,p\n1,1.234,"2,5"\n'],
+  ["among semicolons", "id;kg;p\n1;1,234;1\n2;3,125;1\n3;2.5;1\n"],
+])("one stray separator %s does not multiply other values by 1,000", async (_, body) => {
+  const table = landingTable({ columns: { kg: "double", p: "double" } });
+  expect((await table.land(body)).reason).toContain("csv.decimalSeparator");
+});
+
+it("a quote that a later cell's opening quote would close is refused", async () => {
+  expect((await landingTable().land('id,s\n1,"open\n2,b\n3,"c"\n4,d\n')).reason).toMatch(/line 2.*csv.quote/);
+});
+
+it("notes and refusals name the setting for comments, and the type for a list", async () => {
+  const body = "# made by x, v2\nid,name\n1,a\n# mid, c\n2,b\n";
+  expect((await landingTable().land(body)).reason).toContain("csv.comment");
+  expect((await landingTable({ csv: { skipRows: 1 } }).land(body)).notes.join()).toContain("csv.comment");
+  expect((await landingTable().land('{"n":[1,2,"x"]}', "a.json")).notes.join()).toContain("columns.n to array<bigint>");
+});

@@ -1,0 +1,92 @@
+import { join } from "node:path";
+import { SpanStatusCode, trace } from "@opentelemetry/api";
+import { expect, onTestFinished, test } from "vitest";
+import { DeltaTable } from "../../../lib/delta/table.ts";
+import { Lake } from "../../../lib/service/lake.ts";
+import { maintainTable } from "../../../lib/service/maintenance/maintain.ts";
+import { LocalStore } from "../../../lib/storage/local.ts";
+import { intercepted, noDeadline, serviceBench } from "../bench.ts";
+
+async function withOutlets() {
+  const bench = await serviceBench();
+  const seen = { notices: [], schemas: [], isDown: false };
+  const keep = async (list, ...items) => {
+    if (seen.isDown && items.length > 0) throw new Error("Down.");
+    list.push(...items);
+  };
+  Object.assign(bench.service, {
+    bus: {
+      send: (notices) =>
+        keep(seen.notices, ...notices.map(({ type, detail }) => `${type} ${detail.key ?? detail.version}`)),
+    },
+    catalog: {
+      name: "db",
+      register: (_, __, { schema }) => keep(seen.schemas, schema.fields.map(({ name }) => name).join()),
+    },
+  });
+  const load = (files) => bench.land(files).then(() => bench.drain());
+  return { ...bench, seen, load };
+}
+
+test("each commit and rejected file is announced, and the catalog hears only of a new schema", async () => {
+  const { seen, load } = await withOutlets();
+  await load({ "t/a.csv": "id\n1\n", "t/bad.parquet": "not Parquet" });
+  await load({ "t/b.csv": "id\n2\n" });
+  await load({ "t/c.csv": "id,city\n3,Oslo\n" });
+  expect(seen.notices).toEqual(["File Rejected t/bad.parquet", ...[0, 1, 2].map((n) => `Table Committed ${n}`)]);
+  expect(seen.schemas).toEqual(["id", "id,city"]);
+});
+
+test("an outage stops no load, and maintenance makes up for it and for other writers' commits", async () => {
+  const { service, seen, load, files, events, folder } = await withOutlets();
+  seen.isDown = true;
+  await load({ "t/a.csv": "id\n1\n", "t/bad.parquet": "not Parquet" });
+  expect(await files()).toMatchObject([{ state: "loaded" }, { state: "rejected" }]);
+  expect(events.filter(({ during }) => during === "publish")).toHaveLength(4);
+  seen.isDown = false;
+  await (await DeltaTable.open(join(folder, "lake/t"))).addColumns({ note: "string" });
+  for (const _ of [1, 2]) await maintainTable(service, "t", noDeadline);
+  expect(seen).toMatchObject({
+    notices: ["File Rejected t/bad.parquet", "Table Committed 0", "Table Committed 1"],
+    schemas: ["id,note"],
+  });
+});
+
+test("a batch is a span, and a failed one carries its error", async () => {
+  const spans = [];
+  const startActiveSpan = (name, { attributes }, work) => {
+    const span = { name, attributes };
+    return work({
+      setAttribute() {},
+      setStatus: (status) => Object.assign(span, { status }),
+      end: () => spans.push(span),
+    });
+  };
+  trace.setGlobalTracerProvider({ getTracer: () => ({ startActiveSpan }) });
+  onTestFinished(() => trace.disable());
+  const { service, land, drain } = await serviceBench();
+  await land({ "t/a.csv": "id\n1\n" });
+  const work = intercepted(service.work, (call, name) =>
+    name === "get" ? Promise.reject(new Error("Down.")) : call(),
+  );
+  await expect(drain("t", { ...service, work })).rejects.toThrow("Down.");
+  await drain();
+  const batch = { name: "alluvium.batch", attributes: { "alluvium.table": "t", "alluvium.batch": 1 } };
+  expect(spans).toEqual([{ ...batch, status: { code: SpanStatusCode.ERROR, message: "Down." } }, batch]);
+});
+
+test("a commit that must be planned again is reported as a conflict", async () => {
+  const { land, drain, folder } = await serviceBench();
+  await land({ "t/a.csv": "id\n1\n2\n" });
+  await drain();
+  const conflicts = [];
+  const log = new Lake(new LocalStore(join(folder, "lake")), undefined, (...each) => conflicts.push(each)).log("t");
+  let rival: Promise<unknown>;
+  const raced = intercepted(log, (call, name) => {
+    if (name !== "commit") return call();
+    rival ??= DeltaTable.open(join(folder, "lake/t")).then((table) => table.setProperties({ owner: "me" }));
+    return rival.then(call);
+  });
+  await (await DeltaTable.fromLog(raced)).delete({ where: "id = 1" });
+  expect(conflicts).toEqual([["t", "METADATA_CHANGED"]]);
+});
