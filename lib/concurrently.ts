@@ -1,5 +1,12 @@
 import pLimit from "p-limit";
 
+/** `Promise.all`, except that it reports the first failure only when all the work has ended. */
+export function allFinished<Work extends readonly unknown[] | []>(
+  work: Work,
+): Promise<{ -readonly [At in keyof Work]: Awaited<Work[At]> }> {
+  return Promise.all(work).finally(() => Promise.allSettled(work));
+}
+
 /** `Promise.all` with a limit. After a failure it starts nothing more, and waits for what it has started. */
 export async function mapConcurrently<Item, Result>(
   items: readonly Item[],
@@ -10,7 +17,13 @@ export async function mapConcurrently<Item, Result>(
   const failures: unknown[] = [];
   const results = await Promise.all(
     items.map((item, index) =>
-      limit(() => (failures.length > 0 ? undefined : work(item, index).catch((error) => void failures.push(error)))),
+      limit(async () => {
+        try {
+          return failures.length > 0 ? undefined : await work(item, index);
+        } catch (error) {
+          return void failures.push(error);
+        }
+      }),
     ),
   );
   if (failures.length > 0) throw failures[0];

@@ -1,5 +1,6 @@
 /** Reads a footer, and fetches column chunks. It decodes no page. */
 
+import { allFinished } from "../concurrently.ts";
 import { blaming, damaged, unsupported } from "./errors.ts";
 import {
   CODECS,
@@ -138,7 +139,7 @@ export class ParquetFile {
       if (last && start - last.end < MIN_GAP_BYTES) last.end = Math.max(last.end, end);
       else ranges.push({ start, end });
     }
-    const fetched = await Promise.all(ranges.map(({ start, end }) => this.source.read(start, end)));
+    const fetched = await allFinished(ranges.map(({ start, end }) => this.source.read(start, end)));
     return places.map((place) => {
       const { start, end } = place;
       const at = ranges.findLastIndex((range) => range.start <= start);

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { type BigIntStats, constants, createWriteStream, type Dirent } from "node:fs";
+import { type BigIntStats, constants, type Dirent } from "node:fs";
 import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { allFinished } from "../concurrently.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { parseLocation } from "./location.ts";
 import type {
@@ -14,13 +14,13 @@ import type {
   ObjectStore,
   PutOptions,
 } from "./object-store.ts";
+import { writeChunks } from "./write-chunks.ts";
 
 /** How long a draft that nobody touches is taken for a living writer's. */
 const DRAFT_MS = 2000;
 const UNFINISHED = ".alluvium-tmp";
 const ABSENT = ["ENOENT", "ENOTDIR", "EISDIR"];
 const TRANSIENT = ["EMFILE", "ENFILE", "EAGAIN", "EBUSY", "ENOSPC", "EIO"];
-const WRITE_BUFFER_BYTES = 2 ** 22;
 const STATS_AT_ONCE = 64;
 
 /** A folder as an object store. It keeps one version of each object, so it ignores `versionId`. */
@@ -113,10 +113,7 @@ export class LocalStore implements ObjectStore {
   putStream(key: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
     return this.#attempt("write", key, (path) =>
       throughDraft(path, async (draft) => {
-        await pipeline(
-          bytes,
-          createWriteStream(draft, { flags: "wx", flush: true, highWaterMark: WRITE_BUFFER_BYTES }),
-        );
+        await writeChunks(draft, bytes, { flags: "wx", flush: true });
         await rename(draft, path);
       }),
     );
@@ -145,7 +142,7 @@ export class LocalStore implements ObjectStore {
       .sort();
     for (let start = 0; start < keys.length; start += STATS_AT_ONCE) {
       const page = keys.slice(start, start + STATS_AT_ONCE);
-      const infos = await Promise.all(page.map((key) => (key.endsWith("/") ? undefined : this.head(key))));
+      const infos = await allFinished(page.map((key) => (key.endsWith("/") ? undefined : this.head(key))));
       for (const [index, key] of page.entries()) {
         const info = infos[index];
         if (info) yield info;

@@ -18,6 +18,7 @@ import {
 import { Upload } from "@aws-sdk/lib-storage";
 import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
 import pLimit, { type LimitFunction } from "p-limit";
+import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
 import { downloadParts, writePart, wrongRange } from "./download-parts.ts";
@@ -269,7 +270,6 @@ export class S3Store implements ObjectStore {
     target: FileHandle,
   ): Promise<void> {
     const tags = new Set<string | undefined>();
-    const failures: unknown[] = [];
     const fetchPart = (part: ByteRange): Promise<void> =>
       this.#read(request, part, async (body, reply) => {
         const total = Number(reply.ContentRange?.split("/")[1] ?? reply.ContentLength);
@@ -284,12 +284,7 @@ export class S3Store implements ObjectStore {
         checkLength(await writePart(target, body as AsyncIterable<Uint8Array>, part.start), reply);
       });
     // Every part settles before the caller closes the file under it.
-    const limit = pLimit(PARALLEL_RANGES);
-    const unlessFailed = async (part: ByteRange): Promise<void> => {
-      if (failures.length === 0) await fetchPart(part).catch((error: unknown) => failures.push(error));
-    };
-    await Promise.all(parts.map((part) => limit(unlessFailed, part)));
-    if (failures.length > 0) throw failures[0];
+    await mapConcurrently(parts, PARALLEL_RANGES, fetchPart);
   }
 
   /** The SDK retries a request until its headers arrive, but not a body that breaks off. */

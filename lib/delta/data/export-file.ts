@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream } from "node:fs";
 import { copyFile, mkdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, extname, join } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { allFinished } from "../../concurrently.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
+import { writeChunks } from "../../storage/write-chunks.ts";
 import type { Engine } from "../engine/engine.ts";
 import { concatenateParquet, type Exported, exportCsv, exportJsonLines, exportParquet } from "../engine/export.ts";
 import { Relation } from "../engine/relation.ts";
@@ -87,7 +88,7 @@ async function writeParts(
     total.guardedCells += done.guardedCells;
     if (pieces.length === 0 || format === "parquet") pieces.push(piece);
     else {
-      await pipeline(createReadStream(piece), createWriteStream(pieces[0] as string, { flags: "a" }));
+      await writeChunks(pieces[0] as string, createReadStream(piece), { flags: "a" });
       await rm(piece);
     }
   }
@@ -102,17 +103,14 @@ async function writeArrow(rows: OpenRows, path: string): Promise<Exported> {
     import("./arrow-rows.ts"),
   ]);
   const writer = new RecordBatchFileWriter();
-  const written = pipeline(writer, createWriteStream(path));
   let count = 0;
-  try {
+  const fill = async (): Promise<void> => {
     for await (const batch of toBatches(rows)) {
       count += batch.numRows;
       writer.write(batch);
     }
-  } finally {
-    writer.close();
-    await written;
-  }
+  };
+  await allFinished([writeChunks(path, writer), fill().finally(() => writer.close())]);
   return { rows: count, guardedCells: 0 };
 }
 

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import { allFinished } from "../../concurrently.ts";
 import { bindings } from "./arrow/bindings.ts";
 import { escapeGlob, text } from "./sql-text.ts";
 
@@ -84,6 +85,8 @@ async function start({ memoryLimit, threads, readable }: DatabaseSettings, scrat
     memory_limit: `${Math.floor(memoryLimit)}B`,
     threads: String(threads),
     temp_directory: join(scratch, "spill"),
+    // The asynchronous writer can deadlock when a COPY fails part way.
+    async_threads: "0",
     autoinstall_known_extensions: "false",
     autoload_known_extensions: "false",
     // This optimisation fails with an internal error on a top-N query that filters by file_row_number.
@@ -91,7 +94,7 @@ async function start({ memoryLimit, threads, readable }: DatabaseSettings, scrat
   };
   for (const [name, value] of Object.entries(options)) duckdb.set_config(config, name, value);
   // DuckDB starts on another thread while this one loads its object interface.
-  const [opened, api] = await Promise.all([duckdb.open(":memory:", config), loadEngine()]);
+  const [opened, api] = await allFinished([duckdb.open(":memory:", config), loadEngine()]);
   const instance = new api.DuckDBInstance(opened);
   const allowed = [scratch, ...readable]
     .flatMap((path) => [path, escapeGlob(path)])

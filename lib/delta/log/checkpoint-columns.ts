@@ -1,7 +1,7 @@
 /** A Parquet checkpoint's columns, by row group. All are decoded once, so that damage shows when it is opened. */
 
 import { availableParallelism } from "node:os";
-import { mapAhead } from "../../concurrently.ts";
+import { allFinished, mapAhead } from "../../concurrently.ts";
 import { isUnsupported } from "../../parquet/errors.ts";
 import { type Chunk, ParquetFile, sizeOf, sourceOf } from "../../parquet/file.ts";
 import type { ChunkReading, NestedVector } from "../../parquet/read-chunk.ts";
@@ -43,7 +43,7 @@ async function columnsOf(bytes: Uint8Array, key: string, mayKeep: boolean): Prom
     () => 1,
     async (group) => {
       const chunks = await file.read(group, wanted);
-      const decoded = await Promise.all(chunks.map(async (chunk) => dataOf(chunk, await decode(readingOf(chunk)))));
+      const decoded = await allFinished(chunks.map(async (chunk) => dataOf(chunk, await decode(readingOf(chunk)))));
       if (decoded.some(hasZeroedText)) throw new Error("its text holds zero bytes");
       return file.columns.flatMap((node): ActionColumn[] => {
         const own = decoded.filter(({ leaf }) => leaf.path[0] === node.name);

@@ -1,5 +1,6 @@
 /** Rows that the engine computes, for the page layer to splice among stored ones. */
 
+import { allFinished } from "../../../concurrently.ts";
 import type { StoredRows } from "../../../parquet/build-chunk.ts";
 import { unsupported } from "../../../parquet/errors.ts";
 import type { ParquetFile } from "../../../parquet/file.ts";
@@ -32,7 +33,7 @@ export async function readRange(
 ): Promise<StoredRows[]> {
   const groups = file.groups.filter(({ firstRow, rows }) => firstRow < to && firstRow + rows > from);
   const skipped = from - (groups[0]?.firstRow ?? from);
-  const chunks = await Promise.all(groups.map((group) => file.read(group, leaves)));
+  const chunks = await allFinished(groups.map((group) => file.read(group, leaves)));
   return leaves.map((_, at) => ({
     chunks: chunks.flatMap((ofGroup) => ofGroup[at] ?? []),
     range: [skipped, skipped + to - from],

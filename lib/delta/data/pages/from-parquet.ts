@@ -1,6 +1,7 @@
 /** Appends a Parquet file: columns that are stored as the table wants are copied, and the engine computes the others. */
 
 import { stat } from "node:fs/promises";
+import { allFinished } from "../../../concurrently.ts";
 import { AlluviumError } from "../../../errors.ts";
 import { ParquetError, unsupported } from "../../../parquet/errors.ts";
 import { sizeOf } from "../../../parquet/file.ts";
@@ -63,7 +64,7 @@ async function copyColumns(
       destination,
       bytes: sizeOf(group, [...file.leaves.keys()]),
       async contents() {
-        const [chunks, ranges] = await Promise.all([
+        const [chunks, ranges] = await allFinished([
           file.read(group, copiedLeaves),
           computed ? readRange(computed, computedLeaves, group.firstRow, group.firstRow + group.rows) : [],
         ]);

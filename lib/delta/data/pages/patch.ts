@@ -1,6 +1,6 @@
 /** A rewrite that keeps each row in its place, and encodes only the column chunks in which a value changes. */
 
-import { mapConcurrently } from "../../../concurrently.ts";
+import { allFinished, mapConcurrently } from "../../../concurrently.ts";
 import { unsupported } from "../../../parquet/errors.ts";
 import { type ParquetFile, sizeOf } from "../../../parquet/file.ts";
 import { partitionRows, positionColumns, positionsIn } from "../../engine/parquet/scan-files.ts";
@@ -130,7 +130,7 @@ async function patchRun(
         if (patch.deleted.length === group.rows) continue;
         const isEdited = patch.deleted.length + patch.replaced.length > 0;
         const contents: PlannedGroup["contents"] = async () => {
-          const [chunks, replacements] = await Promise.all([
+          const [chunks, replacements] = await allFinished([
             parquet.read(group, leaves),
             fresh && freshLeaves && patch.replaced.length > 0
               ? readRange(fresh, freshLeaves, from, from + patch.replaced.length)

@@ -1,5 +1,6 @@
 /** The sizes of row group that readers do well with, and how stored rows are packed into them. */
 
+import { allFinished } from "../../../concurrently.ts";
 import { unsupported } from "../../../parquet/errors.ts";
 import { type ParquetFile, type RowGroup, sizeOf } from "../../../parquet/file.ts";
 import type { Destination, PlannedGroup } from "./write.ts";
@@ -55,7 +56,7 @@ function packed(groups: readonly StoredGroup[], bytes: number): PlannedGroup {
     destination,
     bytes,
     async contents() {
-      const read = await Promise.all(groups.map((each) => each.file.read(each.group, each.leaves)));
+      const read = await allFinished(groups.map((each) => each.file.read(each.group, each.leaves)));
       return leaves.map((_, at) => ({ rows: { chunks: read.flatMap((chunks) => chunks[at] ?? []) } }));
     },
   };

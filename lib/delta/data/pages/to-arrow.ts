@@ -1,7 +1,7 @@
 /** Decodes flat columns straight into Arrow's buffers. */
 
 import { DataType as Arrow, type Data, makeData, RecordBatch, type Schema, Struct } from "apache-arrow";
-import { mapAhead } from "../../../concurrently.ts";
+import { allFinished, mapAhead } from "../../../concurrently.ts";
 import { type ParquetFile, type RowGroup, sizeOf } from "../../../parquet/file.ts";
 import { expectWork, schedule } from "../../../parquet/threads.ts";
 import type { Vector } from "../../../parquet/vectors.ts";
@@ -110,7 +110,7 @@ async function decode(
     .map(({ type }) => type);
   const count = Math.ceil(group.rows / BATCH_ROWS);
   const bounds = Array.from({ length: count + 1 }, (_, at) => Math.min(group.rows, at * BATCH_ROWS));
-  return Promise.all(
+  return allFinished(
     (await file.read(group, leaves)).map(async (chunk, at) => {
       const vectors = await schedule("readChunk", { chunk, bounds, integerBytes: integerBytesOf(types[at]) });
       return vectors.map((vector) => dataOf(vector, types[at]));

@@ -1,17 +1,14 @@
 /** Exports stored columns as one Parquet file, by copying their pages. */
 
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
 import { unsupported } from "../../../parquet/errors.ts";
 import { ParquetWriter } from "../../../parquet/writer.ts";
+import { writeChunks } from "../../../storage/write-chunks.ts";
 import { totalSize } from "../../protocol/actions.ts";
 import type { StoredColumns } from "../row-plan.ts";
 import { findColumn } from "./columns.ts";
 import { openDataFiles, unlessUnsupported } from "./files.ts";
 import { packGroups, type StoredGroup } from "./row-groups.ts";
 import { buildGroups, type Destination } from "./write.ts";
-
-const WRITE_BUFFER_BYTES = 2 ** 22;
 
 /** Returns the number of rows. Undefined leaves the export to the engine. */
 export function exportPages(stored: StoredColumns, path: string): Promise<number | undefined> {
@@ -27,7 +24,7 @@ export function exportPages(stored: StoredColumns, path: string): Promise<number
     }
     yield (writer ?? unsupported("no rows")).finish();
   }
-  const written = pipeline(bytes(), createWriteStream(path, { highWaterMark: WRITE_BUFFER_BYTES }));
+  const written = writeChunks(path, bytes());
   return unlessUnsupported(
     stored.work,
     written.then(() => writer?.rows),

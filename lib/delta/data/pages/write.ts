@@ -1,6 +1,6 @@
 /** Builds row groups ahead of the file that is being written, and streams each file to the store as it fills. */
 
-import { mapAhead } from "../../../concurrently.ts";
+import { allFinished, mapAhead } from "../../../concurrently.ts";
 import type { BuiltChunk, ChunkRecipe } from "../../../parquet/build-chunk.ts";
 import type { Codec } from "../../../parquet/format.ts";
 import { type Leaf, leavesOf, type SchemaNode } from "../../../parquet/schema.ts";
@@ -89,7 +89,7 @@ export async function writeGroups(
       });
       await files.at(-1 - FILES_CLOSING);
     }
-    return await Promise.all(files);
+    return await allFinished(files);
   } catch (error) {
     await Promise.allSettled([built.return(undefined), ...files]);
     // Vacuum takes what a role that may not delete leaves here.
@@ -119,5 +119,5 @@ async function build({ engine }: Workspace, group: PlannedGroup, codec: Codec): 
   const { destination } = group;
   const leaves = leavesOf(destination.columns);
   const recipes = (await group.contents()).map((content, at) => ({ ...content, leaf: leaves[at] as Leaf, codec }));
-  return { destination, chunks: await Promise.all(recipes.map((recipe) => schedule("buildChunk", recipe))) };
+  return { destination, chunks: await allFinished(recipes.map((recipe) => schedule("buildChunk", recipe))) };
 }

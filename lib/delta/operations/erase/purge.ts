@@ -1,6 +1,6 @@
 /** Removes everything of a table but its present rows and the tagged versions that are to stay. */
 
-import { mapConcurrently } from "../../../concurrently.ts";
+import { allFinished, mapConcurrently } from "../../../concurrently.ts";
 import { hasCode } from "../../../errors.ts";
 import { keysUnder } from "../../../storage/list-all.ts";
 import type { ObjectStore } from "../../../storage/object-store.ts";
@@ -34,7 +34,7 @@ export async function purge(log: DeltaLog, kept: readonly Tag[], options: Commit
   const { store } = log;
   const before = await oldObjects(log, (await log.snapshot()).definition, Infinity);
   const leftovers = (
-    await Promise.all([SIDECAR_FOLDER, INTENTS, MANIFEST_FOLDER].map((folder) => keysUnder(store, folder)))
+    await allFinished([SIDECAR_FOLDER, INTENTS, MANIFEST_FOLDER].map((folder) => keysUnder(store, folder)))
   ).flat();
   const snapshot = (await transact(log, options, async (latest) => barrier(latest ?? log.notFound())))
     .snapshot as Snapshot;
