@@ -17,19 +17,39 @@ const env = {
   METADATA_SERVER_DETECTION: "none",
 };
 
-/** These need no peer, but take minutes. */
+/** These need no peer, but run the built command, synthesize stacks, replace a module or take minutes. */
 const SLOW = [
-  "test/simulation/*.test.ts",
-  "test/cdk/large-{loads,feeds}.test.ts",
+  "test/{cdk,cli,examples,model,simulation}/**/*.test.ts",
+  "test/load/distributed/index*.test.ts",
   "test/load/reading/text-reader.readers-agree.test.ts",
+  "test/local/full-disk.test.ts",
+  "test/service/ingest/start-large-load.test.ts",
   "test/service/job-runner/erase.test.ts",
 ];
-const inParallel = { maxWorkers: "100%", sequence: { groupOrder: 0 }, env, testTimeout: 120_000, hookTimeout: 120_000 };
+const inParallel = {
+  maxWorkers: "100%",
+  sequence: { groupOrder: 0 },
+  env,
+  tags: [{ name: "slow", description: "A long test among quick ones, which `npm test` leaves out." }],
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/interop/**", ...SLOW], ...inParallel } },
+      {
+        test: {
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/interop/**", ...SLOW],
+          // Each worker loads the product once, not once for each file.
+          isolate: false,
+          restoreMocks: true,
+          unstubEnvs: true,
+          ...inParallel,
+        },
+      },
       { test: { name: "slow", include: SLOW, ...inParallel } },
       {
         test: {

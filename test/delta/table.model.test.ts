@@ -14,26 +14,30 @@ const CASES = [
   ["clustering", "vectors", "mappingById"],
 ].map((features, at) => ({ features, name: features.join(", ") || "no features", seed: SEED * 100 + at }));
 
-test.each(CASES)("random writes match a model, with $name (seed $seed)", async ({ features, seed }) => {
-  const location = await tableOf(createStatement(features));
-  const model = new Model(features, seed);
-  for (const step of model.steps(6)) {
-    const recorded = await model.apply(location, step);
-    expect(sorted(recorded.rows), step.statement).toEqual(sorted(step.rows));
-  }
-  for (const [version, { rows }] of model.versions.entries()) {
-    expect(await read(location, { version }), `version ${version}`).toEqual(sorted(rows));
-  }
-  const table = await DeltaTable.open(location);
-  if (features.includes("feed")) await expectFeed(table, model.versions);
+test.each(CASES)(
+  "random writes match a model, with $name (seed $seed)",
+  { tags: "slow" },
+  async ({ features, seed }) => {
+    const location = await tableOf(createStatement(features));
+    const model = new Model(features, seed);
+    for (const step of model.steps(6)) {
+      const recorded = await model.apply(location, step);
+      expect(sorted(recorded.rows), step.statement).toEqual(sorted(step.rows));
+    }
+    for (const [version, { rows }] of model.versions.entries()) {
+      expect(await read(location, { version }), `version ${version}`).toEqual(sorted(rows));
+    }
+    const table = await DeltaTable.open(location);
+    if (features.includes("feed")) await expectFeed(table, model.versions);
 
-  await table.vacuum({ retain: "0s", force: true });
-  expect(await read(location)).toEqual(sorted(model.now.rows));
-  expect(await read(location, { where: "n >= 2 AND part <= 'b c'" })).toEqual(
-    sorted(model.now.rows.filter(({ n, part }) => n >= 2 && part !== null && part <= "b c")),
-  );
-  expect((await table.detail()).numRows).toBe(model.now.rows.length);
-});
+    await table.vacuum({ retain: "0s", force: true });
+    expect(await read(location)).toEqual(sorted(model.now.rows));
+    expect(await read(location, { where: "n >= 2 AND part <= 'b c'" })).toEqual(
+      sorted(model.now.rows.filter(({ n, part }) => n >= 2 && part !== null && part <= "b c")),
+    );
+    expect((await table.detail()).numRows).toBe(model.now.rows.length);
+  },
+);
 
 /** The feed is read in ranges that end where a column goes, since one range has one schema. */
 async function expectFeed(table, versions) {

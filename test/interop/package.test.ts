@@ -35,12 +35,15 @@ app.synth();
 
 test.each([
   [
+    // It packs what is built already, since other tests are running that.
     "npm pack",
     manifest.peerDependencies["apache-arrow"].slice(1),
     (folder) =>
       join(
         folder,
-        execFileSync("npm", ["pack", "--silent", "--pack-destination", folder], { encoding: "utf8" })
+        execFileSync("npm", ["pack", "--silent", "--ignore-scripts", "--pack-destination", folder], {
+          encoding: "utf8",
+        })
           .trim()
           .split("\n")
           .at(-1),

@@ -70,6 +70,7 @@ test("a clustered table sorts only the files that are not yet clustered", async 
 
 test.each([[[]], [["p"]]])(
   "more than fits in memory is z-ordered without a sort, partitioned by %j",
+  { tags: "slow" },
   async (partitionBy) => {
     const t = temporaryFolder();
     const rows = `SELECT i % 1000 AS x, i // 1000 AS y, 1 AS p, md5(i::VARCHAR) || md5(i || 'x') AS noise FROM range(800000) r(i)`;

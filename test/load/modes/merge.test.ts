@@ -202,7 +202,7 @@ describe("a merge with a sequence", () => {
     return table.rows();
   }
 
-  it("ends in the model's rows for any order, repetition and grouping of 2,000 events", () =>
+  it("ends in the model's rows for any order, repetition and grouping of 2,000 events", { tags: "slow" }, () =>
     fc.assert(
       fc.asyncProperty(delivery, async (given) => {
         const last = new Map(
@@ -211,9 +211,10 @@ describe("a merge with a sequence", () => {
         expect((await deliver(STREAM, given)).sort()).toEqual([...last.values()].flat().sort());
       }),
       { seed: 5, numRuns: 4, endOnFailure: true },
-    ));
+    ),
+  );
 
-  it("keeps the model's history for any order, repetition and grouping", () =>
+  it("keeps the model's history for any order, repetition and grouping", { tags: "slow" }, () =>
     fc.assert(
       fc.asyncProperty(delivery, async (given) => {
         const [all] = given;
@@ -224,7 +225,8 @@ describe("a merge with a sequence", () => {
         expect((await deliver({ ...STREAM, history: true }, given)).sort()).toEqual(states.sort());
       }),
       { seed: 6, numRuns: 2, endOnFailure: true },
-    ));
+    ),
+  );
 });
 
 describe("presets", () => {

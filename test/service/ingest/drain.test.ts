@@ -93,7 +93,7 @@ test("workers that race load each file once", async () => {
   expect(new Set(await states(bench))).toEqual(new Set(["loaded"]));
 });
 
-test("a worker may die after any one of its DynamoDB calls", async () => {
+test("a worker may die after any one of its DynamoDB calls", { tags: "slow" }, async () => {
   const bench = await serviceBench();
   let callsLeft = Number.POSITIVE_INFINITY;
   bench.dynamodb.client.middlewareStack.add(
