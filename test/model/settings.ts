@@ -1,0 +1,86 @@
+/**
+ * A story sets a table up with knobs, of which any combination is valid, so that shrinking can drop any of them.
+ * `resolve` gives what the model goes by, and `entryOf` spells that as an entry of alluvium.yaml.
+ */
+
+export const MARKER = "_SUCCESS";
+
+export const COMPUTED = {
+  copy: { from: "t", where: "v <> 'b'" },
+  latest: { from: "t", mode: "merge", keys: ["id"] },
+  newest: { from: "t", mode: "merge", keys: ["id"], sequenceBy: "seq", select: ["id", "v", "seq", "qty", "day"] },
+  states: {
+    from: "t",
+    mode: "merge",
+    keys: ["id"],
+    sequenceBy: "seq",
+    history: true,
+    select: ["id", "v", "seq", "qty", "day"],
+  },
+  totals: { query: "SELECT id, count(*) AS n, sum(qty)::BIGINT AS total FROM t GROUP BY id" },
+  pairs: { query: "SELECT a.id, count(*) AS n FROM (t a JOIN t b ON a.id = b.id) GROUP BY a.id" },
+};
+
+export function resolve(knobs) {
+  const { preset, delivery } = knobs;
+  const mode = preset ? "merge" : (knobs.mode ?? "append");
+  const sequence = mode === "merge" && Boolean(knobs.sequence || preset === "debezium");
+  const onReplace = Boolean(knobs.onReplace && !delivery);
+  return {
+    ...knobs,
+    mode,
+    keys: mode === "merge" || mode === "snapshot" ? (knobs.keys ?? ["id"]) : undefined,
+    sequence,
+    history: Boolean(knobs.history && (sequence || mode === "snapshot")),
+    deletes: mode === "merge" && Boolean(knobs.deletes || preset),
+    quarantine: mode === "snapshot" ? undefined : knobs.quarantine,
+    partitionBy: knobs.partitionBy ?? (mode === "overwrite-partitions" ? "p" : undefined),
+    onReplace,
+    hasLineage: Boolean(knobs.lineage || (mode === "append" && (onReplace || knobs.onDelete))),
+  };
+}
+
+export function entryOf(settings) {
+  const { preset, iceberg } = settings;
+  const properties = {
+    "delta.columnMapping.mode": settings.columnMapping && "name",
+    "delta.enableDeletionVectors": settings.deletionVectors && !iceberg && "true",
+    "delta.enableChangeDataFeed": settings.changeFeed && "true",
+    "delta.universalFormat.enabledFormats": iceberg && "iceberg",
+  };
+  return given({
+    mode: settings.mode,
+    preset,
+    keys: settings.keys,
+    sequenceBy: settings.sequence && preset !== "debezium" && "seq",
+    history: settings.history,
+    deleteWhen: settings.deletes && !preset && "op = 'D'",
+    maxDeleteShare: settings.mode === "snapshot" && 1,
+    exclude: preset ? ["pad"] : ["op", "pad"],
+    columns: {
+      id: "bigint",
+      v: "string",
+      p: "string",
+      seq: "bigint",
+      qty: settings.wide ? "bigint" : "int",
+      day: "date",
+    },
+    csv: given({
+      dateFormat: settings.monthFirst ? "MM.dd.yyyy" : "dd.MM.yyyy",
+      nullValues: settings.nullValue && ["", settings.nullValue],
+    }),
+    where: settings.where,
+    select: settings.select && ["*", settings.select],
+    ignore: settings.ignore && [`${settings.ignore}.*`],
+    partitionBy: settings.partitionBy && [settings.partitionBy],
+    badRows: settings.quarantine && "quarantine",
+    maxBadRowShare: settings.quarantine,
+    lineage: settings.lineage,
+    onReplace: settings.onReplace && "replace",
+    onDelete: settings.onDelete && "unload",
+    delivery: settings.delivery && { marker: MARKER },
+    properties: given(properties),
+  });
+}
+
+const given = (object) => Object.fromEntries(Object.entries(object).filter(([, value]) => value));

@@ -1,0 +1,189 @@
+/**
+ * Each kind of step, for the product and for the model.
+ *
+ * - `applies` says whether the step means anything now. One that does not is skipped.
+ * - `act` does it to the product, and may return the reply that names a job.
+ * - `expect` does it to the model, once the product has come to rest. For a job, it returns whether that should succeed.
+ *
+ * Each gets the stage of play.ts, with the step's `table` and the `files` that this table knows.
+ */
+
+import { executeSql } from "../../lib/index.ts";
+import { objectCreated, objectRemoved } from "../../lib/local/events.ts";
+import { land, landMarker } from "./model/load.ts";
+import { isIgnored } from "./model/read.ts";
+import { Unspecified } from "./model/table.ts";
+import { changeByHand, erase, rebuild, replay, restore, retry, unload } from "./model/undo.ts";
+import { MARKER, resolve } from "./settings.ts";
+import { keyOf, textOfFile } from "./world/bucket.ts";
+
+const post = ({ deployment, table }, path, body = {}) => deployment.api("POST", `/tables/${table.name}/${path}`, body);
+
+const versionsOf = ({ files }, { name, version }) =>
+  files.filter((file) => file.name === name).filter((_, at) => at + 1 === (version ?? at + 1));
+
+const markOf = ({ table }, { back }) => table.marks.slice(0, -1).at(-back) ?? table.marks.slice(0, -1)[0];
+
+/** A key of its own on a keyed table, and one that collides on any other. */
+const idByHand = ({ table }, { verb, id }) => (verb === "insert" && table.stored.keys ? 9 : id);
+
+const hasMode = ({ settings, ledger }, mode) =>
+  [settings, ...ledger.map((each) => each.settings)].some((each) => each.mode === mode);
+
+export const STEPS = {
+  land: {
+    act({ deployment, story, landed, landings, notes }, { files, marker }) {
+      const put = (key, text) => {
+        const object = deployment.bucket.put(key, text);
+        landings.push(object.landedAt);
+        return object;
+      };
+      const objects = files.map((file) => put(keyOf(file.name, story.t), textOfFile(file, story.t)));
+      notes.files = files.map((file, at) => ({ ...file, at: objects[at].landedAt, text: objects[at].etag }));
+      landed.push(...notes.files);
+      if (marker && story.t.delivery) objects.push(put(`t/${marker}/${MARKER}`, ""));
+      deployment.send("register", ...objects.map(objectCreated));
+    },
+    expect({ tables, story, landed, landings, notes, seenOf }, { marker }) {
+      const isStanding = (file) => !file.isDeleted && landed.findLast(({ name }) => name === file.name) === file;
+      const standing = landed.filter((file) => file.name.startsWith(`${marker}/`) && isStanding(file));
+      for (const table of tables) {
+        for (const file of notes.files) land(table, file);
+        if (marker && story.t.delivery) landMarker(table, landings.at(-1), standing, seenOf[table.name]);
+      }
+    },
+  },
+
+  remove: {
+    applies: ({ landed }, { name }) => landed.some((file) => file.name === name && !file.isDeleted),
+    act({ deployment, story }, { name }) {
+      deployment.bucket.delete(keyOf(name, story.t));
+      deployment.send("register", objectRemoved(keyOf(name, story.t)));
+    },
+    expect({ tables, landed, seenOf }, { name }) {
+      const all = landed.filter((file) => file.name === name);
+      for (const file of all) file.isDeleted = true;
+      for (const table of tables.filter(({ settings }) => settings.onDelete)) {
+        const seen = seenOf[table.name];
+        const versions = all.filter(({ at }) => table.states[at]);
+        const stays = versions.every(({ at }) => seen.reports[at]?.state === table.states[at]);
+        if (!(stays && isIgnored({ name }, table.settings))) unload(table, versions, stays, seen);
+      }
+    },
+  },
+
+  change: {
+    applies({ table, story, knobs }, { set }) {
+      if (set.entry) return table.stored && !table.mayHaveStoredOthers && !story.u;
+      return table.erased.length === 0 || resolve({ ...knobs.t, ...set }).mode !== "overwrite-partitions";
+    },
+    act({ table, knobs, configure }, { set }) {
+      knobs.t = { ...knobs.t, entry: undefined, ...set };
+      for (const name of Object.keys(set)) knobs.t[name] ??= undefined;
+      table.settings = set.entry ? table.stored : resolve(knobs.t);
+      configure();
+    },
+  },
+
+  retry: {
+    applies: ({ table }) => Object.values(table.states).includes("rejected"),
+    act: (stage) => post(stage, "files/retry"),
+    expect: ({ table, files }) => retry(table, files),
+  },
+
+  replay: {
+    applies: ({ table }) => table.stored,
+    act: (stage) => post(stage, "files/replay"),
+    expect: ({ table, seen }) => replay(table, seen),
+  },
+
+  unload: {
+    applies: (stage, step) => versionsOf(stage, step).length > 0,
+    act(stage, step) {
+      const id = step.version && stage.seenOf[stage.table.name].reports[versionsOf(stage, step)[0].at].id;
+      return post(stage, "files/unload", { key: keyOf(step.name, stage.story.t), id });
+    },
+    expect: (stage, step) => unload(stage.table, versionsOf(stage, step), !stage.seen.succeeded, stage.seen),
+  },
+
+  rebuild: {
+    applies: ({ files }) => files.length > 0,
+    act: (stage, { force }) => post(stage, "rebuilds", { force }),
+    expect: ({ table, files, seen }, { force }) => rebuild(table, files, force, seen),
+  },
+
+  restore: {
+    applies: markOf,
+    async act(stage, step) {
+      const { version } = markOf(stage, step);
+      if (step.by === "api") return post(stage, "operations", { type: "restore", version });
+      const table = await stage.observer.open(stage.table.name);
+      return table.restore({ version }).then(
+        () => undefined,
+        (error) => ({ status: 400, detail: error.message }),
+      );
+    },
+    expect(stage, step) {
+      const { table, files, seen, knobs } = stage;
+      const mark = markOf(stage, step);
+      if (!seen.succeeded) return !mark.isVacuumed;
+      if (seen.version === table.marks.at(-1).version) throw new Unspecified("a restore that commits nothing");
+      restore(table, mark, files, seen);
+      if (knobs[table.name].entry && table.mayHaveStoredOthers) throw new Unspecified("a restore of unknown settings");
+      if (knobs[table.name].entry) table.settings = table.stored;
+      return true;
+    },
+  },
+
+  compact: {
+    applies: ({ table }) => table.stored,
+    act({ deployment, tables, story }) {
+      for (const table of [...tables.map(({ name }) => name), ...(story.computed ?? [])])
+        deployment.send("maintain", { table });
+    },
+    expect({ tables }) {
+      for (const table of tables) table.lags = false;
+    },
+  },
+
+  vacuum: {
+    applies: ({ table }) => table.stored,
+    async act({ observer, table }) {
+      await (await observer.open(table.name)).vacuum({ retain: "0s", force: true });
+      for (const mark of table.marks.slice(0, -1)) mark.isVacuumed = true;
+    },
+  },
+
+  erase: {
+    applies: ({ table }, { id }) => table.rows.some((row) => row.id === id) && !hasMode(table, "overwrite-partitions"),
+    act: (stage, { id }) => post(stage, "erasures", { where: `id = ${id}` }),
+    expect({ table }, { id }) {
+      erase(table, id);
+      return true;
+    },
+  },
+
+  hand: {
+    applies(stage, step) {
+      const { stored, rows, erased } = stage.table;
+      if (!stored || (stored.mode === "snapshot" && stored.history)) return false;
+      const isThere = rows.some(({ id }) => id === idByHand(stage, step));
+      if (step.verb !== "insert") return isThere;
+      return !stored.history && stored.preset !== "debezium" && !(stored.keys && isThere) && !erased.includes(step.id);
+    },
+    async act(stage, step) {
+      const { deployment, table } = stage;
+      const id = idByHand(stage, step);
+      const statements = {
+        delete: `DELETE FROM t WHERE id = ${id}`,
+        update: `UPDATE t SET v = 'h' WHERE id = ${id}`,
+        insert: `INSERT INTO t (id, v, p, seq) VALUES (${id}, 'h', 'x', 1)`,
+      };
+      await executeSql(statements[step.verb], {
+        tables: { t: deployment.location(table.name) },
+        engine: deployment.engine,
+      });
+    },
+    expect: (stage, step) => changeByHand(stage.table, step.verb, idByHand(stage, step)),
+  },
+};

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { drawStory } from "./draw.ts";
+import { describeFailure, run } from "./run.ts";
+import { COMPUTED } from "./settings.ts";
+
+const SEEDS = 200;
+
+const named = (prefix, names, suffix = "") => names.split(", ").map((name) => `${prefix}${name}${suffix}`);
+
+/** What some story must really have done. play.ts gives these names. */
+const MUST_REACH = [
+  ...named("", "land, remove, retry, replay, unload, rebuild, restore api, restore library, erase", " changed rows"),
+  ...named("hand ", "delete, update, insert", " changed rows"),
+  ...named("", "compact, vacuum, rebuild refused, kills, tasks"),
+  ...named("file ", "loaded, rejected, pending, waiting, duplicate, replaced, unloaded, undone"),
+  ...named("change of ", "monthFirst, nullValue, wide, where, select, mode, keys, sequence, history"),
+  ...named("change of ", "partitionBy, ignore, entry"),
+  ...named("with ", "append, overwrite, overwrite-partitions, merge, snapshot, dms, debezium"),
+  ...named("with ", "sequence, deletes, history, delivery, quarantine, onReplace, onDelete, where, select, lineage"),
+  ...named("with ", "partitionBy, columnMapping, deletionVectors, changeFeed, iceberg, a second table"),
+  ...Object.keys(COMPUTED).map((name) => `with ${name}`),
+];
+
+test("random stories keep the four laws, and reach every step and setting", { timeout: 1_800_000 }, async () => {
+  const { failures, reached } = await run(Array.from({ length: SEEDS }, (_, seed) => drawStory(seed)));
+  expect([...failures.values()].map(describeFailure).join("\n")).toBe("");
+  expect(MUST_REACH.filter((name) => !reached[name])).toEqual([]);
+  expect(reached["unload changed rows"]).toBeGreaterThan(SEEDS / 10);
+  const cutShort = Object.entries(reached).filter(([name]) => name.startsWith("ended at"));
+  expect(cutShort.reduce((sum, [, count]) => sum + count, 0)).toBeLessThan(SEEDS / 10);
+});
