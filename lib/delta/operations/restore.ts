@@ -6,7 +6,7 @@ import { keepingFiles } from "../log/intents.ts";
 import { checkFilesExist } from "../log/readability.ts";
 import type { Snapshot } from "../log/snapshot.ts";
 import { type AsOf, namesVersion, snapshotAsOf } from "../log/time-travel.ts";
-import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
+import { type AddFile, membersOf, removeOf, totalSize } from "../protocol/actions.ts";
 import { protocolFor } from "../protocol/features.ts";
 import { fileIdentity, physicalIdentity } from "../protocol/paths.ts";
 import { isInternal } from "../protocol/properties.ts";
@@ -14,7 +14,7 @@ import { serializeSchema, withMetadata } from "../protocol/schema.ts";
 import { CLUSTERING_DOMAIN, TableDefinition } from "../protocol/table-definition.ts";
 import { struct } from "../protocol/types.ts";
 import { type Change, READS_EVERYTHING } from "../transaction/change.ts";
-import { type CommitOptions, type Transacted, transact } from "../transaction/transact.ts";
+import { type CommitOptions, hasTransaction, type Transacted, transact, unchanged } from "../transaction/transact.ts";
 
 export type RestoreMetrics = Readonly<
   Record<
@@ -34,28 +34,35 @@ const isNeverRewound = (key: string): boolean => isInternal(key) || key === "del
 export async function restore(log: DeltaLog, to: AsOf, options: CommitOptions): Promise<Transacted<RestoreMetrics>> {
   if (!namesVersion(to))
     throw new AlluviumError("INVALID_ARGUMENT", "Give the version, the timestamp or the tag to restore.");
+  // A restore that is repeated has nothing to do, even if its version has been vacuumed since.
+  const latest = options.transaction && (await log.latestForWriting());
+  if (hasTransaction(latest, options)) return unchanged(latest);
   const old = await snapshotAsOf(log, to);
-  const asOf = { version: old.version };
   return keepingFiles(log, old.version, [...(await old.files())], () =>
     transact(log, options, async (snapshot) => ({
-      ...(await planRestore(log, snapshot ?? log.notFound(), asOf)),
-      parameters: { ...asOf, timestamp: to.timestamp },
+      ...(await restoreChange(snapshot ?? log.notFound(), old)),
+      parameters: { version: old.version, timestamp: to.timestamp },
     })),
   );
 }
 
+/** For a caller that has its own transaction. */
 export async function planRestore(
   log: DeltaLog,
   snapshot: Snapshot,
   to: { version: number },
 ): Promise<Change<RestoreMetrics>> {
-  const old = await log.snapshot(to.version);
+  const change = await restoreChange(snapshot, await log.snapshot(to.version));
+  await checkFilesExist(log, to.version, membersOf(change.actions, "add"));
+  return change;
+}
+
+async function restoreChange(snapshot: Snapshot, old: Snapshot): Promise<Change<RestoreMetrics>> {
   const byIdentity = async (each: Snapshot): Promise<Map<string, AddFile>> =>
     new Map([...(await each.files())].map((file) => [fileIdentity(file), file]));
   const [now, then] = [await byIdentity(snapshot), await byIdentity(old)];
   const restored = [...then].flatMap(([identity, file]) => (now.has(identity) ? [] : [file]));
   const removed = [...now].flatMap(([identity, file]) => (then.has(identity) ? [] : [file]));
-  await checkFilesExist(log, old.version, restored);
   return {
     operation: "RESTORE",
     parameters: { version: old.version },

@@ -72,19 +72,17 @@ export async function transact<Counts extends Metrics>(
     checkSignal(options.signal);
     const readAt = Date.now();
     const planned = await log.latestForWriting();
-    const unchanged = { version: planned?.version ?? -1, committed: false, snapshot: planned };
-    const reached = txn && planned?.transactionVersion(txn.appId);
-    if (txn && reached !== undefined && reached >= txn.version) return { ...unchanged, metrics: {} };
+    if (hasTransaction(planned, options)) return unchanged(planned);
     if (planned) checkWritable(planned.protocol);
 
     const change = await plan(planned);
-    if (!change) return { ...unchanged, metrics: {} };
+    if (!change) return unchanged(planned);
     const actions: Action[] = [
       ...(change.definition ? definitionActions(planned?.definition, change.definition) : []),
       ...(txn ? [{ txn: { ...txn, lastUpdated: Date.now() } }] : []),
       ...(await withRowCounts(log.store, change.definition ?? planned?.definition, change.actions)),
     ];
-    if (actions.length === 0 && !change.force) return { ...unchanged, metrics: change.metrics };
+    if (actions.length === 0 && !change.force) return unchanged<Counts>(planned, change.metrics);
     checkAppendOnly(planned, actions);
 
     const attempt = { change, actions, isolation: isolationOf(change, planned?.definition) };
@@ -100,6 +98,18 @@ export async function transact<Counts extends Metrics>(
       throw outcome;
     await backOff(replans + 2);
   }
+}
+
+export function hasTransaction(snapshot: Snapshot | undefined, { transaction }: CommitOptions): boolean {
+  const reached = transaction && snapshot?.transactionVersion(transaction.appId);
+  return transaction !== undefined && reached !== undefined && reached >= wholeVersion(transaction);
+}
+
+export function unchanged<Counts extends Metrics>(
+  snapshot: Snapshot | undefined,
+  metrics: Partial<Counts> = {},
+): Transacted<Counts> {
+  return { version: snapshot?.version ?? -1, committed: false, snapshot, metrics };
 }
 
 /** Tries for one version after another, until it wins or a winner conflicts. */
