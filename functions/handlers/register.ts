@@ -6,7 +6,7 @@ import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { unloadDeleted } from "../../lib/service/jobs/corrections.ts";
 import type { LandedObject } from "../../lib/service/landing/landing-bucket.ts";
-import { deletionsInNotification, objectsInNotification } from "../../lib/service/landing/notification.ts";
+import { readNotification } from "../../lib/service/landing/notification.ts";
 import type { Service } from "../../lib/service/service.ts";
 import { traced } from "../../lib/service/tracing.ts";
 import { eachMessage } from "./messages.ts";
@@ -26,8 +26,9 @@ export async function register(
   const objects: LandedObject[] = [];
   const deleted: string[] = [];
   const unreadable = await eachMessage(service, "register", event, async (body) => {
-    objects.push(...(await objectsInNotification(body, service.landing)));
-    deleted.push(...deletionsInNotification(body));
+    const notification = await readNotification(body, service.landing);
+    objects.push(...notification.created);
+    deleted.push(...notification.deleted);
   });
   await traced("register", { objects: objects.length }, () => registerObjects(service, objects));
   await unloadDeleted(service, [...new Set(deleted)]);

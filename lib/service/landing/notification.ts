@@ -36,37 +36,35 @@ const eventBridgeSchema = z.object({
   }),
 });
 
-/** The objects that were created, by an S3 event notification or by S3's event on EventBridge. */
-export async function objectsInNotification(body: string, landing: LandingBucket): Promise<LandedObject[]> {
+export interface Notification {
+  readonly created: LandedObject[];
+  /** The keys that may have lost their current version. The bucket has the last word on that. */
+  readonly deleted: string[];
+}
+
+/** Reads an S3 event notification, or S3's event on EventBridge. */
+export async function readNotification(body: string, landing: LandingBucket): Promise<Notification> {
   const message = JSON.parse(body);
-  if (message?.source === "aws.s3")
-    return message["detail-type"] === "Object Deleted" ? [] : [await objectInEvent(message, landing)];
-  return validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification")
-    .Records.filter(({ eventName }) => eventName.startsWith("ObjectCreated:"))
-    .map(({ eventTime, s3: { object } }) => ({
+  if (message?.source === "aws.s3") {
+    const event = validate(eventBridgeSchema, message, "INVALID_ARGUMENT", "The EventBridge event");
+    const { key } = event.detail.object;
+    return event["detail-type"] === "Object Deleted"
+      ? { created: [], deleted: [key, decodedKey(key)] }
+      : { created: [await objectInEvent(event, landing)], deleted: [] };
+  }
+  const { Records } = validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification");
+  const named = (prefix: string): z.infer<typeof recordSchema>[] =>
+    Records.filter(({ eventName }) => eventName.startsWith(prefix));
+  return {
+    created: named("ObjectCreated:").map(({ eventTime, s3: { object } }) => ({
       key: decodedKey(object.key),
       versionId: object.versionId || "null",
       etag: object.eTag,
       size: object.size,
       landedAt: Date.parse(eventTime),
-    }));
-}
-
-/** The keys that may have lost their current version. The bucket has the last word on that. */
-export function deletionsInNotification(body: string): string[] {
-  const message = JSON.parse(body);
-  if (message?.source === "aws.s3") {
-    const { "detail-type": type, detail } = validate(
-      eventBridgeSchema,
-      message,
-      "INVALID_ARGUMENT",
-      "The EventBridge event",
-    );
-    return type === "Object Deleted" ? [detail.object.key, decodedKey(detail.object.key)] : [];
-  }
-  return validate(notificationSchema, message, "INVALID_ARGUMENT", "The S3 notification")
-    .Records.filter(({ eventName }) => eventName.startsWith("ObjectRemoved:"))
-    .map(({ s3 }) => decodedKey(s3.object.key));
+    })),
+    deleted: named("ObjectRemoved:").map(({ s3 }) => decodedKey(s3.object.key)),
+  };
 }
 
 /** Keys arrive form-encoded. */
@@ -75,8 +73,10 @@ function decodedKey(key: string): string {
 }
 
 /** AWS does not say whether EventBridge's keys are encoded, so where it would matter the bucket decides. */
-async function objectInEvent(event: unknown, landing: LandingBucket): Promise<LandedObject> {
-  const { time, detail } = validate(eventBridgeSchema, event, "INVALID_ARGUMENT", "The EventBridge event");
+async function objectInEvent(
+  { time, detail }: z.infer<typeof eventBridgeSchema>,
+  landing: LandingBucket,
+): Promise<LandedObject> {
   const { key, size, etag, "version-id": versionId } = detail.object;
   const object = { key, size, etag, versionId: versionId || "null", landedAt: Date.parse(time) };
   const decoded = decodedKey(key);

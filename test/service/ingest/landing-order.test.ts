@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { registerObjects } from "../../../lib/service/inbox/register.ts";
-import { objectsInNotification } from "../../../lib/service/landing/notification.ts";
+import { readNotification } from "../../../lib/service/landing/notification.ts";
 import { serviceBench } from "../bench.ts";
 
 /** A bench whose landing bucket holds these versions of `t/a.csv`. `hear(n)` delivers the event of version n, and drains. */
@@ -81,5 +81,5 @@ test.each([
   const landing = { versions: (prefix) => (key.startsWith(prefix) ? [{ key, versionId, etag }] : []) };
   const detail = { object: { key: given, size: 5, etag, "version-id": versionId } };
   const event = { source: "aws.s3", "detail-type": "Object Created", time: "2026-01-01T00:00:00Z", detail };
-  expect(await objectsInNotification(JSON.stringify(event), landing)).toMatchObject([{ key, versionId }]);
+  expect((await readNotification(JSON.stringify(event), landing)).created).toMatchObject([{ key, versionId }]);
 });
