@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { DockerImage, FileSystem } from "aws-cdk-lib";
 import { type Architecture, Code } from "aws-cdk-lib/aws-lambda";
 import { AlluviumError } from "../errors.ts";
-import type { Settings } from "../service/settings/index.ts";
+import { deployedSettingsText, type Settings } from "../service/settings/index.ts";
 
 /** In the functions' folder. An environment variable holds 4 KB, and settings can be any size. */
 export const SETTINGS_FILE = "settings.json";
@@ -32,7 +32,7 @@ export function functionCode(settings: Settings, architecture: Architecture): Co
 
   const tryBundle = (output: string): boolean => {
     cpSync(bundles, output, { recursive: true });
-    writeFileSync(join(output, SETTINGS_FILE), JSON.stringify(settings));
+    writeFileSync(join(output, SETTINGS_FILE), deployedSettingsText(settings));
     for (const [name, files] of Object.entries(UNBUNDLED)) {
       for (const file of files)
         copy(join(installedFolder(name) ?? name, file), join(output, "node_modules", name, file));

@@ -13,7 +13,7 @@ import { glueCatalog } from "./publish/glue.ts";
 import { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
 import type { Queues, Service } from "./service.ts";
-import { loadSettings } from "./settings/index.ts";
+import { loadDeployedSettings } from "./settings/index.ts";
 
 const MEBIBYTE = 2 ** 20;
 const MEGABYTES_PER_CPU = 1769;
@@ -34,7 +34,7 @@ export function awsService(
   const records = new RecordTable(dynamodb, environment.ALLUVIUM_INBOX_TABLE);
   const { ALLUVIUM_GLUE_DATABASE: database, POWERTOOLS_SERVICE_NAME: lakehouse } = environment;
   return {
-    settings: loadSettings(environment.ALLUVIUM_SETTINGS_FILE),
+    settings: loadDeployedSettings(environment.ALLUVIUM_SETTINGS_FILE),
     landing: new S3Landing(s3, environment.ALLUVIUM_LANDING_BUCKET),
     lake: new Lake(new S3Store(s3, environment.ALLUVIUM_LAKE), lock, (table, code) =>
       observe({ kind: "conflict", table, code }),

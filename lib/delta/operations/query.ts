@@ -2,6 +2,7 @@ import { AlluviumError } from "../../errors.ts";
 import { gather } from "../data/read-files.ts";
 import { openRelation, type RowPlan } from "../data/row-plan.ts";
 import { Engine, type EngineRequest } from "../engine/engine.ts";
+import { looksLikePath } from "../engine/query/named-tables.ts";
 import { withVariables } from "../engine/query/params.ts";
 import { runQuery, tablesIn } from "../engine/query/run.ts";
 import { Relation } from "../engine/relation.ts";
@@ -16,7 +17,9 @@ export function query(written: string, tables: ReadonlyMap<string, RowPlan>, par
       const select = await withVariables(engine, written, params);
       const named = await tablesIn(engine, select);
       // DuckDB would read such a name as a file, and a table's folder holds deleted rows too.
-      const path = named.find((name) => /[/\\]/.test(name) && ![...tables.keys()].some((each) => sameName(each, name)));
+      const path = named.find(
+        (name) => looksLikePath(name) && ![...tables.keys()].some((each) => sameName(each, name)),
+      );
       if (path)
         throw new AlluviumError("INVALID_SQL", `A query reads only tables, and ${path} is a path. Name a table.`);
       const used = [...tables].filter(([name]) => named.includes(name.toLowerCase()));
@@ -30,7 +33,7 @@ export function query(written: string, tables: ReadonlyMap<string, RowPlan>, par
   };
 }
 
-/** The names, in lower case, that stand where the query names a table. Some may be its own `WITH` clauses. */
+/** The tables that a query names, in lower case. */
 export async function namesInQuery(
   written: string,
   params: Params | undefined,

@@ -1,32 +1,53 @@
+import { inputsOf, serializeQueriesSync } from "../../delta/engine/query/named-tables.ts";
+import { hasCode } from "../../errors.ts";
 import { settingsOf } from "./entries.ts";
 import type { Settings, TableSettings } from "./schema.ts";
 
-const NOT_CODE = /'(?:[^']|'')*'|--.*|\/\*[\s\S]*?\*\//g;
-const NAME = /"((?:[^"]|"")+)"|[A-Za-z_]\w*|[(),]/g;
-const ENDS_FROM_CLAUSE = /^(select|where|group|having|qualify|window|order|limit|union|intersect|except)$/;
+/** The tables that a query reads, in lower case. A query that cannot be parsed reads none, and has a `problem`. */
+export interface ParsedQuery {
+  readonly tables: readonly string[];
+  readonly problem?: string;
+}
 
-/** The names that stand where a query names a table: after FROM or JOIN, or after a comma in a FROM clause. */
-function relationsOf(query: string): Set<string> {
-  const relations = new Set<string>();
-  const inFromClause = [false];
-  let expected = false;
-  for (const [token, quoted] of query.replace(NOT_CODE, " ").matchAll(NAME)) {
-    const word = token.toLowerCase();
-    if (token === "(") inFromClause.push(false);
-    else if (token === ")") inFromClause.pop();
-    else if (word === "from" || word === "join") inFromClause.splice(-1, 1, true);
-    else if (ENDS_FROM_CLAUSE.test(word)) inFromClause.splice(-1, 1, false);
-    else if (expected) relations.add(quoted?.toLowerCase() ?? word);
-    expected = word === "from" || word === "join" || (token === "," && inFromClause.at(-1) === true);
+/** By the query's text. Parsing starts a process, so no query is parsed twice. */
+const parsedQueries = new Map<string, ParsedQuery>();
+
+export function parseQuery(query: string): ParsedQuery {
+  parseNew([query]);
+  return parsedQueries.get(query) as ParsedQuery;
+}
+
+/** Every query of the settings, parsed in one go. */
+export function parseQueries({ tables }: Settings): [query: string, parsed: ParsedQuery][] {
+  const queries = Object.values(tables).flatMap(({ query }) => query ?? []);
+  parseNew(queries);
+  return queries.map((query) => [query, parseQuery(query)]);
+}
+
+/** Takes what `parseQueries` gave in another process, so that this one needs no parser. */
+export function rememberQueries(queries: ReturnType<typeof parseQueries>): void {
+  for (const [query, parsed] of queries) parsedQueries.set(query, parsed);
+}
+
+function parseNew(queries: readonly string[]): void {
+  const unknown = queries.filter((query) => !parsedQueries.has(query));
+  if (unknown.length === 0) return;
+  const trees = serializeQueriesSync(unknown);
+  for (const [at, query] of unknown.entries()) {
+    try {
+      parsedQueries.set(query, { tables: inputsOf(query, trees[at] as string).tables });
+    } catch (error) {
+      if (!hasCode(error, "INVALID_SQL")) throw error;
+      parsedQueries.set(query, { tables: [], problem: error.message });
+    }
   }
-  return relations;
 }
 
 /** Which of `candidates` a table is computed from. */
 export function sourcesOf(table: TableSettings, candidates: readonly string[]): string[] {
   if (table.from) return [table.from];
-  const relations = relationsOf(table.query ?? "");
-  return candidates.filter((name) => relations.has(name.toLowerCase()));
+  const named = table.query ? parseQuery(table.query).tables : [];
+  return candidates.filter((name) => named.includes(name.toLowerCase()));
 }
 
 /** The settings of the table at the start of a chain of followers. */

@@ -4,33 +4,16 @@ import type { Engine } from "../engine.ts";
 import { deltaTypeOf, fileTypeOf } from "../engine-types.ts";
 import { Relation } from "../relation.ts";
 import { engineType, identifier, text } from "../sql-text.ts";
+import { inputsOf } from "./named-tables.ts";
 
 /** The tables that a query names, in lower case. It is refused unless it is one SELECT that reads only tables. */
 export async function tablesIn(engine: Engine, query: string): Promise<string[]> {
   const [[serialized]] = (await engine.rows(`SELECT json_serialize_sql(${text(query)})`)) as [[string]];
-  const [tables, functions] = [new Set<string>(), new Set<string>()];
-  const tree = JSON.parse(serialized, (_, node) => {
-    if (node?.type === "BASE_TABLE") tables.add(String(node.table_name).toLowerCase());
-    if (node?.type === "BASE_TABLE" && /[/\\]/.test(JSON.stringify([node.catalog_name, node.schema_name])))
-      tables.add(`${node.catalog_name}${node.schema_name}.${node.table_name}`);
-    if (node?.type === "TABLE_FUNCTION") functions.add(String(node.function.function_name).toLowerCase());
-    // SHOW TABLES would list the engine's own views, and none of the caller's tables.
-    if (node?.type === "SHOW_REF" && !node.query) throw notOneSelect("It cannot list tables with SHOW.");
-    return node;
-  }) as { error_type?: string; error_message?: string; statements?: unknown[] };
-  if (tree.statements?.length !== 1) {
-    if (tree.error_type === "parser") throw notOneSelect(tree.error_message);
-    // The engine runs a PIVOT that has to find its own values as two statements.
-    throw notOneSelect(/\bpivot\b/i.test(query) ? "A PIVOT must list its values, as in ON year IN (2025, 2026)." : "");
-  }
-  const refused = [...functions].find((name) => !/^(unnest|range|generate_series|json_each|json_tree)$/.test(name));
+  const { tables, functions } = inputsOf(query, serialized);
+  const refused = functions.find((name) => !/^(unnest|range|generate_series|json_each|json_tree)$/.test(name));
   if (refused)
     throw new AlluviumError("INVALID_SQL", `A query reads only the tables given to it, so it cannot use ${refused}.`);
-  return [...tables];
-}
-
-function notOneSelect(reason = ""): AlluviumError {
-  return new AlluviumError("INVALID_SQL", `A query is one SELECT in DuckDB's dialect. ${reason}`.trim());
+  return tables;
 }
 
 /** The one place where a user's SQL reaches the engine as written. The engine sees no files but those of `tables`. */
