@@ -110,10 +110,11 @@ function groupsOf<File extends Pick<AddFile, "size">>(files: readonly File[], ta
   return files.length === 0 ? [[]] : splitBySize(files, (file) => weightOf(file, taskBytes), taskBytes);
 }
 
-function changeTasks({ changeFiles, dataFiles }: ChangedFiles, taskBytes: number): Task[] {
+function changeTasks({ redefinitions, changeFiles, dataFiles }: ChangedFiles, taskBytes: number): Task[] {
   const told = new Set(changeFiles);
   return groupsOf([...dataFiles, ...changeFiles], taskBytes).map((files) => ({
     changed: {
+      redefinitions,
       changeFiles: files.filter((file) => told.has(file)),
       dataFiles: files.filter((file) => !told.has(file)),
     },
