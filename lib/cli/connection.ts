@@ -43,6 +43,7 @@ export async function connect(
           handlers: await loadHandlers(),
           data: options.data,
           config: configOf(options),
+          taskSize: options.taskSize,
           observe: (event) => {
             if (event.kind !== "failed") return;
             if (event.table === undefined || watched.has(event.table)) failure = event.error;
@@ -51,7 +52,7 @@ export async function connect(
         },
         () => console.error(`Waiting for another alluvium command to finish with ${options.data}.`),
       );
-  if (attachment.isShared && options.config && !options.api)
+  if (attachment.isShared && (options.config || options.taskSize) && !options.api)
     console.error("alluvium dev is running on this folder, so its settings apply.");
   const api = apiClient(attachment.url);
 

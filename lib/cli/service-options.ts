@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import type { Command } from "commander";
-import { AlluviumError } from "../errors.ts";
+import { type Command, InvalidArgumentError } from "commander";
+import { AlluviumError, messageOf } from "../errors.ts";
 import type { Handlers } from "../service/handlers.ts";
 import { isTableName, TABLE_NAME_RULE } from "../service/settings/table-name.ts";
+import { parseSize } from "../units.ts";
 
 /** The Lambda handlers, which take long to load and which most commands never need. */
 export type LoadHandlers = () => Promise<Handlers>;
@@ -12,6 +13,8 @@ export interface ServiceOptions {
   readonly data: string;
   /** A deployed stack to ask, in place of the local service. */
   readonly api?: string;
+  /** In bytes. */
+  readonly taskSize?: number;
   readonly json?: boolean;
 }
 
@@ -22,7 +25,16 @@ export function withServiceOptions(command: Command): Command {
   return command
     .option("--config <file>", `table settings (default: ${DEFAULT_CONFIG}, if there is one)`)
     .option("--data <folder>", "holds landing/, lake/ and the service's state", DEFAULT_DATA_FOLDER)
+    .option("--task-size <size>", "cut large work into tasks of this size, as AWS does, such as 64MB", size)
     .option("--json", "print results as JSON");
+}
+
+function size(text: string): number {
+  try {
+    return parseSize(text);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
 }
 
 export function withApiOption(command: Command): Command {

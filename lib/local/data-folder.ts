@@ -12,6 +12,7 @@ export interface DataFolder {
   readonly work: string;
   readonly dynamodb: string;
   readonly jobs: string;
+  readonly executions: string;
   readonly scratch: string;
   readonly lock: string;
   readonly address: string;
@@ -34,6 +35,7 @@ export async function openDataFolder(path: string): Promise<DataFolder> {
     work: state("work"),
     dynamodb: state("dynamodb"),
     jobs: state("jobs"),
+    executions: state("executions"),
     scratch: state("scratch"),
     lock: state("lock"),
     address: state("address"),

@@ -2,12 +2,14 @@ import { statfs } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import type { ApiResponse } from "../service/api/problem.ts";
 import { type Handlers, TIMEOUT_SECONDS } from "../service/handlers.ts";
+import type { NextRound } from "../service/job-runner/steps.ts";
+import { jobAddress } from "../service/jobs/job.ts";
 import { Lake } from "../service/lake.ts";
 import type { LandedObject } from "../service/landing/landing-bucket.ts";
 import { isIgnored } from "../service/landing/routing.ts";
 import { RecordTable } from "../service/records/record-table.ts";
 import type { Resources } from "../service/scratch.ts";
-import type { Service } from "../service/service.ts";
+import type { Service, Workflow } from "../service/service.ts";
 import { allSettings, type Settings, type TableSettings } from "../service/settings/index.ts";
 import { LocalStore } from "../storage/local.ts";
 import { type DataFolder, lockDataFolder, openDataFolder, publishAddress } from "./data-folder.ts";
@@ -20,6 +22,7 @@ import { type Invoke, LocalQueues } from "./queues.ts";
 import { runTimers } from "./timers.ts";
 import { watchBucket } from "./watcher.ts";
 import { WorkBucket } from "./work-bucket.ts";
+import { LocalWorkflow } from "./workflow.ts";
 
 /** The limits on files follow the budget, and must not shrink because a disk is low. */
 const LEAST_DISK_BUDGET = 8 * 2 ** 30;
@@ -35,6 +38,8 @@ export interface EmbeddedOptions {
   readonly port?: number;
   /** Whether to watch the landing folder, run the timers and serve other commands. Otherwise it does only as asked. */
   readonly resident?: boolean;
+  /** The bytes that one task of a job reads. Without it, files load in one piece however large they are. */
+  readonly taskSize?: number;
   readonly observe: Service["observe"];
 }
 
@@ -73,7 +78,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
       let isStarted = false;
       // A handler that is told it has no time left begins no further batch.
       const getRemainingTimeInMillis = (): number => (isStarted && stopping.signal.aborted ? 0 : endsAt - Date.now());
-      const reply = handlers[name](service, event as never, { getRemainingTimeInMillis });
+      const reply = handlers[name](name === "job" ? forJobs : service, event as never, { getRemainingTimeInMillis });
       isStarted = true;
       reply.catch((error: unknown) => observe({ kind: "failed", during: name, error }));
       return reply;
@@ -81,23 +86,40 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const landing = new FolderBucket(folder.landing, folder.versions);
     const work = new WorkBucket(folder.work);
     const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal, options.resident);
-    const service: Service = {
-      get settings() {
-        return options.resident ? settings() : withoutCommitIntervals(settings());
-      },
-      get settingsProblem() {
-        return live().problem;
-      },
+    const workflow = new LocalWorkflow({
+      runStep: (step) => invoke("job", step) as Promise<NextRound>,
+      work,
+      executions: new LocalStore(folder.executions),
+      signal: stopping.signal,
+      deliveries: options.resident ? Infinity : undefined,
+    });
+    const parts = {
       landing,
       lake: new Lake(new LocalStore(folder.lake), { client: dynamodb.client, tableName: LOCK_TABLE }),
       work,
       records: new RecordTable(dynamodb.client, INBOX_TABLE),
       queues,
       resources: await resourcesOf(folder),
+      taskBytes: options.taskSize,
       now: Date.now,
       observe,
     };
-    cleanups.push(() => queues.idle());
+    const serviceWith = (workflow: Workflow | undefined): Service => ({
+      ...parts,
+      workflow,
+      get settings() {
+        return options.resident ? settings() : withoutCommitIntervals(settings());
+      },
+      get settingsProblem() {
+        return live().problem;
+      },
+    });
+    // With a workflow, large loads become jobs, which on one computer only slows them.
+    const service = serviceWith(options.taskSize === undefined ? undefined : workflow);
+    // A job may have been started by an earlier process, which had a task size.
+    const forJobs = serviceWith(workflow);
+    const idle = (): Promise<void> => queues.idle(workflow);
+    cleanups.push(idle);
 
     const gateway = createGateway(
       (event) => invoke("api", event) as Promise<ApiResponse>,
@@ -109,6 +131,10 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
 
     const announce = (objects: readonly LandedObject[]): void => queues.announce(objects);
     queues.announceDeleted(await deletedKeys(landing, settings()));
+    // A command's own service leaves other commands' jobs alone, but a table's files wait behind its unfinished load.
+    const isResumed = async (id: string): Promise<boolean> => options.resident || (await isLoad(service, id));
+    await queues.resumeJobs(isResumed);
+    await workflow.resume(isResumed);
     if (options.resident) {
       const { ended: watching } = await watchBucket(
         landing,
@@ -125,13 +151,17 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
         () => watching,
         () => timing,
       );
-      await Promise.all([queues.resumeJobs(), work.expireExports(), publishAddress(folder, url)]);
+      await Promise.all([work.expireExports(), publishAddress(folder, url)]);
     }
-    return { url, folder, invoke, announce, idle: () => queues.idle(), close };
+    return { url, folder, invoke, announce, idle, close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+async function isLoad({ records }: Service, id: string): Promise<boolean> {
+  return (await records.get(jobAddress(id)))?.request.type === "load";
 }
 
 /** Those that may have been deleted while nothing watched, in the tables that care. */

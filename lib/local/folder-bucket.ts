@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type BigIntStats, constants, statSync } from "node:fs";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import pLimit from "p-limit";
 import { AlluviumError } from "../errors.ts";
 import type { LandedObject, LandingBucket, ListedObject } from "../service/landing/landing-bucket.ts";
 import { LocalStore } from "../storage/local.ts";
@@ -17,6 +18,7 @@ export class FolderBucket implements LandingBucket {
   readonly store: LocalStore;
   /** A version is the file `KEY/@VERSION`. */
   readonly #kept: LocalStore | undefined;
+  readonly #oneAtATime = pLimit(1);
 
   constructor(folder: string, keptFolder?: string) {
     this.#kept = keptFolder === undefined ? undefined : new LocalStore(keptFolder);
@@ -83,11 +85,23 @@ export class FolderBucket implements LandingBucket {
   }
 
   async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
-    const kept = await this.#kept?.get(keptKey(object), { range });
-    if (kept) return kept;
-    const bytes = await this.store.get(object.key, { range });
-    this.#checkCurrent(object);
+    const kept = await this.#keep(object);
+    const bytes = await (kept ? this.#kept?.get(keptKey(object), { range }) : this.store.get(object.key, { range }));
+    if (!kept || !bytes) this.#checkCurrent(object);
     return bytes as Uint8Array;
+  }
+
+  /** A version that is read in pieces is kept whole first. False if this bucket keeps none. */
+  #keep(object: LandedObject): Promise<boolean> {
+    return this.#oneAtATime(async () => {
+      if (!this.#kept) return false;
+      if (await this.#kept.head(keptKey(object))) return true;
+      this.#checkCurrent(object);
+      await copyAtOnce(this.store.localPath(object.key), this.#kept.localPath(keptKey(object)), () =>
+        this.#checkCurrent(object),
+      );
+      return true;
+    });
   }
 
   #checkCurrent(object: LandedObject): void {
@@ -119,11 +133,13 @@ export class FolderBucket implements LandingBucket {
 
 const keptKey = ({ key, versionId }: LandedObject): string => `${key}/@${versionId}`;
 
-async function copyAtOnce(file: string, path: string): Promise<void> {
+/** `check` may refuse the copy before it appears. */
+async function copyAtOnce(file: string, path: string, check?: () => void): Promise<void> {
   const draft = join(dirname(path), `.${randomUUID()}`);
   await mkdir(dirname(path), { recursive: true });
   try {
     await copyFile(file, draft, constants.COPYFILE_FICLONE);
+    check?.();
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 
-const REDELIVERY_MS = 1000;
+export const REDELIVERY_MS = 1000;
 
 export interface QueueOptions {
   readonly concurrency: number;

@@ -70,13 +70,13 @@ export class LocalQueues implements Queues {
     this.#jobs.send(id, id);
   }
 
-  async resumeJobs(): Promise<void> {
-    for await (const { key } of this.#jobStore.list("")) this.#jobs.send(key, key);
+  async resumeJobs(isWanted: (id: string) => Promise<boolean>): Promise<void> {
+    for await (const { key } of this.#jobStore.list("")) if (await isWanted(key)) this.#jobs.send(key, key);
   }
 
-  /** Resolves when no queue has work, including the work that one sends to another. */
-  async idle(): Promise<void> {
-    const queues = [this.#landed, this.#wake, this.#maintenance, this.#jobs];
+  /** Resolves when no queue has work, nor any of `others`, including the work that one sends to another. */
+  async idle(...others: readonly Pick<LocalQueue<never>, "drained">[]): Promise<void> {
+    const queues = [this.#landed, this.#wake, this.#maintenance, this.#jobs, ...others];
     while ((await Promise.all(queues.map((queue) => queue.drained()))).includes(true));
   }
 }
