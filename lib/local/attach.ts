@@ -22,15 +22,15 @@ const POLL_MS = 100;
 /** The service of a data folder: the `alluvium dev` that runs on it, or else one started for the caller alone. */
 export async function attach(options: EmbeddedOptions, onWait: () => void): Promise<Attachment> {
   const folder = await openDataFolder(options.data);
-  const landing = new FolderBucket(folder.landing);
   for (let tries = 0; ; tries++) {
     try {
-      const { url, announce, idle, close } = await startEmbedded(options);
+      const { url, landing, announce, idle, close } = await startEmbedded(options);
       return { url, landing, isShared: false, announce, pause: idle, close: () => idle().then(close) };
     } catch (error) {
       if (!hasCode(error, "DATA_FOLDER_BUSY")) throw error;
     }
     const url = await publishedAddress(folder);
+    const landing = new FolderBucket(folder.landing);
     // Its watcher sees each file land.
     if (url)
       return { url, landing, isShared: true, announce: () => {}, pause: () => sleep(POLL_MS), close: async () => {} };

@@ -9,6 +9,8 @@ export interface DataFolder {
   readonly lake: string;
   /** Every version of a landed file that has been read. */
   readonly versions: string;
+  /** Which version each file in `landing` is. */
+  readonly versionIds: string;
   readonly work: string;
   readonly dynamodb: string;
   readonly jobs: string;
@@ -32,6 +34,7 @@ export async function openDataFolder(path: string): Promise<DataFolder> {
     landing: join(root, "landing"),
     lake: join(root, "lake"),
     versions: state("versions"),
+    versionIds: state("version-ids"),
     work: state("work"),
     dynamodb: state("dynamodb"),
     jobs: state("jobs"),

@@ -46,6 +46,7 @@ export interface EmbeddedOptions {
 export interface Embedded {
   readonly url: string;
   readonly folder: DataFolder;
+  readonly landing: FolderBucket;
   readonly invoke: Invoke;
   /** Delivers the notifications that S3 would. */
   announce(objects: readonly LandedObject[]): void;
@@ -83,7 +84,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
       reply.catch((error: unknown) => observe({ kind: "failed", during: name, error }));
       return reply;
     };
-    const landing = new FolderBucket(folder.landing, folder.versions);
+    const landing = await FolderBucket.open(folder);
     const work = new WorkBucket(folder.work);
     const queues = new LocalQueues(invoke, new LocalStore(folder.jobs), stopping.signal, options.resident);
     const workflow = new LocalWorkflow({
@@ -153,7 +154,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
       );
       await Promise.all([work.expireExports(), publishAddress(folder, url)]);
     }
-    return { url, folder, invoke, announce, idle, close };
+    return { url, folder, landing, invoke, announce, idle, close };
   } catch (error) {
     await close();
     throw error;

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type BigIntStats, constants, statSync } from "node:fs";
+import { constants, statSync } from "node:fs";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
@@ -8,7 +8,9 @@ import type { LandedObject, LandingBucket, ListedObject } from "../service/landi
 import { LocalStore } from "../storage/local.ts";
 import type { ByteRange } from "../storage/object-store.ts";
 import { putIfAbsent } from "../storage/put-if-absent.ts";
+import type { DataFolder } from "./data-folder.ts";
 import { openForWriting } from "./open-files.ts";
+import { type LandedFile, landingTimeOf, newVersionId, VersionIds } from "./version-ids.ts";
 
 /** How long a file must stay unchanged, besides being closed, before it counts as complete. */
 export const QUIET_MS = 700;
@@ -18,11 +20,27 @@ export class FolderBucket implements LandingBucket {
   readonly store: LocalStore;
   /** A version is the file `KEY/@VERSION`. */
   readonly #kept: LocalStore | undefined;
+  readonly #ids: VersionIds | undefined;
   readonly #oneAtATime = pLimit(1);
 
-  constructor(folder: string, keptFolder?: string) {
+  /** Without `ids`, a file is a new version whenever its change time moves. */
+  constructor(folder: string, keptFolder?: string, ids?: VersionIds) {
+    this.#ids = ids;
     this.#kept = keptFolder === undefined ? undefined : new LocalStore(keptFolder);
     this.store = new LocalStore(folder);
+  }
+
+  /** For the process that holds the data folder. */
+  static async open({ landing, versions, versionIds }: DataFolder): Promise<FolderBucket> {
+    const ids = new VersionIds(versionIds);
+    const bucket = new FolderBucket(landing, versions, ids);
+    await ids.adopt(async function* () {
+      for await (const { key } of bucket.store.list("")) {
+        const file = bucket.#fileAt(key);
+        if (file) yield file;
+      }
+    });
+    return bucket;
   }
 
   get location(): string {
@@ -31,16 +49,21 @@ export class FolderBucket implements LandingBucket {
 
   /** The file under `key` as it is now. */
   current(key: string): LandedObject | undefined {
-    let stats: BigIntStats;
+    const file = this.#fileAt(key);
+    if (!file) return void this.#ids?.forget(key);
+    const versionId = this.#ids?.idOf(file) ?? newVersionId(file.stats);
+    return { key, versionId, etag: versionId, size: Number(file.stats.size), landedAt: landingTimeOf(versionId) };
+  }
+
+  #fileAt(key: string): LandedFile | undefined {
+    const keptPath = (versionId: string): string | undefined => this.#kept?.localPath(keptKey({ key, versionId }));
     try {
-      stats = statSync(this.store.localPath(key), { bigint: true });
+      const path = this.store.localPath(key);
+      const stats = statSync(path, { bigint: true });
+      return stats.isFile() ? { key, path, stats, keptPath } : undefined;
     } catch {
       return undefined;
     }
-    if (!stats.isFile()) return undefined;
-    // The change time moves with every write and rename, and unlike the modified time it cannot be set back.
-    const versionId = `${stats.ctimeNs}-${stats.size}`;
-    return { key, versionId, etag: versionId, size: Number(stats.size), landedAt: Number(stats.ctimeMs) };
   }
 
   /** Those of `objects` that nobody is writing, and that have not changed since they were seen. */
@@ -57,10 +80,9 @@ export class FolderBucket implements LandingBucket {
     }
     const all = new Map((await this.closed(quiet)).map((object) => [keptKey(object), object]));
     for await (const { key: name, size } of this.#kept?.list(prefix) ?? []) {
-      const [, key = "", versionId = "", nanoseconds = ""] = /^(.+)\/@((\d+)-\d+)$/s.exec(name) ?? [];
-      const landedAt = Number(BigInt(nanoseconds) / 1_000_000n);
-      if (key.startsWith(prefix) && key > (startAfter ?? ""))
-        all.set(name, { key, versionId, etag: versionId, size, landedAt });
+      const [, key, versionId = ""] = /^(.+)\/@(\d+-\d+)$/s.exec(name) ?? [];
+      if (key?.startsWith(prefix) && key > (startAfter ?? ""))
+        all.set(name, { key, versionId, etag: versionId, size, landedAt: landingTimeOf(versionId) });
     }
     const inOrder = (a: LandedObject, b: LandedObject): number =>
       a.key === b.key ? (a.versionId < b.versionId ? 1 : -1) : a.key < b.key ? -1 : 1;
@@ -81,7 +103,9 @@ export class FolderBucket implements LandingBucket {
 
   async remove(object: LandedObject): Promise<void> {
     await this.#kept?.delete([keptKey(object)]);
-    if (this.#isCurrent(object)) await this.store.delete([object.key]);
+    if (!this.#isCurrent(object)) return;
+    await this.store.delete([object.key]);
+    this.#ids?.forget(object.key);
   }
 
   async read(object: LandedObject, range: ByteRange): Promise<Uint8Array> {
@@ -131,7 +155,7 @@ export class FolderBucket implements LandingBucket {
   }
 }
 
-const keptKey = ({ key, versionId }: LandedObject): string => `${key}/@${versionId}`;
+const keptKey = ({ key, versionId }: Pick<LandedObject, "key" | "versionId">): string => `${key}/@${versionId}`;
 
 /** `check` may refuse the copy before it appears. */
 async function copyAtOnce(file: string, path: string, check?: () => void): Promise<void> {

@@ -62,7 +62,7 @@ describe.each([FEED, MAPPED])("with %s", (properties) => {
   });
 
   test.each([
-    ["a value that does not fit", "SELECT 1 AS id, 5 AS x", "x", /"007" is not exactly an integer/],
+    ["a value that does not fit", "SELECT 1 AS id, 5 AS x", "x", /"007" is not exactly an int/],
     ["a type with no conversion", "SELECT 1 AS id, [5] AS x", "x", /x from string to array/],
     ["a column that may have been renamed", "SELECT 1 AS id, 'a' AS y", "y", /whether y is one of them renamed/],
   ])("%s is refused before any row, and the remedies work", async (_, query, name, reason) => {
