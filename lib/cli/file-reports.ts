@@ -27,8 +27,7 @@ export function printReports(reports: readonly LandingReport[], json = false): v
       ...(hasSuperseded && { repeated, late }),
     })),
   );
-  // A stack of an earlier release sends no notes.
-  for (const { key, reason, notes = [] } of reports) {
+  for (const { key, reason, notes } of reports) {
     const lines = [...(reason ? [reason] : []), ...notes.map((note) => `Note: ${note}`)];
     if (lines.length > 0) console.log(printable(`\n${lines.map((line) => `${key}: ${line}`).join("\n")}`));
   }

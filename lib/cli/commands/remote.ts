@@ -38,8 +38,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       for (const { name, error, backlog } of tables) {
         const trouble = error ?? backlog.problem;
         if (trouble) console.log(printable(`\n${name}: ${trouble.message}`));
-        // A stack of an earlier release sends no deliveries.
-        for (const { folder, files, since, isOverdue } of backlog.deliveries ?? [])
+        for (const { folder, files, since, isOverdue } of backlog.deliveries)
           console.log(
             printable(
               `\n${name}: ${files} files in ${folder} have waited for their marker since ${since}.${isOverdue ? " That is past the timeout." : ""}`,

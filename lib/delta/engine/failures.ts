@@ -22,9 +22,9 @@ export function explain(cause: unknown): AlluviumError {
 
 /** Whether a damaged input could have caused a failure. After an internal error, no query can tell. */
 export function maySignalDamage(error: unknown): boolean {
-  return (
-    hasCode(error, "ENGINE_FAILED") && !OUT_OF_ROOM.test(error.message) && !/^(INTERNAL|FATAL)/.test(error.message)
-  );
+  if (!hasCode(error, "ENGINE_FAILED")) return false;
+  const [said = ""] = messageOf(error.cause).split("\n");
+  return !OUT_OF_ROOM.test(said) && !/^(INTERNAL|FATAL)/.test(said);
 }
 
 /** A file that queries have been given. DuckDB often fails on a damaged one without naming it. */
@@ -37,7 +37,7 @@ export interface Input {
 
 /** The error of the first input that cannot be read by itself. Those that can are taken off the list. */
 export async function findDamage(inputs: Input[], failure: AlluviumError): Promise<AlluviumError | undefined> {
-  const isNamed = ({ path }: Input): number => Number(failure.message.includes(path));
+  const isNamed = ({ path }: Input): number => Number(messageOf(failure.cause).includes(path));
   inputs.sort((left, right) => isNamed(left) - isNamed(right));
   for (let input = inputs.at(-1); input; input = inputs.at(-1)) {
     try {

@@ -66,11 +66,11 @@ function lengthFault(sql: string, type: string, path: string): string | undefine
   return limit && `CASE WHEN length(${sql}) > ${limit} THEN ${message} END`;
 }
 
-/** The same rows, which fail the query that reads them if one breaks a rule. */
-export function enforce(rows: Relation, rules: readonly Rule[]): Relation {
+/** The same rows, which fail the query that reads them if one breaks a rule. `lead` opens the error's message. */
+export function enforce(rows: Relation, rules: readonly Rule[], lead = "A row was refused"): Relation {
   const broken = brokenRule(rows, rules);
   if (!broken) return rows;
   return rows.whereLast(
-    `CASE WHEN ${broken} IS NULL THEN true ELSE ${raise("CONSTRAINT_VIOLATED", `'A row was refused: ' || ${broken}`)} END`,
+    `CASE WHEN ${broken} IS NULL THEN true ELSE ${raise("CONSTRAINT_VIOLATED", `${text(`${lead}: `)} || ${broken}`)} END`,
   );
 }

@@ -80,16 +80,7 @@ export async function conformExistingRows(
     rule.kind === "column" ? [rule.field.name] : columnsUsed(definition.schema, rule.holds),
   );
   for await (const part of readFiles(work, definition, added.length > 0 ? read.files : [], { columns })) {
-    await enforce(part, added)
-      .count()
-      .catch((cause: unknown) => {
-        if (!hasCode(cause, "CONSTRAINT_VIOLATED")) throw cause;
-        throw new AlluviumError(
-          cause.code,
-          cause.message.replace("A row was refused", "A row in the table is in the way"),
-          { cause },
-        );
-      });
+    await enforce(part, added, "A row in the table is in the way").count();
   }
   // Iceberg matches columns by name in a file with no ids, but not in one whose lists and maps alone lack them.
   const lacksNestedIds =
