@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 // Extreme files. Each must load or be refused, within the engine memory limit of the default Lambda.
 import { expect, test } from "vitest";
 import { landingTable } from "./lake.ts";
@@ -23,7 +25,7 @@ test("deeper lists are refused, and load as text when the remedy is followed", a
   expect(await table.rows()).toEqual([[nested("[", "]", 31)]]);
 });
 
-test("10,000 columns load, and one more is refused", { tags: "slow" }, async () => {
+test("10,000 columns load, and one more is refused", async () => {
   const file = (width) =>
     [0, 1, 2].map((row) => Array.from({ length: width }, (_, at) => (row ? at : `c${at}`))).join("\n");
   expect(await small().land(file(10_000))).toMatchObject({ state: "loaded", rows: { applied: 2 } });

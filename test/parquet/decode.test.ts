@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import snappy from "snappyjs";

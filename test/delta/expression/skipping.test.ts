@@ -198,7 +198,7 @@ function cellsAndFacts([, asBound, values]) {
   return fc.oneof(partition, data, data);
 }
 
-test("skipping never drops a file in which the engine finds a match", async () => {
+test("skipping never drops a file in which the engine finds a match", { tags: "slow" }, async () => {
   const files = fc.sample(fc.tuple(...Object.values(COLUMNS).map(cellsAndFacts)), { seed: 7, numRuns: 60 });
   const rows = files.flatMap((file, id) =>
     Array.from({ length: ROWS }, (_, row) => {

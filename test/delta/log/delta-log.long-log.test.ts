@@ -33,7 +33,7 @@ async function withCommits(count, timeOf) {
   return t;
 }
 
-test("what concerns recent versions lists nothing from the start of a long log", async () => {
+test("what concerns recent versions lists nothing from the start of a long log", { tags: "slow" }, async () => {
   const t = await withCommits(3050, minute);
   const { log, table, listed } = await watched(t);
   expect((await table.history({ limit: 100 })).at(-1)).toMatchObject({ version: 2952, readable: true });

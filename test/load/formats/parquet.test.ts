@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 import { existsSync, readFileSync } from "node:fs";
 import { tableFromArrays } from "apache-arrow";
 import { expect, test } from "vitest";

@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 // The engine reads a long file whose lines are all in fast forms, so one odd value must send it to the exact reader.
 import { expect, test } from "vitest";
 import { landingTable } from "../lake.ts";

@@ -107,7 +107,7 @@ describe("json.records", () => {
     ["in a list of pages", '\ufeff[{"data":{"items":[{"id":1}]}},{"data":{"items":[{"id":2}]}}]'],
   ])("finds the rows %s", async (_, text) => expect(await read(text)).toEqual(["1", "2"]));
 
-  test("takes a document longer than any row may be", async () => {
+  test("takes a document longer than any row may be", { tags: "slow" }, async () => {
     const rows = Array.from({ length: 1700 }, (_, id) => JSON.stringify({ id, pad: "x".repeat(10_000) }));
     const table = landingTable({ json: { records: "r" }, exclude: ["pad"] });
     expect((await table.land(`{"r":[${rows}]}`, "a.json")).rows.applied).toBe(1700);

@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 // Text in a Parquet or Arrow column is cast by the engine, and text in a CSV or JSON file by the grammar.
 import { tableFromArrays, tableToIPC } from "apache-arrow";
 import { expect, test } from "vitest";

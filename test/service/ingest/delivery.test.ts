@@ -48,7 +48,7 @@ test("files wait for their marker, and then load in one commit, from any depth",
   ]);
 });
 
-test("no order or repetition of events changes the result", async () => {
+test("no order or repetition of events changes the result", { tags: "slow" }, async () => {
   const lake = await deliveries({});
   const files = {
     "1/a.csv": "1",

@@ -1,3 +1,5 @@
+/** @module-tag slow */
+
 import { describe, expect, it } from "vitest";
 import { DeltaTable, queryTables } from "../../../../lib/index.ts";
 import { scrambled, seeded } from "../../deliveries.ts";
@@ -208,21 +210,17 @@ describe("large values that an update left alone", () => {
 
   const SEEDS = Array.from({ length: 4 * Number(process.env.FUZZ_RUNS ?? 1) }, (_, seed) => seed);
 
-  it.each(SEEDS)(
-    "follow their rows through new keys and a truncate in any order, with seed %i",
-    { tags: "slow" },
-    async (seed) => {
-      const random = seeded(seed);
-      const { events, expected } = workload(random);
-      const history = seed % 2 === 1;
-      const table = landingTable({
-        ...SETTINGS,
-        history,
-        columns: { id: "bigint", n: "bigint", a: "string", b: "string" },
-      });
-      for (const batch of scrambled(events, random, 10))
-        for (const { reason } of await table.batch(batch)) expect(reason).toBeUndefined();
-      expect(await select(table, ["id", "n", "a", "b"], history ? "_valid_to IS NULL" : "true")).toEqual(expected);
-    },
-  );
+  it.each(SEEDS)("follow their rows through new keys and a truncate in any order, with seed %i", async (seed) => {
+    const random = seeded(seed);
+    const { events, expected } = workload(random);
+    const history = seed % 2 === 1;
+    const table = landingTable({
+      ...SETTINGS,
+      history,
+      columns: { id: "bigint", n: "bigint", a: "string", b: "string" },
+    });
+    for (const batch of scrambled(events, random, 10))
+      for (const { reason } of await table.batch(batch)) expect(reason).toBeUndefined();
+    expect(await select(table, ["id", "n", "a", "b"], history ? "_valid_to IS NULL" : "true")).toEqual(expected);
+  });
 });
