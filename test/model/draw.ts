@@ -18,17 +18,19 @@ export function drawStory(seed) {
   const story = { seed, t };
   if (dice.chance(0.1))
     story.u = { ...drawIdentity(dice), ...only(t, ["preset", "delivery", "quarantine", "onDelete"]) };
-  if (dice.chance(0.35))
+  if (dice.chance(0.3))
     story.computed = [...new Set(dice.some(1, 2, () => dice.weighted({ ...weigh(COMPUTED, 3), latest: 6, pairs: 1 })))];
   if (dice.chance(0.1)) story.tasks = true;
 
-  const plot = { dice, story, knobs: t, before: t, landed: [], folders: 0, steps: [] };
+  const plot = { dice, story, knobs: t, before: t, landed: [], faults: [], folders: 0, steps: [] };
   const length = dice.int(5, 9);
   while (plot.steps.length < length) {
     const step = DRAW[dice.weighted(oddsOfSteps(plot, length))](plot);
     if (story.u && UNDOS.includes(step.do) && dice.chance(0.2)) step.table = "u";
     if (!["change", "hand", "vacuum"].includes(step.do) && dice.chance(0.12))
       step.kill = dice.int(1, dice.pick([15, 40, step.do === "rebuild" || story.tasks ? 200 : 60]));
+    if (["retry", "replay", "rebuild"].includes(step.do))
+      plot.faults = plot.faults.filter((fault) => faultsUnder(plot.knobs).includes(fault));
     plot.steps.push(step);
   }
   return JSON.parse(JSON.stringify({ ...story, steps: plot.steps }));
@@ -71,20 +73,24 @@ function drawKnobs(dice) {
   };
 }
 
+/** The cells that make a row bad until a setting is changed. */
+const faultsUnder = ({ nullValue, wide, monthFirst }) =>
+  [nullValue === "none" ? "n/a" : "none", !wide && "3000000000", monthFirst && "25.03.2026"].filter(Boolean);
+
 /** A story opens with loads, and a change of settings calls for an undo. */
-function oddsOfSteps({ steps, knobs, landed }, length) {
+function oddsOfSteps({ steps, knobs, landed, faults }, length) {
   if (steps.length === 0 || landed.length < 2) return { land: 1 };
   const last = steps.at(-1);
   const changed = steps.some((step) => step.do === "change");
-  const hasFaults = landed.some(({ rows }) => rows.some((row) => /none|3000000000|25\.03|n\/a/.test(row)));
-  const mending = !hasFaults ? 0 : last.do === "change" ? 14 : changed ? 3 : 0.3;
+  const isMended = faults.some((fault) => !faultsUnder(knobs).includes(fault));
+  const mending = isMended ? 16 : faults.length > 0 ? 0.7 : 0;
   const eager = last.do === "change" || last.do === "hand" ? 2 : 1;
   return {
     land: last.set && ("mode" in last.set || "entry" in last.set || "history" in last.set) ? 30 : 4,
     landAgain: knobs.onReplace ? 7 : 3,
     remove: knobs.onDelete ? 5 : 0.2,
-    change: steps.length === length - 1 ? 0 : last.do === "change" ? 2 : changed ? 5 : 12,
-    retry: knobs.quarantine === 1 ? mending / 6 : mending,
+    change: steps.length === length - 1 ? 0 : last.do === "change" ? 2 : changed ? 6 : 16,
+    retry: knobs.quarantine === 1 ? 0.2 : knobs.quarantine ? mending / 3 : mending,
     replay: knobs.quarantine ? mending : 0,
     unload: 3.5 * eager,
     rebuild: 2 * eager,
@@ -144,16 +150,17 @@ const DRAW = {
 
 function landing(plot, files, marker) {
   plot.landed.push(...files);
+  plot.faults.push(...faultsUnder(plot.knobs).filter((cell) => files.some(({ rows }) => rows.join().includes(cell))));
   return { do: "land", files, marker };
 }
 
-function drawChange({ dice, knobs, before, landed }) {
-  const has = (text) => landed.some(({ rows }) => rows.some((row) => row.includes(text)));
+function drawChange({ dice, knobs, before, faults }) {
+  const has = (cell) => faults.includes(cell) && faultsUnder(knobs).includes(cell);
   const { mode } = resolve(knobs);
   const changes = {
-    monthFirst: [4, { monthFirst: !knobs.monthFirst || undefined }],
-    nullValue: [has("none") && !knobs.nullValue ? 10 : 1, { nullValue: knobs.nullValue === "none" ? "n/a" : "none" }],
-    wide: [knobs.wide ? 0 : has("3000000000") ? 10 : 0.5, { wide: true }],
+    monthFirst: [has("25.03.2026") ? 20 : 4, { monthFirst: !knobs.monthFirst || undefined }],
+    nullValue: [has("none") || has("n/a") ? 25 : 1, { nullValue: knobs.nullValue === "none" ? "n/a" : "none" }],
+    wide: [knobs.wide ? 0 : has("3000000000") ? 25 : 0.5, { wide: true }],
     where: [2, { where: knobs.where ? undefined : dice.pick(WHERE) }],
     select: [2, { select: knobs.select ? undefined : dice.pick(SELECT) }],
     mode: [knobs.preset ? 0 : 4, drawIdentity(dice)],
@@ -181,7 +188,7 @@ function drawFile({ dice, knobs, story }, name, columns) {
   const { keys, sequence, preset } = resolve(knobs);
   const ids = [1, 2, 3, 4].map((id) => [dice.int(0, 99), id]).sort(([a], [b]) => a - b);
   const repeatsKeys = chance(!keys || sequence || preset ? 0.5 : 0.08);
-  const faultAt = chance(knobs.quarantine ? 0.5 : 0.2) ? int(0, 1) : -1;
+  const faultAt = chance(knobs.quarantine ? 0.5 : 0.25) ? int(0, 1) : -1;
   const code = pick(["7", "X1"]);
   const rows = Array.from({ length: int(faultAt + 1 || 1, 4) }, (_, at) => {
     const cells = {

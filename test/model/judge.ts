@@ -1,7 +1,7 @@
 /** Compares the lake with the model. */
 
 import { DEFINITIONS } from "./model/computed.ts";
-import { areSame, minus, textOf } from "./model/rows.ts";
+import { areSame, minus, pick, textOf } from "./model/rows.ts";
 
 export class Violation extends Error {
   /** `aspect` names what is wrong in words that hold no value, so that like failures can be counted together. */
@@ -77,6 +77,8 @@ export function checkComputed(name, source, { rows }) {
   checkSame(`computed ${name}`, name, actual, DEFINITIONS[name](source, actual));
 }
 
+/** Changes have the columns of the last version, so a column that has gone is not compared. */
 export function checkChanges(name, before, after, { added, removed }) {
-  checkSame("changes", `${name} with its change feed undone`, [...after.rows, ...removed], [...before.rows, ...added]);
+  const joined = (...parts) => parts.flat().map((row) => pick(row, Object.keys(after.types)));
+  checkSame("changes", `${name} with its changes undone`, joined(after.rows, removed), joined(before.rows, added));
 }

@@ -98,7 +98,7 @@ export function load(table, unit, seen) {
   if (change.isPlain) Object.assign(table, change.state, { ledger, had: [...table.had, ...change.state.rows] });
   else correct(table, ledger, change, seen);
   for (const file of own.files) settle(table, file, loadedStates(file), seen);
-  if (!hasRows(entry) && replaced.length === 0 && settings.mode !== "snapshot") {
+  if (!hasRows(entry) && replaced.length === 0 && (settings.mode !== "snapshot" || !table.stored)) {
     if (!table.stored || identityOf(table.stored) !== identityOf(settings))
       throw new Unspecified("an empty file as the first of its identity");
     return;

@@ -121,6 +121,8 @@ export function rebuild(table, files, force, seen) {
     lost.some((file) => needed.includes(file) && file.rows.length > 0) ||
     (table.byHand && !areSame(table.rows, fold(ledger, table).rows));
   const mayRefuse = lost.length > 0 || table.byHand || fresh.hasDoubts;
+  // Iceberg's metadata cannot follow a change of partitions.
+  if (settings.iceberg && table.stored && settings.partitionBy !== table.partitionBy && !seen.succeeded) return false;
   if (!force && (losesRows || (mayRefuse && !seen.succeeded))) return false;
   if (!fresh.stored && !table.stored) return seen.succeeded;
   if (!fresh.stored && !areEqual(table.stored, settings))
