@@ -83,7 +83,7 @@ async function playStep(whole, step) {
   // The engine reads the real clock, which must not be behind a landing.
   while (Date.now() <= whole.landings.at(-1)) await sleep(1);
   await deployment.work();
-  const job = reply?.id ? await deployment.api("GET", `/jobs/${encodeURIComponent(reply.id)}`) : undefined;
+  const job = await deployment.job(reply);
   const succeeded = job ? job.state === "succeeded" : !(reply?.status >= 400);
   for (const { name } of tables)
     seenOf[name] = { ...(await observer.table(name)), reports: await observer.reports(name), succeeded };

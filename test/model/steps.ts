@@ -93,7 +93,13 @@ export const STEPS = {
 
   replay: {
     applies: ({ table }) => table.stored,
-    act: (stage) => post(stage, "files/replay"),
+    // One job takes one batch, and says where the next begins.
+    async act(stage, _, next) {
+      const reply = await post(stage, "files/replay", { next });
+      await stage.deployment.work();
+      const { metrics } = (await stage.deployment.job(reply)) ?? {};
+      return metrics?.next ? STEPS.replay.act(stage, _, metrics.next) : reply;
+    },
     expect: ({ table, seen }) => replay(table, seen),
   },
 

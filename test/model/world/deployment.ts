@@ -75,6 +75,11 @@ export class Deployment {
     return { status: reply.statusCode, ...JSON.parse(reply.body) };
   }
 
+  /** The job that a reply names, if any. */
+  async job(reply) {
+    return reply?.id ? this.api("GET", `/jobs/${encodeURIComponent(reply.id)}`) : undefined;
+  }
+
   /** Runs until nothing is queued, and the sweep that follows has been served. */
   async work() {
     await this.#drain();
