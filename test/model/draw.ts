@@ -19,7 +19,9 @@ export function drawStory(seed) {
   if (dice.chance(0.1))
     story.u = { ...drawIdentity(dice), ...only(t, ["preset", "delivery", "quarantine", "onDelete"]) };
   if (dice.chance(0.3))
-    story.computed = [...new Set(dice.some(1, 2, () => dice.weighted({ ...weigh(COMPUTED, 3), latest: 6, pairs: 1 })))];
+    story.computed = [
+      ...new Set(dice.some(1, 2, () => dice.weighted({ ...weigh(COMPUTED, 3), latest: 6, joined: 2 }))),
+    ];
   if (dice.chance(0.1)) story.tasks = true;
 
   const plot = { dice, story, knobs: t, before: t, landed: [], faults: [], folders: 0, steps: [] };

@@ -18,7 +18,7 @@ export const COMPUTED = {
     select: ["id", "v", "seq", "qty", "day"],
   },
   totals: { query: "SELECT id, count(*) AS n, sum(qty)::BIGINT AS total FROM t GROUP BY id" },
-  pairs: { query: "SELECT a.id, count(*) AS n FROM (t a JOIN t b ON a.id = b.id) GROUP BY a.id" },
+  joined: { query: "SELECT id, count(*) AS n FROM (t CROSS JOIN (VALUES (1), (2)) twice(k)) GROUP BY id" },
 };
 
 export function resolve(knobs) {

@@ -52,5 +52,5 @@ export const DEFINITIONS = {
       total: own.reduce((sum, { qty }) => (typeof qty === "number" ? sum + qty : sum), null),
     })),
 
-  pairs: ({ rows }) => byId(rows).map((own) => ({ id: own[0].id, n: own.length ** 2 })),
+  joined: ({ rows }) => byId(rows).map((own) => ({ id: own[0].id, n: own.length * 2 })),
 };
