@@ -7,7 +7,7 @@ import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { ZipFile } from "yazl";
-import type { LoadSettings } from "../lib/load/load-files.ts";
+import type { LoadSettings } from "../lib/load/terms.ts";
 import { PUBLISHED } from "../scripts/bundling.ts";
 import { avroFile, record } from "../test/load/avro-files.ts";
 import * as aws from "../test/load/aws-samples.ts";

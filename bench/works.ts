@@ -1,4 +1,4 @@
-import type { LoadSettings } from "../lib/load/load-files.ts";
+import type { LoadSettings } from "../lib/load/terms.ts";
 import type { Inputs } from "./inputs.ts";
 
 /** What one process is asked to do. Both sides get the same. */

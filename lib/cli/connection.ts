@@ -87,6 +87,13 @@ export async function connect(
         return report;
       });
       if (reports.size === files.length) return files.map((file) => reports.get(file) as FileReport);
+      // Files that the settings hold back stay pending until somebody acts.
+      const isHeld = async (file: AwaitedFile): Promise<boolean> =>
+        (await api("GET /tables/{table}", { table: file.table ?? table })).backlog.problem?.code === "REBUILD_NEEDED";
+      const waiting = open.flatMap((file, at) => (reports.has(file) ? [] : { file, report: found[at] }));
+      const tables = [...new Map(waiting.map(({ file }) => [file.table, file])).values()];
+      if (waiting.every(({ report }) => report) && (await mapConcurrently(tables, 4, isHeld)).every(Boolean))
+        return files.map((file) => reports.get(file) ?? (found[open.indexOf(file)] as FileReport));
       checkStillThere(
         attachment,
         open.filter((_, at) => !found[at]),

@@ -4,8 +4,9 @@ import { access, constants, stat } from "node:fs/promises";
 import { type ConnectionOptions, openLog } from "../delta/open-log.ts";
 import type { CommitResult } from "../delta/transaction/transact.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
-import type { LoadRequest, LoadSettings } from "./load-files.ts";
+import type { LoadRequest } from "./load-files.ts";
 import type { FileOutcome, RowCounts } from "./report/outcome.ts";
+import type { LoadSettings } from "./settings/settings.ts";
 
 export interface LoadPathsOptions
   extends ConnectionOptions,
@@ -47,7 +48,8 @@ export async function loadPaths(
   const { commit, retyped } = await loadFiles({
     ...options,
     log: await openLog(location, options),
-    settings: { ...settings, together: true },
+    settings,
+    batch: { atomic: true },
     files: paths.map((path) => ({ id: `${appId}/${version}/${path}`, key: path, path })),
     approve: async (proposal) => {
       outcomes = proposal.outcomes;

@@ -14,15 +14,15 @@ import { modeOf } from "./modes/index.ts";
 import { jsonText, kindOf, parseJson } from "./reading/json-value.ts";
 import { resultOrError } from "./report/rejection.ts";
 import { fieldFor } from "./schema/names.ts";
-import { type LoadSettings, resolveSettings } from "./settings/settings.ts";
+import type { LoadSettings } from "./settings/settings.ts";
 import { checkWholeFile, findBadRows, refusalOfBadRows } from "./steps/check-rows.ts";
-import { type LandedFile, openFile } from "./steps/open-file.ts";
-import { splitByWhere } from "./steps/select-rows.ts";
-import { placedRows, shapeOf, withDeleteMark } from "./steps/shape-rows.ts";
-import { declaredTypes, tableColumns } from "./table/definition.ts";
+import type { LandedFile } from "./steps/open-file.ts";
+import { inspectFile, rowsWithFaults } from "./steps/read-file.ts";
+import { resolveSettings } from "./steps/resolve-settings.ts";
+import { declaredTypes } from "./table/definition.ts";
 import { renamedDefinition } from "./table/rename.ts";
 import { schemaAfterRetype } from "./table/retype.ts";
-import { castToTableSchema, withTableFaults } from "./table/validate.ts";
+import { castToTableSchema } from "./table/validate.ts";
 
 const SHOWN_CHARACTERS = 1000;
 
@@ -80,15 +80,12 @@ async function readAndCheck(
       "The table is computed from other tables and takes no files. Land it in one of those.",
     );
   const table = stored && redefine(stored, { schema: schemaAfterRetype(stored, declaredTypes(stored, settings)) });
-  const reader = await openFile(engine, { id: "", ...file }, { ...settings.reading, keepText: true });
-  const typed = await reader.exact(tableColumns(table, settings));
-  if (typed.isEmpty) return { ...NOTHING, notes: [...typed.notes] };
+  const landed = { id: "", ...file };
+  const { typed, file: shaped } = await inspectFile(engine, landed, table, settings);
+  if (!shaped) return { ...NOTHING, notes: [...typed.notes] };
 
-  const shaped = { index: 0, landed: file, typed, ...shapeOf(file, typed, table, settings) };
   const { definition } = shaped;
-  const split = splitByWhere(withDeleteMark(await placedRows([shaped], settings, new Date().toISOString()), settings));
-  const filtered = (await split.filtered?.count()) ?? 0;
-  const rows = withTableFaults(split.kept, definition, settings);
+  const { rows, filtered } = await rowsWithFaults(shaped, { landed, settings, loadedAt: new Date().toISOString() });
   const bad = await findBadRows(rows, typed.unit, filtered);
   const mode = await modeOf(settings);
   const refusal =

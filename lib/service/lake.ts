@@ -1,6 +1,7 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { DeltaLog } from "../delta/log/index.ts";
-import { REBUILDS_FOLDER, SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
+import type { Owner } from "../load/terms.ts";
+import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
 
 export interface LakeLock {
@@ -49,12 +50,14 @@ export class Lake {
     return this.#store.child(`${table}/${SIDE_TABLES_FOLDER}/landed`);
   }
 
-  /** The lake as a rebuild sees it, in which a folder of its own stands for the table. What was erased is shared. */
-  rebuilding(table: string, id: string): Lake {
+  owner(table: string): Owner {
+    return { log: this.log(table), sideTables: this.sideTables(table) };
+  }
+
+  /** The lake as a fold sees it, in which a folder under the table stands for the table. */
+  within(table: string, folder: string): Lake {
     const lake = new Lake(this.#store, this.#lock);
-    const erased = `${table}/${SIDE_TABLES_FOLDER}/erased`;
-    lake.log = (name) =>
-      this.log(name === erased ? name : `${table}/${REBUILDS_FOLDER}${id}${name.slice(table.length)}`);
+    lake.log = (name) => this.log(`${table}/${folder}${name.slice(table.length)}`);
     return lake;
   }
 

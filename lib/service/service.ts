@@ -66,8 +66,8 @@ export interface Service {
   readonly taskBytes?: number;
   /** @default `QUERY_LIMITS` */
   readonly queryLimits?: QueryLimits;
-  /** Present in the view that a rebuild loads through: the key of its plan, and the service itself. */
-  readonly rebuild?: { readonly plan: string; readonly of: Service };
+  /** Present in the view that a fold loads through: the fold's key in the work store, and the service itself. */
+  readonly fold?: { readonly key: string; readonly of: Service };
   /** Epoch milliseconds. */
   now(): number;
   observe(event: ServiceEvent): void;

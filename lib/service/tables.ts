@@ -1,6 +1,7 @@
 import type { Snapshot } from "../delta/log/index.ts";
 import { DeltaTable } from "../delta/table.ts";
 import { AlluviumError } from "../errors.ts";
+import { finishLastLoad } from "../load/load-files.ts";
 import { allCursors } from "./inbox/cursor.ts";
 import { withScratch } from "./scratch.ts";
 import type { Service } from "./service.ts";
@@ -36,4 +37,9 @@ export async function latestSnapshot({ lake }: Service, name: string): Promise<S
   const latest = await lake.log(name).latest();
   if (latest) return latest;
   throw new AlluviumError("TABLE_NOT_FOUND", `There is no table ${name}. Land a file under ${name}/ to create it.`);
+}
+
+/** Brings a table's side tables up to its last commit, in case the worker that made it died first, or it was a restore. */
+export function finishSideTables({ lake, resources }: Service, table: string): Promise<void> {
+  return finishLastLoad({ ...lake.owner(table), engine: resources });
 }

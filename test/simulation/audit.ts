@@ -1,7 +1,8 @@
 /** What must be true of the tables, given what was acknowledged. */
 
 import { allCursors } from "../../lib/service/inbox/cursor.ts";
-import { oldestMarkers, versionsOfKey } from "../../lib/service/inbox/file-records.ts";
+import { versionsOfKey } from "../../lib/service/inbox/file-records.ts";
+import { oldestEntries } from "../../lib/service/inbox/queue.ts";
 import { DAY } from "./world.ts";
 
 export const TABLES = ["appended", "merged", "streamed"];
@@ -65,7 +66,7 @@ export class Audit {
   async isIdle() {
     const { records } = this.deployment.inspector();
     for (const { table, open } of await allCursors(records))
-      if (open || (await oldestMarkers(records, { table }, 1)).length > 0) return false;
+      if (open || (await oldestEntries(records, { table }, 1)).length > 0) return false;
     return (await this.files()).every(({ state }) => state && state !== "pending");
   }
 

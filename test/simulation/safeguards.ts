@@ -44,7 +44,7 @@ export const SAFEGUARDS = {
   },
   "the record check before sealing": {
     file: "lib/service/ingest/open-batch.ts",
-    find: 'record?.state === "pending" && record.generation === marker.generation',
+    find: 'record?.state === "pending" && record.generation === entry.generation',
     replace: "record",
     from: 1440,
     shows: HARM_TO_ROWS,

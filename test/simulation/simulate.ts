@@ -20,7 +20,8 @@ const WITHOUT_ENGINE = {
   "lib/delta/data/rewrite.ts": "rewrite",
   "lib/load/steps/plan-load.ts": "plan",
   "lib/load/side-tables/side-table.ts": "side-table",
-  "lib/load/undo/copy-rows.ts": "copy-rows",
+  "lib/load/table/rewrite-table.ts": "rewrite-table",
+  "lib/load/undo/difference.ts": "difference",
   "lib/load/computed/source-rows.ts": "computed",
   "lib/load/computed/store-rows.ts": "computed",
 };

@@ -2,8 +2,9 @@
 
 import { listTags } from "../../lib/delta/log/tags.ts";
 import { repair } from "../../lib/service/inbox/backfill.ts";
-import { currentStateOf, restoresOf } from "../../lib/service/inbox/current-state.ts";
 import { versionsOfKey } from "../../lib/service/inbox/file-records.ts";
+import { afterRestores } from "../../lib/service/inbox/file-state.ts";
+import { restoresOf } from "../../lib/service/inbox/log-notes.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
 import { submitCorrection, submitErase } from "../../lib/service/jobs/corrections.ts";
@@ -130,7 +131,7 @@ export class UndoScenario {
       const record = (await versionsOfKey(service.records, { table: key.split("/")[0], key })).find(
         (each) => each.versionId === versionId,
       );
-      const { state, reason } = currentStateOf(record, restores);
+      const { state, reason } = afterRestores(record, restores);
       world.count(state);
       const times = found.filter((id) => id === row).length;
       const isErased = erasing(row).some((job) => job.state === "succeeded");
@@ -147,7 +148,7 @@ export class UndoScenario {
         loaded: !(this.replaces && loadedKeys.has(key)),
         replaced: this.replaces,
         duplicate: this.replaces,
-        rejected: /Its worker died|during the rebuild/.test(reason),
+        rejected: /Its worker died/.test(reason),
         unloaded: jobs.some(({ request }) => request.key === key),
         undone: restores.length > 0,
       };
@@ -159,7 +160,7 @@ export class UndoScenario {
       if (state === "succeeded") world.count(`${type}Succeeded`);
       if (!["rebuild", "unload", "replay"].includes(type)) continue;
       world.require(
-        state === "succeeded" || /during the rebuild|No such version|died/.test(error?.message),
+        state === "succeeded" || /No such version|died/.test(error?.message),
         `${id} is ${state}: ${error?.message}`,
       );
     }

@@ -54,7 +54,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       new Option("--unload", "take out the rows of the file that --key names").conflicts(["state", "retry", "resume"]),
     )
     .option("--id <id>", "with --unload, only this version of it")
-    .option("--force", "with --unload, even if that takes a rebuild which loses something")
+    .option("--force", "with --unload or --replay, even if some rows or files cannot be found")
     .addOption(
       new Option("--replay", "load the quarantined rows that the settings now accept").conflicts([
         "state",
@@ -68,7 +68,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       if (options.unmatched) return listUnmatched(table, options, loadHandlers);
       if (table === undefined) return command.error("error: missing required argument 'name'");
       const { state, key, limit, json, id, force } = options;
-      if (options.unload ? key === undefined : (id ?? force) !== undefined)
+      if (options.unload ? key === undefined : id !== undefined || (force && !options.replay))
         command.error("error: give --unload with --key");
       const { connect } = await import("../connection.ts");
       await using connection = await connect(table, options, loadHandlers);
@@ -76,7 +76,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       const list = (query: { state?: string; key?: string }, most: number): Promise<FileReport[]> =>
         collect((next) => api("GET /tables/{table}/files", { table, query: { ...query, next } }), most);
 
-      if (options.replay) return await replay(connection, table, json);
+      if (options.replay) return await replay(connection, table, options);
       if (options.unload)
         await connection.finished(await api("POST /tables/{table}/files/unload", { table, body: { key, id, force } }));
       if (options.retry) {
@@ -84,7 +84,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
           api("POST /tables/{table}/files/retry", { table, body: { key, next } }),
         );
         const reports = await connection.settled(retried);
-        if (reports.some((report) => report.state === "rejected")) process.exitCode = 1;
+        if (reports.some((report) => report.state === "rejected" || report.state === "pending")) process.exitCode = 1;
         return printReports(reports, json);
       }
       if (options.resume) {
@@ -98,20 +98,15 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
     });
 }
 
-/** A replay that took a rebuild reports no rows of its own. */
-async function replay({ api, finished }: Connection, table: string, json = false): Promise<void> {
+async function replay({ api, finished }: Connection, table: string, { json, force }: FilesOptions): Promise<void> {
   const totals = { rowsLoaded: 0, rowsLeft: 0, unread: [] as string[] };
   let page: Partial<typeof totals> & { next?: string } = {};
   do {
-    const job = await finished(await api("POST /tables/{table}/files/replay", { table, body: { next: page.next } }));
+    const job = await finished(
+      await api("POST /tables/{table}/files/replay", { table, body: { next: page.next, force } }),
+    );
     page = job.metrics as typeof page;
-    if (page.rowsLoaded === undefined)
-      return json
-        ? printJson({ version: job.version, rows: job.rows })
-        : console.log(
-            `The table was rebuilt, to give the rows their places. Version ${job.version} has ${job.rows} rows.`,
-          );
-    totals.rowsLoaded += page.rowsLoaded;
+    totals.rowsLoaded += page.rowsLoaded ?? 0;
     totals.rowsLeft += page.rowsLeft ?? 0;
     totals.unread.push(...(page.unread ?? []));
   } while (page.next);

@@ -42,7 +42,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       await using connection = await connect(name, options, loadHandlers);
       const reports = await landAll(connection, await inLandingOrder(connection, inputs));
       printReports(reports, options.json);
-      if (reports.some(({ state }) => state === "rejected")) process.exitCode = 1;
+      if (reports.some(({ state }) => state === "rejected" || state === "pending")) process.exitCode = 1;
     });
 }
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { AlluviumError } from "../../errors.ts";
-import type { LoadSettings } from "../../load/load-files.ts";
 import { loadPaths } from "../../load/load-paths.ts";
+import type { LoadSettings } from "../../load/terms.ts";
 import { printable, printCommit } from "../output.ts";
 import {
   connectionOf,

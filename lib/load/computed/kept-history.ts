@@ -1,8 +1,6 @@
 /** A history's past states cannot be computed again, since its source has only the present. So it is changed in place. */
 
 import { createHash } from "node:crypto";
-import { readFiles } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
 import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
@@ -11,7 +9,7 @@ import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { sqlOf } from "../../delta/operations/condition.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
 import { planRestore } from "../../delta/operations/restore.ts";
-import { planWrite } from "../../delta/operations/write.ts";
+import type { Action } from "../../delta/protocol/actions.ts";
 import { membersOf } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import type { Change } from "../../delta/transaction/change.ts";
@@ -19,11 +17,18 @@ import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import type { LoadSettings } from "../settings/settings.ts";
+import { commitKindOf, takesBack } from "../table/commit-kind.ts";
 import { VALIDITY } from "../table/definition.ts";
-import { TAKING_BACK } from "../table/lineage.ts";
 import { ALIASES, equalOn, eventColumns, rowsForKeys } from "../table/lookup.ts";
-import { followerAppId, progressTo } from "./progress.ts";
+import { rewriteTable } from "../table/rewrite-table.ts";
 import { allRows, type Source } from "./source-rows.ts";
+
+/** Its `txn` version is the source's version that the table reflects. */
+export const followerAppId = (source: string): string => `alluvium-follow/1/${source}`;
+
+export function progressTo(source: string, version: number): Action {
+  return { txn: { appId: followerAppId(source), version: BigInt(version), lastUpdated: Date.now() } };
+}
 
 /** A digest of what identifies a state. */
 const HISTORY_OF = "alluvium.historyOf";
@@ -52,14 +57,10 @@ export function continuesHistory(
 }
 
 /** Rewrites the stored rows into the partitions that the settings ask for. */
-export async function repartition({ work, settings }: Target, snapshot: Snapshot): Promise<Change> {
+export function repartition({ work, log, settings }: Target, snapshot: Snapshot): Promise<Change | undefined> {
   const old = snapshot.definition;
   const partitionBy = settings.partitionBy?.map((name) => fieldFor(old.schema, name)?.name ?? name);
-  const { files } = await selectFiles(snapshot);
-  async function* parts(): AsyncGenerator<Relation> {
-    for await (const part of readFiles(work, old, files)) yield part.pick(old.schema.fields.map(({ name }) => name));
-  }
-  return planWrite(work, snapshot, redefine(old, { partitionBy }), { parts }, { mode: "overwrite" });
+  return rewriteTable(work, log, snapshot, { definition: redefine(old, { partitionBy }) });
 }
 
 /**
@@ -99,12 +100,13 @@ async function restoreBefore(log: DeltaLog, snapshot: Snapshot, source: string, 
 
 /** The keys and sequences of the rows that the source's new commits have taken back. Undefined if there are none. */
 export async function retractedStates(
-  { work, settings }: Target,
+  target: Target,
   snapshot: Snapshot,
   source: Source,
 ): Promise<Relation | undefined> {
+  const { settings } = target;
   const statesAt = async (version: number): Promise<Relation> => {
-    const rows = await allRows(work.engine, [{ ...source, snapshot: await source.log.snapshot(version) }], settings);
+    const rows = await allRows(target, snapshot, [{ ...source, snapshot: await source.log.snapshot(version) }]);
     const { fields } = rows.pick(eventColumns(rows, settings).identity).schema;
     const stored = fields.map(
       (each) =>
@@ -114,8 +116,9 @@ export async function retractedStates(
   };
   const gone: Relation[] = [];
   try {
-    for await (const { version, info } of commitsBack(source.log, source.snapshot, source.reflected)) {
-      if (!info?.alluviumTakesBack) continue;
+    for await (const commit of commitsBack(source.log, source.snapshot, source.reflected)) {
+      if (!takesBack(commitKindOf(commit))) continue;
+      const { version } = commit;
       const [before, after] = [await statesAt(version - 1), await statesAt(version)];
       gone.push(before.joinUsing(after, before.names, "anti"));
     }
@@ -139,8 +142,5 @@ export async function withoutStates(
     on: sqlOf(equalOn(states.names)),
     clauses: [{ when: "matched", action: "delete" } as const],
   };
-  return {
-    ...(await planMerge(work, snapshot, snapshot.definition, { rows: states }, request)),
-    commitInfo: TAKING_BACK,
-  };
+  return planMerge(work, snapshot, snapshot.definition, { rows: states }, request);
 }

@@ -5,25 +5,31 @@ import { Relation } from "../../delta/engine/relation.ts";
 import { type Commit, readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { findField, sameType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
-import { transact } from "../../delta/transaction/transact.ts";
 import { hasCode } from "../../errors.ts";
 import type { Applied, Target } from "../modes/mode.ts";
 import { nameKey } from "../schema/names.ts";
-import { type LoadSettings, resolveSettings } from "../settings/settings.ts";
-import type { SideTables } from "../side-tables/locations.ts";
-import { finishLastLoad, settleSideTables, withSideWrites } from "../side-tables/pending.ts";
-import { TAKING_BACK } from "../table/lineage.ts";
-import { needsRetype, retype } from "../table/retype.ts";
+import { mergeColumns } from "../schema/untyped.ts";
+import type { LoadSettings } from "../settings/settings.ts";
+import { finishLastLoad } from "../side-tables/pending.ts";
+import type { Plan } from "../steps/commit-load.ts";
+import { commitLoad } from "../steps/commit-load.ts";
+import { resolveSettings } from "../steps/resolve-settings.ts";
+import type { OwnKind } from "../table/commit-kind.ts";
+import { commitKindOf, takesBack } from "../table/commit-kind.ts";
+import type { SideTables } from "../table/locations.ts";
+import { needsRetype } from "../table/retype.ts";
 import {
   continuesHistory,
+  followerAppId,
   historyProperties,
+  progressTo,
   repartition,
   retractedStates,
   rewindHistory,
   withoutStates,
 } from "./kept-history.ts";
-import { followerAppId, progressTo } from "./progress.ts";
 import { allRows, newRows, type Source } from "./source-rows.ts";
 import { storeRows, typesFor } from "./store-rows.ts";
 
@@ -55,71 +61,87 @@ export interface RefreshRequest extends EngineRequest {
 
 /** Brings a `from` or `query` table up to its sources' newest versions. False if it needs no commit. */
 export async function refreshComputedTable(request: RefreshRequest): Promise<boolean> {
-  const { log, signal } = request;
+  const { log, sideTables, settings: given } = request;
   await finishLastLoad(request);
-  let hasCommitted = false;
-  for (let isDone = false; !isDone; ) {
-    const { committed } = await transact(log, { signal }, async (snapshot) => {
-      const step = await nextStep(request, snapshot);
-      isDone = !step.reshapes;
-      return step.change;
-    });
+  for (let hasCommitted = false; ; ) {
+    const seen = await log.latestForWriting();
+    const sources = await sourcesOf(request, seen);
+    if (!sources) return hasCommitted;
+    const recipe = recipeOf(given, sources);
+    const isSame = !request.afresh && seen?.metadata.configuration[RECIPE] === recipe && hasPartitions(seen, given);
+    if (isSame && sources.every((each) => each.reflected === each.snapshot.version)) return hasCommitted;
+
+    const paths = [log, ...request.sources.values()].flatMap(({ store }) => localPathsOf(store));
+    await using engine = await Engine.open(request, paths);
+    const properties = { ...given.properties, [RECIPE]: recipe, ...historyProperties(given, sources) };
+    const settings = await resolveSettings({ ...given, properties });
+    const target = { work: workspace(engine, log.store), settings, log, sideTables };
+    const isHistory = !request.afresh && seen !== undefined && continuesHistory(seen, given, sources);
+    let step: Plan | undefined;
+    const plan = async (snapshot: Snapshot | undefined): Promise<Plan> => {
+      // The sources were read for that version. After any other commit, they are read again.
+      step =
+        snapshot?.version === seen?.version
+          ? await nextStep(target, snapshot, sources, isSame, isHistory)
+          : { next: "stop" };
+      return step;
+    };
+    const { committed } = await commitLoad({ ...target, signal: request.signal, approve: async () => ({}) }, plan);
     hasCommitted ||= committed;
+    if (step?.next === "commit" && (step.kind === "refresh" || step.kind === "recompute")) return hasCommitted;
   }
-  if (hasCommitted) await finishLastLoad(request);
-  return hasCommitted;
 }
 
-/** A step that `reshapes` a history changes only what it has already, and the new rows follow in another. */
+function recipeOf(settings: LoadSettings, sources: readonly Source[]): string {
+  const ingredients = [
+    ...RECIPE_SETTINGS.map((name) => settings[name]),
+    sources.map((each) => each.snapshot.metadata.id),
+    ...(settings.keepsOrder && !settings.query ? ["keepsOrder"] : []),
+  ];
+  return createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
+}
+
+/** A step that reshapes or corrects a history changes only what it has already, and the new rows follow in another. */
 async function nextStep(
-  request: RefreshRequest,
+  target: Target,
   snapshot: Snapshot | undefined,
-): Promise<{ change?: Change; reshapes?: boolean }> {
-  const { log, sideTables, settings: given } = request;
-  const sources = await sourcesOf(request, snapshot);
-  if (!sources) return {};
-  const ingredients = [...RECIPE_SETTINGS.map((name) => given[name]), sources.map((each) => each.snapshot.metadata.id)];
-  const recipe = createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
-  const isSame =
-    !request.afresh && snapshot?.metadata.configuration[RECIPE] === recipe && hasPartitions(snapshot, given);
-  if (isSame && sources.every((each) => each.reflected === each.snapshot.version)) return {};
-
-  const paths = [log, ...request.sources.values()].flatMap(({ store }) => localPathsOf(store));
-  await using engine = await Engine.open(request, paths);
-  const properties = { ...given.properties, [RECIPE]: recipe, ...historyProperties(given, sources) };
-  const settings = await resolveSettings({ ...given, properties });
-  const target = { work: workspace(engine, log.store), settings, sideTables };
-  await settleSideTables(request, snapshot, (use) => use(engine));
-
-  const isHistory = !request.afresh && snapshot !== undefined && continuesHistory(snapshot, given, sources);
-  const canFollow = isHistory || (isSame && sources.every(({ reflected }) => reflected !== undefined));
-  const rewound = isHistory && (await rewindHistory(log, snapshot, sources[0] as Source, RECIPE));
-  if (rewound) return { change: rewound, reshapes: true };
-  const retracted = isHistory ? await retractedStates(target, snapshot, sources[0] as Source) : undefined;
-  const retraction = retracted && (await withoutStates(target, snapshot as Snapshot, retracted));
-  if (retraction) return { change: retraction, reshapes: true };
+  sources: readonly Source[],
+  isSame: boolean,
+  isHistory: boolean,
+): Promise<Plan> {
+  const { settings, log } = target;
+  const commit = (kind: OwnKind, change: Change | undefined): Plan => ({ next: "commit", kind, outcomes: [], change });
+  const history = isHistory ? snapshot : undefined;
+  const canFollow = history || (isSame && sources.every(({ reflected }) => reflected !== undefined));
+  const rewound = history && (await rewindHistory(log, history, sources[0] as Source, RECIPE));
+  if (rewound) return commit("reshape", rewound);
+  const retracted = history && (await retractedStates(target, history, sources[0] as Source));
+  const retraction = history && retracted && (await withoutStates(target, history, retracted));
+  if (retraction) return commit("correction", retraction);
   const news = canFollow ? await newsOf(target, snapshot, sources) : undefined;
   let rows = news === "none" ? undefined : news;
   if (retracted) rows = rows?.joinUsing(retracted, retracted.names, "anti");
-  if (isHistory && (!isSame || !news || retracted))
-    rows = Relation.union([...(rows ? [rows] : []), await allRows(engine, sources, settings)]);
+  if (history && (!isSame || !news || retracted))
+    rows = Relation.union([...(rows ? [rows] : []), await allRows(target, snapshot, sources)]);
   const wanted = snapshot && rows && typesFor(snapshot, rows, settings);
-  const isRetyped = wanted !== undefined && needsRetype(snapshot as Snapshot, wanted);
-  if (isHistory && isRetyped) {
-    await retype(target.work, log, wanted, settings.reading);
-    return { reshapes: true };
-  }
-  if (isHistory && !hasPartitions(snapshot, given))
-    return { change: await repartition(target, snapshot), reshapes: true };
+  const isRetyped = snapshot && wanted && needsRetype(snapshot, wanted);
+  if (history && isRetyped) return { next: "retype", wanted };
+  if (history && !hasPartitions(history, settings)) return commit("reshape", await repartition(target, history));
 
+  const isAfresh = rows ? isRetyped === true : news !== "none";
   let applied: Applied = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
-  if (rows && !isRetyped) applied = await storeRows(target, snapshot, rows, false);
-  else if (news !== "none") applied = await storeRows(target, snapshot, await allRows(engine, sources, settings), true);
+  if (isAfresh) applied = await storeRows(target, snapshot, await allRows(target, snapshot, sources), true);
+  else if (rows) applied = await storeRows(target, snapshot, rows, false);
   const progress = sources.map(({ name, snapshot }) => progressTo(name, snapshot.version));
-  // So that the tables which follow this one are computed afresh with it.
-  const commitInfo = news || isHistory ? {} : TAKING_BACK;
-  const change = { ...applied.change, commitInfo, actions: [...progress, ...applied.change.actions] };
-  return { change: await withSideWrites(engine, request, snapshot, change, applied.sideWrites) };
+  const change = { ...applied.change, actions: [...progress, ...applied.change.actions] };
+  // After a recompute, the tables which follow this one are computed afresh with it.
+  return {
+    next: "commit",
+    kind: news || history ? "refresh" : "recompute",
+    outcomes: [],
+    change,
+    sideWrites: applied.sideWrites,
+  };
 }
 
 /** Undefined until they all exist. */
@@ -152,14 +174,27 @@ async function newsOf(
     const actions = commits.flatMap((commit) => commit.actions());
     if (!actions.some(({ add, remove, metaData }) => metaData ?? (add ?? remove)?.dataChange)) return "none";
     // A follower of events ignores deletes, so it would keep what its source has taken back.
-    const { query, sequenceBy, deleteWhen } = target.settings;
-    const takesBack = commits.some(({ info }) => info?.operation === "RESTORE" || info?.alluviumTakesBack);
-    return query || (takesBack && (sequenceBy || deleteWhen) && !target.settings.history)
-      ? undefined
-      : await newRows(target, snapshot, sources[0] as Source);
+    const { query, sequenceBy, deleteWhen, history } = target.settings;
+    const source = sources[0] as Source;
+    const isTakenBack = commits.map(commitKindOf).some((kind) => kind === "restore" || takesBack(kind));
+    if (query || (isTakenBack && (sequenceBy || deleteWhen) && !history)) return undefined;
+    if (!history && actions.some(({ metaData }) => metaData) && (await hasChangedColumns(source))) return undefined;
+    return await newRows(target, snapshot, source);
   } catch (error) {
     // The commits to follow have been cleaned away, or they replaced the source's schema.
     if (hasCode(error, "VERSION_UNREADABLE", "VERSION_NOT_FOUND", "CHANGE_FEED_UNAVAILABLE")) return undefined;
     throw error;
   }
+}
+
+/** Whether a column that the table has followed is gone from the source, or has another type. */
+async function hasChangedColumns({ log, snapshot, reflected }: Source): Promise<boolean> {
+  const { fields } = (await log.snapshot(reflected)).definition.schema;
+  return fields.some(({ name, type }) => {
+    const now = findField(snapshot.definition.schema, name)?.type;
+    return (
+      now === undefined ||
+      (typeof type === "string" ? type !== now : typeof now === "string" || !sameType(mergeColumns(now, type), now))
+    );
+  });
 }

@@ -3,11 +3,10 @@
 import { gather, readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import { workspace } from "../../delta/data/workspace.ts";
-import type { Engine } from "../../delta/engine/engine.ts";
 import { positionColumns } from "../../delta/engine/parquet/scan-files.ts";
-import { commonRows, netRows } from "../../delta/engine/ranking.ts";
+import { netRows } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { column, compare, type Expression, inList, literal } from "../../delta/expression/ast.ts";
+import { column, compare, type Expression, inList, literal, typedLiteral } from "../../delta/expression/ast.ts";
 import { parseExpression } from "../../delta/expression/parse.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
@@ -15,14 +14,16 @@ import { changes } from "../../delta/operations/changes.ts";
 import { query } from "../../delta/operations/query.ts";
 import { scan } from "../../delta/operations/scan.ts";
 import { CHANGE_COLUMNS } from "../../delta/protocol/redefine.ts";
-import { findField, type StructField, sameType } from "../../delta/protocol/types.ts";
-import { deleteColumn, ownColumns, sourceColumns, sourceSql } from "../engine/source-columns.ts";
+import { findField, struct } from "../../delta/protocol/types.ts";
+import { deleteColumn, sourceColumns, sourceSql } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName } from "../schema/names.ts";
 import { expandItems, parseSelect } from "../schema/selection.ts";
 import type { Settings } from "../settings/settings.ts";
 import { withDeleteMark } from "../steps/shape-rows.ts";
-import { eventColumns, rowsForKeys } from "../table/lookup.ts";
+import { LANDING_ORDER } from "../table/definition.ts";
+import { eventColumns } from "../table/lookup.ts";
+import { asArrived, inSourceOrder, orderColumns } from "./source-order.ts";
 
 export interface Source {
   readonly name: string;
@@ -32,56 +33,66 @@ export interface Source {
   readonly reflected?: number;
 }
 
-/** Applies `where` and `select`. `carried` are further columns to compute. */
+/** Applies `where` and `select`. `carried` are further columns to compute. The rows keep their place in landing order. */
 function selected(
   rows: Relation,
   { snapshot }: Source,
-  { select, where }: Settings,
-  carried: Readonly<Record<string, Expression>> = {},
+  { select, where, keepsOrder }: Settings,
+  carried: Readonly<Record<string, Expression>>,
 ): Relation {
-  const items = expandItems(parseSelect(select), snapshot.definition.schema);
-  const kept = Object.entries(carried).map(([name, expression]) => ({ name, expression }));
+  const order = Object.values(LANDING_ORDER).map(({ name }) => name);
+  const own = struct(snapshot.definition.schema.fields.filter(({ name }) => !order.includes(name)));
+  const items = expandItems(parseSelect(select), own);
+  const storedOrNull = (name: string): Expression =>
+    rows.names.includes(name) ? column(name) : typedLiteral("long", null);
+  const passed = keepsOrder ? order.filter((name) => !items.some((item) => item.name === name)) : [];
+  const kept = [
+    ...passed.map((name) => ({ name, expression: storedOrNull(name) })),
+    ...orderColumns(rows.engine).map((name, at) => ({ name, expression: storedOrNull(order[at] as string) })),
+    ...Object.entries(carried).map(([name, expression]) => ({ name, expression })),
+  ];
   return rows.where(where === undefined ? undefined : parseExpression(where)).select([...items, ...kept]);
 }
 
-/** The hidden columns that say when a row came: its commit or its data file, and its place there. */
-function arrivalColumns(engine: Engine): [file: string, line: string] {
-  return [engine.hidden("arrivedIn"), engine.hidden("arrivedAt")];
-}
-
-/** Rows that came later stand where those of a later file or line would. */
 function asLanded(rows: Relation, settings: Settings): Relation {
-  const { file, line } = sourceColumns(rows.engine);
-  const arrival = arrivalColumns(rows.engine);
-  const placed = rows.rename(cleanName).withSql(sourceSql(rows.engine, {}));
-  if (!rows.names.includes(arrival[0])) return withDeleteMark(placed, settings);
-  const ordered = placed.with([
-    { name: file, expression: column(arrival[0]), type: "integer" },
-    { name: line, expression: column(arrival[1]) },
-  ]);
-  return withDeleteMark(ordered.without(...arrival), settings);
+  return withDeleteMark(rows.rename(cleanName).withSql(sourceSql(rows.engine, {})), settings);
 }
 
-/** The source's rows, which `narrow` may filter. A row of a newer data file counts as the later. */
+interface Narrowing {
+  /** Only the rows of these rows' keys. */
+  readonly like?: Relation;
+  /** Only those for which this is true in the source. */
+  readonly where?: Expression;
+}
+
+/** The source's present rows, in their order. */
 async function currentRows(
-  engine: Engine,
+  target: Target,
+  table: Snapshot | undefined,
   source: Source,
-  settings: Settings,
-  narrow = (rows: Relation): Relation => rows,
+  { like, where }: Narrowing = {},
 ): Promise<Relation> {
+  const { settings, work } = target;
   const { log, snapshot } = source;
-  const files = (await selectFiles(snapshot)).files.toSorted((a, b) => a.modificationTime - b.modificationTime);
-  const position = positionColumns(engine);
-  const carried = Object.fromEntries(arrivalColumns(engine).map((name, at) => [name, column(position[at] as string)]));
-  return gather(readFiles(workspace(engine, log.store), snapshot.definition, files), (part) =>
-    narrow(asLanded(selected(part, source, settings, carried), settings)),
-  );
+  const { files } = await selectFiles(snapshot, where);
+  const position = positionColumns(work.engine);
+  const carried = Object.fromEntries(position.map((name) => [name, column(name)]));
+  const rows = await gather(readFiles(workspace(work.engine, log.store), snapshot.definition, files), (part) => {
+    const landed = asLanded(selected(part.where(where), source, settings, carried), settings);
+    return like ? landed.joinUsing(like, eventColumns(like, settings).keys, "semi") : landed;
+  });
+  return inSourceOrder(target, table, source, files, rows);
 }
 
-export async function allRows(engine: Engine, sources: readonly Source[], settings: Settings): Promise<Relation> {
-  if (!settings.query) return currentRows(engine, sources[0] as Source, settings);
+export async function allRows(
+  target: Target,
+  table: Snapshot | undefined,
+  sources: readonly Source[],
+): Promise<Relation> {
+  const { settings, work } = target;
+  if (!settings.query) return currentRows(target, table, sources[0] as Source);
   const scans = new Map(sources.map(({ name, log, snapshot }) => [name, scan(log, snapshot, {})]));
-  return gather((await query(settings.query, scans).open(engine)).parts(), (part) => asLanded(part, settings));
+  return gather((await query(settings.query, scans).open(work.engine)).parts(), (part) => asLanded(part, settings));
 }
 
 /** What the source's new commits mean for the table. Undefined when only computing it afresh will do. */
@@ -92,8 +103,13 @@ export async function newRows(
 ): Promise<Relation | undefined> {
   const { settings, work } = target;
   const { engine } = work;
-  if (settings.mode !== "append" && settings.mode !== "merge") return undefined;
-  const [weight, [version, line]] = [engine.hidden("weight"), arrivalColumns(engine)];
+  const { replaces } = settings.semantics;
+  if (replaces !== "nothing" && replaces !== "keys") return undefined;
+  const [weight, version, line] = ["weight", "arrivedIn", "arrivedAt"].map((role) => engine.hidden(role)) as [
+    string,
+    string,
+    string,
+  ];
   const adds = inList(column(CHANGE_COLUMNS.type), [literal("insert"), literal("update_postimage")]);
   const carried = {
     [weight]: { kind: "case", branches: [{ when: adds, result: literal(1n) }], otherwise: literal(-1n) },
@@ -104,41 +120,55 @@ export async function newRows(
   const read = await gather(feed.parts(), (part) => selected(part, source, settings, carried));
   const all = await read.numbered(line).store();
   const weighing = (rows: Relation, operator: "<" | ">"): Relation =>
-    asLanded(rows.where(compare(operator, column(weight), literal(0))).without(weight), settings);
+    asArrived(
+      asLanded(rows.where(compare(operator, column(weight), literal(0))).without(weight), settings),
+      version,
+      line,
+    );
 
-  if ((await weighing(all, "<").count()) === 0) return weighing(all, ">");
-  if (settings.mode === "append") return undefined;
+  if ((await weighing(all, "<").count()) === 0) return withRivals(target, table, source, weighing(all, ">"));
+  if (replaces === "nothing") return undefined;
   // A row that was only copied to another file cancels out within its commit.
   // Where the source is a log of events, each that it ever had counts, and pruning it deletes nothing here.
-  if (settings.sequenceBy || settings.deleteWhen) return weighing(netRows(all, weight, [line]), ">").store();
+  if (settings.sequenceBy || settings.deleteWhen)
+    return withRivals(target, table, source, await weighing(netRows(all, weight, [line]), ">").store());
   const net = await netRows(netRows(all, weight, [line]), weight, [version, line]).store();
   const arrived = weighing(net, ">");
   const left = weighing(net, "<").joinUsing(arrived, eventColumns(arrived, settings).keys, "anti");
-  return Relation.union([arrived, await afterLeaving(target, table, source, left)]);
+  return Relation.union([
+    await withRivals(target, table, source, arrived),
+    await afterLeaving(target, table, source, left),
+  ]);
 }
 
-/** A key that has lost a row is deleted only if the source has no other for it. The table's own row stays if it can. */
+/** A row that arrives need not be its key's last: its file may have been retried, or the row updated. */
+async function withRivals(
+  target: Target,
+  table: Snapshot | undefined,
+  source: Source,
+  arrived: Relation,
+): Promise<Relation> {
+  const { keys, sequenceBy } = target.settings;
+  const { name } = LANDING_ORDER.file;
+  if (!keys || sequenceBy || !findField(source.snapshot.definition.schema, name)) return arrived;
+  const { line } = sourceColumns(arrived.engine);
+  const [[first] = []] = await arrived.pick([line]).orderBy([line]).texts(1);
+  if (!first) return arrived;
+  const where = compare(">=", column(name), typedLiteral("long", first));
+  return Relation.union([arrived, await currentRows(target, table, source, { like: arrived, where })]);
+}
+
+/** A key that has lost a row is deleted only if the source has no other for it. */
 async function afterLeaving(
-  { work, settings }: Target,
+  target: Target,
   table: Snapshot | undefined,
   source: Source,
   left: Relation,
 ): Promise<Relation> {
-  const { keys } = eventColumns(left, settings);
   if ((await left.count()) === 0) return left;
-  const remaining = await currentRows(work.engine, source, settings, (rows) => rows.joinUsing(left, keys, "semi"));
+  const remaining = await currentRows(target, table, source, { like: left });
   const gone = left
-    .joinUsing(remaining, keys, "anti")
-    .with([{ name: deleteColumn(work.engine), expression: literal(true) }]);
-
-  const values = ownColumns(remaining);
-  const isSameType = ({ name, type }: StructField): boolean =>
-    sameType(type, findField(table?.definition.schema ?? values.schema, name)?.type ?? "void");
-  const others = values.schema.fields.filter(isSameType).map(({ name }) => name);
-  if (!keys.every((key) => others.includes(key))) return Relation.union([gone, remaining]);
-  const stored = await rowsForKeys(work, table, values, { by: keys, others });
-  return Relation.union([
-    gone,
-    remaining.joinUsing(commonRows(stored.pick(others), values.pick(others)), keys, "anti"),
-  ]);
+    .joinUsing(remaining, eventColumns(left, target.settings).keys, "anti")
+    .with([{ name: deleteColumn(left.engine), expression: literal(true) }]);
+  return Relation.union([gone, remaining]);
 }

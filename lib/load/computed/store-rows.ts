@@ -1,7 +1,5 @@
-import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { removeOf } from "../../delta/protocol/actions.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
@@ -11,7 +9,9 @@ import { modeOf } from "../modes/index.ts";
 import type { Applied, Target } from "../modes/mode.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
+import { checkedChange } from "../steps/commit-load.ts";
 import { declaredTypes, definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
+import { replacingAllRows } from "../table/rewrite-table.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 
 /** The types that a table's columns need for these rows. */
@@ -52,10 +52,9 @@ export async function storeRows(
     fileCount: 1,
   };
   const applied = await mode.apply(load);
-  if (!afresh || !snapshot) return applied;
-  const { change, sideWrites } = applied;
-  const read = await selectFiles(snapshot);
-  const removes = read.files.map((file) => ({ remove: removeOf(file, true) }));
-  const actions = [...removes, ...change.actions];
-  return { change: { ...change, operation: "WRITE", parameters: { mode: "Overwrite" }, actions, read }, sideWrites };
+  const change =
+    afresh && snapshot
+      ? await replacingAllRows(snapshot, applied.change)
+      : await checkedChange(target, snapshot, applied.change);
+  return { ...applied, change };
 }

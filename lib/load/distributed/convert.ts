@@ -39,7 +39,7 @@ const ROWS_PER_FILE = 2 ** 32;
 
 export function wholeFileTasks({ state: { files }, settings, host: { limits } }: LargeLoad): Task[] {
   const weightOf = ({ size }: { size: number }): number => Math.max(size, limits.taskBytes / FILES_PER_TASK);
-  const groups = settings.together ? splitBySize(files, weightOf, limits.taskBytes) : [];
+  const groups = settings.atomic ? splitBySize(files, weightOf, limits.taskBytes) : [];
   const starts = groups.map(([first]) => files.indexOf(first as (typeof files)[number]));
   return groups.length < 2 ? [{}] : starts.map((start, at) => ({ slice: [start, starts[at + 1] ?? files.length] }));
 }
@@ -65,7 +65,11 @@ interface Converted {
 export const convert: Round<Task, Converted> = {
   async run(load, { piece, slice }) {
     if (piece) return convertFiles(load, [await fetchPiece(load, piece)]);
-    const { fetched, withUnread } = await load.host.fetchFiles(() => load.work.engine.newPath(), ...(slice ?? []));
+    const { fetched, withUnread } = await load.host.fetchFiles(
+      load.settings.source,
+      () => load.work.engine.newPath(),
+      ...(slice ?? []),
+    );
     const converted = await convertFiles(load, fetched, slice?.[0]);
     return { ...converted, outcomes: withUnread(converted.outcomes) };
   },
@@ -75,7 +79,7 @@ export const convert: Round<Task, Converted> = {
     if (results.some(({ needsFullScan }) => needsFullScan)) return beginProfiling(load);
     const { state, work, snapshot, settings, mode } = load;
     const outcomes = state.pieces ? [await outcomeOfPieces(load, results)] : results.flatMap((each) => each.outcomes);
-    if (settings.together && outcomes.some((outcome) => outcome.state === "rejected" || outcome.state === "deferred"))
+    if (settings.atomic && outcomes.some((outcome) => outcome.state === "rejected" || outcome.state === "deferred"))
       return { state: { outcomes } };
     const needs = results.find((each) => each.needs)?.needs;
     if (needs) return { state: { round: "convert", definition: needs }, tasks: done.map(({ task }) => task) };
@@ -109,20 +113,20 @@ export const convert: Round<Task, Converted> = {
 
 /** `first` is the place of a slice's first file in its batch. */
 async function convertFiles(load: LargeLoad, files: readonly LandedFile[], first?: number): Promise<Converted> {
-  const { work, settings, mode, state, snapshot } = load;
-  const reader = new BatchReader(work.engine, files, settings, mode, state.loadedAt);
+  const { settings, mode, state, snapshot } = load;
+  const reader = new BatchReader(load, files, mode, state.loadedAt);
   reader.screen = await screenOf(load, snapshot);
   const table = (first === undefined ? undefined : load.definition) ?? snapshot?.definition;
   const convertBy = async (checking: Checking): Promise<Converted> => {
     const batch = await reader.read(table, checking);
     const isIncomplete = batch.results.length < files.length || batch.results.some((each) => each.state === "rejected");
-    if (settings.together && isIncomplete && !files[0]?.piece) return { outcomes: await countOutcomes(files, batch) };
+    if (settings.atomic && isIncomplete && !files[0]?.piece) return { outcomes: await countOutcomes(files, batch) };
     if (first === undefined || !batch.definition || batch.definition === load.definition)
       return writeBatch(load, files, batch, first);
     return { needs: storedDefinition(batch.definition), outcomes: [] };
   };
-  const together = await resultOrError(() => convertBy("together"), isEngineRefusal);
-  return together instanceof AlluviumError ? convertBy("each") : together;
+  const inBulk = await resultOrError(() => convertBy("bulk"), isEngineRefusal);
+  return inBulk instanceof AlluviumError ? convertBy("each") : inBulk;
 }
 
 async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: Batch, first = 0): Promise<Converted> {
@@ -183,9 +187,12 @@ async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): 
   const refusal = first && refusalOfBadRows(settings, { ...first, count: rejected, read });
   if (refusal) return rejectedOutcome(id, refusal, read);
   const profile = state.sampledSignature ? sumProfiles(results.flatMap((each) => each.profile ?? [])) : state.profile;
-  const notes = [...notesOnErased(erased), ...(await describeFile(load, profile)).notes];
+  const { detected, ...described } = await describeFile(load, profile);
+  const notes = [...notesOnErased(erased), ...described.notes];
   const filtered = sum("filtered");
   const applied = read - rejected - erased - filtered;
   const rows = { read, applied, superseded: erased, rejected, ...(filtered > 0 && { filtered }) };
-  return read === 0 ? { id, state: "empty", rows, notes } : { id, state: "loaded", rows, notes, digest: state.digest };
+  return read === 0
+    ? { id, state: "empty", rows, notes }
+    : { id, state: "loaded", rows, notes, detected, digest: state.digest };
 }

@@ -14,11 +14,10 @@ import { tableColumns } from "../table/definition.ts";
 import { codecOf } from "../unpack/compression.ts";
 import { decoderFor } from "../unpack/text-file.ts";
 import { startOf } from "../unpack/unpack.ts";
-import { chunksOf, contentOf, fetchPiece, landedBytes, loneFile } from "./pieces.ts";
+import { chunksOf, contentOf, fetchPiece, landedBytes, loneFile, unpackedParts } from "./pieces.ts";
 import { beginConverting } from "./profile.ts";
 import type { LargeLoad, LoadState, NextStep, PieceRange, Round } from "./round.ts";
 import { chainRanges, type ScannedRange, scanRange } from "./row-boundaries.ts";
-import { unpackedParts } from "./unpacked-stream.ts";
 
 /** The first piece is small, since it is read before any other to find the columns. */
 const FIRST_PIECE_BYTES = 2 ** 20;
@@ -32,7 +31,8 @@ type Result = { readonly digest?: string; readonly scanned?: ScannedRange };
 
 /** The round that cuts a lone file into pieces, or unpacks it for that. Undefined if it cannot be cut, or need not be. */
 export async function beginCutting(load: LargeLoad, isLarge: boolean): Promise<NextStep | undefined> {
-  const { settings, snapshot, host, state } = load;
+  const { host, state } = load;
+  const { settings, table } = load.reading;
   const [{ key }, { size, read }] = [loneFile(load), contentOf(load)];
   const { taskBytes } = host.limits;
   const start = Buffer.from(size > 0 ? await read({ start: 0, end: Math.min(size, FIRST_PIECE_BYTES) }) : []);
@@ -42,11 +42,7 @@ export async function beginCutting(load: LargeLoad, isLarge: boolean): Promise<N
   if (!isLarge && !(isPacked && first.length === FIRST_PIECE_BYTES)) return undefined;
   const format = formatOf(key, startOf(first), settings.reading);
   const cuttingBy = async (end: number): Promise<Cutting | undefined> =>
-    (await formatNamed(format)).cutting?.(
-      first.subarray(0, end),
-      settings.reading,
-      tableColumns(snapshot?.definition, settings),
-    );
+    (await formatNamed(format)).cutting?.(first.subarray(0, end), settings.reading, tableColumns(table, settings));
   const found = await cuttingBy(first.length);
   if (!found) return undefined;
   if (isPacked) return { state: { round: "unpack" }, tasks: [{}] };
@@ -115,7 +111,7 @@ export const cut: Round<Task, Result> = {
           chunksOf(contentOf(load), range),
           previous,
           load.state.cutting?.dialect,
-          decoderFor(load.settings.csv?.encoding).encoding,
+          decoderFor(load.reading.settings.csv?.encoding).encoding,
         ),
       };
     }

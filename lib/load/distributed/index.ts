@@ -1,21 +1,36 @@
 /** The loader's steps, cut into rounds of tasks for a batch that is too large for one function. */
 
+import { applyEdits } from "../../delta/data/rewrite.ts";
+import { selectFiles } from "../../delta/data/select-files.ts";
+import type { StagedRows } from "../../delta/data/staged.ts";
+import { readStaged } from "../../delta/data/staged.ts";
+import type { Workspace } from "../../delta/data/workspace.ts";
 import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
 import { Engine, newHiddenSuffix } from "../../delta/engine/engine.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { sqlOf } from "../../delta/operations/condition.ts";
+import { findRows } from "../../delta/operations/delete.ts";
 import { checkWritable } from "../../delta/protocol/features.ts";
+import { redefine } from "../../delta/protocol/redefine.ts";
 import { restoreDefinition } from "../../delta/protocol/stored-definition.ts";
+import { carryForward } from "../../delta/transaction/carry-forward.ts";
+import type { Change } from "../../delta/transaction/change.ts";
 import type { CommitResult } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
+import { sideWritesOf } from "../modes/change-events.ts";
 import { modeOf } from "../modes/index.ts";
 import { type FileOutcome, withNotes } from "../report/outcome.ts";
 import { resultOrError } from "../report/rejection.ts";
-import { resolveSettings } from "../settings/settings.ts";
 import { settleSideTables } from "../side-tables/pending.ts";
-import { takeCurrentNames } from "../side-tables/rename.ts";
-import { declaredTypes } from "../table/definition.ts";
-import { needsRetype, retype } from "../table/retype.ts";
-import { commitLoad } from "./commit.ts";
+import { quarantineWrites } from "../side-tables/quarantine.ts";
+import { checkIdentity } from "../steps/check-identity.ts";
+import type { Plan } from "../steps/commit-load.ts";
+import { checkedChange, commitLoad, kindOfLoad, prepareTable } from "../steps/commit-load.ts";
+import { rereadingsOf } from "../steps/reread-file.ts";
+import { resolveSettings } from "../steps/resolve-settings.ts";
+import { isOfKeys } from "../table/lookup.ts";
+import { retype } from "../table/retype.ts";
 import { convert, wholeFileTasks } from "./convert.ts";
 import { beginCutting, cut } from "./cut.ts";
 import { match } from "./match.ts";
@@ -29,7 +44,7 @@ export type { LoadHost, LoadState } from "./round.ts";
 
 const ROUNDS: Record<RoundName, Round<object, object>> = { unpack, cut, profile, convert, shuffle, match, rewrite };
 /** Of `LoadState`, and of the tasks and results beside it. Format version 1 of a job's documents has none. */
-const STATE_VERSION = 2;
+const STATE_VERSION = 3;
 
 export type Progress =
   | {
@@ -54,27 +69,23 @@ export interface TaskResult {
 /** `isLarge` says that the batch's only file must be cut, if it can be. */
 export async function beginLoad(
   host: LoadHost,
-  batch: Pick<LoadState, "settings" | "files" | "folder">,
+  begun: Pick<LoadState, "settings" | "batch" | "files" | "folder">,
   isLarge: boolean,
 ): Promise<Progress> {
   const loadedAt = new Date().toISOString();
   const state: LoadState = {
-    ...batch,
+    ...begun,
     stateVersion: STATE_VERSION,
     round: "convert",
     hiddenSuffix: newHiddenSuffix(),
     loadedAt,
   };
-  const { renamed } = batch.settings;
-  const refusal =
-    renamed && (await withLoad(host, state, undefined, ({ work }) => takeCurrentNames(work.engine, host, renamed)));
-  if (refusal) return { next: "rejected", reason: refusal.message };
   const found = await host.log.latestForWriting();
   if (found) checkWritable(found.protocol);
-  const retyped = await withLoad(host, state, found, async ({ work, settings }) => {
-    await settleSideTables(host, found, (use) => use(work.engine));
-    const wanted = found && declaredTypes(found.definition, settings);
-    return wanted && needsRetype(found, wanted) ? retype(work, host.log, wanted, settings.reading) : [];
+  const retyped = await withLoad(host, state, found, async (load) => {
+    await settleSideTables(load.work.engine, host, found);
+    await checkIdentity(load, found);
+    return prepareTable(load, found);
   });
   if (retyped instanceof AlluviumError) return { next: "rejected", reason: retyped.message };
   return advance(host, { ...state, retyped }, await host.log.latest(), async (load) => {
@@ -125,16 +136,64 @@ async function advance(
     }
     const state = { ...before, ...next.state };
     if ("tasks" in next) return { next: "tasks", state, tasks: next.tasks, snapshot };
-    const outcomes = next.state.outcomes.map((outcome) => ({
-      ...withNotes(outcome, state.retyped ?? []),
-      ...(state.settings.lineage && { hasLineage: true }),
-    }));
-    if (!next.change) return { next: "ended", outcomes };
-    return { next: "committed", result: await commitLoad({ ...load, state: { ...state, outcomes } }, next.change) };
+    return finish({ ...load, state }, next.state.outcomes, next.change);
   });
   return progress instanceof AlluviumError
     ? { next: "rejected", reason: progress.message, notes: before.retyped }
     : progress;
+}
+
+/** Commits as any worker on the batch would, under its `txn`. A conflict fails the job, and the batch gets another. */
+async function finish(
+  load: LargeLoad,
+  outcomes: readonly FileOutcome[],
+  written: Change | undefined,
+): Promise<Progress> {
+  const { host, state, snapshot, work, settings, mode } = load;
+  const { quarantined, deletes, moves, retyped = [] } = state;
+  const isTaken = new Set(outcomes.flatMap(({ id, state }) => (state === "loaded" || state === "empty" ? id : [])));
+  const replacing = state.files.filter(({ id, replaces = [] }) => snapshot && isTaken.has(id) && replaces.length > 0);
+  const replaced = replacing.flatMap(({ replaces = [] }) => replaces);
+  const keys = settings.semantics.replaces === "nothing" ? replacing.map(({ key }) => key) : [];
+  const planned = snapshot && keys.length > 0 ? await withoutKeys(work, snapshot, written, keys) : written;
+  if (!planned) return { next: "ended", outcomes: outcomes.map((outcome) => withNotes(outcome, retyped)) };
+  const change = await checkedChange(load, snapshot, planned, mode);
+
+  const plan = async (latest: Snapshot | undefined): Promise<Plan> => {
+    const carried = await carryForward(host.log, change, snapshot, latest);
+    const read = (rows: StagedRows): Promise<Relation> => readStaged(work.engine, host.store, rows);
+    const entries = { deletes: deletes && (await read(deletes)), moves: moves && (await read(moves)) };
+    const keyOf = new Map(state.files.map(({ id, key }) => [id, key]));
+    const files = outcomes.map(({ id }) => ({ id, key: keyOf.get(id) as string }));
+    const setAside = quarantineWrites(work.engine, quarantined && (await read(quarantined)), files, replaced);
+    const sideWrites = [...sideWritesOf(entries, settings, !snapshot), ...setAside];
+    return { next: "commit", kind: kindOfLoad(settings, replaced), outcomes, change: carried, sideWrites };
+  };
+  const { version } = await commitLoad({ ...host, ...load }, plan, [...retyped]);
+  return { next: "committed", result: { version, metrics: change.metrics } };
+}
+
+/** Deletes the rows of some landed keys beside an append. It writes no change files, since those would hide the adds. */
+async function withoutKeys(
+  work: Workspace,
+  snapshot: Snapshot,
+  append: Change | undefined,
+  keys: readonly string[],
+): Promise<Change> {
+  const definition = append?.definition ?? snapshot.definition;
+  const { expression, text } = sqlOf(isOfKeys(keys));
+  const read = await selectFiles(snapshot, expression, definition);
+  const deleted = await findRows(work, definition, read.files, expression);
+  const configuration = { ...definition.configuration, "delta.enableChangeDataFeed": "false" };
+  const { actions } = await applyEdits(work, redefine(definition, { configuration }), read.files, { deleted });
+  return {
+    operation: "WRITE",
+    parameters: { mode: "Overwrite", predicate: text },
+    metrics: append?.metrics ?? {},
+    actions: [...actions, ...(append?.actions ?? [])],
+    definition,
+    read,
+  };
 }
 
 function withLoad<Result>(
@@ -144,11 +203,16 @@ function withLoad<Result>(
   step: (load: LargeLoad) => Promise<Result>,
 ): Promise<Result | AlluviumError> {
   return resultOrError(async () => {
-    const { log, sideTables } = host;
-    const settings = await resolveSettings(state.settings);
-    await using engine = await Engine.open(host, localPathsOf(log.store), state.hiddenSuffix);
+    const { log, sideTables, original } = host;
+    const settings = await resolveSettings(state.settings, state.batch);
+    const [first] = rereadingsOf(state.files[0] ?? {}, state.batch);
+    const reading = first
+      ? { settings: await resolveSettings(first.settings), table: restoreDefinition(first.table) }
+      : { settings, table: snapshot?.definition };
+    await using engine = await Engine.open(host, localPathsOf((original ?? host).log.store), state.hiddenSuffix);
     const work = workspace(engine, log.store, { targetFileSize: settings.maintenance?.targetFileSize });
     const definition = state.definition && restoreDefinition(state.definition, snapshot?.definition);
-    return await step({ host, state, settings, sideTables, mode: await modeOf(settings), snapshot, definition, work });
+    const target = { work, settings, log, sideTables, original };
+    return await step({ ...target, host, state, reading, mode: await modeOf(settings), snapshot, definition });
   });
 }

@@ -1,9 +1,11 @@
 import { open } from "node:fs/promises";
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, isSystemError, messageOf } from "../../errors.ts";
 import { splitRange, writePart } from "../../storage/download-parts.ts";
 import type { ByteRange } from "../../storage/object-store.ts";
+import { unreadable } from "../report/rejection.ts";
 import type { LandedFile } from "../steps/open-file.ts";
+import { damaged, decompressed } from "../unpack/unpack.ts";
 import type { LargeLoad, LoadState, PieceRange } from "./round.ts";
 
 const PARTS_AT_ONCE = 4;
@@ -60,4 +62,24 @@ export async function fetchPiece(load: LargeLoad, { start, end, from, to }: Piec
     await writePart(file, chunksOf(contentOf(load), range), footer ? range.start : 0);
   const isLast = end === contentOf(load).size;
   return { ...loneFile(load), path, piece: cutting && { ...cutting, from, to, isLast, profile } };
+}
+
+/** What the lone file holds, in parts of one size but for the last. */
+export async function* unpackedParts(load: LargeLoad, size: number): AsyncGenerator<Buffer> {
+  let [part, filled] = [Buffer.allocUnsafe(size), 0];
+  try {
+    for await (let chunk of decompressed(chunksOf(landedBytes(load)))) {
+      while (filled + chunk.length >= size) {
+        part.set(chunk.subarray(0, size - filled), filled);
+        yield part;
+        [chunk, part, filled] = [chunk.subarray(size - filled), Buffer.allocUnsafe(size), 0];
+      }
+      part.set(chunk, filled);
+      filled += chunk.length;
+    }
+  } catch (cause) {
+    load.host.signal?.throwIfAborted();
+    throw cause instanceof AlluviumError || isSystemError(cause) ? cause : unreadable(damaged(messageOf(cause)), cause);
+  }
+  if (filled > 0) yield part.subarray(0, filled);
 }

@@ -10,16 +10,17 @@ import type { FileColumns, FileReader, TableColumns } from "../reading/format.ts
 import { NO_ROWS } from "../report/outcome.ts";
 import { resultOrError } from "../report/rejection.ts";
 import { openFile } from "../steps/open-file.ts";
+import { rereadingsOf, withColumnsFor } from "../steps/reread-file.ts";
 import { shapeOf } from "../steps/shape-rows.ts";
 import { tableColumns } from "../table/definition.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
 import type { LargeLoad, NextStep, PieceRange, Round } from "./round.ts";
 
 async function openPiece(load: LargeLoad, range = load.state.pieces?.[0] as PieceRange): Promise<FileReader> {
-  return openFile(load.work.engine, await fetchPiece(load, range), load.settings.reading);
+  return openFile(load.work.engine, await fetchPiece(load, range), load.reading.settings.reading);
 }
 
-const columnsOf = ({ snapshot, settings }: LargeLoad): TableColumns => tableColumns(snapshot?.definition, settings);
+const columnsOf = ({ reading }: LargeLoad): TableColumns => tableColumns(reading.table, reading.settings);
 
 /** What the file's columns are, given the profile of its text. */
 export async function describeFile(load: LargeLoad, profile: FileProfile | undefined): Promise<FileColumns> {
@@ -31,8 +32,11 @@ export async function describeFile(load: LargeLoad, profile: FileProfile | undef
 
 /** Fixes the table's definition, so that all tasks write for the same one. */
 function convertRound(load: LargeLoad, columns: FileColumns, found: Partial<LargeLoad["state"]>): NextStep {
-  const { state, settings, snapshot } = load;
-  const { definition } = shapeOf(loneFile(load), columns, snapshot?.definition, settings);
+  const { state, reading, snapshot } = load;
+  const [first] = rereadingsOf(loneFile(load), state.batch);
+  let { definition } = shapeOf(loneFile(load), columns, reading.table, reading.settings);
+  if (first && snapshot)
+    definition = first.kind === "new" ? withColumnsFor(snapshot.definition, definition.schema) : snapshot.definition;
   return {
     state: { ...state, ...found, round: "convert", definition: storedDefinition(definition) },
     tasks: (state.pieces ?? []).map((piece) => ({ piece })),

@@ -36,7 +36,7 @@ export const rewrite: Round<RewriteTask, Written> = {
     return { actions: done.actions, metrics: mergeMetrics(done, 0, 0) };
   },
 
-  async after({ state, snapshot, definition, mode, settings }, done) {
+  async after({ state, snapshot, definition }, done) {
     const results = [state as Required<typeof state>, ...done.map(({ result }) => result)];
     const change = {
       ...mergeChange(state.predicate as string),
@@ -45,7 +45,6 @@ export const rewrite: Round<RewriteTask, Written> = {
       read: snapshot && (await selectFiles(snapshot, state.bounds, definition)),
       definition,
     };
-    mode.checkMerge?.(change.metrics, settings);
     return { state: { outcomes: state.outcomes ?? [] }, change };
   },
 };

@@ -1,7 +1,6 @@
 import type { StagedRows } from "../../delta/data/staged.ts";
 import type { EngineRequest } from "../../delta/engine/engine.ts";
 import type { Expression } from "../../delta/expression/ast.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { Action, AddFile } from "../../delta/protocol/actions.ts";
 import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
@@ -13,14 +12,12 @@ import type { Mode, Target } from "../modes/mode.ts";
 import type { FileProfile } from "../reading/file-profile.ts";
 import type { Cutting } from "../reading/format.ts";
 import type { FileOutcome } from "../report/outcome.ts";
-import type { LoadSettings } from "../settings/settings.ts";
-import type { SideTables } from "../side-tables/locations.ts";
+import type { BatchOptions, LoadSettings, Settings } from "../settings/settings.ts";
+import type { Committing } from "../steps/commit-load.ts";
 import type { LandedFile } from "../steps/open-file.ts";
 
 /** What runs a large load gives to each of its steps. */
-export interface LoadHost extends EngineRequest {
-  readonly log: DeltaLog;
-  readonly sideTables: SideTables;
+export interface LoadHost extends EngineRequest, Pick<Committing, "log" | "sideTables" | "original" | "approve"> {
   readonly transaction: AppTransaction;
   /** Where tasks leave rows and lists of files for each other. */
   readonly store: ObjectStore;
@@ -36,6 +33,7 @@ export interface LoadHost extends EngineRequest {
   duplicateOf(digest: string): Promise<FileOutcome | undefined>;
   /** Copies the batch's files, or a slice of them, to the paths given. `withUnread` adds the outcomes of those that need no parsing. */
   fetchFiles(
+    source: LoadSettings["source"],
     newPath: () => string,
     from?: number,
     to?: number,
@@ -43,11 +41,6 @@ export interface LoadHost extends EngineRequest {
     readonly fetched: readonly LandedFile[];
     withUnread(outcomes: readonly FileOutcome[]): FileOutcome[];
   }>;
-  /** As for `loadFiles`. The data files that `actions` name were written long before. */
-  approve(
-    proposal: { outcomes: readonly FileOutcome[]; definition?: unknown },
-    actions: readonly Action[],
-  ): Promise<Change["commitInfo"]>;
 }
 
 export type RoundName = "unpack" | "cut" | "profile" | "convert" | "shuffle" | "match" | "rewrite";
@@ -64,7 +57,8 @@ export interface LoadState {
   readonly round: RoundName;
   /** As they were when the job began. */
   readonly settings: LoadSettings;
-  readonly files: readonly (Pick<LandedFile, "id" | "key" | "parts" | "takenAt"> & { readonly size: number })[];
+  readonly batch: BatchOptions;
+  readonly files: readonly (Omit<LandedFile, "path" | "piece"> & { readonly size: number })[];
   /** In the host's store. */
   readonly folder: string;
   readonly hiddenSuffix: string;
@@ -109,6 +103,8 @@ export interface LargeLoad extends Target {
   readonly host: LoadHost;
   readonly state: LoadState;
   readonly mode: Mode;
+  /** What the files are read under and against. In a fold these are not the fold's own. */
+  readonly reading: { readonly settings: Settings; readonly table: TableDefinition | undefined };
   /** The version that every round reads. */
   readonly snapshot: Snapshot | undefined;
   /** The state's definition. */

@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
 import { beginCutting } from "./cut.ts";
-import { UNPACKED_PART_BYTES } from "./pieces.ts";
+import { UNPACKED_PART_BYTES, unpackedParts } from "./pieces.ts";
 import type { LoadState, NextStep, Round } from "./round.ts";
-import { unpackedParts } from "./unpacked-stream.ts";
 
 const UPLOADS_AT_ONCE = 3;
 

@@ -22,3 +22,10 @@ export function asEntry(rows: Relation, schema: StructType, name: string, place:
     { field: field(fault, "string"), sql: `${text(`in ${name}, `)} || ${identifier(fault)}` },
   ]);
 }
+
+/** Takes one file's rows as they are read, and gives each an ordinal that counts on from `before`, whatever the reader. */
+export function withOrdinals(rows: Relation, before = 0): Relation {
+  const { ordinal } = sourceColumns(rows.engine);
+  const ofEntry = `coalesce(${identifier(ordinal)}, 0) // ${ROWS_PER_ENTRY} * ${ROWS_PER_ENTRY}`;
+  return rows.withSql([{ field: field(ordinal, "long"), sql: `${ofEntry} + ${before} + row_number() OVER ()` }]);
+}

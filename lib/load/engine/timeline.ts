@@ -35,6 +35,10 @@ const ROLES = [
   "lacksValue",
   /** A delete that landed after a newer event of its key, which may have displaced the values that it hands on. */
   "isLateDonor",
+  /** A landed event that differs from what the table knows for the same sequence, and has given way to that. */
+  "losesTie",
+  /** An entry that comes after a landed delete of its key's stored row. */
+  "followsDelete",
 ] as const;
 
 export type TimelineColumns = Readonly<Record<(typeof ROLES)[number], string>>;
@@ -76,7 +80,7 @@ export function digestSql(names: readonly string[]): string {
 /** Takes entries that have their `order`, and adds `isRepeat`, `isLate`, `stands` and `isLast`. */
 export function rankEntries(entries: Relation, ranking: Ranking): Relation {
   const { engine } = entries;
-  const { keys, sequence, compared, deleteWins, keepsHistory } = ranking;
+  const { keys, sequence, compared, deleteWins, storedWins, keepsHistory } = ranking;
   const names = timelineColumns(engine);
   const helpers = ["digest", "rank"].map((role) => engine.hidden(role)) as [string, string];
   const [digest, rank, order, isRepeat, mark, file] = [
@@ -104,8 +108,11 @@ export function rankEntries(entries: Relation, ranking: Ranking): Relation {
     },
   ]);
   const same = (sql = ""): string => `lag(${sql}) OVER (${inOrder}) = ${sql}`;
+  const isKnown = `${file} IN (${ORIGINS.stored}, ${ORIGINS.remembered})`;
+  const knownDigest = `max(CASE WHEN ${isKnown} THEN ${digest} END) OVER (${key}, ${order}${deleteWins ? `, ${mark}` : ""})`;
   const ranked = digested
     .withSql([
+      ...(storedWins ? [flag(names.losesTie, `${file} >= 0 AND ${knownDigest} <> ${digest}`)] : []),
       flag(names.isRepeat, `${file} >= 0 AND ${same(order)} AND ${same(mark)} AND ${same(digest)}`),
       flag(
         names.isLate,
@@ -124,6 +131,32 @@ export function rankEntries(entries: Relation, ranking: Ranking): Relation {
   return ranked.withSql([{ field: spelt, sql: `coalesce(${stored}, ${identifier(sequence)})` }]);
 }
 
+export function withFollowsDelete(entries: Relation, ranking: Ranking): Relation {
+  const { engine } = entries;
+  const [file, mark] = [sourceColumns(engine).file, deleteColumn(engine)].map(identifier);
+  const isGone = `CASE WHEN ${file} = ${ORIGINS.stored} THEN false WHEN ${mark} AND ${file} >= ${ORIGINS.truncated} THEN true END`;
+  const sql = `coalesce(last_value(${isGone} IGNORE NULLS) OVER (${inOrderSql(engine, ranking)} ROWS UNBOUNDED PRECEDING), false)`;
+  return entries.withSql([{ field: field(timelineColumns(engine).followsDelete, "boolean"), sql }]);
+}
+
+/**
+ * Where events of one sequence apply in the order in which they came, a delete counts for nothing if a row follows it.
+ * A stored state has followed a remembered delete unless it ends, at `end`, where it begins.
+ */
+export function withoutUndoneDeletes(entries: Relation, ranking: Ranking, end: string): Relation {
+  const { engine } = entries;
+  const [file, mark, order] = [sourceColumns(engine).file, deleteColumn(engine), timelineColumns(engine).order].map(
+    identifier,
+  );
+  const key = `PARTITION BY ${list(ranking.keys)}`;
+  const tied = inOrderSql(engine, ranking).replace(key, () => `${key}, ${order}`);
+  const isOpen = entries.names.includes(end)
+    ? `${identifier(end)} IS DISTINCT FROM ${identifier(ranking.sequence as string)}`
+    : "false";
+  const follows = `bool_or(NOT ${mark} AND (${file} >= 0 OR ${isOpen})) OVER (${tied} ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)`;
+  return entries.having(`QUALIFY NOT (${mark} AND coalesce(${follows}, false))`);
+}
+
 /** Adds `name`: the sequence of the key's next entry. A delete ends a state that it ties with. */
 export function withNextSequence(entries: Relation, keys: readonly string[], sequence: string, name: string): Relation {
   const { engine } = entries;
@@ -139,13 +172,14 @@ export interface EventCounts {
   readonly late: number;
   readonly lackingValues: number;
   readonly lateDonors: number;
+  readonly lostTies: number;
 }
 
 /** By the file's place in its batch. */
 export async function countEvents(timeline: Relation): Promise<Record<number, EventCounts>> {
   const { engine } = timeline;
   const names = timelineColumns(engine);
-  const { stands, isRepeat, isLate, lacksValue, isLateDonor } = Object.fromEntries(
+  const { stands, isRepeat, isLate, lacksValue, isLateDonor, losesTie } = Object.fromEntries(
     Object.entries(names).map(([role, name]) => [role, timeline.names.includes(name) ? identifier(name) : "false"]),
   );
   const [file, mark] = [sourceColumns(engine).file, deleteColumn(engine)].map(identifier);
@@ -155,6 +189,7 @@ export async function countEvents(timeline: Relation): Promise<Record<number, Ev
     `${isLate} AND NOT ${isRepeat} AND NOT ${stands}`,
     `${stands} AND ${lacksValue} AND NOT ${mark}`,
     isLateDonor,
+    losesTie,
   ];
   const found = await engine.rows(
     `SELECT ${file}, ${counts.map((each) => `count(*) FILTER (${each})`).join(", ")} FROM (${timeline.sql}) WHERE ${file} >= 0 GROUP BY 1`,
@@ -162,9 +197,9 @@ export async function countEvents(timeline: Relation): Promise<Record<number, Ev
   return Object.fromEntries(
     found
       .map((row) => row.map(Number))
-      .map(([at, applied, repeated, late, lackingValues, lateDonors]) => [
+      .map(([at, applied, repeated, late, lackingValues, lateDonors, lostTies]) => [
         at,
-        { applied, repeated, late, lackingValues, lateDonors },
+        { applied, repeated, late, lackingValues, lateDonors, lostTies },
       ]),
   );
 }

@@ -5,18 +5,15 @@ import { column, not } from "../../delta/expression/ast.ts";
 import { parseAssignments, sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
-import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
 import { UNCHANGED } from "../engine/unchanged-values.ts";
-import { hasChangeEvents } from "../presets/index.ts";
-import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type Remembered, remember } from "../side-tables/remembered-deletes.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
-import { isAddedColumn } from "../table/definition.ts";
+import { LANDING_ORDER } from "../table/definition.ts";
 import { eventColumns, quoted, rowsForKeys } from "../table/lookup.ts";
 import { withTruncates } from "../table/truncates.ts";
 import type { EventMerge, EventTarget, MergeOf, Mode } from "./mode.ts";
@@ -47,21 +44,20 @@ export function mergeChange(predicate: string): Pick<Change, "operation" | "para
   return { operation: "MERGE", parameters: { predicate: [predicate] } };
 }
 
-/** One merge sets one list of columns. And a key deleted and then inserted must lose those that the files lack. */
-function canShareCommit(earlier: StructType, later: StructType, table: TableDefinition, settings: Settings): boolean {
+/** One merge sets one list of columns. */
+function canShareCommit(earlier: StructType, later: StructType, settings: Settings): boolean {
   const stored = ({ fields }: StructType): string =>
     fields
       .map(({ name }) => name)
       .filter((name) => !settings.isExcluded(name) && !(settings.changeLog && name === UNCHANGED))
       .sort()
       .join("\0");
-  const isPartial = table.schema.fields.some(({ name }) => !isAddedColumn(name, settings) && !fieldFor(later, name));
-  return stored(earlier) === stored(later) && !(isPartial && settings.deleteWhen);
+  return stored(earlier) === stored(later);
 }
 
 /** Refuses a file in which nothing says which of two differing rows is the later. A preset's rows are in order, and so are a followed table's. */
 async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: string): Promise<void> {
-  if (hasChangeEvents(settings) || settings.from) return;
+  if (settings.semantics.hasChangeEvents || settings.from) return;
   const { file, line, ordinal, text, fault } = sourceColumns(rows.engine);
   const { identity, sequence } = eventColumns(rows, settings);
   // With a sequence, a delete outranks a row that ties with it.
@@ -69,7 +65,7 @@ async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: strin
   if (!(await rivals.hasRepeats([file, ...identity]))) return;
   const clashing = rivals
     .repeated([file, ...identity])
-    .without(line, ordinal, text, fault)
+    .without(line, ordinal, text, fault, LANDING_ORDER.row.name)
     .distinct()
     .repeated([file, ...identity]);
   const [found] = await rivals
@@ -79,7 +75,7 @@ async function checkOneRowPerKey(rows: Relation, settings: Settings, unit: strin
   if (!found) return;
   const key = identity.map((name, at) => `${name} = ${found[at + 1]}`).join(", ");
   const remedy =
-    settings.mode === "snapshot"
+    settings.semantics.replaces === "table"
       ? "A snapshot has one row for each key. Correct the file, or keys."
       : sequence
         ? "Keep one, or set sequenceBy to a column that tells them apart."

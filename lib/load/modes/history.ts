@@ -4,7 +4,7 @@ import { sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { withSourceTimes } from "../engine/log-positions.ts";
 import { deleteColumn, ownColumns } from "../engine/source-columns.ts";
-import { countEvents, timelineColumns, withNextSequence } from "../engine/timeline.ts";
+import { countEvents, timelineColumns, withNextSequence, withoutUndoneDeletes } from "../engine/timeline.ts";
 import { hasValidTimes, VALID_TIMES, VALIDITY } from "../table/definition.ts";
 import { ALIASES, equalOn, eventColumns, quoted } from "../table/lookup.ts";
 import { keyedMode, setting } from "./change-events.ts";
@@ -19,9 +19,10 @@ async function mergeHistory(target: EventTarget, rows: Relation): Promise<EventM
   const { keys, identity, sequence = "" } = eventColumns(rows, settings);
   const [mark, isLanded] = [deleteColumn(work.engine), work.engine.hidden("isNew")];
   const { stands, isRefilled } = timelineColumns(work.engine);
-  const { entries, filled, remembered } = await timelineOf(target, rows);
+  const { entries, ranking, filled, remembered } = await timelineOf(target, rows);
 
-  const standing = entries.where(and(column(stands), hasKey(keys)));
+  const counting = ranking.deleteWins ? entries : withoutUndoneDeletes(entries, ranking, VALIDITY.to);
+  const standing = counting.where(and(column(stands), hasKey(keys)));
   const states = withNextSequence(standing, keys, sequence, VALIDITY.to)
     .where(not(column(mark)))
     .with([

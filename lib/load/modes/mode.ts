@@ -2,6 +2,7 @@
 
 import type { Workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { MergeRequest } from "../../delta/operations/merge/bind.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
@@ -9,9 +10,9 @@ import type { StructType } from "../../delta/protocol/types.ts";
 import type { Change, Metrics } from "../../delta/transaction/change.ts";
 import type { EventCounts } from "../engine/timeline.ts";
 import type { Settings } from "../settings/settings.ts";
-import type { SideTables } from "../side-tables/locations.ts";
 import type { Remembered } from "../side-tables/remembered-deletes.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
+import type { Owner, SideTables } from "../table/locations.ts";
 import type { Wanted } from "../table/lookup.ts";
 
 export interface Mode {
@@ -21,7 +22,7 @@ export interface Mode {
   /** Refuses a file for how its rows relate to each other. */
   checkFile?(rows: Relation, settings: Settings, unit: string): Promise<void>;
   /** Whether one commit gives the table that two would. Otherwise the later file waits for the next batch. */
-  canShareCommit?(earlier: StructType, later: StructType, table: TableDefinition, settings: Settings): boolean;
+  canShareCommit?(earlier: StructType, later: StructType, settings: Settings): boolean;
   /** Whether a merge reads every row of the table, and a file with no rows says that it has none. */
   readonly isWholeTable?: boolean;
   /** Refuses a merge for what it has turned out to do. */
@@ -34,7 +35,10 @@ export interface Mode {
 export interface Target {
   readonly work: Workspace;
   readonly settings: Settings;
+  readonly log: DeltaLog;
   readonly sideTables: SideTables;
+  /** Present when this table is a fold: the table whose files it loads again. */
+  readonly original?: Owner;
 }
 
 /** Sound rows, and the table that they go into. */

@@ -2,27 +2,23 @@ import { highestPerKey } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { column, compare, isNull, literal } from "../../delta/expression/ast.ts";
 import { sqlOf } from "../../delta/operations/condition.ts";
+import type { WriteMode } from "../../delta/operations/write.ts";
 import { countByFile, sourceColumns } from "../engine/source-columns.ts";
 import { writeRows } from "./append.ts";
 import type { Applied, Load, Mode } from "./mode.ts";
 
+/** A file replaces all of the table's rows, or the partitions that its own fall in. */
 export const overwrite: Mode = {
-  apply: (load) => replace(load, "overwrite", []),
-  replacesAllRows: ({ replaceWhere }) => replaceWhere === undefined,
-};
-
-export const overwritePartitions: Mode = {
-  apply: (load) => replace(load, "overwrite-partitions", load.definition.metadata.partitionColumns),
+  apply: replace,
+  replacesAllRows: ({ semantics, replaceWhere }) => semantics.replaces === "table" && replaceWhere === undefined,
 };
 
 /** A batch ends as its files would one at a time: the last to touch the table, or a partition, has it. */
-async function replace(
-  load: Load,
-  mode: "overwrite" | "overwrite-partitions",
-  partitions: readonly string[],
-): Promise<Applied> {
-  const { together, replaceWhere } = load.settings;
-  const effective = load.fileCount > 1 && !together ? await rowsOfLastFiles(load, partitions) : undefined;
+async function replace(load: Load): Promise<Applied> {
+  const { atomic, replaceWhere, semantics } = load.settings;
+  const mode: WriteMode = semantics.replaces === "table" ? "overwrite" : "overwrite-partitions";
+  const partitions = semantics.replaces === "table" ? [] : load.definition.metadata.partitionColumns;
+  const effective = load.fileCount > 1 && !atomic ? await rowsOfLastFiles(load, partitions) : undefined;
   const request = { mode, replace: replaceWhere === undefined ? undefined : sqlOf(replaceWhere) };
   const change = await writeRows({ ...load, groups: effective ?? load.groups }, request);
   // Replacing some of a file's rows writes its others again.

@@ -31,7 +31,7 @@ export const snapshot: Mode = {
   isWholeTable: true,
   // A key has one row, whatever its sequence.
   checkFile: async (rows, settings, unit) => keyed.checkFile?.(rows, byKeyAlone(settings), unit),
-  canShareCommit: (_, __, ___, { together }) => together === true,
+  canShareCommit: (_, __, { atomic }) => atomic === true,
   checkMerge({ numTargetRowsDeleted = 0, numTargetRowsUpdated = 0, numRowsChanged = 0, numRowsKept = 0 }, settings) {
     const gone = numTargetRowsDeleted + numTargetRowsUpdated - numRowsChanged;
     const share = settings.maxDeleteShare ?? DEFAULT_DELETE_SHARE;
@@ -44,7 +44,11 @@ export const snapshot: Mode = {
   },
 };
 
-const byKeyAlone = (settings: Settings): Settings => ({ ...settings, sequenceBy: undefined, preset: undefined });
+const byKeyAlone = (settings: Settings): Settings => ({
+  ...settings,
+  sequenceBy: undefined,
+  semantics: { ...settings.semantics, hasChangeEvents: false },
+});
 
 async function mergeSnapshot(target: EventTarget, landed: Relation): Promise<EventMerge> {
   const { settings, work } = target;

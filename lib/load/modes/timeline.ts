@@ -9,10 +9,9 @@ import { outsideBinaryLogs } from "../engine/log-positions.ts";
 import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import { ORIGINS, type Ranking, rankEntries, timelineColumns, withEach } from "../engine/timeline.ts";
 import { digestOfRows, fillValues, movesIn, UNCHANGED, valuesMoved, valuesTaken } from "../engine/unchanged-values.ts";
-import { hasChangeEvents } from "../presets/index.ts";
 import { fieldFor } from "../schema/names.ts";
 import { type Remembered, recall } from "../side-tables/remembered-deletes.ts";
-import { isAddedColumn } from "../table/definition.ts";
+import { isAddedColumn, VALIDITY } from "../table/definition.ts";
 import { eventColumns } from "../table/lookup.ts";
 import { truncatesOf } from "../table/truncates.ts";
 import type { EventTarget } from "./mode.ts";
@@ -23,6 +22,7 @@ const MAX_MOVES = 50;
 export interface Timeline {
   /** Stored. They have the `timelineColumns`, and their file column is a file's or one of `ORIGINS`. */
   readonly entries: Relation;
+  readonly ranking: Ranking;
   /** The table's columns whose values may have come from other entries. */
   readonly filled: readonly string[];
   /** What to remember. */
@@ -39,12 +39,13 @@ export function hasKey(keys: readonly string[]): Expression {
   return and(...keys.map((key) => not(isNull(column(key)))));
 }
 
-export function timelineOf(target: EventTarget, landed: Relation): Promise<Timeline> {
-  return new TimelineBuilder(target, landed).build();
+export async function timelineOf(target: EventTarget, landed: Relation): Promise<Timeline> {
+  const builder = new TimelineBuilder(target, landed);
+  return { ...(await builder.build()), ranking: builder.ranking };
 }
 
 class TimelineBuilder {
-  readonly #ranking: Ranking;
+  readonly ranking: Ranking;
   readonly #identity: readonly string[];
   readonly #mark: string;
 
@@ -57,8 +58,8 @@ class TimelineBuilder {
     const isCompared = (name: string): boolean =>
       !identity.includes(name) && name !== UNCHANGED && !isAddedColumn(name, settings);
     const compared = ownColumns(landed).names.filter(isCompared);
-    const deleteWins = sequence !== undefined && !hasChangeEvents(settings);
-    this.#ranking = {
+    const deleteWins = sequence !== undefined && !settings.semantics.hasChangeEvents;
+    this.ranking = {
       keys,
       sequence,
       compared,
@@ -70,12 +71,12 @@ class TimelineBuilder {
     this.#mark = deleteColumn(landed.engine);
   }
 
-  async build(): Promise<Timeline> {
+  async build(): Promise<Omit<Timeline, "ranking">> {
     const { landed, target } = this;
-    const { sequence, compared } = this.#ranking;
+    const { sequence, compared } = this.ranking;
     if (!sequence) {
       const unordered = landed.with([{ name: timelineColumns(landed.engine).order, expression: literal(0) }]);
-      return { entries: await rankEntries(unordered, this.#ranking).store(), filled: [], remembered: {} };
+      return { entries: await rankEntries(unordered, this.ranking).store(), filled: [], remembered: {} };
     }
     const carried = await this.#carriedColumns();
     if (carried.length > 0) return this.#withUnchangedValues(carried);
@@ -85,7 +86,7 @@ class TimelineBuilder {
     const stored = known.where(isFrom(known, "stored"));
     if ((await landed.joinUsing(stored, this.#identity, "semi").limit(1).count()) > 0)
       known = await this.#known(landed, compared, []);
-    const entries = await rankEntries(this.#ordered([landed, known]), this.#ranking).store();
+    const entries = await rankEntries(this.#ordered([landed, known]), this.ranking).store();
     const deletes = target.settings.deleteWhen ? this.#toRemember(entries, []) : undefined;
     return { entries, filled: [], remembered: { deletes } };
   }
@@ -106,8 +107,8 @@ class TimelineBuilder {
     return definition.schema.fields.filter((each) => mayBeLarge(each) && isSourceColumn(each));
   }
 
-  async #withUnchangedValues(carriedFields: readonly StructField[]): Promise<Timeline> {
-    const ranking = this.#ranking;
+  async #withUnchangedValues(carriedFields: readonly StructField[]): Promise<Omit<Timeline, "ranking">> {
+    const ranking = this.ranking;
     const sequence = ranking.sequence as string;
     const carried = carriedFields.map(({ name }) => name);
     const kept = [...carried, UNCHANGED];
@@ -141,9 +142,9 @@ class TimelineBuilder {
 
   /** A history loses no state, and a table without `UNCHANGED` has been sent every value. */
   #withLateDonors(entries: Relation, stored: readonly string[]): Relation {
-    if (this.#ranking.keepsHistory || !stored.includes(UNCHANGED)) return entries;
+    if (this.ranking.keepsHistory || !stored.includes(UNCHANGED)) return entries;
     const { isLate, isRepeat, isLateDonor } = timelineColumns(entries.engine);
-    const isLateDelete = and(column(this.#mark), column(isLate), not(column(isRepeat)), hasKey(this.#ranking.keys));
+    const isLateDelete = and(column(this.#mark), column(isLate), not(column(isRepeat)), hasKey(this.ranking.keys));
     return entries.with([{ name: isLateDonor, expression: isLateDelete }]);
   }
 
@@ -154,7 +155,7 @@ class TimelineBuilder {
     donors: Relation,
     carried: readonly string[],
   ): Promise<Relation> {
-    const { keys, sequence } = this.#ranking;
+    const { keys, sequence } = this.ranking;
     const deletes = entries.where(column(this.#mark)).pick([...this.#identity, ...carried]);
     const earlier = await this.#recall("moves", deletes.pick(this.#identity), [sequence as string]);
     const moves = Relation.union([
@@ -163,7 +164,7 @@ class TimelineBuilder {
     ]);
     const others = donors.joinUsing(deletes, this.#identity, "anti").pick(deletes.names);
     const isGiven = or(...carried.map((name) => not(isNull(column(name)))));
-    return valuesMoved(moves, Relation.union([deletes, others]).where(isGiven), this.#ranking, carried)
+    return valuesMoved(moves, Relation.union([deletes, others]).where(isGiven), this.ranking, carried)
       .distinct()
       .store();
   }
@@ -171,13 +172,18 @@ class TimelineBuilder {
   /** The table's rows, remembered deletes and truncates for the keys in `rows`, with those of their values that are named. */
   async #known(rows: Relation, ofRows: readonly string[], ofDeletes: readonly string[]): Promise<Relation> {
     const { settings, definition, lookUp } = this.target;
-    const { keys, sequence } = this.#ranking;
+    const { keys, sequence } = this.ranking;
     const from = (entries: Relation, origin: keyof typeof ORIGINS): Relation =>
       entries.with([
         { name: sourceColumns(rows.engine).file, expression: literal(ORIGINS[origin]) },
         { name: this.#mark, expression: literal(origin !== "stored") },
       ]);
-    const known = [from(await lookUp(rows, { by: keys, filled: [sequence as string], others: ofRows }), "stored")];
+    // The end of a stored state tells whether a delete of the same sequence came before it or after.
+    const ends = this.ranking.keepsHistory && !this.ranking.deleteWins ? [VALIDITY.to] : [];
+    const like = rows.with(ends.map((name) => ({ name, expression: column(sequence as string) })));
+    const known = [
+      from(await lookUp(like, { by: keys, filled: [sequence as string], others: [...ofRows, ...ends] }), "stored"),
+    ];
     if (settings.deleteWhen)
       known.push(from(await this.#recall("deletes", rows.pick([...this.#identity, ...ofDeletes]), keys), "remembered"));
     const truncates = settings.changeLog ? truncatesOf(definition) : [];
@@ -196,7 +202,7 @@ class TimelineBuilder {
   }
 
   #ordered(parts: readonly Relation[]): Relation {
-    const { keys, sequence } = this.#ranking;
+    const { keys, sequence } = this.ranking;
     const { order } = timelineColumns(this.landed.engine);
     return this.target.settings.ordering(Relation.union(parts), keys, sequence as string, order);
   }
@@ -204,7 +210,7 @@ class TimelineBuilder {
   /** The landed deletes, and the remembered ones whose values have changed. */
   #toRemember(entries: Relation, kept: readonly string[]): Relation {
     const { isRefilled } = timelineColumns(entries.engine);
-    const { keys, sequence } = this.#ranking;
+    const { keys, sequence } = this.ranking;
     const truncates = truncatesOf(this.target.definition).map((position) =>
       compare("=", column(sequence as string), literal(position)),
     );

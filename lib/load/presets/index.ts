@@ -1,8 +1,11 @@
 import type { Preset } from "./preset.ts";
+import { SEQUENCES } from "./preset.ts";
 
 interface PresetEntry {
   /** The mode of a table that names none. */
   readonly mode: "append" | "merge" | "merge if it has keys";
+  /** The column that orders its events in a merge, if they carry their own order. */
+  readonly sequence?: string;
   /** Matches the start of its files, as Latin-1, if without the preset they would load as garbage. */
   readonly start?: RegExp;
   /** Matches the keys of the files that its product writes beside the data, which are not loaded. */
@@ -13,7 +16,11 @@ interface PresetEntry {
 /** Every preset. One's code is loaded when a table needs it. */
 const TABLE = {
   dms: { mode: "merge", load: async () => (await import("./dms.ts")).dms },
-  debezium: { mode: "merge", load: async () => (await import("./debezium/index.ts")).debezium },
+  debezium: {
+    mode: "merge",
+    sequence: SEQUENCES.debezium,
+    load: async () => (await import("./debezium/index.ts")).debezium,
+  },
   alb: {
     mode: "append",
     start: /^[a-z][a-z\d]* \d{4}-\d\d-\d\dT[\d:.]+Z app\/\S+ \S+ \S+ /,
@@ -50,6 +57,7 @@ const TABLE = {
   },
   "dynamodb-export": {
     mode: "merge if it has keys",
+    sequence: SEQUENCES.dynamodb,
     start:
       /^\s*\{\s*"(?:Item"\s*:\s*\{\s*"[^"]+"\s*:\s*\{\s*"(?:[SNB]S?|BOOL|NULL|L|M)"\s*:|(?:Metadata|Keys)".*"WriteTimestampMicros")/s,
     ignores: /(?:^|\/)(?:manifest-(?:summary|files)\.(?:json|md5|checksum)|_started)$/,
@@ -60,22 +68,6 @@ const TABLE = {
 export type PresetName = keyof typeof TABLE;
 export const PRESETS: Readonly<Record<PresetName, PresetEntry>> = TABLE;
 export const PRESET_NAMES = Object.keys(PRESETS) as [PresetName, ...PresetName[]];
-
-interface ModeSettings {
-  readonly mode?: string;
-  readonly preset?: PresetName;
-  readonly keys?: readonly string[];
-}
-
-export function modeNameOf({ mode, preset, keys }: ModeSettings): string {
-  const usual = preset ? PRESETS[preset].mode : "append";
-  return mode ?? (usual === "merge if it has keys" ? (keys ? "merge" : "append") : usual);
-}
-
-/** Whether a table's files hold a product's change events, in the order in which they happened. */
-export function hasChangeEvents({ preset }: ModeSettings): boolean {
-  return preset !== undefined && PRESETS[preset].mode !== "append";
-}
 
 /** The preset that a file needs, by its first bytes. */
 export function presetFor(start: string): PresetName | undefined {

@@ -48,3 +48,6 @@ export interface Preset {
   ): Partial<Pick<ReadOptions, "unwrapper" | "decodeStored" | "leadingColumn" | "log" | "csv" | "grammar">>;
   readonly changeLog?: ChangeLog;
 }
+
+/** The columns by which presets order a merge. */
+export const SEQUENCES = { debezium: "_position", dynamodb: "_write_timestamp_micros" } as const;

@@ -4,6 +4,7 @@ import type { Engine } from "../../delta/engine/engine.ts";
 import type { NanosecondRule } from "../../delta/engine/parquet/read.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { StructField, StructType } from "../../delta/protocol/types.ts";
+import type { Detected } from "../report/outcome.ts";
 import type { BadRow } from "../report/rejection.ts";
 import type { Grammar } from "../values/grammar.ts";
 import type { ValueOptions } from "../values/options.ts";
@@ -43,6 +44,7 @@ export interface FileColumns {
   readonly typeSignature: string;
   readonly notes: readonly string[];
   readonly isEmpty: boolean;
+  readonly detected?: Detected;
 }
 
 export interface TypedFile extends FileColumns {
@@ -65,7 +67,7 @@ export interface TypedFile extends FileColumns {
   rows(paths: readonly string[]): Promise<Relation>;
 }
 
-export interface CsvOptions extends Omit<ValueOptions, "timeZone" | "roundsNanoseconds" | "isFixed"> {
+export interface CsvOptions extends Omit<ValueOptions, "timeZone" | "roundsNanoseconds" | "isFixed" | "shown"> {
   readonly delimiter?: string;
   readonly quote?: string;
   readonly escape?: string;

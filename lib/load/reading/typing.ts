@@ -72,6 +72,7 @@ export function typingOf(profile: FileProfile, table: TableColumns, grammar: Gra
     schema,
     typeSignature: JSON.stringify([schema, meanings]),
     notes: [...(header?.notes ?? []), ...notesOnFile(profile, leaves, grammar)],
+    detected: { ...inference.shown, ...(header?.delimiter && { delimiter: header.delimiter }) },
     isEmpty: !profile.lines.row && !profile.lines.bad,
   };
 }

@@ -1,4 +1,4 @@
-import type { AlluviumError, ErrorCode } from "../../errors.ts";
+import { AlluviumError, type ErrorCode } from "../../errors.ts";
 
 export interface RowCounts {
   readonly read: number;
@@ -14,6 +14,13 @@ export interface RowCounts {
 
 export const NO_ROWS: RowCounts = { read: 0, applied: 0, superseded: 0, rejected: 0 };
 
+/** What a file's text showed, where the settings left it open. It holds when the file is read again. */
+export interface Detected {
+  readonly delimiter?: string;
+  readonly decimalSeparator?: "." | ",";
+  readonly dateOrder?: "day" | "month";
+}
+
 /** What a load made of one file. */
 export interface FileOutcome {
   readonly id: string;
@@ -27,12 +34,25 @@ export interface FileOutcome {
   readonly notes?: readonly string[];
   /** The SHA-256 of a loaded file. */
   readonly digest?: string;
+  /** Whether it is a duplicate because the table has had the same bytes under its key. */
+  readonly isRepeat?: boolean;
+  /** The name of the reading that it had, and what that left to be detected. */
+  readonly reading?: string;
+  readonly detected?: Detected;
   /** Whether its rows name it. */
   readonly hasLineage?: boolean;
+  /** With `losesTies`, how many of its events did. */
+  readonly lostTies?: number;
+  /** Whether it was rejected only because one function's disk cannot hold it unpacked. */
+  readonly outgrewDisk?: boolean;
 }
 
-export function rejectedOutcome(id: string, { code, message }: AlluviumError, read = 0): FileOutcome {
-  return { id, state: "rejected", code, reason: message, rows: { ...NO_ROWS, read, rejected: read } };
+export class OutgrewDiskError extends AlluviumError {}
+
+export function rejectedOutcome(id: string, error: AlluviumError, read = 0): FileOutcome {
+  const rows = { ...NO_ROWS, read, rejected: read };
+  const cause = error instanceof OutgrewDiskError && { outgrewDisk: true };
+  return { id, state: "rejected", code: error.code, reason: error.message, rows, ...cause };
 }
 
 export function withNotes(outcome: FileOutcome, notes: readonly string[]): FileOutcome {

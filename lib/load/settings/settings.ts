@@ -1,21 +1,19 @@
-import { fieldOf, parseColumn } from "../../delta/operations/alter/columns.ts";
-import { type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
-import { AlluviumError } from "../../errors.ts";
-import { matchesAny } from "../../patterns.ts";
-import { byMeaning, type Ordering } from "../engine/sequence-order.ts";
-import { UNCHANGED } from "../engine/unchanged-values.ts";
-import { modeNameOf, PRESETS, type PresetName } from "../presets/index.ts";
-import type { ChangeLog, DebeziumOptions, Preset } from "../presets/preset.ts";
+import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
+import type { StructType } from "../../delta/protocol/types.ts";
+import { parseDuration } from "../../units.ts";
+import type { Ordering } from "../engine/sequence-order.ts";
+import type { PresetName } from "../presets/index.ts";
+import type { ChangeLog, DebeziumOptions } from "../presets/preset.ts";
 import type { CsvOptions, ExcelOptions, JsonOptions, ReadOptions } from "../reading/format.ts";
-import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
-import { type Selection, selectionOf } from "../schema/selection.ts";
-import { Grammar } from "../values/grammar.ts";
+import type { Selection } from "../schema/selection.ts";
 
 /** A table's settings, as docs/settings.md describes them, and what only a command can ask for. */
 export interface LoadSettings {
   /** Names in the tables of modes, formats and presets. */
   readonly mode?: string;
+  /** Patterns of the landed keys, whose named parts become columns. */
+  readonly source?: readonly string[];
   readonly format?: string;
   readonly preset?: PresetName;
   readonly csv?: CsvOptions;
@@ -54,23 +52,73 @@ export interface LoadSettings {
   /** The preset of the table that the followed rows first landed in, whose positions order them here too. */
   readonly sourcePreset?: PresetName;
 
-  /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
-  readonly together?: boolean;
-  /** Each file's rows get data files of their own, so that a table which follows by key can tell which came last. */
-  readonly keepsFileOrder?: boolean;
-  /** The files are older than what the table holds, so a stored row outranks a landed one with the same sequence. */
-  readonly losesTies?: boolean;
-  /** Only the files' rows that are in the quarantine load, and those that can leave it. */
-  readonly replays?: boolean;
-  /** Erased rows are kept out, though the table itself has never had an erase. It is a rebuild's. */
-  readonly hasErasures?: boolean;
+  /** Stores each row's place in landing order, for a table that follows this one and keeps each key's last row. */
+  readonly keepsOrder?: boolean;
+  /** Whether they are those of an entry in the service's settings, and not only its defaults. */
+  readonly hasEntry?: boolean;
   /** Limits an overwrite to the rows for which this is true. */
   readonly replaceWhere?: string;
 }
 
-/** Settings with their preset applied, and their types parsed. */
-export interface Settings extends LoadSettings {
+/** What a table's settings mean. `semanticsOf` works it out. */
+export interface Semantics {
+  /** What decides between two rows that compete. */
+  readonly order: "none" | "landing" | "sequence";
+  /** Which stored rows a file's rows take the place of. */
+  readonly replaces: "nothing" | "keys" | "partitions" | "table";
+  readonly hasKeys: boolean;
+  /** Whether a file's rows are a product's change events, in the order in which they happened. */
+  readonly hasChangeEvents: boolean;
+  readonly identity: Identity;
+}
+
+/** What a stored row stands for. Rows that were stored under one identity need not fit another. */
+export interface Identity {
   readonly mode: string;
+  readonly keys: readonly string[];
+  readonly sequence?: string;
+  readonly history: boolean;
+}
+
+/** How some files were read: under these settings, into the columns and constraints of this table. */
+export interface Reading {
+  readonly settings: LoadSettings;
+  readonly table: StoredDefinition;
+}
+
+/** A reading, as a fold repeats it. */
+export interface Rereading extends Reading {
+  /**
+   * A `stored` reading is the one that the file had. An `assumed` one stands in for it, where it was not stored. A `new`
+   * one is today's, and may add columns and give them types.
+   */
+  readonly kind: "stored" | "assumed" | "new";
+  /** The present name of each column that has another now, or null for one that has been dropped. */
+  readonly names: Readonly<Record<string, string | null>>;
+}
+
+/** What sets one batch apart from others under the same settings. It is plain data. */
+export interface BatchOptions {
+  /** The table stores the settings, and refuses those that its rows do not fit. The service asks for this. */
+  readonly storesSettings?: boolean;
+  /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
+  readonly atomic?: boolean;
+  /** The files are older than what the table holds, so a stored row outranks a landed one with the same sequence. */
+  readonly losesTies?: boolean;
+  /** Loads only those of the files' rows that are in the quarantine. */
+  readonly replays?: boolean;
+  /** Present if the files are read as they were before: by name, the readings that they list. */
+  readonly rereadings?: Readonly<Record<string, Rereading>>;
+  /** Keeps only the rows that equal, in these columns, a row of the table in this folder under the original table. */
+  readonly scope?: { readonly folder: string; readonly columns: readonly string[] };
+}
+
+/** Settings with their preset applied, and their types parsed. */
+export interface Settings extends LoadSettings, BatchOptions {
+  /** As they were written. */
+  readonly given: LoadSettings;
+  readonly mode: string;
+  readonly semantics: Semantics;
   /** The declared columns that the table stores, or excludes. */
   readonly declared: StructType;
   /** Of landed rows. */
@@ -83,73 +131,7 @@ export interface Settings extends LoadSettings {
   isNeeded(column: string): boolean;
 }
 
-export async function resolveSettings(given: LoadSettings): Promise<Settings> {
-  const mode = modeNameOf(given);
-  const {
-    settings: implied = {},
-    reading,
-    changeLog,
-  }: Partial<Preset> = given.preset ? await PRESETS[given.preset].load() : {};
-  const preset = typeof implied === "function" ? implied({ ...given, mode }) : implied;
-  const chosen: LoadSettings = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
-  const settings = { ...preset, ...chosen, mode, exclude: [...(preset.exclude ?? []), ...(given.exclude ?? [])] };
-  const excluded = new Set(settings.exclude.map(nameKey));
-  const isExcluded = (column: string): boolean => excluded.size > 0 && excluded.has(nameKey(column));
-  const needed = [...(settings.keys ?? []), ...(settings.partitionBy ?? []), settings.sequenceBy ?? ""].find(
-    isExcluded,
-  );
-  if (needed) throw invalid(`Column ${needed} must be stored, to compare later rows with. Take it out of exclude.`);
-  if (settings.history && !settings.sequenceBy && mode !== "snapshot")
-    throw invalid("history needs sequenceBy, to order each key's states. Add it.");
-
-  const log = changeLog ?? (given.sourcePreset && (await PRESETS[given.sourcePreset].load()).changeLog);
-  const { format, csv = {}, json, excel, timeZone } = settings;
-  const rounds = settings.nanoseconds === "round";
-  const columns = Object.entries({ ...given.columns, ...preset.columns });
-  // In settings, varchar(n) means string: a feed's text may outgrow what its source once declared.
-  const declared = struct(
-    columns.map(([name, declaration]) =>
-      fieldOf({ ...parseColumn(cleanName(name), declaration), typeWithLengths: undefined }),
-    ),
-  );
-  const isNeeded = (column: string): boolean =>
-    isExcluded(column) ||
-    [settings.sequenceBy ?? "", ...(settings.partitionBy ?? []), changeLog ? UNCHANGED : ""]
-      .map(nameKey)
-      .includes(nameKey(column));
-  const { select, where, zip } = settings;
-  const selection = (select ?? where) && !settings.from ? selectionOf(select, where, declared) : undefined;
-  const isStored = ({ name, metadata }: StructField): boolean =>
-    !selection ||
-    selection.items.some((item) => item === "*" || nameKey(item.name) === nameKey(name)) ||
-    isNeeded(name) ||
-    Object.keys(metadata).length > 0;
-  // A row that was set aside would count as gone from a snapshot.
-  const badRows = mode === "snapshot" ? "reject-file" : settings.badRows;
-  return {
-    ...settings,
-    badRows,
-    selection,
-    declared: struct(declared.fields.filter(isStored)),
-    reading: {
-      format,
-      csv,
-      json,
-      excel,
-      grammar: new Grammar({ ...csv, timeZone, roundsNanoseconds: rounds }),
-      nanoseconds: (column) => (fieldFor(declared, column)?.type === "string" ? "text" : rounds ? "round" : "refuse"),
-      isWantedEntry: zip?.entries && ((name) => matchesAny(zip.entries ?? [], name)),
-      isDescribed: Boolean(given.preset ?? given.format ?? given.json?.records ?? given.csv?.delimiter),
-      ...reading?.(settings),
-      keepText: settings.badRows === "quarantine" || settings.hasErasures,
-    },
-    changeLog,
-    ordering: log && settings.sequenceBy === log.position ? log.ordering : byMeaning(timeZone),
-    isExcluded,
-    isNeeded,
-  };
-}
-
-function invalid(message: string): AlluviumError {
-  return new AlluviumError("INVALID_SETTINGS", message);
+/** For how many milliseconds a merge remembers a delete. A history needs each for ever. */
+export function deleteRetentionOf({ history, deleteRetention = "30d" }: LoadSettings): number {
+  return history ? Infinity : parseDuration(deleteRetention);
 }

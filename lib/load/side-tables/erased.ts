@@ -13,7 +13,7 @@ import { AlluviumError } from "../../errors.ts";
 import { DIGESTS, ErasedRows } from "../engine/erased-rows.ts";
 import { currentName } from "../schema/renamed.ts";
 import type { LoadSettings } from "../settings/settings.ts";
-import { SIDE_TABLE_FORMAT, type SideTables } from "./locations.ts";
+import { SIDE_TABLE_FORMAT, type SideTables } from "../table/locations.ts";
 
 const SALT = "alluvium.salt";
 /** The column with the id of the erase that stored a digest. */

@@ -8,7 +8,7 @@ import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
-import { SIDE_WRITES_APP_ID as APP_ID, type Owner, SIDE_TABLES_FOLDER } from "./locations.ts";
+import { SIDE_WRITES_APP_ID as APP_ID, type Owner, SIDE_TABLES_FOLDER } from "../table/locations.ts";
 import { rewindSideTables, unfollowedRestores } from "./restores.ts";
 import type { SideWrite, StagedWrite } from "./side-table.ts";
 
@@ -19,17 +19,14 @@ const NUMBERS_PER_MILLISECOND = 1_000_000;
 
 type WithEngine = (use: (engine: Engine) => Promise<void>) => Promise<void>;
 
-/** Leaves rows for the side tables, and returns the change that makes them count. It must follow `snapshot`. */
+/** Leaves rows for the side tables, and returns the change that makes them count. They must be settled up to `snapshot`. */
 export async function withSideWrites(
-  engine: Engine,
   owner: Owner,
   snapshot: Snapshot | undefined,
   change: Change,
   writes: readonly SideWrite[] = [],
 ): Promise<Change> {
-  await followRestores(owner, snapshot, (use) => use(engine));
-  const marked = { ...change, commitInfo: { alluvium: {}, ...change.commitInfo } };
-  if (writes.length === 0) return marked;
+  if (writes.length === 0) return change;
   const { store } = owner.log;
   const [last, now] = [
     snapshot?.transactionVersion(APP_ID) ?? 0n,
@@ -39,28 +36,23 @@ export async function withSideWrites(
   const { stageWrite } = await import("./side-table.ts");
   const staged: StagedWrite[] = [];
   for (const write of writes) staged.push(...(await stageWrite(write, owner, `${PENDING_FOLDER}${number}-`)));
-  if (staged.length === 0) return marked;
-  await settleSideTables(owner, snapshot, (use) => use(engine));
+  if (staged.length === 0) return change;
   await store.put(`${PENDING_FOLDER}${number}.json`, Buffer.from(JSON.stringify({ format: FORMAT, writes: staged })));
   // With no `lastUpdated`, it never expires.
-  return { ...marked, actions: [{ txn: { appId: APP_ID, version: number } }, ...change.actions] };
+  return { ...change, actions: [{ txn: { appId: APP_ID, version: number } }, ...change.actions] };
 }
 
 /** Brings the side tables up to the snapshot, unless that is done. Any number may run at once. */
-export async function settleSideTables(
-  owner: Owner,
-  snapshot: Snapshot | undefined,
-  withEngine: WithEngine,
-): Promise<void> {
-  await followRestores(owner, snapshot, withEngine);
-  await moveRowsIn(owner, snapshot, withEngine);
+export function settleSideTables(engine: Engine, owner: Owner, snapshot: Snapshot | undefined): Promise<void> {
+  return settle(owner, snapshot, (use) => use(engine));
 }
 
-async function followRestores(owner: Owner, snapshot: Snapshot | undefined, withEngine: WithEngine): Promise<void> {
+async function settle(owner: Owner, snapshot: Snapshot | undefined, withEngine: WithEngine): Promise<void> {
   for (const restore of snapshot ? await unfollowedRestores(owner, snapshot) : []) {
     await moveRowsIn(owner, restore.at, withEngine);
     await withEngine((engine) => rewindSideTables(engine, owner, restore));
   }
+  await moveRowsIn(owner, snapshot, withEngine);
 }
 
 async function moveRowsIn(owner: Owner, snapshot: Snapshot | undefined, withEngine: WithEngine): Promise<void> {
@@ -90,7 +82,7 @@ async function moveRowsIn(owner: Owner, snapshot: Snapshot | undefined, withEngi
 
 /** The same for the newest version, with an engine that is opened only if there is work. */
 export async function finishLastLoad(request: Owner & EngineRequest): Promise<void> {
-  await settleSideTables(request, await request.log.latest(), async (use) => {
+  await settle(request, await request.log.latest(), async (use) => {
     await using engine = await Engine.open(request, localPathsOf(request.log.store));
     await use(engine);
   });

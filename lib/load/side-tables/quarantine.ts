@@ -1,8 +1,12 @@
+import { gather, readFiles } from "../../delta/data/read-files.ts";
+import { selectFiles } from "../../delta/data/select-files.ts";
+import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { call, column, literal, typedLiteral } from "../../delta/expression/ast.ts";
-import { field } from "../../delta/protocol/types.ts";
+import { call, column, compare, literal, typedLiteral } from "../../delta/expression/ast.ts";
+import { field, struct } from "../../delta/protocol/types.ts";
 import { sourceColumns, sourceSql, withPerFile } from "../engine/source-columns.ts";
+import type { SideTables } from "../table/locations.ts";
 import { quotedText } from "../table/lookup.ts";
 import { RETRY_REMEDY } from "../values/messages.ts";
 import type { SideWrite } from "./side-table.ts";
@@ -16,7 +20,7 @@ const REPLAY_REMEDY = 'then run "alluvium files TABLE --replay".';
  * Sets bad rows aside. `files` are in the order in which the rows' file column counts them. The other rows of the files
  * with the ids `withdrawn` leave the quarantine.
  */
-export function quarantine(bad: Relation, files: readonly Named[], withdrawn: readonly string[] = []): SideWrite {
+function quarantine(bad: Relation, files: readonly Named[], withdrawn: readonly string[]): SideWrite {
   const { line, text, fault } = sourceColumns(bad.engine);
   const named = withPerFile(bad, [
     { field: field("key", "string"), values: files.map(({ key }) => key) },
@@ -31,13 +35,40 @@ export function quarantine(bad: Relation, files: readonly Named[], withdrawn: re
     rejected_at: typedLiteral("timestamp", new Date().toISOString()),
   };
   const rows = named.select(Object.entries(columns).map(([name, expression]) => ({ name, expression })));
+  return replacingInQuarantine(rows, withdrawn);
+}
+
+/** Takes rows in the quarantine's own form. */
+export function replacingInQuarantine(rows: Relation, withdrawn: readonly string[]): SideWrite {
   const prunes = withdrawn.length > 0;
   const expired = prunes ? `file_id IN (${withdrawn.map(quotedText).join(", ")})` : undefined;
   return { table: "rejects", rows, on: ["file_id", "line", "raw"], expired, prunes };
 }
 
-/** Takes the rows of some files out of the quarantine. */
-export function withdrawal(engine: Engine, ids: readonly string[]): SideWrite {
+/** The same, where there may be no bad rows. It is empty if the quarantine stays as it is. */
+export function quarantineWrites(
+  engine: Engine,
+  bad: Relation | undefined,
+  files: readonly Named[],
+  withdrawn: readonly string[],
+): SideWrite[] {
+  if (bad) return [quarantine(bad, files, withdrawn)];
   const none = Relation.unit(engine).withSql(sourceSql(engine, {})).limit(0);
-  return quarantine(none, [{ id: "", key: "" }], ids);
+  return withdrawn.length > 0 ? [quarantine(none, [{ id: "", key: "" }], withdrawn)] : [];
+}
+
+/** The line and the text of each row that a file has in a quarantine, under the names of their source columns. */
+export async function quarantinedLines(engine: Engine, sideTables: SideTables, id: string): Promise<Relation> {
+  const { line, text } = sourceColumns(engine);
+  const log = sideTables("rejects");
+  const snapshot = await log.latestForWriting();
+  if (!snapshot) return Relation.empty(engine, struct([field(line, "long"), field(text, "string")]));
+  const isOfFile = compare("=", column("file_id"), literal(id));
+  const { files } = await selectFiles(snapshot, isOfFile);
+  return gather(readFiles(workspace(engine, log.store), snapshot.definition, files), (part) =>
+    part
+      .where(isOfFile)
+      .pick(["line", "raw"])
+      .rename((name) => (name === "raw" ? text : line)),
+  );
 }

@@ -8,14 +8,13 @@ import { workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import { typedLiteral } from "../../delta/expression/ast.ts";
 import { type StructField, typeName } from "../../delta/protocol/types.ts";
-import { parseDuration } from "../../units.ts";
 import type { Settings } from "../settings/settings.ts";
+import { deleteRetentionOf } from "../settings/settings.ts";
+import type { SideTables } from "../table/locations.ts";
 import { eventColumns, rowsForKeys } from "../table/lookup.ts";
-import type { SideTables } from "./locations.ts";
 import type { SideWrite } from "./side-table.ts";
 
-const DELETED_AT = "_deleted_at";
-const DEFAULT_DELETE_RETENTION = "30d";
+export const DELETED_AT = "_deleted_at";
 
 export type Remembered = "deletes" | "moves";
 
@@ -48,14 +47,13 @@ export async function recall(
   return found.pick(asStored.names).rename((_, at) => like.names[at] as string);
 }
 
-/** A history needs them for ever. Otherwise they are kept for `deleteRetention`. */
 export function remember(table: Remembered, settings: Settings, entries: Relation, replaces: boolean): SideWrite {
   const names = storedNames(entries, settings);
   const timeAt = (time: number): string => new Date(time).toISOString();
   const rows = entries
     .rename((name) => names.get(name) as string)
     .with([{ name: DELETED_AT, expression: typedLiteral("timestamp", timeAt(Date.now())) }]);
-  const expiry = timeAt(Math.max(0, Date.now() - parseDuration(settings.deleteRetention ?? DEFAULT_DELETE_RETENTION)));
-  const expired = settings.history ? undefined : `${DELETED_AT} < TIMESTAMP '${expiry}'`;
+  const expiry = Date.now() - deleteRetentionOf(settings);
+  const expired = expiry > 0 ? `${DELETED_AT} < TIMESTAMP '${timeAt(expiry)}'` : undefined;
   return { table, rows, on: eventColumns(entries, settings).identity, updates: true, expired, replaces };
 }

@@ -2,7 +2,6 @@
 
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
-import type { Commit } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { commitsBack, restoreIn } from "../../delta/log/restores.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
@@ -14,7 +13,9 @@ import { membersOf } from "../../delta/protocol/actions.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { hasCode } from "../../errors.ts";
-import { LOADED_SIDE_TABLES, type Owner, SIDE_TABLES_FOLDER, SIDE_WRITES_APP_ID } from "./locations.ts";
+import type { CommitKind } from "../table/commit-kind.ts";
+import { commitKindOf } from "../table/commit-kind.ts";
+import { LOADED_SIDE_TABLES, type Owner, SIDE_TABLES_FOLDER, SIDE_WRITES_APP_ID } from "../table/locations.ts";
 
 /** Its `txn` version is the last RESTORE commit of the table that a side table has followed. */
 const APP_ID = "alluvium-side-restores";
@@ -29,11 +30,8 @@ export interface Restoration {
   readonly time: number;
 }
 
-/** A load's commit shows that the restores up to the version it read have been followed. The first release's merges count too. */
-function isLoad({ info }: Commit): boolean {
-  const isOwnMerge = info?.operation === "MERGE" && Object.keys(info.operationParameters ?? {}).join() === "predicate";
-  return info?.alluvium !== undefined || isOwnMerge;
-}
+/** Each shows that the restores up to the version it read have been followed. */
+const SETTLING_KINDS: readonly CommitKind[] = ["load", "direct load", "correction", "rebuild", "refresh", "recompute"];
 
 /** Oldest first. */
 export async function unfollowedRestores({ log }: Owner, snapshot: Snapshot): Promise<Restoration[]> {
@@ -50,14 +48,16 @@ export async function unfollowedRestores({ log }: Owner, snapshot: Snapshot): Pr
     } catch (error) {
       if (!hasCode(error, "VERSION_UNREADABLE")) throw error;
     }
-    if (isLoad(commit)) followed = Math.max(followed, Number(commit.info?.readVersion ?? -1));
+    if (SETTLING_KINDS.includes(commitKindOf(commit)))
+      followed = Math.max(followed, Number(commit.info?.readVersion ?? -1));
     if (commit.version <= followed + 1) break;
   }
   return found;
 }
 
 async function hasSideTables({ store }: DeltaLog): Promise<boolean> {
-  for await (const _ of store.list(`${SIDE_TABLES_FOLDER}/`)) return true;
+  for (const folder of [...LOADED_SIDE_TABLES, "pending"])
+    for await (const _ of store.list(`${SIDE_TABLES_FOLDER}/${folder}/`)) return true;
   return false;
 }
 

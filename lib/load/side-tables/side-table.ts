@@ -12,9 +12,9 @@ import { redefine } from "../../delta/protocol/redefine.ts";
 import { asStored, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { type AppTransaction, transact } from "../../delta/transaction/transact.ts";
+import { type Owner, SIDE_TABLE_FORMAT, type SideTableName } from "../table/locations.ts";
 import { ALIASES, equalOn } from "../table/lookup.ts";
 import { retype } from "../table/retype.ts";
-import { type Owner, SIDE_TABLE_FORMAT, type SideTableName } from "./locations.ts";
 
 /** Rows to insert, unless the table has them. */
 export interface SideWrite {
@@ -26,9 +26,9 @@ export interface SideWrite {
   readonly updates?: boolean;
   /** A condition for the other rows that are deleted. */
   readonly expired?: string;
-  /** Whether that is worth a commit though there are no rows. */
+  /** Deletes the expired rows even if there are none to insert. */
   readonly prunes?: boolean;
-  /** Whether all other rows are. */
+  /** Deletes every existing row first. */
   readonly replaces?: boolean;
 }
 

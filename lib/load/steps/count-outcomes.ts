@@ -27,7 +27,9 @@ export async function countOutcomes(
     const { erased = 0, filtered = 0 } = result;
     const read = good + bad + erased + filtered;
     const rows = { read, applied: good, superseded: erased, rejected: bad, ...(filtered > 0 && { filtered }) };
-    const outcome = withNotes({ id, state: "loaded", rows, notes: result.file.typed.notes }, [
+    const { notes, detected } = result.file.typed;
+    const found = { ...(detected && { detected }), ...(result.unread && { reason: result.unread }) };
+    const outcome = withNotes({ id, state: "loaded", rows, notes, ...found }, [
       ...(result.notes ?? []),
       ...notesOnErased(erased),
     ]);
@@ -45,7 +47,7 @@ export function notesOnErased(count: number): string[] {
 
 /** Takes an outcome in which every sound row is counted as applied. */
 export function withCounts(outcome: FileOutcome, counts: Partial<EventCounts> = {}): FileOutcome {
-  const { applied = 0, repeated = 0, late = 0, lackingValues = 0, lateDonors = 0 } = counts;
+  const { applied = 0, repeated = 0, late = 0, lackingValues = 0, lateDonors = 0, lostTies = 0 } = counts;
   const sound = outcome.rows.applied;
   const notes = [
     2 * late > sound &&
@@ -57,7 +59,11 @@ export function withCounts(outcome: FileOutcome, counts: Partial<EventCounts> = 
   ].filter((note) => note !== false);
   const split = sound > applied ? { repeated, late } : {};
   return withNotes(
-    { ...outcome, rows: { ...outcome.rows, applied, superseded: outcome.rows.superseded + sound - applied, ...split } },
+    {
+      ...outcome,
+      ...(lostTies > 0 && { lostTies }),
+      rows: { ...outcome.rows, applied, superseded: outcome.rows.superseded + sound - applied, ...split },
+    },
     notes,
   );
 }

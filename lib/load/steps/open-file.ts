@@ -2,8 +2,10 @@ import type { Engine } from "../../delta/engine/engine.ts";
 import { formatNamed, formatNameOf } from "../formats/index.ts";
 import { presetFor } from "../presets/index.ts";
 import type { FileReader, Piece, ReadOptions } from "../reading/format.ts";
+import type { Detected } from "../report/outcome.ts";
 import { unreadable } from "../report/rejection.ts";
 import { unpack } from "../unpack/unpack.ts";
+import { Grammar } from "../values/grammar.ts";
 
 export interface LandedFile {
   readonly id: string;
@@ -13,9 +15,14 @@ export interface LandedFile {
   readonly parts?: Readonly<Record<string, string>>;
   /** When it landed, or its delivery's marker did, in epoch milliseconds. It dates a snapshot. */
   readonly takenAt?: number;
+  /** Its place in its table's ledger. */
+  readonly rank?: number;
+  /** When it is read again: the first reading gives its rows, and each later one those that were bad until then. */
+  readonly readings?: readonly string[];
+  readonly detected?: Detected;
   /** A local file. */
   readonly path: string;
-  /** The ids of earlier versions of its key, whose rows it takes out of an append table that has lineage. */
+  /** The ids of earlier versions of its key, which it replaces. An append table finds their rows by lineage. */
   readonly replaces?: readonly string[];
   /** Present when that is only a piece of the landed file. Its bad rows are then counted, for the whole to be judged. */
   readonly piece?: Piece & { readonly format: string };
@@ -24,13 +31,19 @@ export interface LandedFile {
 /** Unpacks a file, and opens it by its format. */
 export async function openFile(
   engine: Engine,
-  { key, path, piece }: LandedFile,
-  options: ReadOptions,
+  { key, path, piece, detected }: LandedFile,
+  given: ReadOptions,
 ): Promise<FileReader> {
+  const options = detected ? asDetected(given, detected) : given;
   if (piece) return (await formatNamed(piece.format)).open(engine, path, { ...options, piece });
   const within = { ...options, format: options.format === "zip" ? undefined : options.format };
   const openEntry = (name: string, copy: string): Promise<FileReader> => openWhole(engine, name, copy, within);
   return openWhole(engine, key, path, { ...options, openEntry });
+}
+
+function asDetected(options: ReadOptions, { delimiter, ...shown }: Detected): ReadOptions {
+  const csv = { ...options.csv, delimiter: options.csv.delimiter ?? delimiter };
+  return { ...options, csv, grammar: new Grammar({ ...options.grammar.options, shown }) };
 }
 
 async function openWhole(engine: Engine, key: string, path: string, options: ReadOptions): Promise<FileReader> {

@@ -1,51 +1,35 @@
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { totalSize } from "../../delta/protocol/actions.ts";
-import type { StructType } from "../../delta/protocol/types.ts";
-import type { Change } from "../../delta/transaction/change.ts";
-import { checkAppendOnly } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { modeOf } from "../modes/index.ts";
 import type { Mode, Target } from "../modes/mode.ts";
-import type { FileOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
-import { quarantine, withdrawal } from "../side-tables/quarantine.ts";
-import type { SideWrite } from "../side-tables/side-table.ts";
+import { quarantineWrites } from "../side-tables/quarantine.ts";
 import { declaredTypes, withColumnsOf } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
 import { expandTruncates } from "../table/truncates.ts";
-import { validateExistingRows } from "../table/validate.ts";
+import type { Plan } from "./commit-load.ts";
+import { checkedChange, kindOfLoad } from "./commit-load.ts";
 import { countOutcomes } from "./count-outcomes.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch, BatchReader, type Checking } from "./read-batch.ts";
 import { screenOf } from "./screen-rows.ts";
 import { noRows } from "./shape-rows.ts";
 
-export type LoadPlan =
-  | {
-      readonly next: "commit";
-      readonly outcomes: readonly FileOutcome[];
-      /** Absent when no file has rows to load. */
-      readonly change?: Change;
-      readonly sideWrites?: readonly SideWrite[];
-    }
-  /** The table's columns must first take these types. */
-  | { readonly next: "retype"; readonly wanted: StructType }
-  /** The merge's keys may be in more of the table than one function can rewrite. */
-  | { readonly next: "tooLarge" };
-
 export interface Planning extends Target {
   readonly files: readonly LandedFile[];
+  /** A merge whose keys may be in more of the table than this is not planned. */
   readonly maxMergeBytes?: number;
 }
 
 /** Plans one batch, as often as conflicts ask for it. This is where it is decided what follows a failed attempt. */
-export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapshot | undefined) => Promise<LoadPlan>> {
-  const { work, files, settings } = planning;
+export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapshot | undefined) => Promise<Plan>> {
+  const { files, settings } = planning;
   const mode = await modeOf(settings);
-  const reader = new BatchReader(work.engine, files, settings, mode);
-  let checking: Checking = settings.keepsFileOrder ? "each" : "together";
+  const reader = new BatchReader(planning, files, mode);
+  let checking: Checking = settings.rereadings ? "each" : "bulk";
   let limit = files.length;
 
   return async (snapshot) => {
@@ -54,7 +38,7 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
     if (wanted && needsRetype(kept, wanted)) return { next: "retype", wanted };
     reader.screen = await screenOf(planning, snapshot);
     for (;;) {
-      const isExpected = checking === "together" ? isEngineRefusal : isRejection;
+      const isExpected = checking === "bulk" ? isEngineRefusal : isRejection;
       const batch = await resultOrError(() => reader.read(kept?.definition, checking, limit), isExpected);
       const plan =
         batch instanceof AlluviumError
@@ -63,7 +47,7 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
       const failed = plan instanceof AlluviumError;
       // Only a file that has passed every check may change the table's types.
       if (!failed && (plan.next !== "retype" || checking === "each")) return plan;
-      if (checking === "together") {
+      if (checking === "bulk") {
         checking = "each";
         continue;
       }
@@ -71,20 +55,15 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
       // Every file is sound by itself, so the fault lies between one of them and the table's rows. Halving finds it.
       const accepted = acceptedOf(batch.results);
       limit = Math.ceil(accepted.length / 2);
-      if (accepted.length > 1 && !settings.together) continue;
+      if (accepted.length > 1 && !settings.atomic) continue;
       const rejected = { state: "rejected", error: plan as AlluviumError } as const;
       const results = batch.results.map((result) => (result === (accepted[0] ?? result) ? rejected : result));
-      return { next: "commit", outcomes: await countOutcomes(files, { results, groups: [] }) };
+      return { next: "commit", kind: "load", outcomes: await countOutcomes(files, { results, groups: [] }) };
     }
   };
 }
 
-async function applyBatch(
-  planning: Planning,
-  mode: Mode,
-  snapshot: Snapshot | undefined,
-  batch: Batch,
-): Promise<LoadPlan> {
+async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | undefined, batch: Batch): Promise<Plan> {
   const { work, files, settings, maxMergeBytes = Infinity } = planning;
   const { results, bad } = batch;
   const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
@@ -93,8 +72,8 @@ async function applyBatch(
   const replaced = snapshot ? taken.flatMap(({ replaces = [] }) => replaces) : [];
   const emptiesTable = mode.isWholeTable && !isIncomplete && results.every(({ state }) => state === "empty");
   const shaped = batch.definition ?? (replaced.length > 0 || emptiesTable ? snapshot?.definition : undefined);
-  if (!shaped || (settings.together && isIncomplete))
-    return { next: "commit", outcomes: await countOutcomes(files, batch) };
+  if (!shaped || (settings.atomic && isIncomplete))
+    return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
 
   const replacesColumns = snapshot && settings.schemaMode === "overwrite";
   const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
@@ -106,11 +85,10 @@ async function applyBatch(
   if (events && snapshot && maxMergeBytes < Infinity && batch.definition) {
     const keys = mode.isWholeTable ? [] : eventColumns(events.rows, settings).keys;
     const bounds = await keyBounds(snapshot.definition, events.rows, keys);
-    if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) return { next: "tooLarge" };
+    if (totalSize((await selectFiles(snapshot, bounds)).files) > maxMergeBytes) return { next: "stop" };
   }
   const [groups, truncates] = [events ? [events.rows] : batch.groups, events?.truncates];
 
-  const withExistingRows = await validateExistingRows(work, keepsRows ? snapshot : undefined, definition);
   const accepted = acceptedOf(results).map(({ file }) => file.typed);
   const parquet =
     accepted.length === 1 && accepted[0]?.isParquet && !acceptedOf(results)[0]?.erased && !settings.replays
@@ -127,19 +105,14 @@ async function applyBatch(
     parquet,
     replacedKeys: replaced.length > 0 ? taken.map(({ key }) => key) : undefined,
   });
-  const { change } = applied;
-  mode.checkMerge?.(change.metrics, settings);
-  checkAppendOnly(snapshot, change.actions);
+  const change = await checkedChange(planning, snapshot, applied.change, mode);
   const withdrawn = settings.replays ? taken.map(({ id }) => id) : replaced;
-  const setAside = bad
-    ? quarantine(bad, files, withdrawn)
-    : withdrawn.length > 0
-      ? withdrawal(work.engine, withdrawn)
-      : [];
+  const setAside = quarantineWrites(work.engine, bad, files, withdrawn);
   return {
     next: "commit",
+    kind: kindOfLoad(settings, replaced),
     outcomes: await countOutcomes(files, batch, applied),
-    change: withExistingRows(change),
+    change,
     sideWrites: (applied.sideWrites ?? []).concat(setAside),
   };
 }

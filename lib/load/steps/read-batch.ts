@@ -1,44 +1,29 @@
-import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
+import { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
+import { countValues } from "../engine/row-counts.ts";
 import { badRows, soundRows } from "../engine/row-faults.ts";
-import type { Mode } from "../modes/mode.ts";
-import { hasChangeEvents } from "../presets/index.ts";
-import type { FileReader, TypedFile } from "../reading/format.ts";
-import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
-import type { Settings } from "../settings/settings.ts";
-import { tableColumns } from "../table/definition.ts";
+import { UNCHANGED } from "../engine/unchanged-values.ts";
+import type { Mode, Target } from "../modes/mode.ts";
+import type { FileReader } from "../reading/format.ts";
+import { fieldFor } from "../schema/names.ts";
+import { rowsOfTable } from "../table/lookup.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
-import { type BadRowReport, checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
-import { type LandedFile, openFile } from "./open-file.ts";
+import { checkWholeFile, findBadRows } from "./check-rows.ts";
+import type { LandedFile } from "./open-file.ts";
+import type { Accepted, FileRead, FileResult } from "./read-file.ts";
+import { openFor, readFile } from "./read-file.ts";
+import { rereadFile } from "./reread-file.ts";
 import type { Screen } from "./screen-rows.ts";
-import { notesOnFiltered, splitByWhere } from "./select-rows.ts";
-import { placedRows, rowsOf, type ShapedFile, shapeOf, withDeleteMark } from "./shape-rows.ts";
+import type { ShapedFile } from "./shape-rows.ts";
+import { rowsOf } from "./shape-rows.ts";
 
 /**
- * When a fast reader's rows are checked. `together` reads like files in one query, or lets the write check them, and
- * cannot say which file failed. `each` checks one file before the next is read, and so can.
+ * When a fast reader's rows are checked. `bulk` reads like files in one query, or lets the write check them, and cannot
+ * say which file failed. `each` checks one file before the next is read, and so can.
  */
-export type Checking = "together" | "each";
-
-export interface Accepted {
-  readonly state: "accepted";
-  readonly file: ShapedFile;
-  /** With their faults. Absent until the engine has read the file. */
-  readonly rows?: Relation;
-  readonly badRows?: BadRowReport;
-  /** How many of its rows an erase keeps out. They are not among `rows`. */
-  readonly erased?: number;
-  /** Nor are those that `where` leaves out. */
-  readonly filtered?: number;
-  readonly notes?: readonly string[];
-}
-
-export type FileResult =
-  | Accepted
-  | { readonly state: "empty"; readonly typed: TypedFile }
-  | { readonly state: "rejected"; readonly error: AlluviumError; readonly read?: number };
+export type Checking = "bulk" | "each";
 
 export interface Batch {
   /** In the files' order. Those past its end wait for a later batch. */
@@ -61,90 +46,46 @@ export class BatchReader {
   readonly #readers = new Map<number, Promise<FileReader>>();
 
   constructor(
-    private readonly engine: Engine,
+    private readonly target: Target,
     private readonly files: readonly LandedFile[],
-    private readonly settings: Settings,
     private readonly mode: Mode,
     private readonly loadedAt = new Date().toISOString(),
   ) {}
 
   /** Takes at most `limit` files with rows. */
   async read(table: TableDefinition | undefined, checking: Checking, limit = Infinity): Promise<Batch> {
-    const { mode, settings } = this;
+    const { mode, target, screen, loadedAt } = this;
+    const { settings, work } = target;
+    const scope = await scopeOf(target);
     const results: FileResult[] = [];
-    let [last, taken]: [ShapedFile | undefined, number] = [undefined, 0];
-    while (results.length < this.files.length && taken < limit) {
-      const result = await this.#readFile(results.length, last?.definition ?? table, checking, last);
+    let previous: ShapedFile | undefined;
+    for (let taken = 0; results.length < this.files.length && taken < limit; ) {
+      const index = results.length;
+      const file = { engine: work.engine, landed: this.files[index] as LandedFile, index, previous };
+      const read = { ...file, table: previous?.definition ?? table, settings, loadedAt, screen };
+      const result = await (settings.rereadings
+        ? rereadFile(read, target, mode, scope)
+        : this.#readFile(read, checking));
       if (result.state === "accepted") {
-        const { schema, definition } = result.file;
-        if (last && mode.canShareCommit?.(last.schema, schema, definition, settings) === false) break;
-        [last, taken] = [result.file, taken + 1];
+        if (previous && mode.canShareCommit?.(previous.schema, result.file.schema, settings) === false) break;
+        previous = result.file;
+        taken++;
       }
       results.push(result);
     }
-    if (!last) return { results, groups: [] };
+    if (!previous) return { results, groups: [] };
+    const { definition } = previous;
     const accepted = acceptedOf(results);
     const bad = accepted.flatMap((each) => (each.badRows && each.rows ? badRows(each.rows) : []));
-    const groups = await this.#group(accepted, last.definition);
-    return { results, definition: last.definition, groups, bad: bad.length > 0 ? Relation.union(bad) : undefined };
+    const groups = await this.#group(accepted, definition);
+    return { results, definition, groups, bad: bad.length > 0 ? Relation.union(bad) : undefined };
   }
 
-  /** The fast reader may accept a file. Only the exact reader rejects one. */
-  async #readFile(
-    index: number,
-    table: TableDefinition | undefined,
-    checking: Checking,
-    previous?: ShapedFile,
-  ): Promise<FileResult> {
-    const { engine, settings } = this;
-    const landed = this.files[index] as LandedFile;
-    const opening = this.#readers.get(index) ?? openFile(engine, landed, settings.reading);
-    this.#readers.set(index, opening);
-    const readBy = async (reader: TypedFile["reader"]): Promise<FileResult | undefined> => {
-      const typed = await (await opening)[reader](tableColumns(table, settings));
-      if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
-      const file = { index, landed, typed, ...shapeOf(landed, typed, table, settings, previous) };
-      return reader === "fast" && checking === "together" && !this.screen && !settings.selection
-        ? { state: "accepted", file }
-        : this.#check(file);
-    };
-    // A preset's events with equal sequences apply in the order of their lines, which only the exact reader numbers.
-    // A replay and a rebuild also know some rows by their text.
-    const needsLines = hasChangeEvents(settings) || (this.screen && (settings.replays || settings.hasErasures));
-    const fast = needsLines ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
-    if (fast && !(fast instanceof AlluviumError) && fast.state !== "rejected") return fast;
-    const exact = await resultOrError(() => readBy("exact"));
-    return exact instanceof AlluviumError ? { state: "rejected", error: exact } : (exact as FileResult);
-  }
-
-  async #check(file: ShapedFile): Promise<FileResult> {
-    const { settings, mode } = this;
-    const { reader, unit } = file.typed;
-    const placed = await placedRows([file], settings, this.loadedAt);
-    const { rows: passed = placed, erased = 0 } =
-      (await this.screen?.(placed, this.files[file.index] as LandedFile)) ?? {};
-    const split = splitByWhere(withDeleteMark(passed, settings));
-    const filtered = (settings.where && (await split.filtered?.count())) || 0;
-    const faulted = withTableFaults(split.kept, file.definition, settings);
-    // Storing a fast reader's rows is what parses all of their values.
-    const rows = reader === "exact" && this.#readsRowsOnce(this.files.length) ? faulted : await faulted.store();
-    const found = await findBadRows(rows, unit, filtered);
-    const mayPass =
-      reader === "exact" && (this.files[file.index]?.piece || (found && !refusalOfBadRows(settings, found)));
-    if (found && !mayPass) {
-      await rows.drop();
-      return {
-        state: "rejected",
-        error: refusalOfBadRows(settings, found) ?? new AlluviumError("BAD_VALUE", found.first),
-        read: found.read,
-      };
-    }
-    if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased + filtered);
-    const doubts = filtered > 0 && file.selected ? notesOnFiltered(file.selected, settings) : [];
-    if (doubts.length > 0 && mode.replacesAllRows?.(settings) && (await rows.count()) === 0)
-      throw new AlluviumError("BAD_VALUE", `${doubts[0]} That would empty the table. Add the column, or change where.`);
-    await checkWholeFile(rows, file.definition, settings, mode, unit);
-    return { state: "accepted", file, rows, badRows: found, erased, filtered, notes: doubts };
+  #readFile(read: FileRead, checking: Checking): Promise<FileResult> {
+    const opening = this.#readers.get(read.index) ?? openFor(read);
+    this.#readers.set(read.index, opening);
+    const checks = { mode: this.mode, isBulk: checking === "bulk", isReadOnce: this.#readsRowsOnce(this.files.length) };
+    return readFile(read, checks, opening);
   }
 
   /** Whether rows can go from their file to the table without being stored. */
@@ -153,7 +94,8 @@ export class BatchReader {
   }
 
   async #group(accepted: readonly Accepted[], definition: TableDefinition): Promise<Relation[]> {
-    const { settings, mode } = this;
+    const { mode, target } = this;
+    const { settings } = target;
     const relations = accepted.flatMap(({ rows, badRows }) => (rows && badRows ? soundRows(rows) : (rows ?? [])));
     const unread = accepted.filter(({ rows }) => !rows).map(({ file }) => file);
     for (const files of groupBy(
@@ -173,7 +115,7 @@ export class BatchReader {
     }
     const cast = relations.map((rows) => castToTableSchema(rows, definition));
     if (mode.mergeOf) return [Relation.union(cast)];
-    return settings.keepsFileOrder ? cast : groupBy(cast, ({ names }) => names.sort().join("\0")).map(Relation.union);
+    return groupBy(cast, ({ names }) => names.sort().join("\0")).map(Relation.union);
   }
 }
 
@@ -181,4 +123,17 @@ function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): I
   const groups = new Map<string, Item[]>();
   for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
   return [...groups.values()];
+}
+
+/** The rows that a fold is narrowed to. A null equals nothing, so a column that has one cannot narrow it. */
+async function scopeOf({ work, settings: { scope }, original }: Target): Promise<Relation | undefined> {
+  if (!scope || !original) return undefined;
+  const log = new DeltaLog(original.log.store.child(scope.folder));
+  const snapshot = await log.snapshot();
+  // A change event that leaves out a value may take it from another key.
+  if (fieldFor(snapshot.definition.schema, UNCHANGED)) return undefined;
+  const rows = await rowsOfTable(work.engine, log, snapshot, scope.columns, (part) => part.distinct());
+  const [count, counts] = [await rows.count(), await countValues(rows, scope.columns)];
+  const filled = scope.columns.filter((_, at) => counts[at] === count);
+  return filled.length > 0 ? rows.pick(filled) : undefined;
 }

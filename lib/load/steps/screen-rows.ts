@@ -1,56 +1,58 @@
-/** Leaves out the landed rows that must not load: erased ones, and in a replay all that have loaded before. */
+/** Leaves out the landed rows that must not load: erased ones, and those that an earlier reading has dealt with. */
 
-import { gather, readFiles } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
-import { workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
-import { column, compare, literal, not } from "../../delta/expression/ast.ts";
+import { column, not } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { erasedAt } from "../../delta/protocol/erasure.ts";
 import { sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { readErased } from "../side-tables/erased.ts";
+import { quarantinedLines } from "../side-tables/quarantine.ts";
 import type { LandedFile } from "./open-file.ts";
 
-export type Screen = (rows: Relation, file: LandedFile) => Promise<{ rows: Relation; erased: number }>;
+export interface Screen {
+  /** Whether it knows rows by their lines or their text. */
+  readonly needsText: boolean;
+  apply(rows: Relation, file: LandedFile): Promise<{ rows: Relation; erased: number }>;
+}
 
 /** Undefined when every row may load. */
 export async function screenOf(target: Target, snapshot: Snapshot | undefined): Promise<Screen | undefined> {
-  const { work, settings, sideTables } = target;
-  const hasErasures = settings.hasErasures || erasedAt(snapshot?.definition) !== undefined;
-  const erased = hasErasures && (await readErased(work.engine, sideTables, settings));
+  const { work, settings, sideTables, original } = target;
+  const hasErasures = original !== undefined || erasedAt(snapshot?.definition) !== undefined;
+  const erased = hasErasures && (await readErased(work.engine, (original ?? target).sideTables, settings));
   const isErased = work.engine.hidden("isErased");
-  if (!settings.replays && !(erased && erased.rules.length > 0)) return undefined;
-  return async (all, file) => {
-    const rows = settings.replays ? await inQuarantine(target, all, file) : all;
-    if (!erased) return { rows, erased: 0 };
-    const marked = await erased.marking(rows, isErased).store();
-    return {
-      rows: marked.where(not(column(isErased))).without(isErased),
-      erased: await marked.where(column(isErased)).count(),
-    };
-  };
+  const withoutErased: Screen | undefined =
+    erased && erased.rules.length > 0
+      ? {
+          needsText: original !== undefined,
+          async apply(rows) {
+            const marked = await erased.marking(rows, isErased).store();
+            return {
+              rows: marked.where(not(column(isErased))).without(isErased),
+              erased: await marked.where(column(isErased)).count(),
+            };
+          },
+        }
+      : undefined;
+  if (!settings.replays) return withoutErased;
+  return byLines("semi", ({ id }) => quarantinedLines(work.engine, sideTables, id), withoutErased);
 }
 
-/** A line tells a row, unless it has several, as in a JSON array. */
-async function inQuarantine({ work, sideTables }: Target, all: Relation, { id }: LandedFile): Promise<Relation> {
-  const log = sideTables("rejects");
-  const snapshot = await log.latestForWriting();
-  if (!snapshot) return all.limit(0);
-  const { line, text } = sourceColumns(work.engine);
-  const isOfFile = compare("=", column("file_id"), literal(id));
-  const parts = readFiles(
-    workspace(work.engine, log.store),
-    snapshot.definition,
-    (await selectFiles(snapshot, isOfFile)).files,
-  );
-  const quarantined = await gather(parts, (part) =>
-    part
-      .where(isOfFile)
-      .pick(["line", "raw"])
-      .rename((name) => (name === "raw" ? text : line)),
-  );
-  const rows = await all.store();
-  const sharesLines = (await rows.repeated([line]).limit(1).count()) > 0;
-  return rows.joinUsing(quarantined, sharesLines ? [line, text] : [line], "semi");
+/** Keeps, or leaves out, the rows in some lines. Rows are matched by line, and by text where they share one. */
+export function byLines(
+  kind: "semi" | "anti",
+  linesOf: (file: LandedFile) => Relation | Promise<Relation>,
+  next: Screen | undefined,
+): Screen {
+  return {
+    needsText: true,
+    async apply(all, file) {
+      const { line, text } = sourceColumns(all.engine);
+      const stored = await all.store();
+      const sharesLines = await stored.hasRepeats([line]);
+      const rows = stored.joinUsing(await linesOf(file), sharesLines ? [line, text] : [line], kind);
+      return (await next?.apply(rows, file)) ?? { rows, erased: 0 };
+    },
+  };
 }

@@ -3,12 +3,13 @@
 import { isIdentity } from "../../delta/data/new-rows.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { call, literal } from "../../delta/expression/ast.ts";
+import { call, column, literal } from "../../delta/expression/ast.ts";
 import { parseExpression } from "../../delta/expression/parse.ts";
 import { partitionsInKey } from "../../delta/protocol/paths.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, type StructField, type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import { withOrdinals } from "../engine/archive-entries.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { deleteColumn, type PerFile, sourceColumns, sourceSql, withPerFile } from "../engine/source-columns.ts";
 import type { FileColumns, TypedFile } from "../reading/format.ts";
@@ -19,6 +20,7 @@ import {
   checkSharesColumn,
   definitionFor,
   isDatedByLanding,
+  LANDING_ORDER,
   LINEAGE,
   tableColumns,
   VALIDITY,
@@ -40,7 +42,7 @@ export interface FileShape {
 }
 
 /** What is known of a file besides its bytes. */
-export type Origin = Pick<LandedFile, "key" | "parts" | "takenAt">;
+export type Origin = Pick<LandedFile, "key" | "parts" | "takenAt" | "rank" | "piece">;
 
 /** A file whose columns fit the table. */
 export interface ShapedFile extends FileShape {
@@ -125,11 +127,14 @@ export async function placedRows(
     values: files.map(value),
   });
   const keyed = withPerFile(
-    rows,
+    settings.keepsOrder ? withOrdinals(rows, (files[0] as ShapedFile).landed.piece?.from) : rows,
     folders.map((folder, at) => perFile(folder.field, (file) => file.folders[at]?.value ?? null)),
   );
   const timeOf = ({ landed }: ShapedFile): string => new Date(landed.takenAt ?? loadedAt).toISOString();
-  return withPerFile(selected ? await selectRows(keyed, selected, settings) : keyed, [
+  const shaped = selected ? await selectRows(keyed, selected, settings) : keyed;
+  const rowOrder = { name: LANDING_ORDER.row.name, expression: column(sourceColumns(rows.engine).ordinal) };
+  return withPerFile(shaped.with(settings.keepsOrder ? [rowOrder] : []), [
+    ...(settings.keepsOrder ? [perFile(LANDING_ORDER.file, ({ landed }) => String(landed.rank ?? 0))] : []),
     ...(settings.lineage
       ? [perFile(LINEAGE.key, ({ landed }) => landed.key), perFile(LINEAGE.time, () => loadedAt)]
       : []),

@@ -1,3 +1,6 @@
+import { defaultOf } from "../../delta/data/constraints.ts";
+import { isIdentity } from "../../delta/data/new-rows.ts";
+import { isDeterministic } from "../../delta/expression/ast.ts";
 import { constraintKey } from "../../delta/operations/alter/alter.ts";
 import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import { checkSameLayout } from "../../delta/operations/write-definition.ts";
@@ -13,9 +16,11 @@ import { cleanName, elementTypeOf, fieldFor, namesOf } from "../schema/names.ts"
 import { withEarlierNames } from "../schema/renamed.ts";
 import { inputTypes } from "../schema/selection.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
-import type { Settings } from "../settings/settings.ts";
+import type { LoadSettings, Settings } from "../settings/settings.ts";
 
 export const LINEAGE = { key: field("_source_key", "string"), time: field("_loaded_at", "timestamp") } as const;
+/** The place of a row's file in the table's ledger, and the row's place in that file. */
+export const LANDING_ORDER = { file: field("_file_order", "long"), row: field("_row_order", "long") } as const;
 const REBUILD_REMEDY = 'Put partitionBy back, or run "alluvium rebuild" to load every file again under it.';
 export const VALIDITY = { from: "_valid_from", to: "_valid_to" } as const;
 export const VALID_TIMES = { from: "_valid_from_time", to: "_valid_to_time" } as const;
@@ -26,8 +31,8 @@ export function hasValidTimes({ history, changeLog, sequenceBy }: Settings): boo
 }
 
 /** A history of snapshots that has no sequence takes its validity from when each landed. */
-export function isDatedByLanding({ mode, history, sequenceBy }: Settings): boolean {
-  return mode === "snapshot" && history === true && !sequenceBy;
+export function isDatedByLanding({ semantics, history, sequenceBy }: Settings): boolean {
+  return semantics.order === "landing" && history === true && !sequenceBy;
 }
 
 /** The types that the settings ask of a table's columns. A history's validity follows its sequence. */
@@ -62,6 +67,7 @@ export function tableColumns(table: TableDefinition | undefined, settings: Setti
 export function isAddedColumn(name: string, settings: Settings): boolean {
   const added = [
     ...(settings.lineage ? [LINEAGE.key.name, LINEAGE.time.name] : []),
+    ...(settings.keepsOrder ? [LANDING_ORDER.file.name, LANDING_ORDER.row.name] : []),
     ...(settings.history ? Object.values(VALIDITY) : []),
     ...(hasValidTimes(settings) ? Object.values(VALID_TIMES) : []),
     ...(settings.changeLog ? [UNCHANGED] : []),
@@ -92,19 +98,23 @@ export function definitionFor(
   const partitionBy = settings.partitionBy?.map(spelt);
   if (table) checkSameLayout(table, partitionBy, REBUILD_REMEDY);
 
+  return checkedDefinition(table, {
+    schema,
+    partitionBy,
+    clusterBy: settings.clusterBy?.map((name) => [spelt(name)]),
+    configuration: { ...table?.configuration, ...configurationOf(settings) },
+  });
+}
+
+/** The table properties that the settings ask for, with their constraints. */
+export function configurationOf(settings: LoadSettings): Record<string, string> {
   const retention = settings.maintenance?.retention;
   const constraints = Object.entries(settings.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);
   const properties = normalizeProperties({
     ...(retention ? { "delta.deletedFileRetentionDuration": retention } : {}),
     ...settings.properties,
   });
-  const configuration = { ...table?.configuration, ...properties, ...Object.fromEntries(constraints) };
-  return checkedDefinition(table, {
-    schema,
-    partitionBy,
-    clusterBy: settings.clusterBy?.map((name) => [spelt(name)]),
-    configuration,
-  });
+  return { ...properties, ...Object.fromEntries(constraints) };
 }
 
 function addedColumns(schema: StructType, settings: Settings): StructField[] {
@@ -113,6 +123,7 @@ function addedColumns(schema: StructType, settings: Settings): StructField[] {
   const sequence = history ? (landing ?? fieldFor(schema, sequenceBy as string)) : undefined;
   return [
     ...(lineage ? Object.values(LINEAGE) : []),
+    ...(settings.keepsOrder ? Object.values(LANDING_ORDER) : []),
     ...(sequence ? Object.values(VALIDITY).map((name) => field(name, sequence.type)) : []),
     ...(hasValidTimes(settings) ? Object.values(VALID_TIMES).map((name) => field(name, "timestamp")) : []),
   ];
@@ -137,7 +148,7 @@ function checkColumns(known: StructType, incoming: StructType, exists: boolean, 
     settings.schemaMode === "strict" &&
     (exists || known.fields.length > 0) &&
     added.length > 0 &&
-    !(settings.together && !exists)
+    !(settings.atomic && !exists)
   ) {
     throw new AlluviumError(
       "SCHEMA_MISMATCH",
@@ -171,4 +182,13 @@ export function withColumnsOf(current: TableDefinition, fresh: TableDefinition):
     partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,
     configuration,
   });
+}
+
+/** The columns whose values the files decide. The others would differ if the same file were loaded again. */
+export function repeatableColumns({ schema }: TableDefinition): string[] {
+  const isRepeatable = (each: StructField): boolean =>
+    ![LINEAGE.time.name, LANDING_ORDER.row.name].includes(each.name) &&
+    !isIdentity(each) &&
+    isDeterministic(defaultOf(each));
+  return schema.fields.filter(isRepeatable).map(({ name }) => name);
 }

@@ -1,15 +1,19 @@
 import { gather, readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
+import { workspace } from "../../delta/data/workspace.ts";
 import { boundsOf } from "../../delta/engine/bounds.ts";
 import { withExactly } from "../../delta/engine/convert/exactly.ts";
+import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { and, column, type Expression, isNull, junction, literal, not } from "../../delta/expression/ast.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
+import { LINEAGE } from "./definition.ts";
 
 /** Which of a table's rows to read, and which columns. */
 export interface Wanted {
@@ -95,4 +99,27 @@ export function eventColumns(rows: Relation, { keys = [], sequenceBy }: Settings
     sequence,
     identity: [...new Set([...keys.map(spelt), ...(sequence ? [sequence] : [])])],
   };
+}
+
+/** Spark SQL for the rows whose lineage names one of some keys. */
+export function isOfKeys(keys: readonly string[]): string {
+  return `${LINEAGE.key.name} IN (${keys.map(quotedText).join(", ")})`;
+}
+
+/** Whether lineage finds every row of some files: they loaded with it, or the statistics show that no row is without. */
+export async function canTrace(snapshot: Snapshot, loadedWithLineage: boolean): Promise<boolean> {
+  if (!findField(snapshot.definition.schema, LINEAGE.key.name)) return false;
+  return loadedWithLineage || (await selectFiles(snapshot, isNull(column(LINEAGE.key.name)))).files.length === 0;
+}
+
+/** Stores what `shape` makes of a table's rows, or of some of their columns. */
+export async function rowsOfTable(
+  engine: Engine,
+  { store }: Pick<DeltaLog, "store">,
+  snapshot: Snapshot,
+  columns: readonly string[] = snapshot.definition.schema.fields.map(({ name }) => name),
+  shape: (rows: Relation) => Relation | Promise<Relation> = (rows) => rows,
+): Promise<Relation> {
+  const parts = readFiles(workspace(engine, store), snapshot.definition, [...(await snapshot.files())], { columns });
+  return gather(parts, (part) => shape(part.pick(columns)));
 }

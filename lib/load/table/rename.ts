@@ -1,18 +1,16 @@
 /** Gives a table's columns their current names, in a commit of its own. */
 
-import { readFiles } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
-import { planWrite } from "../../delta/operations/write.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { currentName, type Renamed, schemaWithCurrentNames } from "../schema/renamed.ts";
-import { RESHAPING } from "./retype.ts";
+import { ofKind } from "./commit-kind.ts";
+import { rewriteTable } from "./rewrite-table.ts";
 
 /** The definition itself, if it has no earlier name. */
 export function renamedDefinition(table: TableDefinition, renamed: Renamed): TableDefinition {
@@ -32,15 +30,8 @@ export async function renameColumns(engine: Engine, log: DeltaLog, renamed: Rena
     const [old, definition] = [snapshot.definition, renamedDefinition(snapshot.definition, renamed)];
     if (definition === old) return undefined;
     if (old.mapping !== "none" && old.schema.fields.length === definition.schema.fields.length)
-      return { operation: "RENAME COLUMN", metrics: {}, actions: [], definition, commitInfo: RESHAPING };
-    const [work, { files }] = [workspace(engine, log.store), await selectFiles(snapshot)];
-    async function* parts(): AsyncGenerator<Relation> {
-      for await (const part of readFiles(work, old, files))
-        yield withCurrentNames(part.pick(old.schema.fields.map(({ name }) => name)), renamed);
-    }
-    return {
-      ...(await planWrite(work, snapshot, definition, { parts }, { mode: "overwrite" })),
-      commitInfo: RESHAPING,
-    };
+      return { operation: "RENAME COLUMN", metrics: {}, actions: [], definition, commitInfo: ofKind("reshape") };
+    const convert = (rows: Relation): Relation => withCurrentNames(rows, renamed);
+    return rewriteTable(workspace(engine, log.store), log, snapshot, { definition, convert });
   });
 }

@@ -10,7 +10,6 @@ import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { planWrite } from "../../delta/operations/write.ts";
 import { type AddFile, totalSize } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { containsType } from "../../delta/protocol/schema.ts";
@@ -18,21 +17,20 @@ import { canWiden } from "../../delta/protocol/schema-evolution.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import {
   type DataType,
+  findField,
   type StructField,
   type StructType,
   sameType,
   struct,
   typeName,
 } from "../../delta/protocol/types.ts";
-import type { Change } from "../../delta/transaction/change.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { holdsValuesAtVoids } from "../engine/row-faults.ts";
 import type { ReadOptions } from "../reading/format.ts";
 import { elementTypeOf, fieldFor } from "../schema/names.ts";
 import { withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
-
-/** Marks a commit in which the loader changes a table's form and not its content. */
-export const RESHAPING = { alluviumReshapes: true } as const;
+import { ofKind } from "./commit-kind.ts";
+import { rewriteTable } from "./rewrite-table.ts";
 
 /** `stored` with the leaf types that `wanted` names. A leaf that is already wider stays. */
 function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
@@ -49,7 +47,7 @@ function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
   );
 }
 
-interface TypeChange {
+export interface TypeChange {
   readonly from: StructField;
   readonly to: StructField;
 }
@@ -84,12 +82,22 @@ export async function retype(
     if (!snapshot || changed.length === 0) return undefined;
     const { files } = await selectFiles(snapshot);
     const staying = await untypedThatStayText(work, snapshot, files, changed);
-    if (staying.length === 0)
-      return { ...(await planRewrite(work, snapshot, files, changed, reading)), commitInfo: RESHAPING };
+    if (staying.length === 0) {
+      const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, changed) });
+      const convert = (rows: Relation): Promise<Relation> => withNewTypes(rows, changed, reading);
+      return rewriteTable(work, log, snapshot, { definition, convert });
+    }
     changed = [];
     const unmarked = staying.map(({ from }) => ({ from, to: withoutMarks(struct([from])).fields[0] as StructField }));
     const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, unmarked) });
-    return { operation: "CHANGE COLUMN", parameters: {}, metrics: {}, actions: [], definition, commitInfo: RESHAPING };
+    return {
+      operation: "CHANGE COLUMN",
+      parameters: {},
+      metrics: {},
+      actions: [],
+      definition,
+      commitInfo: ofKind("reshape"),
+    };
   });
   return changed.map(
     ({ from, to }) =>
@@ -131,27 +139,28 @@ function isReadAgain(from: StructField, to: StructField, { decodeStored }: ReadO
   return from.type === "string" && to.type !== "binary" && to.type !== "variant";
 }
 
-function planRewrite(
-  work: Workspace,
-  snapshot: Snapshot,
-  files: readonly AddFile[],
+/** Converts stored values exactly. With `reading`, text is read as a landed value is. */
+export async function withNewTypes(
+  stored: Relation,
   changes: readonly TypeChange[],
-  reading: ReadOptions | undefined,
-): Promise<Change> {
-  const old = snapshot.definition;
-  const definition = redefine(old, { schema: withChanges(snapshot.definition, changes) });
-  async function* parts(): AsyncGenerator<Relation> {
-    for await (const part of readFiles(work, old, files)) {
-      let rows = part.pick(old.schema.fields.map(({ name }) => name));
-      for (const { from, to } of changes) {
-        const untyped = asUntyped(from);
-        if (untyped) rows = withExactly(rows, [[untyped, from.name]]);
-        else if (reading && isReadAgain(from, to, reading))
-          rows = await (await import("./convert-stored-values.ts")).convertStoredValues(rows, to, reading);
-        rows = withExactly(rows, [[to, from.name]]);
-      }
-      yield rows;
-    }
+  reading?: ReadOptions,
+): Promise<Relation> {
+  let rows = stored;
+  for (const { from, to } of changes) {
+    const untyped = asUntyped(from);
+    if (untyped) rows = withExactly(rows, [[untyped, from.name]]);
+    else if (reading && isReadAgain(from, to, reading))
+      rows = await (await import("./convert-stored-values.ts")).convertStoredValues(rows, to, reading);
+    rows = withExactly(rows, [[to, from.name]]);
   }
-  return planWrite(work, snapshot, definition, { parts }, { mode: "overwrite" });
+  return rows;
+}
+
+/** Gives rows that were stored, or read, under earlier types those that their columns have in `table`. */
+export function withTypesIn(rows: Relation, table: StructType, reading?: ReadOptions): Promise<Relation> {
+  const changes = rows.schema.fields.flatMap((from) => {
+    const to = findField(table, from.name);
+    return to && !sameType(from.type, to.type) ? { from, to: { ...to, name: from.name } } : [];
+  });
+  return withNewTypes(rows, changes, reading);
 }

@@ -1,7 +1,5 @@
 /** A source's truncate is the delete of every key, also of keys that have yet to land. So the table keeps its position. */
 
-import { gather, readFiles } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
 import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
@@ -14,10 +12,10 @@ import { truncatesIn } from "../engine/log-positions.ts";
 import { deleteColumn, sourceColumns } from "../engine/source-columns.ts";
 import { ORIGINS, withEach } from "../engine/timeline.ts";
 import type { Settings } from "../settings/settings.ts";
-import { eventColumns } from "./lookup.ts";
+import { eventColumns, rowsOfTable } from "./lookup.ts";
 
 /** A JSON list of positions. */
-const TRUNCATES = "alluvium.truncates";
+export const TRUNCATES = "alluvium.truncates";
 /** Only the last counts outside a history. A few are kept, since their order may depend on a key's other events. */
 const KEPT_TRUNCATES = 3;
 
@@ -51,10 +49,9 @@ export async function expandTruncates(
   if (truncates.length === 0 || !snapshot) return { rows: landed, truncates };
 
   const { fields } = landed.pick(keys).schema;
-  const { files } = await selectFiles(snapshot);
-  const stored = await gather(readFiles(work, snapshot.definition, files, { columns: keys }), (part) =>
+  const stored = await rowsOfTable(work.engine, work, snapshot, keys, (rows) =>
     withExactly(
-      part.pick(keys),
+      rows,
       fields.map((each) => [each, each.name]),
     ),
   );

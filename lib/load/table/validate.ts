@@ -3,17 +3,13 @@
 import { rulesOf } from "../../delta/data/constraints.ts";
 import { isIdentity, withDerivedColumns } from "../../delta/data/new-rows.ts";
 import { columnsUsed } from "../../delta/data/select-files.ts";
-import type { Workspace } from "../../delta/data/workspace.ts";
 import { withExactly } from "../../delta/engine/convert/exactly.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { Rule } from "../../delta/engine/rules.ts";
 import { column, isNull, not } from "../../delta/expression/ast.ts";
-import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { conformExistingRows } from "../../delta/operations/alter/alter.ts";
 import { containsType } from "../../delta/protocol/schema.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type StructField, sameType } from "../../delta/protocol/types.ts";
-import { type Change, READS_EVERYTHING } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { isTruncateSql } from "../engine/log-positions.ts";
 import { withRuleFaults } from "../engine/row-faults.ts";
@@ -73,20 +69,4 @@ export async function checkPartitionCount(rows: Relation, definition: TableDefin
   if (count <= MAX_PARTITIONS_PER_LOAD) return;
   const message = `The rows fall in ${count} partitions, and the limit for one load is ${MAX_PARTITIONS_PER_LOAD}. Partition by a coarser column, or use clusterBy.`;
   throw new AlluviumError("LIMIT_EXCEEDED", message);
-}
-
-/** Validates the rows that a load leaves in the table against its new constraints. The result amends the load's change. */
-export async function validateExistingRows(
-  work: Workspace,
-  snapshot: Snapshot | undefined,
-  definition: TableDefinition,
-): Promise<(change: Change) => Change> {
-  const held =
-    snapshot && definition !== snapshot.definition ? await conformExistingRows(work, snapshot, definition) : undefined;
-  return (change) => {
-    if (!held?.read) return change;
-    const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
-    const actions = [...held.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
-    return { ...change, actions, read: { files: held.read.files, covers: READS_EVERYTHING } };
-  };
 }

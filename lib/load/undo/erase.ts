@@ -19,15 +19,24 @@ import { field } from "../../delta/protocol/types.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { keysUnder } from "../../storage/list-all.ts";
 import { nameKey } from "../schema/names.ts";
-import { type LoadSettings, resolveSettings } from "../settings/settings.ts";
+import type { LoadSettings } from "../settings/settings.ts";
 import { ERASURE, readErased, storeErased } from "../side-tables/erased.ts";
-import { LOADED_SIDE_TABLES, type Owner, REBUILDS_FOLDER } from "../side-tables/locations.ts";
 import { PENDING_FOLDER, settleSideTables } from "../side-tables/pending.ts";
+import { resolveSettings } from "../steps/resolve-settings.ts";
+import type { SideTableName } from "../table/locations.ts";
+import { FOLDS_FOLDER, LOADED_SIDE_TABLES, type Owner } from "../table/locations.ts";
 import { quotedText } from "../table/lookup.ts";
-import { type Copy, type Examined, type Held, heldIn, type Reading, redactedCopy } from "./landed-rows.ts";
+import {
+  type ErasedLines,
+  type ErasureScan,
+  heldIn,
+  type LandedCopy,
+  redactedCopy,
+  type ScannedFile,
+} from "./landed-rows.ts";
 import { Search } from "./search.ts";
 
-export interface Member extends Owner {
+export interface ErasedTable extends Owner {
   readonly name: string;
   readonly settings: LoadSettings;
 }
@@ -37,14 +46,14 @@ export interface EraseRequest extends EngineRequest {
   readonly where: string;
   readonly dryRun?: boolean;
   readonly force?: boolean;
-  readonly table: Member;
+  readonly table: ErasedTable;
   /** Each after its sources. */
-  readonly followers: readonly Member[];
+  readonly followers: readonly ErasedTable[];
   refresh(follower: string, afresh: boolean): Promise<void>;
   /** Downloads landed files in turn: those with these ids, or as many of all as there is time for. */
-  landed(newPath: () => string, ids?: readonly string[]): AsyncIterable<Examined>;
+  landed(newPath: () => string, ids?: readonly string[]): AsyncIterable<ScannedFile>;
   /** Present if the landed files that hold the rows are to go. `copy` has their other rows. A dry run calls it too. */
-  discard?(id: string, copy: Copy | undefined): Promise<void>;
+  discard?(id: string, copy: LandedCopy | undefined): Promise<void>;
 }
 
 export interface LakeErasure {
@@ -58,7 +67,8 @@ export interface LakeErasure {
   readonly restarted: readonly string[];
 }
 
-type Findings = Map<string, Held | undefined>;
+type Place = "table" | SideTableName;
+type Findings = Map<string, ErasedLines | undefined>;
 
 export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure> {
   const { table, followers, dryRun } = request;
@@ -71,11 +81,11 @@ export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure>
     (await table.log.latestForWriting()) ?? table.log.notFound(),
     await resolveSettings(table.settings),
   ];
-  await settleSideTables(table, snapshot, (use) => use(engine));
+  await settleSideTables(engine, table, snapshot);
   const before = await readErased(engine, table.sideTables, settings);
   const search = new Search(workspace(engine, table.log.store), snapshot, settings, predicate, before);
   await search.inTable();
-  const reading: Reading = {
+  const reading: ErasureScan = {
     engine,
     definition: snapshot.definition,
     settings,
@@ -86,29 +96,23 @@ export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure>
   const holders = [...landed].flatMap(([id, count]) => (count ? id : []));
 
   const matchers = matchersOf(request, search);
-  const surveyAll = async (member: Member): Promise<[string, Erasure][]> => {
-    const [matcher, isOwn] = [matchers.get(member.name), member === table];
-    const places = [
-      { name: member.name, log: member.log, matcher },
-      ...LOADED_SIDE_TABLES.map((side) => ({
-        name: `${member.name}/${side}`,
-        log: member.sideTables(side),
-        matcher:
-          side === "rejects"
-            ? isOwn
-              ? quarantineMatcher(search, findings)
-              : undefined
-            : matcher && search.copyMatcher,
-      })),
-    ];
+  const matcherFor = (member: ErasedTable, place: Place): RowMatcher | undefined => {
+    if (place === "rejects") return member === table ? quarantineMatcher(search, findings) : undefined;
+    const matcher = matchers.get(member.name);
+    return place === "table" ? matcher : matcher && search.copyMatcher;
+  };
+  const survey = async (member: ErasedTable, places: readonly Place[]): Promise<[string, Erasure][]> => {
     const surveys: [string, Erasure][] = [];
-    for (const { name, log, matcher } of places)
+    for (const place of places) {
+      const [name, log] =
+        place === "table" ? [member.name, member.log] : [`${member.name}/${place}`, member.sideTables(place)];
       if (await log.latestForWriting())
-        surveys.push([name, await Erasure.survey(workspace(engine, log.store), log, matcher)]);
+        surveys.push([name, await Erasure.survey(workspace(engine, log.store), log, matcherFor(member, place))]);
+    }
     return surveys;
   };
   const surveys: [string, Erasure][] = [];
-  for (const member of [table, ...followers]) surveys.push(...(await surveyAll(member)));
+  for (const member of [table, ...followers]) surveys.push(...(await survey(member, ["table", ...LOADED_SIDE_TABLES])));
   const own = surveys[0]?.[1] as Erasure;
   const isFound =
     holders.length > 0 || surveys.some(([, { expected }]) => expected.rows > 0) || (await own.findsAnything(predicate));
@@ -118,7 +122,7 @@ export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure>
   const found = { landed, keptOutBy: search.keptOutBy, restarted };
   const discardLanded = async (): Promise<void> => {
     for await (const file of request.discard ? request.landed(() => engine.newPath(), holders) : [])
-      await request.discard?.(file.id, await redactedCopy(file, findings.get(file.id) as Held, reading));
+      await request.discard?.(file.id, await redactedCopy(file, findings.get(file.id) as ErasedLines, reading));
   };
   if (!isFound && !request.force) return { ...found, tables: [] };
   if (dryRun) {
@@ -146,7 +150,7 @@ export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure>
     const needsRefresh = !matchers.has(member.name);
     const failure = member !== table && (await refresh(member.name, needsRefresh));
     if (failure && needsRefresh && (await member.log.latest())) stalled.push(`${member.name}: ${messageOf(failure)}`);
-    else tables.push(...(await eraseMember(engine, member, () => surveyAll(member))));
+    else tables.push(...(await eraseMember(engine, member, (places) => survey(member, places))));
   }
   await discardLanded();
   if (stalled.length > 0)
@@ -159,7 +163,7 @@ export async function eraseFromLake(request: EraseRequest): Promise<LakeErasure>
 }
 
 /** A key that a late file shows to be erased may have other states in the files before. */
-async function searchLanded(request: EraseRequest, search: Search, reading: Reading): Promise<Findings> {
+async function searchLanded(request: EraseRequest, search: Search, reading: ErasureScan): Promise<Findings> {
   const findings: Findings = new Map();
   const newPath = (): string => reading.engine.newPath();
   let outdated: string[] = [];
@@ -176,18 +180,18 @@ async function searchLanded(request: EraseRequest, search: Search, reading: Read
 /** The table's commit comes first: no load that began before it can follow it, so none adds to the side tables afterwards. */
 async function eraseMember(
   engine: Engine,
-  member: Member,
-  survey: () => Promise<[string, Erasure][]>,
+  member: ErasedTable,
+  survey: (places: readonly Place[]) => Promise<[string, Erasure][]>,
 ): Promise<LakeErasure["tables"]> {
   const { log } = member;
-  const [first] = await survey();
+  const [first] = await survey(["table"]);
   if (!first) return [];
-  const leftovers = [...(await keysUnder(log.store, PENDING_FOLDER)), ...(await keysUnder(log.store, REBUILDS_FOLDER))];
+  const leftovers = [...(await keysUnder(log.store, PENDING_FOLDER)), ...(await keysUnder(log.store, FOLDS_FOLDER))];
   await first[1].rewrite();
-  await settleSideTables(member, await log.latestForWriting(), (use) => use(engine));
+  await settleSideTables(engine, member, await log.latestForWriting());
   await log.store.delete(leftovers);
   const erased: LakeErasure["tables"][number][] = [];
-  for (const [name, erasure] of (await survey()).slice(1)) {
+  for (const [name, erasure] of await survey(LOADED_SIDE_TABLES)) {
     await erasure.rewrite();
     erased.push({ name, ...(await erasure.purge()) });
   }

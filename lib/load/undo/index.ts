@@ -1,7 +1,17 @@
-/** Taking loads back: what the service asks of the loader to unload, rebuild and erase. */
+/** Taking loads back: what the service asks of the loader to unload, replace, replay, rebuild and erase. */
 
-export { type EraseRequest, eraseFromLake, type LakeErasure, liftErasure, type Member } from "./erase.ts";
-export type { Copy, Examined } from "./landed-rows.ts";
-export { quarantinedFiles } from "./quarantined.ts";
-export { swapIn } from "./swap.ts";
-export { unloadByLineage } from "./unload.ts";
+export { applyDifference, type Difference } from "./difference.ts";
+export { type ErasedTable, type EraseRequest, eraseFromLake, type LakeErasure, liftErasure } from "./erase.ts";
+export {
+  emptyFoldOf,
+  type FoldRequest,
+  foldSettingsOf,
+  prepareToCorrect,
+  quarantinedFiles,
+  rereadingOf,
+  scopeColumns,
+  startFold,
+  unloadByLineage,
+} from "./folds.ts";
+export type { LandedCopy, ScannedFile } from "./landed-rows.ts";
+export { checkCanSwap, swapIn } from "./swap.ts";

@@ -13,18 +13,19 @@ import { ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import { resultOrError } from "../report/rejection.ts";
 import type { Settings } from "../settings/settings.ts";
 import { type LandedFile, openFile } from "../steps/open-file.ts";
-import { placedRows, shapeOf } from "../steps/shape-rows.ts";
+import { inspectFile } from "../steps/read-file.ts";
+import { placedRows } from "../steps/shape-rows.ts";
 import { tableColumns } from "../table/definition.ts";
 import { unpack } from "../unpack/unpack.ts";
 
 /** It is edited in memory. */
 const MAX_REDACTED_BYTES = 2 ** 27;
 
-export interface Examined extends LandedFile {
+export interface ScannedFile extends LandedFile {
   readonly hasQuarantinedRows: boolean;
 }
 
-export interface Reading {
+export interface ErasureScan {
   readonly engine: Engine;
   readonly definition: TableDefinition;
   readonly settings: Settings;
@@ -32,7 +33,7 @@ export interface Reading {
   erasedAmong(rows: Relation): Promise<Relation>;
 }
 
-export interface Held {
+export interface ErasedLines {
   readonly read: number;
   readonly isColumnar?: boolean;
   /** Where each erased row starts, and its text, in the file's order. */
@@ -42,8 +43,8 @@ export interface Held {
 /** Reads also a file that would be rejected. Undefined if it cannot be parsed at all. */
 export async function heldIn(
   file: LandedFile,
-  { engine, definition, settings, erasedAmong }: Reading,
-): Promise<Held | undefined> {
+  { engine, definition, settings, erasedAmong }: ErasureScan,
+): Promise<ErasedLines | undefined> {
   const lenient: Settings = {
     ...settings,
     keys: undefined,
@@ -53,11 +54,9 @@ export async function heldIn(
     constraints: undefined,
     schemaMode: "merge",
   };
-  const held = await resultOrError(async (): Promise<Held> => {
-    const reader = await openFile(engine, file, { ...settings.reading, keepText: true });
-    const typed = await reader.exact(tableColumns(definition, lenient));
-    if (typed.isEmpty) return { read: 0, rows: [] };
-    const shaped = { index: 0, landed: file, typed, ...shapeOf(file, typed, definition, lenient) };
+  const held = await resultOrError(async (): Promise<ErasedLines> => {
+    const { typed, file: shaped } = await inspectFile(engine, file, definition, lenient);
+    if (!shaped) return { read: 0, rows: [] };
     const all = await (await placedRows([shaped], lenient, new Date().toISOString())).store();
     const { line, text } = sourceColumns(engine);
     const found = await firstRows(await erasedAmong(all), Number.MAX_SAFE_INTEGER)
@@ -74,13 +73,17 @@ export async function heldIn(
   return held instanceof AlluviumError ? undefined : held;
 }
 
-export interface Copy {
+export interface LandedCopy {
   readonly path: string;
   readonly size: number;
 }
 
 /** A copy without the rows, in which the others keep their lines. Undefined unless it reads as exactly those others. */
-export async function redactedCopy(file: Examined, held: Held, reading: Reading): Promise<Copy | undefined> {
+export async function redactedCopy(
+  file: ScannedFile,
+  held: ErasedLines,
+  reading: ErasureScan,
+): Promise<LandedCopy | undefined> {
   const { path: unpacked } = await unpack(reading.engine, file.path);
   const isText = !held.isColumnar && (await stat(unpacked)).size <= MAX_REDACTED_BYTES;
   const written = async (content: string): Promise<string> => {
@@ -103,7 +106,7 @@ export async function redactedCopy(file: Examined, held: Held, reading: Reading)
   return undefined;
 }
 
-function withoutLines(content: string, { rows }: Held): string {
+function withoutLines(content: string, { rows }: ErasedLines): string {
   // Each line, and then its end.
   const parts = content.split(/(\r\n|\r|\n)/);
   for (const [line, text] of rows)
@@ -112,7 +115,7 @@ function withoutLines(content: string, { rows }: Held): string {
 }
 
 /** For JSON values that share their lines. Each takes one comma with it. */
-function withoutElements(content: string, { rows }: Held): string {
+function withoutElements(content: string, { rows }: ErasedLines): string {
   let [kept, from] = ["", 0];
   for (const [, text] of rows) {
     const element = Buffer.from((text as string).trim()).toString("latin1");
@@ -130,9 +133,9 @@ function withoutElements(content: string, { rows }: Held): string {
 
 /** Parquet with the other rows. Their numbers change, so a file that has rows in the quarantine gets none. */
 async function withoutRows(
-  file: Examined,
-  held: Held,
-  { engine, definition, settings }: Reading,
+  file: ScannedFile,
+  held: ErasedLines,
+  { engine, definition, settings }: ErasureScan,
 ): Promise<string | undefined> {
   if (!held.isColumnar || file.hasQuarantinedRows) return undefined;
   const typed = await (await openFile(engine, file, settings.reading)).exact(tableColumns(definition, settings));

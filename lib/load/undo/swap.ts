@@ -1,127 +1,137 @@
-/** The end of a rebuild: the rows of the table that it has loaded take the place of the real one's, in one commit. */
+/** The end of a rebuild: the rows of its fold take the place of the table's, in one commit. */
 
-import { createHash } from "node:crypto";
-import { splitBySize } from "../../delta/data/read-files.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
-import type { Workspace } from "../../delta/data/workspace.ts";
-import { checkFilesExist } from "../../delta/log/readability.ts";
+import { randomUUID } from "node:crypto";
+import type { Engine } from "../../delta/engine/engine.ts";
+import { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { type AddFile, removeOf, totalSize } from "../../delta/protocol/actions.ts";
+import { planAdding } from "../../delta/operations/write.ts";
+import { removeOf } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
-import { mapFields } from "../../delta/protocol/schema.ts";
-import { totalRows } from "../../delta/protocol/statistics.ts";
-import { restoreDefinition, type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { putIfAbsent } from "../../storage/put-if-absent.ts";
-import { LOADED_SIDE_TABLES, type Owner } from "../side-tables/locations.ts";
+import type { DataType, StructType } from "../../delta/protocol/types.ts";
+import { field, struct } from "../../delta/protocol/types.ts";
+import { checkAppendOnly } from "../../delta/transaction/transact.ts";
+import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
+import type { LoadSettings } from "../settings/settings.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
-import { copyRows, replacementOf } from "./copy-rows.ts";
-import { type CorrectionRequest, commitCorrection } from "./correct.ts";
+import { commitLoad } from "../steps/commit-load.ts";
+import { configurationOf } from "../table/definition.ts";
+import type { Owner, SideTableName } from "../table/locations.ts";
+import { LOADED_SIDE_TABLES } from "../table/locations.ts";
+import { rowsOfTable } from "../table/lookup.ts";
+import { MIXED_IDENTITIES } from "../table/readings.ts";
+import { renamedDefinition } from "../table/rename.ts";
+import type { Rewrite } from "../table/rewrite-table.ts";
+import { replacingAllRows, rewriteTable } from "../table/rewrite-table.ts";
+import { TRUNCATES } from "../table/truncates.ts";
+import type { CommitRequest } from "./folds.ts";
+import { withTarget } from "./folds.ts";
 
-/** Of the real table's properties, those that describe the rows which it is losing. */
-const OF_THE_ROWS = ["alluvium.truncates"];
-/** Of the rebuilt table's, those that describe its own files and commits. */
+/** Of the table's properties, those that describe the rows which it is losing. */
+const OF_THE_ROWS = [TRUNCATES, MIXED_IDENTITIES];
+/** Of the fold's, those that describe its own files and commits. */
 const OF_THE_FILES = /^delta\.(columnMapping\.maxColumnId|rowTracking\.|inCommitTimestampEnablement)/;
+const OF_THE_MAPPING = /^(delta\.columnMapping\.|parquet\.field\.)/;
 
-export interface SwapRequest extends CorrectionRequest {
+export interface SwapRequest extends CommitRequest, Pick<Rewrite, "sliceBytes" | "allowsMore"> {
   /** It must not change any more. */
   readonly rebuilt: Owner;
-  /** How much is copied between two records of progress. */
-  readonly sliceBytes: number;
-  allowsMore(): boolean;
   /** Refuses to replace a table that has changed since the rebuild was planned. */
   check(snapshot: Snapshot | undefined): Promise<void>;
 }
 
-interface Slice {
-  readonly added: readonly AddFile[];
-  readonly definition: StoredDefinition;
-}
-
-/** It commits nothing if time runs out, and another call then goes on from there. Nor does it if neither table exists. */
-export function swapIn(request: SwapRequest): Promise<void> {
-  return commitCorrection(request, async (work, snapshot) => {
-    await request.check(snapshot);
-    const rebuilt = await request.rebuilt.log.latestForWriting();
-    const copied = rebuilt
-      ? await copySlices(request, work, snapshot, rebuilt)
-      : snapshot && { added: [], definition: snapshot.definition };
-    if (!copied) return undefined;
-    const { added, definition } = copied;
-    if (snapshot) await checkFilesExist(request.log, snapshot.version, added);
-    const read = snapshot && (await selectFiles(snapshot));
-    const removes = (read?.files ?? []).map((file) => ({ remove: removeOf(file, true) }));
-    const sideWrites: SideWrite[] = [];
-    for (const name of LOADED_SIDE_TABLES)
-      sideWrites.push(
-        ...(await replacementOf(work.engine, name, request.sideTables(name), request.rebuilt.sideTables(name))),
-      );
-    const metrics = {
-      numFiles: added.length,
-      numOutputRows: totalRows(added) ?? 0,
-      numOutputBytes: totalSize(added),
-      numRemovedFiles: removes.length,
-    };
-    const actions = [...removes, ...added.map((add) => ({ add }))];
-    return {
-      change: { operation: "WRITE", parameters: { mode: "Overwrite" }, metrics, actions, definition, read },
-      sideWrites,
-    };
+/** Refuses, before a rebuild does its work, settings that the table could not take afterwards. */
+export async function checkCanSwap(snapshot: Snapshot, settings: LoadSettings): Promise<void> {
+  const { definition } = snapshot;
+  const files = [...(await snapshot.files())].slice(0, 1);
+  checkAppendOnly(
+    snapshot,
+    files.map((file) => ({ remove: removeOf(file, true) })),
+  );
+  const { partitionBy = [] } = settings;
+  const spelt = (name: string): string | undefined =>
+    fieldFor(renamedDefinition(definition, settings.renamed).schema, name)?.name;
+  // One more column stands for those that only the files will bring.
+  const added = [...partitionBy.filter((name) => !spelt(name)), randomUUID()].map((name) =>
+    field(cleanName(name), "string"),
+  );
+  redefine(definition, {
+    schema: struct([...renamedDefinition(definition, settings.renamed).schema.fields, ...added]),
+    partitionBy: partitionBy.map((name) => spelt(name) ?? cleanName(name)),
+    clusterBy: [],
+    configuration: { ...definition.configuration, ...configurationOf(settings) },
   });
 }
 
-async function copySlices(
-  { rebuilt: { log }, sliceBytes, allowsMore }: SwapRequest,
-  work: Workspace,
-  snapshot: Snapshot | undefined,
-  rebuilt: Snapshot,
-): Promise<{ added: AddFile[]; definition: TableDefinition } | undefined> {
-  // Files that were written for another definition, or before an erase, are of no use.
-  const base = createHash("sha256")
-    .update(
-      JSON.stringify([
-        snapshot?.metadata.schemaString,
-        snapshot?.metadata.configuration,
-        snapshot?.protocol,
-        sliceBytes,
-      ]),
-    )
-    .digest("hex");
-  const files = [...(await rebuilt.files())].sort(
-    (a, b) => a.modificationTime - b.modificationTime || (a.path < b.path ? -1 : 1),
+/** It commits nothing if time runs out, and another call then goes on from there. */
+export function swapIn(request: SwapRequest): Promise<unknown> {
+  const { log, rebuilt } = request;
+  return withTarget({ ...request, batch: { storesSettings: true } }, (target) =>
+    commitLoad({ ...request, ...target, isRebuild: true }, async (snapshot) => {
+      const { work } = target;
+      await request.check(snapshot);
+      const theirs = await rebuilt.log.latestForWriting();
+      const definition = definitionAfter(snapshot?.definition, theirs?.definition);
+      const change = theirs
+        ? await rewriteTable(work, log, snapshot, {
+            ...request,
+            definition,
+            from: { store: rebuilt.log.store, snapshot: theirs },
+          })
+        : await replacingAllRows(snapshot, await planAdding(work, undefined, definition, [], { mode: "append" }));
+      if (!change) return { next: "stop" };
+      checkAppendOnly(snapshot, change.actions);
+      const sideWrites: SideWrite[] = [];
+      for (const name of LOADED_SIDE_TABLES)
+        sideWrites.push(...(await replacementOf(work.engine, name, request, rebuilt)));
+      return { next: "commit", kind: "rebuild", outcomes: [], change, sideWrites };
+    }),
   );
-  const added: AddFile[] = [];
-  let definition = definitionAfter(snapshot?.definition, rebuilt.definition);
-  for (const [at, slice] of splitBySize(files, ({ size }) => size, sliceBytes).entries()) {
-    const key = `_copied/${base}/${at}.json`;
-    if (!(await log.store.head(key))) {
-      if (!allowsMore()) return undefined;
-      const written = await copyRows(work, definition, log.store, rebuilt.definition, slice);
-      const record: Slice = { added: written.added, definition: storedDefinition(written.definition) };
-      await putIfAbsent(log.store, key, Buffer.from(JSON.stringify(record)));
-    }
-    const stored = JSON.parse(new TextDecoder().decode((await log.store.get(key)) ?? log.notFound())) as Slice;
-    added.push(...stored.added);
-    definition = restoreDefinition(stored.definition, snapshot?.definition);
-  }
-  return { added, definition };
 }
 
-/** The rebuilt table's columns and layout, under the real one's id, protocol and other properties. */
-function definitionAfter(current: TableDefinition | undefined, rebuilt: TableDefinition): TableDefinition {
-  const unmapped = mapFields(rebuilt.schema, (each) => ({
-    ...each,
-    metadata: Object.fromEntries(
-      Object.entries(each.metadata).filter(([key]) => !key.startsWith("delta.columnMapping.")),
-    ),
-  }));
-  return redefine(current, {
-    schema: unmapped,
+/** What makes a side table equal the fold's. */
+async function replacementOf(engine: Engine, table: SideTableName, own: Owner, rebuilt: Owner): Promise<SideWrite[]> {
+  const log = rebuilt.sideTables(table);
+  const theirs = await log.latestForWriting();
+  if (theirs) return [{ table, rows: await rowsOfTable(engine, log, theirs), on: [], replaces: true }];
+  const { schema } = (await own.sideTables(table).latestForWriting())?.definition ?? {};
+  return schema ? [{ table, rows: Relation.empty(engine, schema), on: [], replaces: true }] : [];
+}
+
+/** The fold's columns and layout, under the table's id, protocol and other properties. With no fold, its own columns. */
+function definitionAfter(current: TableDefinition | undefined, rebuilt: TableDefinition | undefined): TableDefinition {
+  const columns = rebuilt && {
+    schema: withMappingOf(rebuilt.schema, current?.schema) as StructType,
     partitionBy: rebuilt.metadata.partitionColumns,
     clusterBy: rebuilt.clusteringColumns,
+  };
+  return redefine(current, {
+    ...columns,
     configuration: Object.fromEntries([
       ...Object.entries(current?.configuration ?? {}).filter(([key]) => !OF_THE_ROWS.includes(key)),
-      ...Object.entries(rebuilt.configuration).filter(([key]) => !OF_THE_FILES.test(key)),
+      ...Object.entries(rebuilt?.configuration ?? {}).filter(([key]) => !OF_THE_FILES.test(key)),
     ]),
   });
+}
+
+/** Each column keeps the id and the physical name that the table has for it, so that readers of changes know it. */
+function withMappingOf(type: DataType, own: DataType | undefined): DataType {
+  if (typeof type === "string") return type;
+  const inner = typeof own === "object" && own.type === type.type ? own : undefined;
+  if (type.type === "array") return { ...type, elementType: withMappingOf(type.elementType, elementTypeOf(inner)) };
+  if (type.type === "map")
+    return {
+      ...type,
+      keyType: withMappingOf(type.keyType, undefined),
+      valueType: withMappingOf(type.valueType, elementTypeOf(inner)),
+    };
+  const fields = type.fields.map((each) => {
+    const old = fieldFor(inner, each.name);
+    const metadata = [
+      ...Object.entries(each.metadata).filter(([key]) => !OF_THE_MAPPING.test(key)),
+      ...Object.entries(old?.metadata ?? {}).filter(([key]) => OF_THE_MAPPING.test(key)),
+    ];
+    return { ...each, type: withMappingOf(each.type, old?.type), metadata: Object.fromEntries(metadata) };
+  });
+  return { ...type, fields };
 }

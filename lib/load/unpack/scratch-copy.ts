@@ -1,17 +1,11 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Engine } from "../../delta/engine/engine.ts";
-import { AlluviumError, isSystemError, messageOf } from "../../errors.ts";
+import { isSystemError, messageOf } from "../../errors.ts";
+import { OutgrewDiskError } from "../report/outcome.ts";
 import { unreadable } from "../report/rejection.ts";
 
 export type Transform = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
-
-const UNPACKS_TO = "The file unpacks to more than";
-
-/** Whether a file was rejected only because one function's disk cannot hold it unpacked. */
-export function outgrewDisk({ reason }: { readonly reason?: string }): boolean {
-  return reason?.startsWith(UNPACKS_TO) === true;
-}
 
 /** Copies a file to the scratch folder through `transform`, and refuses it as soon as it outgrows the disk. */
 export async function copyThrough(
@@ -34,8 +28,8 @@ export async function copyThrough(
       throw isSystemError(cause) ? cause : unreadable(explain(messageOf(cause)), cause);
     }
     if (bytes <= limit) return;
-    const message = `${UNPACKS_TO} ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;
-    throw new AlluviumError("LIMIT_EXCEEDED", message);
+    const message = `The file unpacks to more than ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;
+    throw new OutgrewDiskError("LIMIT_EXCEEDED", message);
   }
   await pipeline(limited(createReadStream(path, { highWaterMark: 2 ** 14 })), createWriteStream(copy), {
     signal: engine.signal,

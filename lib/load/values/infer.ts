@@ -42,8 +42,16 @@ export class Inference {
       numbers.reduce((sum, { profile }) => sum + countOf(profile.numbers[mark].seen, "only"), 0);
     this.#showing = { ".": showing("."), ",": showing(",") };
     const shown = ([".", ","] as const).filter((mark) => this.#showing[mark] > 0);
-    this.#separator = shown.length === 1 ? shown[0] : undefined;
-    this.#order = orderShownBy(dates.map(({ profile }) => profile));
+    this.#separator = shown.length === 1 ? shown[0] : options.shown?.decimalSeparator;
+    this.#order = orderShownBy(dates.map(({ profile }) => profile)) ?? options.shown?.dateOrder;
+  }
+
+  /** What the file's values have settled for all of its columns. */
+  get shown(): NonNullable<ValueOptions["shown"]> {
+    return {
+      ...(this.#separator && { decimalSeparator: this.#separator }),
+      ...(this.#order && { dateOrder: this.#order }),
+    };
   }
 
   of(column: ProfiledColumn): Inferred {

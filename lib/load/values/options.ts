@@ -20,6 +20,8 @@ export interface ValueOptions {
   readonly roundsNanoseconds?: boolean;
   /** Whether a preset fixes the spelling. No `csv` setting is then a remedy, and a long number is not a code. */
   readonly isFixed?: boolean;
+  /** What the file showed when it was first read. It settles what its values now leave open. */
+  readonly shown?: Pick<Spelling, "decimalSeparator" | "dateOrder">;
 }
 
 /** What a file has shown about the spelling of one column. An absent choice is one that no value depends on. */

@@ -1,7 +1,8 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { type Cursor, cursorAddress, type Lane, lanesOf, type Problem } from "../inbox/cursor.ts";
-import { type FileRecord, oldestMarkers } from "../inbox/file-records.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
 import { isStale, lastLoadOf } from "../inbox/load-timing.ts";
+import { oldestEntries } from "../inbox/queue.ts";
 import { type FileReport, findFiles, hasNewerVersion, reportOf } from "../inbox/reports.ts";
 import { incompleteDeliveries } from "../inbox/waiting-deliveries.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
@@ -36,15 +37,15 @@ async function waitForSettings({ settingsProblem, lake, now }: Service, table: s
 }
 
 export async function backlogOf(service: Service, table: string, cursors: readonly Cursor[]): Promise<Backlog> {
-  const markers = await Promise.all(cursors.map((cursor) => oldestMarkers(service.records, cursor, BACKLOG_COUNTED)));
-  const oldest = Math.min(...markers.map(([first]) => first?.landedAt ?? Infinity));
+  const entries = await Promise.all(cursors.map((cursor) => oldestEntries(service.records, cursor, BACKLOG_COUNTED)));
+  const oldest = Math.min(...entries.map(([first]) => first?.landedAt ?? Infinity));
   const [problem, lastLoad] = [problemIn(cursors) ?? (await waitForSettings(service, table)), lastLoadOf(cursors)];
   const { files: rejected } = await findFiles(service.records, table, { state: "rejected", limit: REJECTED_COUNTED });
   const replaced = await mapConcurrently(rejected, PARALLEL_CALLS, (file) => hasNewerVersion(service.records, file));
   const deliveries = cursors.some((cursor) => cursor.takesDeliveries) ? await incompleteDeliveries(service, table) : [];
   const lagMs = oldest < Infinity ? Math.max(0, service.now() - oldest) : lastLoad?.lagMs;
   return {
-    files: Math.min(BACKLOG_COUNTED, markers.flat().length),
+    files: Math.min(BACKLOG_COUNTED, entries.flat().length),
     rejected: replaced.filter((isReplaced) => !isReplaced).length,
     oldest: oldest < Infinity ? iso(oldest) : null,
     problem: problem ? { code: problem.code, message: problem.message, at: iso(problem.at) } : null,

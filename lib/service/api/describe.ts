@@ -1,6 +1,7 @@
 import { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
-import { modeNameOf } from "../../load/terms.ts";
+import { semanticsOf } from "../../load/terms.ts";
+import { withLastSettings } from "../inbox/table-settings.ts";
 import type { Service } from "../service.ts";
 import { sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
@@ -14,9 +15,9 @@ type TableDescription = ResponseOf<"GET /tables/{table}">;
 export async function describeTable(service: Service, name: string, signal: AbortSignal): Promise<TableDescription> {
   const cursors = await cursorsOf(service, name);
   const backlog = await backlogOf(service, name, cursors);
-  const own = settingsOf(service.settings, name);
+  const own = settingsOf((await withLastSettings(service, name)).settings, name);
   const sources = sourcesOf(own, own.query ? await tableNames(service) : []);
-  const common = { name, mode: modeNameOf(own), sources, backlog };
+  const common = { name, mode: semanticsOf(own).identity.mode, sources, backlog };
   try {
     const detail = await withTable(service, name, { signal }, (table) => table.detail());
     const { id, location, version, lastModified, partitionColumns, clusteringColumns, properties } = detail;

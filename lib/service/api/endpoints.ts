@@ -1,18 +1,19 @@
 import type { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import { findUnmatched, routesOf } from "../inbox/file-routes.ts";
-import { followLog } from "../inbox/log-notes.ts";
+import { unfollowedRestores } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/posted-rows.ts";
 import { reportOf, searchFiles } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
+import { withLastRouting, withLastSettings } from "../inbox/table-settings.ts";
+import { findUnmatched } from "../inbox/unmatched.ts";
 import { resumeTable } from "../ingest/resume.ts";
 import { submitCorrection, submitErase } from "../jobs/corrections.ts";
 import { exportedFiles, submitExport } from "../jobs/export.ts";
 import { findJob, type Job } from "../jobs/job.ts";
 import { submitOperation } from "../jobs/operation.ts";
 import { submitQuery } from "../jobs/query.ts";
-import { mayBeMarker } from "../landing/routing.ts";
+import { mayBeMarker, routeOf } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { latestSnapshot, tableNames, withTable } from "../tables.ts";
@@ -41,8 +42,6 @@ export interface Call<K extends RouteKey> {
 
 /** A link dies with the role session that signed it, so links are short and each status call signs new ones. */
 const LINK_SECONDS = 900;
-/** The API's time is short. Past this many, a restore shows once maintenance has read the log. */
-const COMMITS_FOLLOWED = 500;
 
 const idOf = async (job: Promise<Job>): Promise<{ id: string }> => ({ id: (await job).id });
 
@@ -76,11 +75,7 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   }),
 
   "GET /tables/{table}/files": async (service, { table, query }) => {
-    // Reports are most needed when the table cannot be read, and then stand as they were stored.
-    const notes = await followLog(service, table, { mostCommits: COMMITS_FOLLOWED }).catch((error: unknown) =>
-      error instanceof AlluviumError ? undefined : Promise.reject(error),
-    );
-    const { files, next } = await searchFiles(service.records, table, query, notes?.restores);
+    const { files, next } = await searchFiles(service.records, table, query, await unfollowedRestores(service, table));
     return { files: await reportsWithProblems(service, table, files), next };
   },
 
@@ -97,8 +92,16 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   "POST /tables/{table}/rows": async (service, { table, query, body }) =>
     reportOf(await landRows(service, table, { ...body, name: query.name, awaitNotification: query.awaitNotification })),
 
-  "POST /tables/{table}/preview": (service, { table, query: { name, limit }, body: { bytes, extension }, signal }) =>
-    previewBytes(service, table, { key: name ?? `posted.${extension}`, bytes, limit }, signal),
+  "POST /tables/{table}/preview": async (
+    service,
+    { table, query: { name, limit }, body: { bytes, extension }, signal },
+  ) =>
+    previewBytes(
+      await withLastSettings(service, table),
+      table,
+      { key: name ?? `posted.${extension}`, bytes, limit },
+      signal,
+    ),
 
   "POST /tables/{table}/exports": (service, { table, body }) => submitExport(service, table, withParamsBound(body)),
 
@@ -124,8 +127,9 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   "GET /landing": async ({ landing, settingsProblem = null }) => ({ location: landing.location, settingsProblem }),
 
   "GET /landing/route": async (service, { query: { key } }) => {
-    const [{ tables = [], reason = null } = {}] = await routesOf(service, [key]);
-    return { tables, isMarker: mayBeMarker(service.settings, key), reason };
+    const { settings } = await withLastRouting(service, [key]);
+    const { tables, reason = null } = routeOf(settings, key);
+    return { tables, isMarker: mayBeMarker(settings, key), reason };
   },
 
   "GET /landing/unmatched": (service, { query }) => findUnmatched(service, query),

@@ -1,6 +1,7 @@
 import type { Restore } from "../../delta/log/index.ts";
 import type { ErrorCode } from "../../errors.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
+import type { TableSettings } from "../settings/index.ts";
 
 /** Settles between racing workers whether a batch ends in a commit. The first to write it binds the rest. */
 export interface Decision {
@@ -17,8 +18,8 @@ export interface OpenBatch {
   readonly decision?: Decision;
   /** The id of the job that is making the latest attempt. */
   readonly job?: string;
-  /** Present once a rebuild has been planned: its plan's key in the work store, and how many of its files are registered. */
-  readonly rebuild?: { readonly plan: string; readonly registered: number };
+  /** Present once it has been found to need folds: the key of their plan in the work store. */
+  readonly folds?: string;
 }
 
 /** What others have done to the table, as far as its log has been read. The log itself is cleaned in time. */
@@ -28,6 +29,8 @@ export interface LogNotes {
   readonly restores: readonly Restore[];
   /** The latest versions that changed rows or columns with no landed file behind them. */
   readonly byHand: readonly number[];
+  /** Those of them that may have changed a row, and not only inserted or deleted some. */
+  readonly edits: readonly number[];
   /** The newest of the versions that were cleaned before they were read. */
   readonly unknown?: number;
   readonly rebuilds: readonly number[];
@@ -39,6 +42,8 @@ export interface Problem {
   readonly at: number;
   /** Whether a file may be to blame, in which case loading goes on by itself once that file is found. */
   readonly isolating?: boolean;
+  /** Present if the settings hold its files back: those settings and the table's version, as a digest. */
+  readonly heldUnder?: string;
 }
 
 /** One line of a table's files, with its own batches. Large appends have the lane `large`, so that they hold up no others. */
@@ -72,6 +77,14 @@ export interface Cursor extends Lane {
   readonly watchedSince?: number;
   /** The place in landing order of the newest file that has loaded. */
   readonly newestLoaded?: string;
+  /** The highest place in the ledger that a batch has given. */
+  readonly lastRank?: number;
+  /** How many of the table's restores its records have followed. */
+  readonly restoresFollowed?: number;
+  /** What registering needs of the settings that last loaded, for when the table has no entry. */
+  readonly routing?: TableSettings & { readonly hasEntry?: boolean };
+  /** In a fold, where its next batch starts. It is `stopped` once a file that is needed has been rejected. */
+  readonly position?: { readonly step: number; readonly offset: number } | "stopped";
   /** The last file that has loaded, where it replaces those before it. */
   readonly lastFile?: { readonly key: string; readonly landedAt: number };
   /** Whether a file has ever waited for a marker. */
@@ -113,3 +126,12 @@ export async function updateOpenBatch(
 
 /** The same for every deployment, so that one which has lost its inbox halts rather than loads everything again. */
 export const appIdOf = ({ lane }: Lane): string => (lane ? `alluvium-ingest-${lane}` : "alluvium-ingest");
+
+export function isHeld({ problem }: Cursor): boolean {
+  return problem?.heldUnder !== undefined;
+}
+
+/** As far as its notes tell. */
+export function hasRestoreToFollow({ lane, log, restoresFollowed = 0 }: Cursor): boolean {
+  return !lane && (log?.restores.length ?? 0) > restoresFollowed;
+}

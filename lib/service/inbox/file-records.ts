@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import type { RowCounts } from "../../load/terms.ts";
+import type { Detected, RowCounts } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
-import { type Lane, laneName } from "./cursor.ts";
+import type { Lane } from "./cursor.ts";
 
 export const FILE_STATES = [
   "pending",
@@ -18,12 +18,33 @@ export const FILE_STATES = [
 export type FileState = (typeof FILE_STATES)[number];
 
 /** One version of a delivery's marker file. */
-export type Delivery = Pick<FileRecord, "id" | "key" | "landedAt">;
+export type Delivery = Landed;
 
-/** A part that never changes is in every delivery of its folder, and a record must fit its item. */
-const KEPT_DELIVERIES = 100;
+/** One time that a file's rows went into its table. A part that never changes loads with each delivery of its folder. */
+export interface FileLoad {
+  /** Its place in the ledger. */
+  readonly rank?: number;
+  /** The names of its readings: the first, and one for each replay. It is empty if they were not stored. */
+  readonly readings: readonly string[];
+  readonly hasLineage?: boolean;
+  readonly delivery?: Delivery;
+}
 
-/** The permanent record of one landed object version, for one table that it feeds. */
+/** A state that a file has been given. */
+export interface Turn {
+  readonly state: FileState;
+  /** The table version that gave it, where that took a commit. */
+  readonly since?: number;
+  readonly isUndone?: boolean;
+  readonly rows?: RowCounts;
+  /** Those that count from then on: in place of the earlier ones, or with `addsLoads` beside them. */
+  readonly loads?: readonly FileLoad[];
+  readonly addsLoads?: boolean;
+  /** Whether it was unloaded only because the settings no longer route it to its table. */
+  readonly isUnrouted?: boolean;
+}
+
+/** The permanent record of one landed object version, for one table that it feeds. Only `nextRecord` changes its state. */
 export interface FileRecord extends LandedObject, Lane {
   readonly id: string;
   /** The batch of the main lane that passed it to another. */
@@ -35,39 +56,34 @@ export interface FileRecord extends LandedObject, Lane {
   readonly rows?: RowCounts;
   readonly reason?: string;
   readonly notes?: readonly string[];
-  /** Of a loaded file: its SHA-256, and whether its rows name it. */
+  /** The place in the ledger that its last batch gave it. It is about its landing time, in microseconds. */
+  readonly rank?: number;
+  /** Its SHA-256, once it has been read. */
   readonly digest?: string;
-  readonly hasLineage?: boolean;
+  readonly detected?: Detected;
+  /** Whether it is a duplicate because the version before it has the same bytes. */
+  readonly isRepeat?: boolean;
+  /** Oldest first. A restore can take it back to any of them. */
+  readonly turns?: readonly Turn[];
   /** The last batch that changed the record after it had been settled. */
   readonly changedBy?: number;
-  /** The table version that gave it its state, if that is not `version`. */
-  readonly changedIn?: number;
-  /** The states that it had before, to which a restore can return it. */
-  readonly earlier?: readonly { readonly state: FileState; readonly since?: number }[];
+  /** How many of its table's restores it has followed. */
+  readonly restoresFollowed?: number;
   /** An erase has deleted the object. Where a copy without the erased rows is kept, this is that copy's size. */
   readonly discarded?: { readonly copySize?: number };
-  /** In a rebuild, a later version with the same bytes, which is read because this one has expired. */
+  /** In a fold, a later version with the same bytes, which is read because this one has expired. */
   readonly sameAs?: Pick<LandedObject, "versionId" | "etag">;
   /** Those that have taken it in, the latest last. */
   readonly deliveries?: readonly Delivery[];
 }
 
-/** Says that a record may be pending. Only the record is believed. */
-export type Marker = Pick<FileRecord, "id" | "table" | "lane" | "key" | "landedAt" | "generation"> & {
-  /** Its `id` is a job's, which waits its turn among the files. */
-  readonly isJob?: boolean;
-  /** It stands for a delivery's marker file, which has no record. */
-  readonly isDelivery?: boolean;
-  /** The delivery that takes the file in. */
-  readonly delivery?: Delivery;
-};
+/** What has a place in landing order. */
+export type Landed = Pick<FileRecord, "id" | "key" | "landedAt">;
 
-/** What was last loaded under one key. */
+/** Says that a key has had a version in the table, which spares a new key the search for one. */
 export interface LastLoad {
   readonly batch: number;
   readonly digest: string;
-  /** Of that version, unless something may have taken it out again. */
-  readonly id?: string;
 }
 
 export function shortHash(...parts: readonly string[]): string {
@@ -78,26 +94,17 @@ export function fileIdOf({ key, versionId, etag }: Pick<LandedObject, "key" | "v
   return shortHash(key, versionId, versionId === "null" ? etag : "");
 }
 
-export function newRecord(landed: LandedObject & Pick<FileRecord, "discarded" | "sameAs">, table: string): FileRecord {
-  const { key, versionId, etag, size, landedAt, discarded, sameAs } = landed;
+export function newRecord({ key, versionId, etag, size, landedAt }: LandedObject, table: string): FileRecord {
   const object = { key, versionId, etag, size, landedAt };
-  return {
-    ...object,
-    ...(discarded && { discarded }),
-    ...(sameAs && { sameAs }),
-    id: fileIdOf(object),
-    table,
-    generation: 0,
-    state: "pending",
-  };
+  return { ...object, id: fileIdOf(object), table, generation: 0, state: "pending" };
 }
 
 /** Sorts in landing order. Listings give whole seconds, so the key breaks ties; a sort key holds 1,024 bytes. */
-export function placeOf({ landedAt, key, id }: Marker): string {
+export function placeOf({ landedAt, key, id }: Landed): string {
   return `${String(landedAt).padStart(15, "0")} ${Buffer.from(key).toString("hex", 0, 400)} ${id}`;
 }
 
-export function inLandingOrder<File extends Marker>(files: readonly File[]): File[] {
+export function inLandingOrder<File extends Landed>(files: readonly File[]): File[] {
   const placed = files.map((file) => ({ file, place: placeOf(file) }));
   return placed.sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ file }) => file);
 }
@@ -110,9 +117,8 @@ export type TableKey = Pick<FileRecord, "table" | "key">;
 const hashOf = ({ table, key }: TableKey): string =>
   key.startsWith(`${table}/`) ? shortHash(key) : shortHash(key, table);
 const recordsOfKey = (file: TableKey): string => `file#${hashOf(file)}`;
-const markersOf = (lane: Lane): string => `pending#${laneName(lane)}`;
 
-export function recordAddress(file: TableKey & Pick<Marker, "id">): Address<FileRecord> {
+export function recordAddress(file: TableKey & Pick<FileRecord, "id">): Address<FileRecord> {
   return {
     pk: recordsOfKey(file),
     sk: file.id,
@@ -120,65 +126,10 @@ export function recordAddress(file: TableKey & Pick<Marker, "id">): Address<File
   };
 }
 
-export function markerAddress(marker: Marker): Address<Marker> {
-  return { pk: markersOf(marker), sk: `${placeOf(marker)} ${marker.generation}` };
-}
-
 export function lastLoadAddress(file: TableKey): Address<LastLoad> {
   return { pk: `loaded#${hashOf(file)}`, sk: "last" };
 }
 
-function markerEntry(given: Marker): [Address<Marker>, Marker] {
-  const { id, table, lane, key, landedAt, generation, isJob, isDelivery, delivery } = given;
-  const marker = { id, table, lane, key, landedAt, generation, isJob, isDelivery, delivery };
-  return [markerAddress(marker), marker];
-}
-
-export function putMarker(records: RecordTable, marker: Marker): Promise<void> {
-  return records.put(...markerEntry(marker));
-}
-
-/** In no order. */
-export function putMarkers(records: RecordTable, markers: readonly Marker[]): Promise<void> {
-  return records.putEach(markers.map(markerEntry));
-}
-
-export function oldestMarkers(records: RecordTable, lane: Lane, limit: number): Promise<Marker[]> {
-  return records.partition(markersOf(lane), limit);
-}
-
 export function versionsOfKey(records: RecordTable, file: TableKey): Promise<FileRecord[]> {
   return records.partition(recordsOfKey(file));
-}
-
-export function inDelivery(record: FileRecord, delivery: Delivery | undefined): FileRecord {
-  if (!delivery) return record;
-  const others = (record.deliveries ?? []).filter(({ id }) => id !== delivery.id);
-  return { ...record, deliveries: [...others, delivery].slice(-KEPT_DELIVERIES) };
-}
-
-function mayReopen({ state, generation }: FileRecord, marker: Marker): boolean {
-  const states = marker.delivery ? ["rejected", "waiting", "duplicate", "empty"] : ["rejected", "waiting"];
-  return generation < marker.generation && states.includes(state);
-}
-
-/** The record behind each marker. A marker one generation ahead is a retry or the end of a wait, which this carries out. */
-export function recordsBehind(records: RecordTable, markers: readonly Marker[]): Promise<(FileRecord | undefined)[]> {
-  return records.updateEach(
-    markers.map((marker) => [
-      recordAddress(marker),
-      (record) =>
-        record && mayReopen(record, marker)
-          ? {
-              ...inDelivery(record, marker.delivery),
-              generation: marker.generation,
-              state: "pending",
-              rows: undefined,
-              reason: undefined,
-              notes: undefined,
-              changedIn: undefined,
-            }
-          : undefined,
-    ]),
-  );
 }

@@ -1,21 +1,16 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import { modeNameOf } from "../../load/terms.ts";
+import { semanticsOf } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
-import { folderOf, isMarkerOf, isPosted, mayBeMarker } from "../landing/routing.ts";
+import { folderOf, isMarkerOf, isPosted, mayBeMarker, routeOf } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import type { Lane } from "./cursor.ts";
 import { cursorAddress, ensureCursor } from "./cursor.ts";
-import {
-  type FileRecord,
-  fileIdOf,
-  type Marker,
-  newRecord,
-  putMarker,
-  putMarkers,
-  recordAddress,
-} from "./file-records.ts";
-import { routesOf } from "./file-routes.ts";
+import { type FileRecord, fileIdOf, newRecord, recordAddress } from "./file-records.ts";
+import type { QueueEntry } from "./queue.ts";
+import { deliveryEntry, enqueue, enqueueAll, fileEntry } from "./queue.ts";
+import { withLastRouting } from "./table-settings.ts";
 import { asWaiting, noteWaiting } from "./waiting-deliveries.ts";
 
 /**
@@ -23,14 +18,14 @@ import { asWaiting, noteWaiting } from "./waiting-deliveries.ts";
  * harmless. Returns the records.
  */
 export async function registerObjects(
-  service: Service,
+  given: Service,
   objects: readonly LandedObject[],
   only?: string,
 ): Promise<FileRecord[]> {
-  const routes = await routesOf(service, keysOf(objects));
+  const service = await withLastRouting(given, keysOf(objects));
   const isWanted = (table: string): boolean => table === (only ?? table);
-  const arrivals = objects.flatMap((object, at) => {
-    const { tables = [], reason } = routes[at] ?? {};
+  const arrivals = objects.flatMap((object) => {
+    const { tables, reason } = routeOf(service.settings, object.key);
     if (reason && !only) service.observe({ kind: "unrouted", key: object.key, reason });
     return tables.filter(isWanted).map((table) => {
       const { delivery } = settingsOf(service.settings, table);
@@ -48,24 +43,24 @@ export async function registerObjects(
 }
 
 /** A marker file ends a delivery for each table that has files in its folder. */
-async function deliveriesOf(service: Service, markerFile: LandedObject): Promise<Marker[]> {
+async function deliveriesOf(service: Service, markerFile: LandedObject): Promise<QueueEntry[]> {
   const { key, landedAt } = markerFile;
   const keys = new Set<string>();
   for await (const listed of service.landing.versions(folderOf(key), undefined, { withNewest: true }))
     keys.add(listed.key);
-  const tables = new Set((await routesOf(service, [...keys])).flatMap((route) => route.tables));
+  const tables = new Set([...keys].flatMap((each) => routeOf(service.settings, each).tables));
   return [...tables]
     .filter((table) => isMarkerOf(settingsOf(service.settings, table), key))
-    .map((table) => ({ id: fileIdOf(markerFile), table, key, landedAt, generation: 0, isDelivery: true }));
+    .map((table) => deliveryEntry({ id: fileIdOf(markerFile), key, landedAt }, table));
 }
 
-export async function registerRecords(
+async function registerRecords(
   service: Service,
   arrivals: readonly FileRecord[],
-  deliveries: readonly Marker[],
+  deliveries: readonly QueueEntry[],
 ): Promise<FileRecord[]> {
   const { records, queues } = service;
-  // The sweep finds tables by their cursors, so no marker may come before its table's cursor.
+  // The sweep finds tables by their cursors, so no entry may come before its table's cursor.
   await mapConcurrently(tablesOf([...arrivals, ...deliveries]), PARALLEL_CALLS, (table) =>
     ensureCursor(records, table),
   );
@@ -77,7 +72,7 @@ export async function registerRecords(
     records.create(recordAddress(arrival), arrival),
   );
   await noteWaiting(records, files);
-  const pending = [...files.filter(({ state }) => state === "pending"), ...deliveries];
+  const pending = [...files.filter(({ state }) => state === "pending").map(fileEntry), ...deliveries];
   for (const table of tablesOf(pending))
     await markPending(
       service,
@@ -88,20 +83,21 @@ export async function registerRecords(
   return files;
 }
 
-async function markPending({ records, settings }: Service, table: string, files: readonly Marker[]): Promise<void> {
+async function markPending({ records, settings }: Service, table: string, files: readonly QueueEntry[]): Promise<void> {
   const oldestFirst = files.toSorted((a, b) => a.landedAt - b.landedAt);
   // Distinct keys of an append table replace nothing, so only the first, which may give the types, must keep its place.
-  const isLoose = modeNameOf(settingsOf(settings, table)) === "append" && new Set(keysOf(files)).size === files.length;
+  const isLoose =
+    semanticsOf(settingsOf(settings, table)).order === "none" && new Set(keysOf(files)).size === files.length;
   const ordered = isLoose ? 1 : files.length;
   // One at a time, so that a batch sealed meanwhile does not let a file overtake another.
-  for (const file of oldestFirst.slice(0, ordered)) await putMarker(records, file);
-  await putMarkers(records, oldestFirst.slice(ordered));
+  for (const file of oldestFirst.slice(0, ordered)) await enqueue(records, file);
+  await enqueueAll(records, oldestFirst.slice(ordered));
 }
 
 function keysOf(files: readonly { readonly key: string }[]): string[] {
   return files.map(({ key }) => key);
 }
 
-function tablesOf(files: readonly Marker[]): string[] {
+function tablesOf(files: readonly Lane[]): string[] {
   return [...new Set(files.map(({ table }) => table))];
 }

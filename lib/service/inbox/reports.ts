@@ -5,8 +5,8 @@ import { NO_ROWS } from "../../load/terms.ts";
 import { keysNamed } from "../landing/routing.ts";
 import type { RecordTable } from "../records/record-table.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
-import { currentStateOf } from "./current-state.ts";
 import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./file-records.ts";
+import { afterRestores } from "./file-state.ts";
 
 export const fileReportSchema = z.object({
   id: z.string().describe("One version of one key."),
@@ -64,14 +64,15 @@ export interface FileQuery {
   readonly next?: string;
 }
 
-/** A table's landed files, newest first. Only a query by key is sure to show the last second's changes. */
+/** A table's landed files, newest first. `restores` are given if the records have yet to follow one.
+ * Only a query by key is sure to show the last second's changes. */
 export async function findFiles(
   records: RecordTable,
   table: string,
   { state, key, limit, next }: FileQuery,
   restores: readonly Restore[] = [],
 ): Promise<{ files: FileRecord[]; next?: string }> {
-  // After a restore, a file's shelf need not be that of its state. A page may then be short, or empty, before the last.
+  // Until the records have followed a restore, a file's shelf need not be that of its state. A page may then be short, or empty, before the last.
   const shelves = state && restores.length === 0 ? [state] : FILE_STATES;
   const pages =
     key === undefined
@@ -82,7 +83,7 @@ export async function findFiles(
           versionsOfKey(records, { table, key: one }),
         );
   // A file that is settled between two of the queries is on both shelves.
-  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), currentStateOf(record, restores)]));
+  const byPlace = new Map(pages.flat().map((record) => [placeOf(record), afterRestores(record, restores)]));
   const isWanted = (file: FileRecord): boolean => !state || file.state === state;
   const found = [...byPlace]
     .filter(([place, file]) => file.table === table && (key === undefined || isWanted(file)) && (!next || place < next))

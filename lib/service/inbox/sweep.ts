@@ -2,9 +2,10 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { namedTables, settingsOf } from "../settings/index.ts";
-import { allCursors, type Cursor, cursorAddress, ensureCursor } from "./cursor.ts";
-import { oldestMarkers } from "./file-records.ts";
+import { allCursors, type Cursor, cursorAddress, ensureCursor, hasRestoreToFollow } from "./cursor.ts";
 import { commitIntervalOf, isStale } from "./load-timing.ts";
+import { oldestEntries } from "./queue.ts";
+import { withRoutingIn } from "./table-settings.ts";
 import { sweepWaiting } from "./waiting-deliveries.ts";
 
 /** Wakes every table with unfinished work, which is what makes a lost wake-up or a failed attempt harmless. */
@@ -13,12 +14,12 @@ export async function sweep(service: Service): Promise<void> {
   const overdue: string[] = [];
   await mapConcurrently(cursors, PARALLEL_CALLS, async (cursor) => {
     const { table, open } = cursor;
-    if (cursor.takesDeliveries && (await sweepWaiting(service, table))) overdue.push(table);
-    const [oldest] = await oldestMarkers(service.records, cursor, 1);
+    if (cursor.takesDeliveries && (await sweepWaiting(withRoutingIn(service, cursors), table))) overdue.push(table);
+    const [oldest] = await oldestEntries(service.records, cursor, 1);
     // A wait that the settings ask for is no backlog.
     const ageMs = oldest && Math.max(0, service.now() - oldest.landedAt - commitIntervalOf(service, table));
     if (ageMs !== undefined) service.observe({ kind: "backlog", table, ageMs });
-    if (oldest || open) await service.queues.wake(table);
+    if (oldest || open || hasRestoreToFollow(cursor)) await service.queues.wake(table);
   });
   // Anyone may commit to a source, and no event tells of it.
   const derived = Object.entries(service.settings.tables).filter(([, { from, query }]) => from ?? query);

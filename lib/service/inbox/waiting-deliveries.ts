@@ -5,7 +5,9 @@ import { folderOf } from "../landing/routing.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type FileRecord, fileIdOf, type Marker, placeOf, putMarker, recordAddress } from "./file-records.ts";
+import type { Landed } from "./file-records.ts";
+import { type FileRecord, fileIdOf, placeOf, recordAddress } from "./file-records.ts";
+import { enqueue, reopening } from "./queue.ts";
 
 const DEFAULT_TIMEOUT = "6h";
 const FILES_COUNTED = 1000;
@@ -19,8 +21,13 @@ export interface IncompleteDelivery {
   readonly isOverdue: boolean;
 }
 
+type WaitingFile = Landed & Pick<FileRecord, "table" | "generation">;
+
 const listOf = (table: string): string => `waiting#${table}`;
-export const waitingAddress = (file: Marker): Address<Marker> => ({ pk: listOf(file.table), sk: placeOf(file) });
+export const waitingAddress = (file: WaitingFile): Address<WaitingFile> => ({
+  pk: listOf(file.table),
+  sk: placeOf(file),
+});
 
 export function asWaiting(record: FileRecord, marker: string): FileRecord {
   return { ...record, state: "waiting", reason: `It loads with its folder, when ${marker} is next written there.` };
@@ -29,7 +36,7 @@ export function asWaiting(record: FileRecord, marker: string): FileRecord {
 export function noteWaiting(records: RecordTable, files: readonly FileRecord[]): Promise<void> {
   const entries = files
     .filter(({ state }) => state === "waiting")
-    .map(({ id, table, key, landedAt, generation }): Marker => ({ id, table, key, landedAt, generation }));
+    .map(({ id, table, key, landedAt, generation }): WaitingFile => ({ id, table, key, landedAt, generation }));
   // An event that comes twice in one message gives one entry.
   const distinct = new Map(entries.map((entry) => [entry.table + entry.id, entry]));
   return records.putEach([...distinct.values()].map((entry) => [waitingAddress(entry), entry]));
@@ -39,14 +46,14 @@ async function oldestWaiting(
   records: RecordTable,
   table: string,
   limit: number,
-): Promise<{ waiting: Marker[]; stale: Marker[] }> {
-  const entries = await records.partition<Marker>(listOf(table), limit);
+): Promise<{ waiting: WaitingFile[]; stale: WaitingFile[] }> {
+  const entries = await records.partition<WaitingFile>(listOf(table), limit);
   const found = await records.getEach(entries.map(recordAddress));
   const waits = (at: number): boolean => found[at]?.state === "waiting";
   return { waiting: entries.filter((_, at) => waits(at)), stale: entries.filter((_, at) => !waits(at)) };
 }
 
-function isOverdue({ settings, now }: Service, { table, landedAt }: Marker): boolean {
+function isOverdue({ settings, now }: Service, { table, landedAt }: WaitingFile): boolean {
   return now() - landedAt > parseDuration(settingsOf(settings, table).delivery?.timeout ?? DEFAULT_TIMEOUT);
 }
 
@@ -72,7 +79,7 @@ export async function sweepWaiting(service: Service, table: string): Promise<boo
   const { waiting, stale } = await oldestWaiting(records, table, FILES_PER_SWEEP);
   await records.deleteEach(stale.map(waitingAddress));
   if (!settingsOf(settings, table).delivery) {
-    for (const file of waiting) await putMarker(records, { ...file, generation: file.generation + 1 });
+    for (const file of waiting) await enqueue(records, reopening(file));
     return false;
   }
   for (const file of waiting.filter((each) => isOverdue(service, each))) {
@@ -86,7 +93,7 @@ export async function sweepWaiting(service: Service, table: string): Promise<boo
   return false;
 }
 
-async function isCurrent({ landing }: Service, { id, key }: Marker): Promise<boolean> {
+async function isCurrent({ landing }: Service, { id, key }: WaitingFile): Promise<boolean> {
   for await (const listed of landing.versions(key, undefined, { withNewest: true }))
     return listed.isLatest && fileIdOf(listed) === id;
   return false;

@@ -1,41 +1,75 @@
+/** One attempt to load a batch's files, in this function or by a job. Both are described, and approved, in the same way. */
+
 import { join } from "node:path";
+import type { AppTransaction } from "../../delta/transaction/index.ts";
+import { hasCode } from "../../errors.ts";
+import type { Proposal } from "../../load/load-files.ts";
 import { loadFiles } from "../../load/load-files.ts";
-import { type FileOutcome, NO_ROWS, outgrewDisk } from "../../load/terms.ts";
-import { REPLACED, type RecordChange } from "../inbox/current-state.ts";
-import type { OpenCursor } from "../inbox/cursor.ts";
-import type { FileRecord } from "../inbox/file-records.ts";
+import type { BatchOptions, FileOutcome, LoadSettings, Owner } from "../../load/terms.ts";
+import { isUnder, NO_ROWS, semanticsOf } from "../../load/terms.ts";
+import type { Cursor, OpenCursor } from "../inbox/cursor.ts";
+import { updateOpenBatch } from "../inbox/cursor.ts";
+import { loadsOf } from "../inbox/file-state.ts";
+import { countedVersions } from "../inbox/ledger.ts";
+import { loadSettingsOf } from "../inbox/table-settings.ts";
+import type { Job } from "../jobs/job.ts";
+import { findJob, isUnfinished, submitJob, WORKFLOW_HOURS } from "../jobs/job.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch-documents.ts";
-import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
-import { outcomesOfDelivery } from "./delivery.ts";
-import { fetchFiles } from "./fetch-files.ts";
-import { orderMatters, outcomeOfOvertaken } from "./landing-order.ts";
+import { fenced, replacedBy } from "./batch-documents.ts";
+import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
+import { planCorrection } from "./correction.ts";
+import { isReadWhole } from "./delivery.ts";
+import { fetchFiles, REPEAT } from "./fetch-files.ts";
+import { hasNewRestore, loadInFold, orRefusal } from "./folds.ts";
 import { isLargeBatch, isLargeFile, loadLimitsOf } from "./limits.ts";
-import { loadSettingsOf } from "./load-settings.ts";
-import { startLargeLoad } from "./start-large-load.ts";
+
+/** What the loader is told of a batch, as plain data. */
+export async function loadOf(
+  service: Service,
+  table: string,
+  manifest: Manifest,
+): Promise<{ settings: LoadSettings; batch: BatchOptions }> {
+  const atomic = manifest.delivery !== undefined;
+  if (manifest.kind === "fold") {
+    const { settings, batch } = await loadInFold(service, manifest.files);
+    return { settings, batch: { ...batch, atomic } };
+  }
+  const losesTies = manifest.kind === "load" && manifest.lateness !== undefined;
+  return { settings: loadSettingsOf(service, table), batch: { storesSettings: true, atomic, losesTies } };
+}
+
+/** Where a batch commits. */
+export function destinationOf(
+  { lake, fold }: Service,
+  cursor: OpenCursor,
+): Owner & { original?: Owner; transaction: AppTransaction } {
+  return {
+    ...lake.owner(cursor.table),
+    original: fold?.of.lake.owner(cursor.table),
+    transaction: batchTransaction(cursor),
+  };
+}
 
 /** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
-export async function attemptBatch(
+export async function attemptLoad(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<void> {
-  const settings = loadSettingsOf(service, cursor.table);
-  const { files, delivery, refusal: ofDelivery } = manifest;
-  if (ofDelivery)
-    return endWithoutRows(service, cursor, {
-      outcomes: files.map(({ id }) => ({ id, rows: NO_ROWS, ...ofDelivery })),
-    });
-  const refusal = manifest.isOvertaken && outcomeOfOvertaken(manifest.files[0] as FileRecord, settings);
-  if (refusal) return endWithoutRows(service, cursor, { outcomes: [refusal] });
-  const isLarge = isLargeFile(service, manifest.files) && !settings.from && !settings.query;
-  const replaces = settingsOf(service.settings, cursor.table).onReplace === "replace";
+  const { files, delivery } = manifest;
+  const settings = settingsOf(service.settings, cursor.table);
+  const isLarge = isLargeFile(service, files) && !settings.from && !settings.query;
   // The first file gives a table its types, so nothing passes that one.
-  if (isLarge && !cursor.lane && cursor.tableId && !orderMatters(settings) && !replaces && !delivery)
-    return endWithoutRows(service, cursor, { outcomes: [], moved: true });
+  const mayBePassed =
+    manifest.kind === "load" &&
+    cursor.tableId &&
+    semanticsOf(settings).order === "none" &&
+    settings.onReplace !== "replace";
+  if (isLarge && mayBePassed && !cursor.lane && !delivery) return endWithoutRows(service, cursor, { kind: "moved" });
   if (isLarge || isLargeBatch(service, files) || (await loadHere(service, cursor, manifest, signal)) === "too large")
     await startLargeLoad(service, cursor);
 }
@@ -46,62 +80,115 @@ function loadHere(
   manifest: Manifest,
   signal: AbortSignal,
 ): Promise<"done" | "too large"> {
-  const [{ table }, { files, delivery, replaces }] = [cursor, manifest];
+  const { files, delivery } = manifest;
   return withScratch(service.resources, async (resources) => {
+    const load = await loadOf(service, cursor.table, manifest);
     const pathOf = (index: number): string => join(resources.scratchFolder, `landed-${index}`);
-    const { fetched, bytes, withUnread } = await fetchFiles(service, cursor, manifest, pathOf, signal);
+    const { fetched, bytes, withUnread } = await fetchFiles(
+      service,
+      cursor,
+      manifest,
+      load.settings.source,
+      pathOf,
+      signal,
+    );
     const unread = withUnread([]);
     if (fetched.length === 0 || (delivery && unread.some(({ state }) => state === "rejected"))) {
-      await endWithoutRows(service, cursor, { outcomes: unread });
+      await endWithoutRows(service, cursor, { kind: "ended", outcomes: unread });
       return "done";
     }
     let unpacksTooLarge = false;
     const { isTooLarge } = await loadFiles({
-      log: service.lake.log(table),
-      sideTables: service.lake.sideTables(table),
-      settings: loadSettingsOf(service, table, manifest),
-      files: fetched.map((file) => ({ ...file, replaces: replaces?.[file.id] })),
-      transaction: transactionOf(cursor),
+      ...destinationOf(service, cursor),
+      ...load,
+      files: fetched,
       engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
-      async approve({ outcomes, ...proposal }) {
-        unpacksTooLarge = service.workflow !== undefined && outcomes.some(outgrewDisk);
+      async approve(proposal) {
+        unpacksTooLarge = service.workflow !== undefined && proposal.outcomes.some(({ outgrewDisk }) => outgrewDisk);
         if (unpacksTooLarge) return undefined;
-        const changes = replacedBy(outcomes, manifest);
-        return claimCommit(service, cursor, {
-          ...proposal,
-          outcomes: outcomesOfDelivery(manifest, withUnread(outcomes)),
-          changes,
-        });
+        return approveLoad(service, cursor, manifest, { ...proposal, outcomes: withUnread(proposal.outcomes) }, signal);
       },
     });
     if (!unpacksTooLarge || delivery || files.length === 1) return isTooLarge || unpacksTooLarge ? "too large" : "done";
     // A job cuts only a lone file, and halving the batch leaves this one alone.
-    const outcomes = files.map(({ id }): FileOutcome => ({ id, state: "deferred", rows: NO_ROWS }));
-    await endWithoutRows(service, cursor, { outcomes, fenced: true });
+    await endWithoutRows(service, cursor, fenced(manifest, ""));
     return "done";
   });
 }
 
-function replacedBy(outcomes: readonly FileOutcome[], { files, replaces }: Manifest): RecordChange[] {
-  const taken = new Set(outcomes.filter(({ state }) => state === "loaded" || state === "empty").map(({ id }) => id));
-  return files.flatMap(({ id, key }) =>
-    taken.has(id) ? (replaces?.[id] ?? []).map((old) => ({ id: old, key, ...REPLACED })) : [],
-  );
+/** Decides what becomes of a load that is ready to commit. */
+export async function approveLoad(
+  service: Service,
+  cursor: OpenCursor,
+  manifest: Manifest,
+  proposal: Proposal,
+  signal: AbortSignal,
+): ReturnType<typeof claimCommit> {
+  const { outcomes } = proposal;
+  if (manifest.kind === "load" && manifest.lateness === "late" && outcomes.some(({ lostTies }) => lostTies))
+    return orRefusal(service, cursor, manifest, () =>
+      planCorrection(service, cursor, manifest, { entering: manifest.files }, signal),
+    );
+  const replaced = replacedBy(manifest, outcomes);
+  if (replaced.length > 0 && (await hasNewRestore(service, cursor)))
+    return endWithoutRows(service, cursor, { kind: "postponed" });
+  const loaded = outcomes.filter(({ state }) => state === "loaded");
+  if (loaded.length > 0 && (await areRepeats(service, cursor, manifest, loaded)) && (await proposal.changesNothing())) {
+    const asRepeats = outcomes.map((outcome) =>
+      outcome.state === "loaded" ? { id: outcome.id, rows: NO_ROWS, ...REPEAT } : outcome,
+    );
+    return endWithoutRows(service, cursor, { kind: "ended", outcomes: asRepeats });
+  }
+  return claimCommit(service, cursor, { kind: "ended", outcomes, changes: replaced }, proposal);
 }
 
-/** Ends a batch that keeps killing its workers. Its files go on in halves, and one that stands alone is rejected. */
-export function giveUpBatch(service: Service, cursor: OpenCursor, { files, delivery }: Manifest): Promise<void> {
-  const cause = cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
-  const reason = `Loading this file failed ${cursor.open.attempts} times. ${cause} Split the file, or raise memorySize, and retry it.`;
-  const outcomes = files.map(
-    ({ id }): FileOutcome => ({
-      id,
-      rows: NO_ROWS,
-      ...(files.length > 1 && !delivery ? { state: "deferred" } : { state: "rejected", reason }),
-    }),
-  );
-  const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;
-  return endWithoutRows(service, cursor, { outcomes, fenced: true, ending: { state: "failed", error } });
+/** Whether the table has had each of these files last under its key, with the same bytes and under the same settings. */
+export async function areRepeats(
+  service: Service,
+  cursor: Cursor,
+  manifest: Manifest,
+  files: readonly Pick<FileOutcome, "id" | "digest">[],
+): Promise<boolean> {
+  const settings = loadSettingsOf(service, cursor.table);
+  // A part that has not changed is no repeat, if its delivery replaces the one that it came with before.
+  const isWhole = manifest.delivery && isReadWhole(service, cursor.table);
+  if (manifest.kind === "fold" || semanticsOf(settings).replaces === "nothing" || isWhole) return false;
+  const digests = new Map(files.map(({ id, digest }) => [id, digest]));
+  const own = manifest.files.filter(({ id }) => digests.has(id));
+  return (await countedVersions(service, cursor, own)).every((versions, at) => {
+    const last = versions.at(-1);
+    const readings = last ? (loadsOf(last).at(-1)?.readings ?? []) : [];
+    return (
+      last?.digest !== undefined &&
+      last.digest === digests.get(own[at]?.id as string) &&
+      readings.every((name) => isUnder(name, settings))
+    );
+  });
+}
+
+/** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
+export async function startLargeLoad(service: Service, cursor: OpenCursor): Promise<void> {
+  const { id } = await submitJob(service.fold?.of ?? service, cursor.table, {
+    type: "load",
+    manifest: cursor.open.manifest,
+    lane: cursor.lane,
+    fold: service.fold?.key,
+  });
+  await updateOpenBatch(service.records, cursor, (current) => {
+    const { job, attempts } = current.open;
+    // A job that stops at once is no attempt, and must not bring the files closer to being rejected.
+    return { ...current, open: { ...current.open, ...(job ? { attempts: Math.max(0, attempts - 1) } : { job: id }) } };
+  });
+}
+
+/** Undefined while a batch's job runs. */
+export async function largeLoadResult(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
+  const job = await findJob(service.fold?.of ?? service, id).catch((error: unknown) => {
+    if (!hasCode(error, "NOT_FOUND")) throw error;
+  });
+  if (!job || !isUnfinished(job)) return job || {};
+  // Its message can be lost before it has a plan, and then nothing else would end it.
+  return !job.workflow && job.createdAt + WORKFLOW_HOURS * 3_600_000 < service.now() ? {} : undefined;
 }

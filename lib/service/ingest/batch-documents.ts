@@ -1,45 +1,83 @@
+/** What a batch stores in the work store: its manifest when it is sealed, and a verdict for each attempt. */
+
 import { randomUUID } from "node:crypto";
+import type { Restore } from "../../delta/log/index.ts";
+import type { StoredDefinition } from "../../delta/protocol/index.ts";
 import type { FileOutcome } from "../../load/terms.ts";
-import type { RecordChange } from "../inbox/current-state.ts";
-import { type Lane, laneName } from "../inbox/cursor.ts";
-import type { Delivery, FileRecord } from "../inbox/file-records.ts";
+import { NO_ROWS } from "../../load/terms.ts";
+import type { Lane, Problem } from "../inbox/cursor.ts";
+import { laneName } from "../inbox/cursor.ts";
+import type { Delivery, FileRecord, FileState } from "../inbox/file-records.ts";
+import type { Correction, FileResult } from "../inbox/file-state.ts";
+import { REASONS } from "../inbox/file-state.ts";
 import type { JobOutcome } from "../jobs/end-job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
+import type { LandedObject } from "../landing/landing-bucket.ts";
 
-/** The files of a sealed batch, in landing order. */
-export interface Manifest {
-  readonly files: readonly FileRecord[];
-  /** Whether its one file comes after a newer one that has loaded, and so must replace none of the table's rows. */
-  readonly isOvertaken?: boolean;
-  /** By the id of a file, the earlier versions of its key whose rows it takes out. */
-  readonly replaces?: Readonly<Record<string, readonly string[]>>;
-  readonly correction?: Correction;
+/** By the id of a file, the earlier versions of its key whose rows it takes out. */
+export type Replacements = Readonly<Record<string, readonly string[]>>;
+
+/** In a correction's fold, a file has the names of the readings that it is read under. */
+export type BatchFile = FileRecord & { readonly readings?: readonly string[] };
+
+/** A sealed batch. Its files are in the order of the ledger, and have their ranks. */
+export type Manifest = {
+  readonly files: readonly BatchFile[];
   /** Its files load together or not at all. Those that had loaded before are in it again, where it replaces them. */
   readonly delivery?: Delivery;
-  /** What becomes of a delivery's files, if they are not to be read. */
-  readonly refusal?: Pick<FileOutcome, "state" | "reason">;
-}
+} & (
+  | {
+      readonly kind: "load";
+      readonly replaces?: Replacements;
+      /**
+       * Present if it comes after newer files, so that stored rows win its ties. That is right for a file which is
+       * `overtaken` by a newer version of its key. One that is only `late` goes through folds if it has a tie.
+       */
+      readonly lateness?: "overtaken" | "late";
+    }
+  /** Its files reach their place in the ledger through folds. */
+  | { readonly kind: "correction"; readonly replaces?: Replacements }
+  /** Its files are not read. */
+  | { readonly kind: "refusal"; readonly outcome: Pick<FileOutcome, "state" | "reason"> }
+  | { readonly kind: "job"; readonly job: string; readonly request: CorrectionRequest }
+  /** It makes the records follow these restores of the table. */
+  | { readonly kind: "restore"; readonly restores: readonly Restore[] }
+  /** Some files of one step of a fold, from `offset` on. */
+  | {
+      readonly kind: "fold";
+      readonly step: number;
+      readonly offset: number;
+      readonly isLast: boolean;
+      readonly needed: readonly string[];
+    }
+);
 
-/** What a batch does in place of loading. `replace` has one file, and is for a table that lineage cannot take rows out of. */
-export type Correction =
-  (CorrectionRequest & { readonly job: string }) | { readonly type: "replace"; readonly job?: undefined };
+/** `landed` is present for a file that may have no record yet. */
+export type RecordChange = Pick<FileRecord, "id" | "key"> & Correction & { readonly landed?: LandedObject };
 
-/** What one attempt made of a batch. */
-export interface Verdict {
+export interface Ended {
+  readonly kind: "ended";
   readonly outcomes: readonly FileOutcome[];
-  /** Whether the batch was given up because it kept killing its workers. */
-  readonly fenced?: boolean;
-  /** Whether its one file goes on in the lane for large appends. */
-  readonly moved?: boolean;
-  /** The table that this attempt would create, for a fence that has to create it instead. */
-  readonly definition?: unknown;
-  /** Whether it has something to commit though no file has rows. */
-  readonly changesTable?: boolean;
   /** To the records of files that are not the batch's own. */
   readonly changes?: readonly RecordChange[];
-  /** Of a correction's job. */
+  /** The cursor's `newestLoaded`, if the batch has gone through the whole ledger. */
+  readonly newestLoaded?: string;
   readonly ending?: JobOutcome;
+  /** The table that this attempt would create, for a fence that has to create it instead. */
+  readonly definition?: StoredDefinition;
 }
+
+/** What one attempt made of a batch. */
+export type Verdict =
+  | Ended
+  /** It kept killing its workers, or it is too large as a whole. Its deferred files go on in halves. */
+  | { readonly kind: "fenced"; readonly outcomes: readonly FileOutcome[]; readonly ending?: JobOutcome }
+  /** Its one file goes on in the lane for large appends. */
+  | { readonly kind: "moved" }
+  /** The table's rows do not fit the settings. Its files stay pending. */
+  | { readonly kind: "held"; readonly problem: Problem }
+  /** The table has changed under it, so it is sealed again. */
+  | { readonly kind: "postponed" };
 
 /** What a batch's commit carries in `commitInfo.alluvium`: keys in the work store. */
 export interface BatchPointer {
@@ -49,6 +87,53 @@ export interface BatchPointer {
 
 export const batchFolder = (lane: Lane): string => `batches/${laneName(lane)}/`;
 
-export function newBatchKey(lane: Lane, batch: number, kind: "manifest" | "verdict" | "plan" | "files"): string {
+export function newBatchKey(lane: Lane, batch: number, kind: "manifest" | "verdict" | "plan" | "fold"): string {
   return `${batchFolder(lane)}${String(batch).padStart(12, "0")}.${kind}.${randomUUID()}.json`;
+}
+
+export function sameOutcomes(files: readonly FileRecord[], outcome: Omit<FileOutcome, "id" | "rows">): FileOutcome[] {
+  return files.map(({ id }) => ({ id, rows: NO_ROWS, ...outcome }));
+}
+
+/** Where a fault cannot be laid on one file, several go on in halves, and one that stands alone is rejected. */
+export function fenced(
+  { files, delivery }: Manifest,
+  reason: string,
+  notes?: readonly string[],
+): Extract<Verdict, { kind: "fenced" }> {
+  const state = files.length > 1 && !delivery ? "deferred" : "rejected";
+  return { kind: "fenced", outcomes: sameOutcomes(files, { state, reason, notes }) };
+}
+
+/** The changes to the earlier versions that a batch's files have replaced. */
+export function replacedBy(manifest: Manifest, outcomes: readonly FileOutcome[]): RecordChange[] {
+  const replaces = "replaces" in manifest ? manifest.replaces : undefined;
+  const taken = new Set(outcomes.flatMap(({ id, state }) => (state === "loaded" || state === "empty" ? id : [])));
+  return manifest.files.flatMap(({ id, key }) =>
+    taken.has(id) ? (replaces?.[id] ?? []).map((old) => takenOut({ id: old, key }, "replaced")) : [],
+  );
+}
+
+export function takenOut(
+  { id, key }: Pick<FileRecord, "id" | "key">,
+  state: "replaced" | "unloaded" | "duplicate",
+): RecordChange {
+  return { id, key, type: "corrected", result: { state, reason: REASONS[state] } };
+}
+
+const MAX_REASON_LENGTH = 4000;
+
+/** A file with no rows is in the ledger only if it `mayCount`, and its batch has changed the table. */
+export function resultOf(
+  outcome: FileOutcome,
+  rank: number | undefined,
+  delivery: Delivery | undefined,
+  mayCount: boolean,
+): FileResult {
+  const { rows, reason, notes, digest, detected, isRepeat, reading, hasLineage } = outcome;
+  const state = outcome.state as FileState;
+  const counts = state === "loaded" || (state === "empty" && mayCount && reading !== undefined);
+  const loads = counts ? [{ rank, readings: reading ? [reading] : [], hasLineage, delivery }] : undefined;
+  const said = { reason: reason?.slice(0, MAX_REASON_LENGTH), notes: notes?.length ? notes : undefined };
+  return { state, rows, rank, loads, digest, detected, isRepeat, ...said };
 }

@@ -1,31 +1,51 @@
-import { finishSideTables } from "../finish-side-tables.ts";
-import { appIdOf, type Decision, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+/**
+ * Any number of workers may be at one batch. The first to write a decision in the cursor settles whether it ends in a
+ * commit. If it does, the table's log says whose verdict stands.
+ */
+
+import { findCommitOf } from "../../delta/log/index.ts";
+import { restoreDefinition } from "../../delta/protocol/index.ts";
+import { transact } from "../../delta/transaction/index.ts";
+import { AlluviumError } from "../../errors.ts";
+import type { Proposal } from "../../load/load-files.ts";
+import { ofKind } from "../../load/terms.ts";
+import type { Decision, OpenCursor } from "../inbox/cursor.ts";
+import { appIdOf, updateOpenBatch } from "../inbox/cursor.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
-import { type BatchPointer, newBatchKey, type Verdict } from "./batch-documents.ts";
-import { fenceBatch } from "./fence-batch.ts";
+import { finishSideTables } from "../tables.ts";
+import type { BatchPointer, Ended, Verdict } from "./batch-documents.ts";
+import { newBatchKey } from "./batch-documents.ts";
 
-/** What the batch's commit must carry. Undefined if it may not commit: it has no rows, or has ended without. */
+/** What the batch's commit must carry. Undefined if it may not commit: it has no change, or has ended without. */
 export async function claimCommit(
   service: Service,
   cursor: OpenCursor,
-  verdict: Verdict,
+  verdict: Ended,
+  { change, definition }: Pick<Proposal, "change" | "definition">,
 ): Promise<{ alluvium: BatchPointer } | undefined> {
-  if (!verdict.changesTable && !verdict.outcomes.some(({ state }) => state === "loaded")) {
-    await endWithoutRows(service, cursor, { ...verdict, definition: undefined });
-    return undefined;
-  }
-  const { decision, commitInfo } = await propose(service, cursor, verdict, true);
+  if (!change) return endWithoutRows(service, cursor, verdict);
+  const { decision, commitInfo } = await propose(service, cursor, { ...verdict, definition }, true);
   return decision?.commits ? commitInfo : undefined;
 }
 
-export async function endWithoutRows(service: Service, cursor: OpenCursor, verdict: Verdict): Promise<void> {
+export async function endWithoutRows(service: Service, cursor: OpenCursor, verdict: Verdict): Promise<undefined> {
   const { decision, commitInfo } = await propose(service, cursor, verdict, false);
   if (!decision?.commits) return;
   // Another worker has leave to commit and may yet do so. Only an empty commit under the same `txn` can stop it.
-  const { definition } = await readDocument<Verdict>(service.work, decision.verdict);
+  const { definition } = await readDocument<Ended>(service.work, decision.verdict);
   await finishSideTables(service, cursor.table);
-  await fenceBatch({ log: service.lake.log(cursor.table), transaction: transactionOf(cursor), definition, commitInfo });
+  const log = service.lake.log(cursor.table);
+  const fence = {
+    operation: "WRITE",
+    parameters: { mode: "Append" },
+    metrics: {},
+    actions: [],
+    commitInfo: { ...commitInfo, ...ofKind("load") },
+  };
+  await transact(log, { transaction: batchTransaction(cursor) }, async (snapshot) =>
+    snapshot ? fence : { ...fence, definition: restoreDefinition(definition ?? log.notFound()) },
+  );
 }
 
 /** Stores a verdict and offers it as the decision. Returns the one that stands, or none if the batch is closed. */
@@ -43,6 +63,39 @@ async function propose(
   return { decision: after?.open.decision, commitInfo: { alluvium: { manifest: cursor.open.manifest, verdict: key } } };
 }
 
-export function transactionOf(cursor: OpenCursor): { appId: string; version: bigint } {
+export function batchTransaction(cursor: OpenCursor): { appId: string; version: bigint } {
   return { appId: appIdOf(cursor), version: BigInt(cursor.batch) };
+}
+
+export interface BatchResult {
+  /** A key in the work store. */
+  readonly verdict: string;
+  readonly commit?: { readonly version: number; readonly tableId: string };
+}
+
+/** How the open batch ended, if it has. Fails with `INGEST_HALTED` when the table is not what the cursor expects. */
+export async function batchResultOf(service: Service, cursor: OpenCursor): Promise<BatchResult | undefined> {
+  const { table, batch, open } = cursor;
+  if (open.decision?.commits === false) return { verdict: open.decision.verdict };
+  const halt = (cause: string): AlluviumError =>
+    new AlluviumError(
+      "INGEST_HALTED",
+      `Loading into ${table} has stopped: ${cause}. Put the table back, or accept it as it is now with ` +
+        `"alluvium files ${table} --resume" or POST /tables/${table}/files/resume.`,
+    );
+
+  const log = service.lake.log(table);
+  const snapshot = await log.latest();
+  if (cursor.tableId && snapshot?.metadata.id !== cursor.tableId) {
+    throw halt(`the table was ${snapshot ? "replaced by another" : "deleted"}`);
+  }
+  const reached = Number(snapshot?.transactionVersion(appIdOf(cursor)) ?? 0);
+  if (reached === cursor.committed) return undefined;
+  if (!snapshot || reached !== batch) throw halt(`its log is at batch ${reached} and the inbox at ${cursor.committed}`);
+
+  const commit = await findCommitOf(log, appIdOf(cursor), BigInt(batch));
+  const pointer = commit?.commitInfo?.alluvium as BatchPointer | undefined;
+  if (!commit || pointer?.manifest !== open.manifest)
+    throw halt(`its log has a batch ${batch} that the inbox did not seal`);
+  return { verdict: pointer.verdict, commit: { version: commit.version, tableId: snapshot.metadata.id } };
 }

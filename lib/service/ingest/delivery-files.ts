@@ -10,15 +10,12 @@ import {
   recordAddress,
   versionsOfKey,
 } from "../inbox/file-records.ts";
-import { routesOf } from "../inbox/file-routes.ts";
 import { asWaiting } from "../inbox/waiting-deliveries.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
-import { folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
-import { readDocument } from "../records/documents.ts";
+import { feeds, folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { RebuildFiles, RebuildPlan } from "./rebuild-view.ts";
 
 /** A listing gives whole seconds. */
 const CLOCK_TICK_MS = 1000;
@@ -29,14 +26,13 @@ export async function filesOfDelivery(
   table: string,
   delivery: Delivery,
 ): Promise<FileRecord[] | undefined> {
-  if (service.rebuild) return filesInPlan(service, service.rebuild.plan, table, delivery);
   const listed: ListedObject[] = [];
   for await (const object of service.landing.versions(folderOf(delivery.key), undefined, { withNewest: true }))
     listed.push(object);
   const marker = listed.find((object) => fileIdOf(object) === delivery.id);
   if (!marker) return undefined;
 
-  const versions = await versionsByKey(service, table, marker, listed);
+  const versions = versionsByKey(service, table, marker, listed);
   const known = await mapConcurrently(versions, PARALLEL_CALLS, ([{ key }]) =>
     versionsOfKey(service.records, { table, key }),
   );
@@ -66,12 +62,12 @@ export async function filesOfDelivery(
 }
 
 /** The versions of each of the table's keys, newest first. A folder with a marker of its own is another delivery. */
-async function versionsByKey(
+function versionsByKey(
   service: Service,
   table: string,
   marker: ListedObject,
   listed: readonly ListedObject[],
-): Promise<[ListedObject, ...ListedObject[]][]> {
+): [ListedObject, ...ListedObject[]][] {
   const settings = settingsOf(service.settings, table);
   const byKey = new Map<string, [ListedObject, ...ListedObject[]]>();
   for (const object of listed) if (!byKey.get(object.key)?.push(object)) byKey.set(object.key, [object]);
@@ -80,23 +76,8 @@ async function versionsByKey(
   );
   const isNested = (folder: string): boolean =>
     folder.length > folderOf(marker.key).length && (nested.has(folder) || isNested(folderOf(folder.slice(0, -1))));
-  const routes = await routesOf(service, [...byKey.keys()]);
+  const isRouted = (key: string): boolean => feeds(service.settings, table, key);
   return [...byKey.values()].filter(
-    ([{ key }], at) =>
-      routes[at]?.tables.includes(table) && key !== marker.key && !isPosted(key) && !isNested(folderOf(key)),
-  );
-}
-
-/** A rebuild loads each delivery as it loaded the first time, whatever the bucket holds now. */
-async function filesInPlan(
-  { work, records }: Service,
-  plan: string,
-  table: string,
-  delivery: Delivery,
-): Promise<FileRecord[]> {
-  const { files } = await readDocument<RebuildFiles>(work, (await readDocument<RebuildPlan>(work, plan)).files);
-  const own = files.filter(({ deliveries = [] }) => deliveries.some(({ id }) => id === delivery.id));
-  return (await records.getEach(own.map((file) => recordAddress({ ...file, table })))).filter(
-    (record) => record !== undefined,
+    ([{ key }]) => isRouted(key) && key !== marker.key && !isPosted(key) && !isNested(folderOf(key)),
   );
 }

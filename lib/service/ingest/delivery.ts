@@ -1,23 +1,16 @@
 /** A delivery is one batch, whose files load in one commit or not at all. */
 
-import { type FileOutcome, modeNameOf, NO_ROWS, replacesTable } from "../../load/terms.ts";
+import { type FileOutcome, NO_ROWS, semanticsOf } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
-import {
-  type Delivery,
-  type FileRecord,
-  inLandingOrder,
-  type Marker,
-  placeOf,
-  putMarkers,
-  recordsBehind,
-} from "../inbox/file-records.ts";
+import { type Delivery, type FileRecord, inLandingOrder } from "../inbox/file-records.ts";
+import { enqueueAll, recordsBehind, reopening } from "../inbox/queue.ts";
 import { waitingAddress } from "../inbox/waiting-deliveries.ts";
 import { folderOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch-documents.ts";
 import { filesOfDelivery } from "./delivery-files.ts";
-import { takesAnyOrder, tooLateToRetry } from "./landing-order.ts";
+import { isLate, lateBatch, withRanks } from "./landing-order.ts";
 
 const MAX_DELIVERY_FILES = 10_000;
 /** How near in time two files of one folder land, for a note to suggest that they are parts of one whole. */
@@ -25,12 +18,8 @@ const SIBLINGS_WITHIN_MS = 3_600_000;
 
 /** Whether a delivery replaces earlier rows, so that it must be read whole though some of its files have loaded before. */
 export function isReadWhole({ settings }: Service, table: string): boolean {
-  const mode = modeNameOf(settingsOf(settings, table));
-  return replacesTable(mode) || mode === "overwrite-partitions";
-}
-
-export function deliveryMarker({ id, key, landedAt }: Delivery, table: string): Marker {
-  return { id, key, landedAt, table, generation: 0, isDelivery: true };
+  const { replaces } = semanticsOf(settingsOf(settings, table));
+  return replaces === "table" || replaces === "partitions";
 }
 
 /** Makes the delivery's files pending. Undefined if it has nothing left to do. `asking` is a pending file of it. */
@@ -44,12 +33,13 @@ export async function manifestOfDelivery(
   const all = await filesOfDelivery(service, table, delivery);
   if (asking && !all?.some((file) => file.id === asking.id)) {
     const reason = `Its marker ${key} is gone, or it is no longer a file of that delivery. Write the marker again.`;
-    return { files: [asking], delivery, refusal: { state: "rejected", reason } };
+    return { kind: "refusal", files: [asking], delivery, outcome: { state: "rejected", reason } };
   }
   const states = [
     "waiting",
     "pending",
     "rejected",
+    "undone",
     ...(isReadWhole(service, table) ? ["loaded", "duplicate", "empty"] : []),
   ];
   const members = (all ?? []).filter(({ state }) => states.includes(state));
@@ -57,38 +47,44 @@ export async function manifestOfDelivery(
     state === "pending" || !deliveries.some((each) => each.id === id);
   if (!members.some(isDue)) return undefined;
 
-  const refusal = refusalOf(service, cursor, delivery, members);
+  const planned = await batchOf(service, cursor, delivery, inLandingOrder(members));
   // A delivery that is not read says nothing of the files that others have settled.
-  const taken = refusal ? members.filter(({ state }) => state === "waiting" || state === "pending") : members;
-  const reopened = taken
-    .filter(({ state }) => state !== "pending" && state !== "loaded")
-    .map((file) => ({ ...file, generation: file.generation + 1, delivery }));
-  await putMarkers(service.records, reopened);
-  const pending = (await recordsBehind(service.records, reopened)) as FileRecord[];
+  const taken = planned.files.filter(
+    ({ state }) => planned.kind !== "refusal" || state === "waiting" || state === "pending",
+  );
+  const reopened = taken.filter(({ state }) => state !== "pending" && state !== "loaded");
+  const entries = reopened.map((file) => reopening(file, delivery));
+  await enqueueAll(service.records, entries);
+  const pending = new Map((await recordsBehind(service.records, entries)).map((record) => [record?.id, record]));
   await service.records.deleteEach(reopened.map(waitingAddress));
-  const files = inLandingOrder([...new Map([...taken, ...pending].map((file) => [file.id, file])).values()]);
-  return files.length > 0 ? { files, delivery, refusal } : undefined;
+  const files = taken.map((file) => ({ ...file, ...pending.get(file.id), rank: file.rank }));
+  return files.length > 0 ? { ...planned, files } : undefined;
 }
 
-function refusalOf(
+async function batchOf(
   service: Service,
   cursor: Cursor,
   delivery: Delivery,
-  files: readonly FileRecord[],
-): Manifest["refusal"] {
-  const { table, newestLoaded = "" } = cursor;
-  if (files.length > MAX_DELIVERY_FILES) {
-    const reason = `The delivery has ${files.length} files, and the limit is ${MAX_DELIVERY_FILES}. Write fewer and larger ones.`;
-    return { state: "rejected", reason };
+  members: readonly FileRecord[],
+): Promise<Manifest> {
+  const { table } = cursor;
+  if (members.length > MAX_DELIVERY_FILES) {
+    const reason = `The delivery has ${members.length} files, and the limit is ${MAX_DELIVERY_FILES}. Write fewer and larger ones.`;
+    return { kind: "refusal", files: members, delivery, outcome: { state: "rejected", reason } };
   }
-  const settings = settingsOf(service.settings, table);
-  const isLate = [deliveryMarker(delivery, table), ...files].every((each) => placeOf(each) < newestLoaded);
-  if (!isLate || takesAnyOrder(settings)) return undefined;
-  // Its first generation ends a file's wait, and any later one is a retry.
-  if (files.some(({ state, generation }) => state === "pending" && generation > 1))
-    return { state: "rejected", reason: tooLateToRetry(table) };
-  const reason = "A newer delivery has loaded already, and replaces all of this one.";
-  return replacesTable(modeNameOf(settings)) ? { state: "duplicate", reason } : undefined;
+  const { replaces, order } = semanticsOf(settingsOf(service.settings, table));
+  // A file that this marker has taken in before, and that has been settled since, is being retried.
+  const isRetry = members.some(
+    ({ state, turns = [], generation }) => state === "pending" && generation > 1 && turns.at(-1)?.state === "rejected",
+  );
+  const comesLate =
+    [delivery, ...members].every((each) => isLate(cursor, each)) &&
+    (isRetry || replaces === "table" || order === "none");
+  const ranked = members.map((file) => (isRetry ? file : { ...file, rank: undefined }));
+  const files = withRanks(cursor, ranked, () => comesLate, delivery);
+  return comesLate && (isRetry || order !== "none")
+    ? lateBatch(service, table, { files, delivery }, isRetry)
+    : { kind: "load", files, delivery };
 }
 
 /** If one file did not load, none did. */
@@ -116,7 +112,7 @@ export function notesOnSibling(service: Service, file: FileRecord, before: Curso
     before.key !== file.key &&
     folderOf(before.key) === folder &&
     file.landedAt - before.landedAt < SIBLINGS_WITHIN_MS;
-  const replaces = replacesTable(modeNameOf(settingsOf(service.settings, file.table))) || folder.includes("=");
+  const replaces = semanticsOf(settingsOf(service.settings, file.table)).replaces === "table" || folder.includes("=");
   return isSibling && replaces
     ? [
         `It took the place of ${before.key}, from the same folder. If they are parts of one delivery, set delivery.marker.`,

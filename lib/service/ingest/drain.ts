@@ -1,44 +1,60 @@
+/**
+ * The loop that loads a table. Each batch goes through these states, all of which are stored, so that any worker can
+ * go on from any of them:
+ *
+ *     sealed --attempt--> decided --(commit)--> settled, and closed
+ *       |  ^
+ *       |  +-- a job loads it, or its folds run; each ends by waking the table
+ *       +----- attempts keep dying: it is fenced, and its files go on in halves
+ *
+ * `openBatch` seals, `attempt` proposes a verdict, `batchResultOf` reads back whose verdict won, and `settleBatch` records it.
+ */
+
 import { isConflict } from "../../delta/transaction/index.ts";
 import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { startFold } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import { mayBeCausedByFile } from "../failure-cause.ts";
 import {
   type Cursor,
   cursorAddress,
   ensureCursor,
+  isHeld,
   type Lane,
   lanesOf,
   type OpenCursor,
   type Problem,
   updateOpenBatch,
 } from "../inbox/cursor.ts";
-import { oldestMarkers } from "../inbox/file-records.ts";
 import { isTooSoon } from "../inbox/load-timing.ts";
+import { oldestEntries } from "../inbox/queue.ts";
+import { withLastSettings } from "../inbox/table-settings.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { traced } from "../tracing.ts";
-import { attemptBatch, giveUpBatch } from "./attempt-batch.ts";
+import { attemptLoad, largeLoadResult } from "./attempt-batch.ts";
 import type { Manifest } from "./batch-documents.ts";
-import { batchResultOf } from "./batch-result.ts";
-import { attemptCorrection } from "./correction.ts";
-import { openBatch } from "./open-batch.ts";
-import { registerFiles } from "./rebuild.ts";
-import { rebuildView } from "./rebuild-view.ts";
-import { refreshDerived } from "./refresh-computed.ts";
+import { fenced, sameOutcomes } from "./batch-documents.ts";
+import { batchResultOf, endWithoutRows } from "./commit-decision.ts";
+import type { FoldPlan } from "./folds.ts";
+import { foldView, isOutdated } from "./folds.ts";
+import { holdStamp, openBatch } from "./open-batch.ts";
+import { refreshComputed } from "./refresh-computed.ts";
 import { settleBatch } from "./settle-batch.ts";
-import { largeLoadResult } from "./start-large-load.ts";
+import { attemptUndo } from "./undo.ts";
 
 /** Halving costs little, so it starts soon. A rejection needs an operator to undo it, so it takes more proof. */
 const ATTEMPTS_BEFORE_HALVING = 2;
 const ATTEMPTS_BEFORE_REJECTING = 5;
 
 /** Loads a table's pending files, batch by batch, until none is left or time is short. Any number may run at once. */
-export async function drainTable(service: Service, table: string, deadline: Deadline): Promise<void> {
+export async function drainTable(given: Service, table: string, deadline: Deadline): Promise<void> {
   // Its settings may be the ones that cannot be read, and a first load fixes a table's mode. The sweep wakes it again.
-  if (service.settingsProblem && !(await service.lake.log(table).latest())) return;
+  if (given.settingsProblem && !(await given.lake.log(table).latest())) return;
+  const service = await withLastSettings(given, table);
   const [main, large] = lanesOf(table);
   // The large lane only starts and ends jobs. It comes first too, since the main lane may use up the time.
   await drainLane(service, large, deadline).catch((error: unknown) =>
@@ -66,9 +82,9 @@ async function drainLane(service: Service, lane: Lane, deadline: Deadline): Prom
     } catch (error) {
       const problem = problemOf(error, service.now());
       const stillOpen = await updateOpenBatch(service.records, cursor, (current) => ({ ...current, problem }));
-      // Otherwise another worker has moved on, and this one compared the table with a stale cursor, or read a rebuild's
+      // Otherwise another worker has moved on, and this one compared the table with a stale cursor, or read a fold's
       // table after it was deleted.
-      if (stillOpen || !(cursor.open.rebuild || hasCode(error, "INGEST_HALTED"))) throw error;
+      if (stillOpen || !(cursor.open.folds || hasCode(error, "INGEST_HALTED"))) throw error;
     }
   }
   return hadBatch;
@@ -83,7 +99,7 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
   };
   const seen = await records.get(cursorAddress(table));
   if (seen && isTooSoon(service, seen)) return;
-  const committed = await refreshDerived(service, table, signal).catch(async (error: unknown) => {
+  const committed = await refreshComputed(service, table, signal).catch(async (error: unknown) => {
     await note({ problem: problemOf(error, service.now()) });
     throw error;
   });
@@ -95,14 +111,15 @@ async function refresh(service: Service, table: string, signal: AbortSignal): Pr
 async function advance(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<"waiting" | "moved"> {
   const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
   let conclusion = await batchResultOf(service, cursor);
-  const { job } = cursor.open;
+  const { job, folds, attempts } = cursor.open;
   if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
   if (!conclusion) {
-    if (manifest.correction && !(await isReadyToCorrect(service, cursor, deadline))) return "waiting";
+    const isUndo = folds !== undefined || ["job", "restore", "correction"].includes(manifest.kind);
+    if (isUndo && !(await isReadyToUndo(service, cursor, deadline))) return "waiting";
     const allowed =
       manifest.files.length > 1 && !manifest.delivery ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
-    if (cursor.open.attempts >= allowed) await giveUpBatch(service, cursor, manifest);
-    else await countedAttempt(service, cursor, manifest, deadline);
+    if (attempts >= allowed) await giveUp(service, cursor, manifest);
+    else await attempt(service, cursor, manifest, isUndo, deadline);
     // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.
     const after = await updateOpenBatch(service.records, cursor, () => undefined);
     conclusion = after && (await batchResultOf(service, after));
@@ -111,74 +128,111 @@ async function advance(service: Service, cursor: OpenCursor, deadline: Deadline)
   return "moved";
 }
 
-/** A correction needs the large lane at rest, and a rebuild needs its own lanes to have finished. This sees to both. */
-async function isReadyToCorrect(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<boolean> {
-  const { table, open } = cursor;
-  const [main, large] = lanesOf(table);
-  const view = open.rebuild && (await rebuildView(service, table, open.rebuild.plan));
-  const isRegistered = !view || (await registerFiles(service, view, cursor, deadline));
-  const lanes = view ? [large, main, large] : [large];
-  if (isRegistered) for (const lane of lanes) await drainLane(view ?? service, lane, deadline);
-  if (deadline.allowsMore()) return isAtRest(view ?? service, lanes);
-  await service.queues.wake(table);
+/** Taking loads back needs the large lane at rest, and the batch's folds to have run. This sees to both. */
+async function isReadyToUndo(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<boolean> {
+  const isReady = await (cursor.open.folds
+    ? runFolds(service, cursor, deadline)
+    : restLargeLane(service, cursor.table, deadline));
+  if (deadline.allowsMore()) return isReady;
+  await service.queues.wake(cursor.table);
   return false;
 }
 
-/** A file moves from the main lane to the large one, so they are looked at in that order. */
-async function isAtRest({ records }: Service, lanes: readonly Lane[]): Promise<boolean> {
-  for (const lane of lanes)
-    if (
-      (await oldestMarkers(records, lane, 1)).length > 0 ||
-      (await records.get(cursorAddress(lane.table, lane.lane)))?.open
-    )
-      return false;
+async function restLargeLane(service: Service, table: string, deadline: Deadline): Promise<boolean> {
+  const [, large] = lanesOf(table);
+  await drainLane(service, large, deadline);
+  const entries = await oldestEntries(service.records, large, 1);
+  const cursor = await service.records.get(cursorAddress(table, large.lane));
+  return !cursor || (!cursor.open && (entries.length === 0 || isHeld(cursor)));
+}
+
+/** Returns whether there is no more to do: all have ended, or one has stopped, or the plan no longer holds. */
+async function runFolds(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<boolean> {
+  const { table } = cursor;
+  const plan = await readDocument<FoldPlan<unknown>>(service.work, cursor.open.folds as string);
+  if (await isOutdated(service, cursor, plan, await service.lake.log(table).latestForWriting())) return true;
+  for (const key of plan.folds) {
+    const { view, fold } = await foldView(service, table, key);
+    await ensureCursor(view.records, table);
+    if (fold.rereading) await startFold(view.lake.log(table), fold.rereading.start);
+    await drainLane(view, { table }, deadline);
+    const { position } = (await view.records.get(cursorAddress(table))) as Cursor;
+    if (position === "stopped") return true;
+    if ((position?.step ?? 0) < fold.stepCount) return false;
+  }
   return true;
 }
 
-async function countedAttempt(
+async function attempt(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
+  isUndo: boolean,
   deadline: Deadline,
 ): Promise<void> {
   const { signal } = deadline;
-  if (!(await count(service, cursor, 1))) return;
+  if (!(await countAttempt(service, cursor))) return;
   try {
-    if (manifest.correction) await attemptCorrection(service, cursor, manifest, deadline);
-    else await attemptBatch(service, cursor, manifest, signal);
-    // A rebuild takes several steps, and one that has ended is no failure.
-    if (manifest.correction && (await count(service, cursor, -1)) && !deadline.allowsMore())
-      await service.queues.wake(cursor.table);
+    if (manifest.kind === "refusal")
+      await endWithoutRows(service, cursor, {
+        kind: "ended",
+        outcomes: sameOutcomes(manifest.files, manifest.outcome),
+      });
+    else if (!isUndo) await attemptLoad(service, cursor, manifest, signal);
+    else {
+      await attemptUndo(service, cursor, manifest, deadline);
+      // It may take several steps, and one that has ended is no failure.
+      if ((await refundAttempt(service, cursor)) && !deadline.allowsMore()) await service.queues.wake(cursor.table);
+    }
   } catch (error) {
+    if (hasCode(error, "REBUILD_NEEDED")) return hold(service, cursor, error);
     const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
     await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));
   }
 }
 
+async function hold(service: Service, cursor: OpenCursor, error: unknown): Promise<void> {
+  const problem = { ...problemOf(error, service.now()), heldUnder: await holdStamp(service, cursor.table) };
+  await endWithoutRows(service, cursor, { kind: "held", problem });
+}
+
+/** Ends a batch that keeps killing its workers. */
+function giveUp(service: Service, cursor: OpenCursor, manifest: Manifest): Promise<void> {
+  const cause = cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
+  const reason = `Loading this file failed ${cursor.open.attempts} times. ${cause} Split the file, or raise memorySize, and retry it.`;
+  const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;
+  return endWithoutRows(service, cursor, { ...fenced(manifest, reason), ending: { state: "failed", error } });
+}
+
 /** A job is one attempt. False while it runs. */
 async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promise<boolean> {
   const ending = await largeLoadResult(service, id);
-  if (ending?.error && isConflict(ending.error.code)) {
-    service.observe({ kind: "conflict", table: cursor.table, code: ending.error.code });
-    await count(service, cursor, -1);
-  } else if (ending?.error) {
-    const error = new AlluviumError(ending.error.code, `The job ${id} failed. ${ending.error.message}`);
-    await failAttempt(service, cursor, error, error.code === "INTERNAL" || mayBeCausedByFile(error));
-  } else if (ending) await count(service, cursor, 0);
+  const { code, message } = ending?.error ?? {};
+  if (code === "REBUILD_NEEDED") await hold(service, cursor, new AlluviumError(code, message as string));
+  else if (code && isConflict(code)) {
+    service.observe({ kind: "conflict", table: cursor.table, code });
+    await refundAttempt(service, cursor);
+  } else if (code) {
+    const error = new AlluviumError(code, `The job ${id} failed. ${message}`);
+    await failAttempt(service, cursor, error, code === "INTERNAL" || mayBeCausedByFile(error));
+  } else if (ending) await changeAttempts(service, cursor, 0);
   return ending !== undefined;
 }
 
 async function failAttempt(service: Service, cursor: OpenCursor, error: unknown, counts: boolean): Promise<void> {
   if (!counts) {
-    await count(service, cursor, -1);
+    await refundAttempt(service, cursor);
     throw error;
   }
-  await count(service, cursor, 0, { ...problemOf(error, service.now()), isolating: true });
+  await changeAttempts(service, cursor, 0, { ...problemOf(error, service.now()), isolating: true });
   service.observe({ kind: "failed", during: "ingest", table: cursor.table, error });
 }
 
-/** Changes the count of attempts, and forgets the job that `cursor` names. */
-function count(
+const countAttempt = (service: Service, cursor: OpenCursor): Promise<unknown> => changeAttempts(service, cursor, 1);
+const refundAttempt = (service: Service, cursor: OpenCursor): Promise<unknown> => changeAttempts(service, cursor, -1);
+
+/** It also forgets the job that `cursor` names. Undefined if the batch has closed. */
+function changeAttempts(
   service: Service,
   cursor: OpenCursor,
   change: number,

@@ -4,20 +4,20 @@ import { rm } from "node:fs/promises";
 import { mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
 import type { LandedFile } from "../../load/load-files.ts";
-import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import type { LoadSettings } from "../../load/terms.ts";
+import { type FileOutcome, NO_ROWS, semanticsOf } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { downloadFile } from "../inbox/file-content.ts";
-import type { Delivery, FileRecord } from "../inbox/file-records.ts";
+import type { FileRecord } from "../inbox/file-records.ts";
+import { REASONS } from "../inbox/file-state.ts";
+import { countedVersions } from "../inbox/ledger.ts";
 import { nameOf, partsOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import type { Manifest } from "./batch-documents.ts";
-import { isReadWhole } from "./delivery.ts";
-import { digestsInTable } from "./last-loads.ts";
+import type { BatchFile, Manifest } from "./batch-documents.ts";
 import { loadLimitsOf } from "./limits.ts";
 
 const PARALLEL_FETCHES = 8;
-export const SAME_BYTES = "The same bytes were the last to be loaded under this key.";
 
 export interface Fetched {
   /** The files that must be parsed, and their size together. */
@@ -27,15 +27,17 @@ export interface Fetched {
   withUnread(outcomes: readonly FileOutcome[]): FileOutcome[];
 }
 
+/** Downloads a batch's files. */
 export async function fetchFiles(
   service: Service,
   cursor: Cursor,
-  { files, delivery }: Pick<Manifest, "files" | "delivery">,
+  manifest: Manifest,
+  source: LoadSettings["source"],
   pathOf: (index: number) => string,
   signal: AbortSignal,
-  skipsRepeats = mayRepeat(service, cursor, delivery),
 ): Promise<Fetched> {
-  const loaded = skipsRepeats ? await digestsInTable(service, cursor, files) : [];
+  const { files } = manifest;
+  const loaded = await digestsToSkip(service, cursor, manifest);
   const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
     signal.throwIfAborted();
     return fetchFile(service, file, pathOf(index), (digest) => repeatOf(loaded[index], file, digest));
@@ -43,7 +45,7 @@ export async function fetchFiles(
   const fetched = results.filter((result) => "path" in result);
   const digests = new Map(fetched.map(({ file, digest }) => [file.id, digest]));
   return {
-    fetched: fetched.map(({ file, path }) => ({ ...originOf(service, file, delivery), path })),
+    fetched: fetched.map(({ file, path }) => ({ ...originOf(source, file, manifest), path })),
     bytes: fetched.reduce((sum, { file }) => sum + file.size, 0),
     withUnread: (outcomes) => [
       ...outcomes.map((outcome) => ({ ...outcome, digest: digests.get(outcome.id) })),
@@ -52,15 +54,41 @@ export async function fetchFiles(
   };
 }
 
-/** What the loader is told of a file besides its bytes. */
-export function originOf({ settings }: Service, file: FileRecord, delivery?: Delivery): Omit<LandedFile, "path"> {
-  const parts = partsOf(settingsOf(settings, file.table), file.key);
-  return { id: file.id, key: nameOf(file), parts, takenAt: (delivery ?? file).landedAt };
+/** What the loader is told of a file besides its bytes. `source` are the patterns that it is read under. */
+export function originOf(
+  source: LoadSettings["source"],
+  file: BatchFile,
+  manifest?: Manifest,
+): Omit<LandedFile, "path"> {
+  const { id, rank, key, readings } = file;
+  const replaces = manifest && "replaces" in manifest ? manifest.replaces?.[id] : undefined;
+  const detected = readings ? file.detected : undefined;
+  return {
+    id,
+    rank,
+    replaces,
+    readings,
+    detected,
+    key: nameOf(file),
+    parts: partsOf({ source }, key),
+    takenAt: (manifest?.delivery ?? file).landedAt,
+  };
 }
 
-/** A part that has not changed is no repeat, if its delivery replaces the one that it came with before. */
-function mayRepeat(service: Service, { table }: Cursor, delivery: Delivery | undefined): boolean {
-  return !(delivery && isReadWhole(service, table));
+/**
+ * For each file, the digest that makes it a duplicate without being parsed. In a mode that replaces rows there is none,
+ * since the same bytes may change the table again.
+ */
+async function digestsToSkip(
+  service: Service,
+  cursor: Cursor,
+  { kind, files }: Manifest,
+): Promise<(string | undefined)[]> {
+  const isAppend = semanticsOf(settingsOf(service.settings, cursor.table)).replaces === "nothing";
+  if (!isAppend || (kind !== "load" && kind !== "correction")) return [];
+  return (await countedVersions(service, cursor, files)).map(
+    (versions) => versions.findLast(({ state }) => state === "loaded")?.digest,
+  );
 }
 
 /** Copies a file's pinned version to `path`, or says why it need not be parsed. */
@@ -91,20 +119,20 @@ export function unfetchable({ message }: Error): string {
   return `The file could not be fetched. ${message} Land it again, or fix that and retry it.`;
 }
 
+/** For a batch of one file, whose digest a job has worked out. */
 export async function duplicateOf(
   service: Service,
   cursor: Cursor,
-  { files, delivery }: Manifest,
+  manifest: Manifest,
   digest: string,
 ): Promise<FileOutcome | undefined> {
-  const file = files[0] as FileRecord;
-  if (!mayRepeat(service, cursor, delivery)) return undefined;
-  return repeatOf((await digestsInTable(service, cursor, [file]))[0], file, digest);
+  return repeatOf((await digestsToSkip(service, cursor, manifest))[0], manifest.files[0] as FileRecord, digest);
 }
 
+export const REPEAT = { state: "duplicate", reason: REASONS.duplicate, isRepeat: true } as const;
+
 function repeatOf(loaded: string | undefined, { id }: FileRecord, digest: string): FileOutcome | undefined {
-  if (loaded !== digest) return undefined;
-  return { id, state: "duplicate", rows: NO_ROWS, reason: SAME_BYTES };
+  return loaded === digest ? { id, rows: NO_ROWS, ...REPEAT } : undefined;
 }
 
 function refusalOf(service: Service, { table, size }: FileRecord): string | undefined {

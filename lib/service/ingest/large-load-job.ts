@@ -11,10 +11,10 @@ import {
   runTask,
   type TaskResult,
 } from "../../load/distributed/index.ts";
-import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import { cursorAddress, type OpenCursor } from "../inbox/cursor.ts";
 import { readFileRange } from "../inbox/file-content.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
+import { withLastSettings } from "../inbox/table-settings.ts";
 import { checkFilesExist } from "../jobs/check-files-exist.ts";
 import { type JobResult, TASKS_FOLDER } from "../jobs/job.ts";
 import { pinnedSnapshot } from "../jobs/pinned-snapshot.ts";
@@ -22,34 +22,38 @@ import type { LoadRequest } from "../jobs/requests.ts";
 import { type JobContext, type Pin, type Plan, type SplitJob, weightOf } from "../jobs/split-job.ts";
 import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
+import { approveLoad, destinationOf, loadOf } from "./attempt-batch.ts";
 import type { Manifest } from "./batch-documents.ts";
-import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
+import { fenced } from "./batch-documents.ts";
+import { endWithoutRows } from "./commit-decision.ts";
 import { duplicateOf, fetchFiles, originOf, unfetchable } from "./fetch-files.ts";
+import { foldView } from "./folds.ts";
 import { isLargeFile, loadLimitsOf } from "./limits.ts";
-import { loadSettingsOf } from "./load-settings.ts";
-import { rebuildView } from "./rebuild-view.ts";
 
-interface OpenBatch extends Manifest {
+interface OpenBatch {
   readonly cursor: OpenCursor;
+  readonly manifest: Manifest;
 }
 
 /** Loads one open batch in rounds of tasks. It does nothing more once that batch has closed, or has another job. */
 export function loadJob(
   context: JobContext,
   jobId: string,
-  { manifest, lane, rebuild }: LoadRequest,
+  { manifest, lane, fold }: LoadRequest,
 ): SplitJob<object, TaskResult> {
   const { table } = context;
 
   const withBatch = async <Result>(
     step: (host: LoadHost, batch: OpenBatch, own: JobContext) => Promise<Result>,
   ): Promise<Result | Record<never, never>> => {
-    const service = rebuild ? await rebuildView(context.service, table, rebuild) : context.service;
+    const service = fold
+      ? (await foldView(context.service, table, fold)).view
+      : await withLastSettings(context.service, table);
     const own = { ...context, service };
     const cursor = await service.records.get(cursorAddress(table, lane));
     if (cursor?.open?.manifest !== manifest || (cursor.open.job ?? jobId) !== jobId) return {};
     const batch = {
-      ...(await readDocument<Manifest>(service.work, manifest)),
+      manifest: await readDocument<Manifest>(service.work, manifest),
       cursor: { ...cursor, open: cursor.open },
     };
     return withScratch(service.resources, (resources) => step(hostOf(own, batch, resources), batch, own));
@@ -60,13 +64,13 @@ export function loadJob(
   return {
     plan: () =>
       withBatch(async (host, batch, own) => {
-        const files = batch.files.map((file) => ({ ...originOf(own.service, file, batch.delivery), size: file.size }));
-        const begun = {
-          settings: loadSettingsOf(own.service, table, batch),
-          files,
-          folder: `${TASKS_FOLDER}${table}/${randomUUID()}/`,
-        };
-        return follow(own, batch, await beginLoad(host, begun, isLargeFile(own.service, batch.files)));
+        const load = await loadOf(own.service, table, batch.manifest);
+        const files = batch.manifest.files.map((file) => ({
+          ...originOf(load.settings.source, file, batch.manifest),
+          size: file.size,
+        }));
+        const begun = { ...load, files, folder: `${TASKS_FOLDER}${table}/${randomUUID()}/` };
+        return follow(own, batch, await beginLoad(host, begun, isLargeFile(own.service, batch.manifest.files)));
       }),
     run: (pin, task) =>
       withBatch(async (host, _, own) => runTask(host, pin.notes as LoadState, await snapshotOf(own, pin), task)),
@@ -80,7 +84,7 @@ export function loadJob(
 /** A job that ends with its batch still open is followed by another. */
 async function follow(
   { service }: JobContext,
-  { cursor, files, delivery }: OpenBatch,
+  { cursor, manifest }: OpenBatch,
   progress: Progress,
 ): Promise<Plan<object> | JobResult> {
   if (progress.next === "committed") return progress.result;
@@ -88,25 +92,21 @@ async function follow(
     const { snapshot, tasks, state } = progress;
     return { version: snapshot?.version ?? -1, tableId: snapshot?.metadata.id ?? "", tasks, notes: state };
   }
-  if (progress.next === "ended") await endWithoutRows(service, cursor, { outcomes: progress.outcomes });
+  if (progress.next === "ended") await endWithoutRows(service, cursor, { kind: "ended", outcomes: progress.outcomes });
   if (progress.next === "rejected") {
-    // The fault of one file among several is found by loading them in halves.
-    const [{ reason, notes }, fenced] = [progress, files.length > 1 && !delivery];
-    const outcomes = files.map(
-      ({ id }): FileOutcome => ({ id, state: fenced ? "deferred" : "rejected", reason, notes, rows: NO_ROWS }),
-    );
-    await endWithoutRows(service, cursor, { outcomes, fenced });
+    const verdict = fenced(manifest, progress.reason, progress.notes);
+    const isSettled = verdict.outcomes.every(({ state }) => state === "rejected");
+    await endWithoutRows(service, cursor, isSettled ? { ...verdict, kind: "ended" } : verdict);
   }
   return {};
 }
 
 function hostOf({ service, table, signal }: JobContext, batch: OpenBatch, engine: Resources): LoadHost {
-  const { cursor, files } = batch;
+  const { cursor, manifest } = batch;
+  const { files } = manifest;
   const [log, limits, lone] = [service.lake.log(table), loadLimitsOf(service), files[0] as FileRecord];
   return {
-    log,
-    sideTables: service.lake.sideTables(table),
-    transaction: transactionOf(cursor),
+    ...destinationOf(service, cursor),
     engine,
     signal,
     limits,
@@ -114,18 +114,20 @@ function hostOf({ service, table, signal }: JobContext, batch: OpenBatch, engine
     writeFileList: (key, list) => writeDocument(service.work, key, { files: list }),
     readFileList: async (key) => (await readDocument<{ files: AddFile[] }>(service.work, key)).files,
     weightOf: (file) => weightOf(file, limits.taskBytes),
-    duplicateOf: (digest) => duplicateOf(service, cursor, batch, digest),
-    fetchFiles: (newPath, from, to) =>
-      fetchFiles(service, cursor, { ...batch, files: files.slice(from, to) }, newPath, signal),
+    duplicateOf: (digest) => duplicateOf(service, cursor, manifest, digest),
+    fetchFiles: (source, newPath, from, to) =>
+      fetchFiles(service, cursor, { ...manifest, files: files.slice(from, to) }, source, newPath, signal),
     async readRange(range) {
       signal.throwIfAborted();
       return readFileRange(service, lone, range).catch((cause: unknown) => {
         throw hasCode(cause, "NOT_FOUND") ? new AlluviumError("UNREADABLE_FILE", unfetchable(cause), { cause }) : cause;
       });
     },
-    async approve(proposal, actions) {
+    async approve(proposal) {
+      // Its data files were written long before.
+      const { actions = [] } = proposal.change ?? {};
       await checkFilesExist(log, [...membersOf(actions, "add"), ...membersOf(actions, "cdc")]);
-      return claimCommit(service, cursor, proposal);
+      return approveLoad(service, cursor, manifest, proposal, signal);
     },
   };
 }

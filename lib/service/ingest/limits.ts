@@ -1,4 +1,6 @@
 import { totalSize } from "../../delta/protocol/index.ts";
+import type { LoadSettings } from "../../load/terms.ts";
+import { semanticsOf } from "../../load/terms.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
 import { taskBytesOf } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
@@ -39,4 +41,29 @@ export function isLargeFile(service: Service, [file, other]: readonly FileRecord
 export function isLargeBatch(service: Service, files: readonly FileRecord[]): boolean {
   const isPastLimits = files.length > MAX_BATCH_FILES || totalSize(files) > loadLimitsOf(service).batchBytes;
   return service.workflow !== undefined && files.length > 1 && isPastLimits;
+}
+
+export function takeWhile<Item>(items: readonly Item[], isTaken: (item: Item, at: number) => boolean): Item[] {
+  const end = items.findIndex((item, at) => !isTaken(item, at));
+  return items.slice(0, end < 0 ? undefined : end);
+}
+
+/** The first of some files, as many as fit one batch. */
+export function oneBatchOf<File extends FileRecord>(
+  service: Service,
+  files: readonly File[],
+  most = MAX_BATCH_FILES,
+): File[] {
+  const { batchBytes } = loadLimitsOf(service);
+  let bytes = 0;
+  return takeWhile(files.slice(0, most), ({ size }, at) => {
+    bytes += size;
+    return at === 0 || bytes <= batchBytes;
+  });
+}
+
+/** Whether each file is compared with the whole table, so that no two can share a commit. */
+export function loadsAlone(settings: LoadSettings): boolean {
+  const { replaces, hasKeys } = semanticsOf(settings);
+  return replaces === "table" && hasKeys;
 }

@@ -1,22 +1,34 @@
+/** Seals batches: it takes what is next in a lane's queue, writes a manifest, and points the cursor at it. */
+
 import { totalSize } from "../../delta/protocol/index.ts";
-import { canTrace } from "../../load/load-files.ts";
-import { modeNameOf, replacesTable } from "../../load/terms.ts";
-import { type Cursor, cursorAddress, type Lane, type OpenCursor } from "../inbox/cursor.ts";
-import { type FileRecord, type Marker, markerAddress, oldestMarkers, recordsBehind } from "../inbox/file-records.ts";
+import { digestOfSettings } from "../../load/terms.ts";
+import type { Cursor, Lane, OpenCursor } from "../inbox/cursor.ts";
+import { cursorAddress, hasRestoreToFollow, isHeld } from "../inbox/cursor.ts";
+import type { Delivery, FileRecord } from "../inbox/file-records.ts";
 import { isTooSoon } from "../inbox/load-timing.ts";
+import { restoresOf } from "../inbox/log-notes.ts";
+import type { QueueEntry } from "../inbox/queue.ts";
+import { dequeue, oldestEntries, recordsBehind } from "../inbox/queue.ts";
+import { loadSettingsOf } from "../inbox/table-settings.ts";
 import { isUnfinished, jobAddress } from "../jobs/job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
 import { writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { type Manifest, newBatchKey } from "./batch-documents.ts";
+import type { Manifest } from "./batch-documents.ts";
+import { newBatchKey } from "./batch-documents.ts";
 import { manifestOfDelivery } from "./delivery.ts";
-import { comesLate, findOvertaken, orderMatters } from "./landing-order.ts";
-import { hasNamesake, versionsInTable } from "./last-loads.ts";
-import { isLargeFile, loadLimitsOf, MAX_BATCH_FILES } from "./limits.ts";
-import { loadSettingsOf } from "./load-settings.ts";
+import { nextInFold } from "./folds.ts";
+import { manifestOfFiles } from "./landing-order.ts";
+import { loadLimitsOf, loadsAlone, MAX_BATCH_FILES, oneBatchOf, takeWhile } from "./limits.ts";
 
-/** The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it is too soon. */
+/** A hold is checked again after this long, though neither the settings nor the table has changed. */
+const HOLD_CHECKED_AFTER_MS = 600_000;
+
+/** What is next. It is `stale` if only entries that stood for nothing were found, and have been deleted. */
+type Next = Manifest | "stale" | undefined;
+
+/** The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it must wait. */
 export async function openBatch(service: Service, lane: Lane): Promise<OpenCursor | undefined> {
   const address = cursorAddress(lane.table, lane.lane);
   for (;;) {
@@ -24,121 +36,93 @@ export async function openBatch(service: Service, lane: Lane): Promise<OpenCurso
     const seen = await service.records.get(address);
     if (!seen) return undefined;
     if (seen.open) return { ...seen, open: seen.open };
-    const pending = await nextInLine(service, seen);
-    if (!pending) return undefined;
-    if ("files" in pending && pending.files.length === 0) continue;
-    const mayWait = "files" in pending && !pending.isCutShort && !seen.search;
-    if (mayWait && isTooSoon(service, seen) && !fillsBatch(service, pending.files)) return undefined;
+    const next = await (service.fold ? nextInFold(service, seen) : nextInLine(service, seen));
+    if (!next) return undefined;
+    if (next === "stale") continue;
     const manifest = newBatchKey(lane, seen.batch + 1, "manifest");
-    await writeDocument(
-      service.work,
-      manifest,
-      "files" in pending ? await manifestOf(service, seen, pending.files) : pending.manifest,
-    );
+    await writeDocument(service.work, manifest, next);
+    const lastRank = next.files.reduce((last, { rank = 0 }) => Math.max(last, rank), seen.lastRank ?? 0);
+    const sealed = { batch: seen.batch + 1, lastRank, open: { manifest, attempts: 0 } };
     await service.records.update(address, (cursor) =>
-      cursor?.batch === seen.batch ? { ...cursor, batch: seen.batch + 1, open: { manifest, attempts: 0 } } : undefined,
+      cursor?.batch === seen.batch ? { ...cursor, ...sealed } : undefined,
     );
   }
 }
 
-/** Waiting would not make such a batch any cheaper, and the table would fall ever further behind. */
-function fillsBatch(service: Service, files: readonly FileRecord[]): boolean {
-  const { batchBytes } = loadLimitsOf(service);
-  return (
-    files.length >= MAX_BATCH_FILES ||
-    totalSize(files) > batchBytes ||
-    oneBatchOf(files, batchBytes).length < files.length
-  );
-}
-
-/** An overtaken file has a batch to itself, since other rules hold for it. */
-async function manifestOf(service: Service, cursor: Cursor, pending: readonly FileRecord[]): Promise<Manifest> {
-  const settings = settingsOf(service.settings, cursor.table);
-  const mode = modeNameOf(settings);
-  const all = oneBatchOf(mode === "snapshot" ? pending.slice(0, 1) : pending, loadLimitsOf(service).batchBytes);
-  const replaces = settings.onReplace === "replace" && !replacesTable(mode);
-  if (!replaces && !orderMatters(settings)) return { files: all };
-  const overtaken = await findOvertaken(service, all);
-  const first = all.findIndex((file, at) => overtaken[at] || comesLate(file, cursor, settings));
-  const files = all.slice(0, first < 0 ? undefined : Math.max(first, 1));
-  const manifest = first === 0 ? { files, isOvertaken: true } : { files };
-  return replaces && !overtaken[0] ? withReplacements(service, cursor, manifest) : manifest;
-}
-
-/** So has a file whose earlier version only a rebuild can take out. */
-async function withReplacements(service: Service, { table }: Cursor, manifest: Manifest): Promise<Manifest> {
-  const { files } = manifest;
-  const earlier = await versionsInTable(service, table, files);
-  const snapshot = earlier.flat().length > 0 && (await service.lake.log(table).latest());
-  if (!snapshot) return manifest;
-  const settings = loadSettingsOf(service, table);
-  const isTraced =
-    modeNameOf(settings) === "append" &&
-    settings.lineage &&
-    !isLargeFile(service, files) &&
-    !(await Promise.all(files.map((file) => hasNamesake(service, file)))).includes(true) &&
-    (await canTrace(
-      snapshot,
-      earlier.flat().every(({ hasLineage }) => hasLineage),
-    ));
-  if (isTraced)
-    return {
-      ...manifest,
-      replaces: Object.fromEntries(files.map(({ id }, at) => [id, earlier[at]?.map((each) => each.id) ?? []])),
-    };
-  const first = earlier.findIndex((versions) => versions.length > 0);
-  return first === 0 ? { files: files.slice(0, 1), correction: { type: "replace" } } : { files: files.slice(0, first) };
-}
-
-/** A job, a delivery, or the files before the next one. Undefined when there are no markers. Markers that turn out stale are deleted. */
-async function nextInLine(
-  service: Service,
-  cursor: Cursor,
-): Promise<{ files: FileRecord[]; isCutShort?: boolean } | { manifest: Manifest } | undefined> {
+/** A restore, a job, a delivery, or the files before the next of those. */
+async function nextInLine(service: Service, cursor: Cursor): Promise<Next> {
   const { records } = service;
-  const markers = await oldestMarkers(records, cursor, cursor.search?.batchSize ?? MAX_BATCH_FILES);
-  const [first] = markers;
-  if (!first) return undefined;
-  const otherAt = markers.findIndex(({ isJob, isDelivery }) => isJob ?? isDelivery);
-  if (otherAt !== 0) {
-    const files = await pendingFiles(service, markers.slice(0, otherAt < 0 ? undefined : otherAt));
-    const partAt = files.findIndex(({ deliveries }) => deliveries);
-    const delivery = files[0]?.deliveries?.at(-1);
-    const manifest = delivery && (await manifestOfDelivery(service, cursor, delivery, files[0]));
-    return manifest
-      ? { manifest }
-      : { files: files.slice(0, partAt < 0 ? undefined : partAt), isCutShort: otherAt > 0 || partAt > 0 };
+  let entries = await oldestEntries(records, cursor, cursor.search?.batchSize ?? MAX_BATCH_FILES);
+  // The log is read after the queue, so that a file which lands after a restore finds the records true.
+  if (!cursor.lane && (entries.length > 0 || hasRestoreToFollow(cursor))) {
+    const restores = await restoresOf(service, cursor.table, { cursor });
+    if (restores.length > (cursor.restoresFollowed ?? 0)) return { kind: "restore", files: [], restores };
   }
-  const manifest = first.isJob
-    ? await manifestOfJob(service, first.id)
-    : await manifestOfDelivery(service, cursor, first);
-  if (manifest) return { manifest };
-  await records.deleteEach([markerAddress(first)]);
-  return { files: [] };
+  // A job passes the files that are held, since it may be what they wait for.
+  if (entries.length > 0 && (await isStillHeld(service, cursor)))
+    entries = (await oldestEntries(records, cursor)).filter(({ kind }) => kind === "job");
+  const [first] = entries;
+  if (!first) return undefined;
+  if (first.kind === "file") return nextFiles(service, cursor, entries);
+  const manifest = await (first.kind === "job"
+    ? manifestOfJob(service, first.id)
+    : manifestOfDelivery(service, cursor, first));
+  if (!manifest) await dequeue(records, [first]);
+  return manifest ?? "stale";
+}
+
+async function nextFiles(service: Service, cursor: Cursor, entries: readonly QueueEntry[]): Promise<Next> {
+  const pending = await pendingFiles(
+    service,
+    takeWhile(entries, ({ kind }) => kind === "file"),
+  );
+  const [first] = pending;
+  if (!first) return "stale";
+  const settings = settingsOf(service.settings, cursor.table);
+  const deliveryOf = ({ deliveries }: FileRecord): Delivery | undefined => settings.delivery && deliveries?.at(-1);
+  const delivery = deliveryOf(first);
+  if (delivery) return (await manifestOfDelivery(service, cursor, delivery, first)) ?? "stale";
+
+  const single = takeWhile(pending, (file) => !deliveryOf(file));
+  // It stops at a key's second version, because whether that is a duplicate depends on how the first one ends.
+  const keys = new Set<string>();
+  const files = takeWhile(oneBatchOf(service, single), ({ key }) => keys.size < keys.add(key).size);
+  // Waiting would not make a full batch any cheaper, and the table would fall ever further behind.
+  const isFull =
+    files.length < entries.length ||
+    files.length >= MAX_BATCH_FILES ||
+    totalSize(files) > loadLimitsOf(service).batchBytes;
+  if (!isFull && !cursor.search && isTooSoon(service, cursor)) return undefined;
+  return manifestOfFiles(service, cursor, loadsAlone(settings) ? [first] : files);
+}
+
+/** What a hold is good for. */
+export async function holdStamp(service: Service, table: string): Promise<string> {
+  return `${digestOfSettings(loadSettingsOf(service, table))} ${(await service.lake.log(table).latest())?.version}`;
+}
+
+async function isStillHeld(service: Service, cursor: Cursor): Promise<boolean> {
+  const { heldUnder, at = 0 } = cursor.problem ?? {};
+  return (
+    isHeld(cursor) &&
+    service.now() < at + HOLD_CHECKED_AFTER_MS &&
+    heldUnder === (await holdStamp(service, cursor.table))
+  );
 }
 
 async function manifestOfJob({ records }: Service, id: string): Promise<Manifest | undefined> {
   const job = await records.get(jobAddress(id));
-  return isUnfinished(job) ? { files: [], correction: { ...(job.request as CorrectionRequest), job: id } } : undefined;
+  return isUnfinished(job) ? { kind: "job", files: [], job: id, request: job.request as CorrectionRequest } : undefined;
 }
 
-async function pendingFiles({ records }: Service, markers: readonly Marker[]): Promise<FileRecord[]> {
-  const files = (await recordsBehind(records, markers)).map((record, at) => {
-    const marker = markers[at] as Marker;
-    return record?.state === "pending" && record.generation === marker.generation ? record : undefined;
+async function pendingFiles({ records }: Service, entries: readonly QueueEntry[]): Promise<FileRecord[]> {
+  const files = (await recordsBehind(records, entries)).map((record, at) => {
+    const entry = entries[at] as QueueEntry;
+    return record?.state === "pending" && record.generation === entry.generation ? record : undefined;
   });
-  await records.deleteEach(markers.filter((_, at) => !files[at]).map(markerAddress));
+  await dequeue(
+    records,
+    entries.filter((_, at) => !files[at]),
+  );
   return files.filter((file) => file !== undefined);
-}
-
-/** Stops at a key's second version, because whether that is a duplicate depends on how the first one ends. */
-export function oneBatchOf(files: readonly FileRecord[], maxBytes: number): FileRecord[] {
-  const byKey = new Map<string, FileRecord>();
-  let bytes = 0;
-  for (const file of files) {
-    bytes += file.size;
-    if (byKey.has(file.key) || (byKey.size > 0 && bytes > maxBytes)) break;
-    byKey.set(file.key, file);
-  }
-  return [...byKey.values()];
 }

@@ -1,136 +1,332 @@
-/** The steps of a rebuild after its plan. Each may be repeated, by any number of workers. */
+/** A rebuild reads every file afresh, under today's settings and routing, into one fold. The fold's rows then replace the table's. */
 
-import { isDeepStrictEqual } from "node:util";
-import type { Snapshot } from "../../delta/log/index.ts";
 import { erasedAt } from "../../delta/protocol/index.ts";
-import { AlluviumError } from "../../errors.ts";
-import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
-import { swapIn } from "../../load/undo/index.ts";
+import { semanticsOf } from "../../load/terms.ts";
+import { checkCanSwap, swapIn } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
-import type { RecordChange } from "../inbox/current-state.ts";
-import { type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import { type FileRecord, newRecord, recordAddress } from "../inbox/file-records.ts";
-import { followLog } from "../inbox/log-notes.ts";
-import { registerRecords } from "../inbox/register.ts";
-import { readDocument } from "../records/documents.ts";
+import type { OpenCursor } from "../inbox/cursor.ts";
+import type { Delivery, FileRecord, FileState } from "../inbox/file-records.ts";
+import { fileIdOf, inLandingOrder, newRecord, placeOf } from "../inbox/file-records.ts";
+import type { FileResult } from "../inbox/file-state.ts";
+import { loadsOf, standingTurn } from "../inbox/file-state.ts";
+import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
+import { allFiles, firstRankAt, inLedgerOrder, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
+import { changesByHand, followLog } from "../inbox/log-notes.ts";
+import { enqueueAll, reopening } from "../inbox/queue.ts";
+import { loadSettingsOf, storedSettingsOf } from "../inbox/table-settings.ts";
+import { asWaiting } from "../inbox/waiting-deliveries.ts";
+import type { LandedObject, ListedObject } from "../landing/landing-bucket.ts";
+import { feeds, folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Correction, Manifest, Verdict } from "./batch-documents.ts";
-import { claimCommit, endWithoutRows, transactionOf } from "./commit-decision.ts";
-import { deliveryMarker } from "./delivery.ts";
+import type { TableSettings } from "../settings/index.ts";
+import { settingsOf } from "../settings/index.ts";
+import type { Ended, Manifest, RecordChange } from "./batch-documents.ts";
+import { resultOf, takenOut } from "./batch-documents.ts";
+import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
+import { isReadWhole } from "./delivery.ts";
+import { filesOfDelivery } from "./delivery-files.ts";
+import type { FoldOutcomes, FoldPlan, FoldStep } from "./folds.ts";
+import {
+  beginFolds,
+  checkLosses,
+  foldView,
+  isForced,
+  isOutdated,
+  named,
+  newFoldFolder,
+  OutdatedError,
+  outcomesOfFold,
+  stepsOf,
+  storeFold,
+} from "./folds.ts";
 import { loadLimitsOf } from "./limits.ts";
-import { changesByHand, checkLosses, named } from "./rebuild-plan.ts";
-import { type RebuildFiles, type RebuildPlan, rebuildView } from "./rebuild-view.ts";
 
-const FILES_PER_STEP = 500;
+const ERASED_OVERWRITES =
+  "any overwrite of a partition whose new rows have all been erased, so that its older rows return";
+const UNROUTED = "The table's settings no longer take it. If they do again, a rebuild loads it.";
 
-/** Puts the plan's files into the view's inbox, in their order. Returns whether all are there. */
-export async function registerFiles(
-  service: Service,
-  view: Service,
-  cursor: OpenCursor,
-  deadline: Deadline,
-): Promise<boolean> {
-  const { plan, registered } = cursor.open.rebuild as NonNullable<OpenCursor["open"]["rebuild"]>;
-  const { files: key, fileCount } = await readDocument<RebuildPlan>(service.work, plan);
-  if (registered >= fileCount) return true;
-  const { files } = await readDocument<RebuildFiles>(service.work, key);
-  for (let done = registered; done < fileCount; ) {
-    if (!deadline.allowsMore()) return false;
-    const step = files
-      .slice(done, done + FILES_PER_STEP)
-      .map((file) => ({ ...file, size: file.discarded?.copySize ?? file.size }));
-    const deliveries = new Map(step.flatMap((file) => file.deliveries ?? []).map((each) => [each.id, each]));
-    await registerRecords(
-      { ...view, queues: { ...view.queues, wake: async () => undefined } },
-      step.map((file) => ({ ...newRecord(file, file.table), state: file.deliveries ? "waiting" : "pending" })),
-      [...deliveries.values()].map((each) => deliveryMarker(each, cursor.table)),
-    );
-    done += step.length;
-    await updateOpenBatch(service.records, cursor, (current) =>
-      (current.open.rebuild?.registered ?? 0) < done
-        ? { ...current, open: { ...current.open, rebuild: { plan, registered: done } } }
-        : undefined,
-    );
-  }
-  return true;
+export interface RebuildSequel {
+  readonly kind: "rebuild";
+  /** For each of the fold's steps, its files. */
+  readonly steps: readonly (Pick<FoldStep, "delivery"> & {
+    readonly files: readonly Pick<FileRecord, "id" | "key" | "rank">[];
+  })[];
+  /** The files that have no record yet. */
+  readonly unregistered: readonly LandedObject[];
+  /** For the files that are left out. */
+  readonly changes: readonly RecordChange[];
+  /** By id, the place in landing order of each of the fold's files. */
+  readonly places: Readonly<Record<string, string>>;
 }
 
-/** For when every file has its outcome in the view. */
-export async function swapRebuilt(
+/** Chooses the files, and refuses before any is read if that would lose something, or the table could not take the result. */
+export async function planRebuild(service: Service, cursor: OpenCursor, manifest: Manifest): Promise<void> {
+  const { table } = cursor;
+  const settings = loadSettingsOf(service, table);
+  const { replaces, identity } = semanticsOf(settings);
+  const snapshot = await service.lake.log(table).latestForWriting();
+  if (snapshot) await checkCanSwap(snapshot, settings);
+  const stored = await storedSettingsOf(service, table, snapshot);
+  const listed = await listLanded(service, table);
+  const known = withStandIns(await allFiles(service, table, listed));
+  const unregistered = newlyRouted(
+    service,
+    table,
+    stored.reading?.settings as TableSettings | undefined,
+    listed,
+    known,
+  );
+  const all = inLandingOrder([
+    ...known,
+    ...unregistered.map((object) => ({ ...newRecord(object, table), isKept: true })),
+  ]);
+
+  const { chosen, changes, retried } = chooseFiles(
+    service,
+    table,
+    all,
+    new Set(unregistered.map(fileIdOf)),
+    !stored.hasOneIdentity,
+  );
+  const entries = inLedgerOrder(await entriesOf(service, table, chosen, all, listed, stored.hasOneIdentity));
+  const isEntered = new Set(entries.map(({ file }) => file.id));
+  const counts = (file: FileRecord): boolean => file.state === "loaded";
+  const marker = settingsOf(service.settings, table).delivery?.marker ?? "";
+  const unmarked = chosen.filter((file) => counts(file) && !isEntered.has(file.id));
+  const unrouted = known.filter((file) => loadsOf(file).length > 0 && !feeds(service.settings, table, file.key));
+
+  // Where each file replaces the table, only the last one's rows can be lost.
+  const onlyLastCounts = replaces === "table" && !identity.history;
+  const withLast = (among: readonly LedgerEntry[]): LedgerEntry[] =>
+    among.filter(
+      (entry) =>
+        entry === among.at(-1) || (entry.load.delivery && entry.load.delivery.id === among.at(-1)?.load.delivery?.id),
+    );
+  const loaded = entries.filter(({ file }) => counts(file));
+  const needed = new Set(onlyLastCounts ? withLast(loaded) : loaded);
+  const expired = [...needed].map(({ file }) => file).filter(({ isKept }) => !isKept);
+  const losing = (files: readonly FileRecord[], cause: string): string[] =>
+    files.length > 0 ? [`the rows of ${named(files)}, ${cause}`] : [];
+  checkLosses(manifest, [
+    ...changesByHand(await followLog(service, table)),
+    ...(replaces === "partitions" && erasedAt(snapshot?.definition) ? [ERASED_OVERWRITES] : []),
+    ...losing(expired, "which the landing bucket no longer has"),
+    ...losing(unrouted.filter(counts), "which the settings no longer route to the table"),
+    ...losing(unmarked, `which no ${marker} has taken in`),
+  ]);
+
+  // The copy that an erase has left of an overwrite may have no rows, and would then replace none.
+  const [redacted] = onlyLastCounts ? withLast(entries.filter(({ file }) => file.discarded)) : [];
+  const read = entries
+    .slice(redacted ? entries.indexOf(redacted) : 0)
+    .filter((entry) => entry.file.isKept || needed.has(entry));
+  const steps = stepsOf(read, (entry) => needed.has(entry) && !isForced(manifest));
+  // A rejected correction must not cost its key the version before, so it is tried by itself afterwards.
+  await enqueueAll(
+    service.records,
+    retried.map((file) => reopening(file)),
+  );
+  const fold = await storeFold(service, cursor, { folder: newFoldFolder(), settings }, steps);
+  const corrected = ({ id, key }: FileRecord, result: FileResult): RecordChange => ({
+    id,
+    key,
+    type: "corrected",
+    result,
+  });
+  await beginFolds<RebuildSequel>(service, cursor, snapshot, [fold], {
+    kind: "rebuild",
+    steps: steps.map(({ files, delivery }) => ({
+      delivery,
+      files: files.map(({ id, key, rank }) => ({ id, key, rank })),
+    })),
+    unregistered,
+    changes: [
+      ...changes,
+      ...unrouted.map((file) => corrected(file, { state: "unloaded", reason: UNROUTED, isUnrouted: true })),
+      ...unmarked.map((file) => corrected(file, { state: "waiting", reason: asWaiting(file, marker).reason })),
+    ],
+    places: Object.fromEntries(read.map(({ file }) => [file.id, placeOf(file)])),
+  });
+}
+
+/** The current files that today's settings take, and that those in force did not. Other unknown files wait for a backfill. */
+function newlyRouted(
+  service: Service,
+  table: string,
+  inForce: TableSettings | undefined,
+  listed: readonly ListedObject[],
+  known: readonly FileRecord[],
+): LandedObject[] {
+  const isKnown = new Set(known.map(({ id }) => id));
+  const before = { tables: { [table]: inForce ?? {} } };
+  return listed.filter(
+    (object) =>
+      inForce &&
+      object.isLatest &&
+      !isKnown.has(fileIdOf(object)) &&
+      feeds(service.settings, table, object.key) &&
+      !feeds(before, table, object.key),
+  );
+}
+
+/** The versions that count, and each rejected one that is its key's last. `hasOtherIdentity` if the table's has changed. */
+function chooseFiles(
+  service: Service,
+  table: string,
+  all: readonly KnownFile[],
+  isNew: ReadonlySet<string>,
+  hasOtherIdentity: boolean,
+): { chosen: KnownFile[]; changes: RecordChange[]; retried: KnownFile[] } {
+  const settings = settingsOf(service.settings, table);
+  const { replaces } = semanticsOf(settings);
+  const byKey = new Map<string, KnownFile[]>();
+  for (const file of all.filter(({ key }) => feeds(service.settings, table, key)))
+    byKey.set(file.key, [...(byKey.get(file.key) ?? []), file]);
+  const found = { chosen: [] as KnownFile[], changes: [] as RecordChange[], retried: [] as KnownFile[] };
+  for (const versions of byKey.values()) {
+    const rejected = versions.slice(-1).filter(({ state, isKept }) => state === "rejected" && isKept);
+    const hasLoaded = ({ id, state, turns }: KnownFile): boolean =>
+      ["loaded", "empty", "replaced"].includes(state) || standingTurn(turns)?.isUnrouted === true || isNew.has(id);
+    const loaded = versions.filter(hasLoaded);
+    const isReplaced = settings.onReplace === "replace" && replaces !== "table" && loaded.length > 0;
+    // In a mode that replaced rows, the same bytes may have loaded twice.
+    const isRepeat = (file: KnownFile, at: number): boolean =>
+      replaces === "nothing" && hasOtherIdentity && file.digest !== undefined && file.digest === loaded[at - 1]?.digest;
+    const kept = isReplaced ? loaded.slice(-1) : loaded.filter((file, at) => !isRepeat(file, at));
+    const left = loaded.filter((file) => !kept.includes(file) && (loadsOf(file).length > 0 || !isReplaced));
+    found.chosen.push(...kept, ...(isReplaced ? [] : rejected));
+    found.changes.push(...left.map((file) => takenOut(file, isReplaced ? "replaced" : "duplicate")));
+    found.retried.push(...(isReplaced ? rejected : []));
+  }
+  return found;
+}
+
+/** A delivery that counts loads as it did. Any other file goes with the marker that takes it in today, if there is one. */
+async function entriesOf(
+  service: Service,
+  table: string,
+  chosen: readonly KnownFile[],
+  all: readonly KnownFile[],
+  listed: readonly ListedObject[],
+  hasOneIdentity: boolean,
+): Promise<LedgerEntry[]> {
+  const settings = settingsOf(service.settings, table);
+  const isWhole = isReadWhole(service, table);
+  const entries: LedgerEntry[] = [];
+  const markers = new Map<string, Delivery>();
+  const markerFiles = inLandingOrder(
+    listed
+      .filter(({ key }) => isMarkerOf(settings, key))
+      .map(({ key, landedAt, ...rest }) => ({ id: fileIdOf({ key, ...rest }), key, landedAt })),
+  );
+  const loose = new Set<string>();
+  for (const file of chosen) {
+    const loads = loadsOf(file);
+    const delivered = loads.filter(({ delivery }) => delivery && isMarkerOf(settings, delivery.key));
+    if (!settings.delivery || isPosted(file.key)) {
+      entries.push({
+        file,
+        load: { readings: [], rank: loads[0] ? rankOf(file, loads[0]) : (file.rank ?? firstRankAt(file)) },
+      });
+    } else if (delivered.length > 0) {
+      entries.push(
+        ...delivered.slice(0, isWhole ? undefined : 1).map((load) => ({ file, load: { ...load, readings: [] } })),
+      );
+      // A delivery that only added its new parts is now its whole folder.
+      if (isWhole && !hasOneIdentity)
+        for (const { delivery } of delivered) markers.set(delivery?.id as string, delivery as Delivery);
+    } else {
+      const around = markerFiles.filter(
+        ({ key, landedAt }) => file.key.startsWith(folderOf(key)) && landedAt >= file.landedAt,
+      );
+      const nearest = around.toSorted((a, b) => folderOf(b.key).length - folderOf(a.key).length)[0];
+      const marker = file.deliveries?.findLast(({ key }) => isMarkerOf(settings, key)) ?? nearest;
+      if (marker) markers.set(marker.id, marker);
+      loose.add(file.id);
+    }
+  }
+  const [byId, isChosen] = [new Map(all.map((file) => [file.id, file])), new Set(chosen.map(({ id }) => id))];
+  const isEntered = new Set(entries.map(({ file, load }) => `${file.id} ${load.delivery?.id}`));
+  for (const delivery of inLandingOrder([...markers.values()])) {
+    const members = inLandingOrder((await filesOfDelivery(service, table, delivery)) ?? []).flatMap(
+      ({ id }) => byId.get(id) ?? [],
+    );
+    // It loads whole or not at all.
+    if (members.some(({ id, state }) => !isChosen.has(id) && ["rejected", "pending", "waiting"].includes(state)))
+      continue;
+    for (const [at, file] of members.entries())
+      if (isChosen.has(file.id) && !isEntered.has(`${file.id} ${delivery.id}`) && (loose.delete(file.id) || isWhole))
+        entries.push({ file, load: { readings: [], delivery, rank: firstRankAt(delivery) + at } });
+  }
+  return entries;
+}
+
+/** For when the fold has ended, or has stopped at a file whose rows are in the table. */
+export async function commitRebuild(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
+  plan: FoldPlan<RebuildSequel>,
   deadline: Deadline,
 ): Promise<void> {
-  const [{ table }, correction, key] = [cursor, manifest.correction as Correction, cursor.open.rebuild?.plan as string];
-  const [plan, view] = [await readDocument<RebuildPlan>(service.work, key), await rebuildView(service, table, key)];
-  const listed = await readDocument<RebuildFiles>(service.work, plan.files);
-  const now = (await view.records.getEach(listed.files.map(recordAddress))) as FileRecord[];
-  const outcomes = now.filter(({ id }) => id === manifest.files[0]?.id).map(outcomeOf);
-  // The old version's rows stay.
-  if (outcomes[0]?.state === "rejected") return endWithoutRows(service, cursor, { outcomes });
-  const needed = new Set(listed.needed);
-  const lost = now.filter(({ id, state }) => needed.has(id) && state === "rejected");
-  checkLosses(correction, lost.length > 0 ? [`the rows of ${named(lost)}, now rejected (${lost[0]?.reason})`] : []);
+  const { table } = cursor;
+  const [key] = plan.folds as [string];
+  const batches = await outcomesOfFold(service, key);
+  const lost = batches.flatMap(({ refused }) => refused);
+  checkLosses(manifest, lost.length > 0 ? [`the rows of ${named(lost)}, now rejected (${lost[0]?.reason})`] : []);
 
-  const changes = [...listed.leaving, ...listed.files.flatMap((before, at) => changeOf(before, now[at] as FileRecord))];
-  const count = (wanted: FileRecord["state"]): number => now.filter(({ state }) => state === wanted).length;
-  const metrics = { filesLoaded: count("loaded"), filesRejected: count("rejected") };
-  const verdict = (rows: number): Verdict => ({ outcomes, changes, ending: { state: "succeeded", rows, metrics } });
-  if (!plan.table && !(await view.lake.log(table).latest())) return endWithoutRows(service, cursor, verdict(0));
+  const verdict = verdictOf(plan.sequel, batches);
+  const { view, fold } = await foldView(service, table, key);
+  const rebuilt = view.lake.owner(table);
+  if (!plan.table && !(await rebuilt.log.latest())) return endWithoutRows(service, cursor, verdict(0));
   await withScratch(service.resources, (engine) =>
     swapIn({
-      log: service.lake.log(table),
-      sideTables: service.lake.sideTables(table),
-      rebuilt: { log: view.lake.log(table), sideTables: view.lake.sideTables(table) },
-      transaction: transactionOf(cursor),
+      ...service.lake.owner(table),
+      settings: fold.settings,
+      rebuilt,
+      transaction: batchTransaction(cursor),
       engine,
       signal: deadline.signal,
       sliceBytes: loadLimitsOf(service).taskBytes,
       allowsMore: deadline.allowsMore,
-      check: (snapshot) => checkUnchanged(service, table, plan, correction, snapshot),
-      approve: ({ change, definition }) =>
-        claimCommit(service, cursor, {
-          ...verdict(change.metrics.numOutputRows ?? 0),
-          definition,
-          changesTable: true,
-        }),
+      async check(snapshot) {
+        if (await isOutdated(service, cursor, plan, snapshot)) throw new OutdatedError();
+        checkLosses(manifest, changesByHand(await followLog(service, table), plan.table?.version));
+      },
+      approve: (proposal) =>
+        claimCommit(service, cursor, verdict(proposal.change?.metrics.numOutputRows ?? 0), proposal),
     }),
   );
 }
 
-function outcomeOf({ id, state, rows = NO_ROWS, reason, notes, digest, hasLineage }: FileRecord): FileOutcome {
-  return { id, state: state as FileOutcome["state"], rows, reason, notes, digest, hasLineage };
-}
-
-function changeOf(
-  before: FileRecord,
-  { id, key, state, rows, reason, notes, digest, hasLineage }: FileRecord,
-): RecordChange[] {
-  if (before.state === "pending") return [];
-  const change = { id, key, rows, notes, digest, hasLineage: hasLineage === true };
-  if (state !== before.state) return [{ ...change, state, reason }];
-  const isSame =
-    before.rows?.rejected === rows?.rejected &&
-    isDeepStrictEqual([before.reason, before.hasLineage === true], [reason, change.hasLineage]);
-  return isSame ? [] : [{ ...change, reason }];
-}
-
-async function checkUnchanged(
-  service: Service,
-  table: string,
-  plan: RebuildPlan,
-  correction: Correction,
-  snapshot: Snapshot | undefined,
-): Promise<void> {
-  const { id, version = -1, erasedAt: erased } = plan.table ?? {};
-  const notes = await followLog(service, table);
-  const wasRestored = notes?.restores.some(({ at }) => at > version);
-  if (snapshot?.metadata.id !== id || erasedAt(snapshot?.definition) !== erased || wasRestored)
-    throw new AlluviumError(
-      "METADATA_CHANGED",
-      "The table was restored, replaced or erased from during the rebuild, so nothing was changed. Try again.",
-    );
-  checkLosses(correction, changesByHand(notes, version));
+function verdictOf(sequel: RebuildSequel, batches: readonly FoldOutcomes[]): (rows: number) => Ended {
+  const results = new Map<string, RecordChange & { type: "corrected" }>();
+  const unregistered = new Map(sequel.unregistered.map((object) => [fileIdOf(object), object]));
+  const places: string[] = [];
+  for (const { step, outcomes } of batches) {
+    const { files, delivery } = sequel.steps[step] as RebuildSequel["steps"][number];
+    const byId = new Map(files.map((file) => [file.id, file]));
+    for (const outcome of outcomes) {
+      const { id, key, rank } = byId.get(outcome.id) as (typeof files)[number];
+      const result = resultOf(outcome, rank, delivery, true);
+      // A part that is in several deliveries counts if any of them has loaded.
+      const earlier = results.get(id)?.result;
+      const loads = [...(earlier?.loads ?? []), ...(result.loads ?? [])];
+      const merged = earlier?.loads ? { ...(result.loads ? result : earlier), loads } : result;
+      results.set(id, { id, key, type: "corrected", result: merged, landed: unregistered.get(id) });
+      if (result.loads) places.push(sequel.places[id] as string, ...(delivery ? [placeOf(delivery)] : []));
+    }
+  }
+  const count = (state: FileState): number =>
+    [...results.values()].filter(({ result }) => result.state === state).length;
+  const metrics = { filesLoaded: count("loaded"), filesRejected: count("rejected") };
+  const changes = [...sequel.changes, ...results.values()];
+  return (rows) => ({
+    kind: "ended",
+    outcomes: [],
+    changes,
+    newestLoaded: places.sort().at(-1) ?? "",
+    ending: { state: "succeeded", rows, metrics },
+  });
 }

@@ -1,10 +1,11 @@
+import { loadSettingsOf } from "../inbox/table-settings.ts";
 import type { Service } from "../service.ts";
 import { originOf, sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 
 /** Brings a `from` or `query` table up to its sources' newest versions. Returns whether that took a commit. */
-export async function refreshDerived(
+export async function refreshComputed(
   service: Service,
   table: string,
   signal: AbortSignal,
@@ -17,9 +18,12 @@ export async function refreshDerived(
   const sources = new Map(names.map((name) => [name, lake.log(name)]));
   const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
   return refreshComputedTable({
-    log: lake.log(table),
-    sideTables: lake.sideTables(table),
-    settings: { ...settings, sourcePreset: originOf(service.settings, table).preset },
+    ...lake.owner(table),
+    settings: {
+      ...settings,
+      keepsOrder: loadSettingsOf(service, table).keepsOrder,
+      sourcePreset: originOf(service.settings, table).preset,
+    },
     sources,
     afresh,
     engine: resources,

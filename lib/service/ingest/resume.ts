@@ -2,7 +2,7 @@ import { clearOrphanedClaims } from "../../delta/log/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { appIdOf, type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import type { Service } from "../service.ts";
-import { batchResultOf } from "./batch-result.ts";
+import { batchResultOf } from "./commit-decision.ts";
 
 /** Accepts a halted table as it is now. Pending files load into it; files that were loaded are not loaded again. */
 export async function resumeTable(service: Service, table: string): Promise<void> {
@@ -33,7 +33,7 @@ async function restart({ records, lake }: Service, seen: Cursor): Promise<boolea
   const after = await records.update(cursorAddress(table, lane), (cursor) => {
     if (cursor?.batch !== seen.batch || cursor.open?.manifest !== seen.open?.manifest) return undefined;
     wasTried = true;
-    return { table, lane, batch, committed, tableId: snapshot?.metadata.id, resumedAfter };
+    return { table, lane, batch, committed, lastRank: cursor.lastRank, tableId: snapshot?.metadata.id, resumedAfter };
   });
   return wasTried && after?.batch === batch && after.resumedAfter === resumedAfter && !after.open;
 }

@@ -1,162 +1,174 @@
-import { finishSideTables } from "../finish-side-tables.ts";
-import { changedRecord, type RecordChange } from "../inbox/current-state.ts";
-import { type Cursor, ensureCursor, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
-import {
-  type Delivery,
-  type FileRecord,
-  inDelivery,
-  type LastLoad,
-  lastLoadAddress,
-  markerAddress,
-  placeOf,
-  putMarker,
-  recordAddress,
-} from "../inbox/file-records.ts";
+import type { FileOutcome } from "../../load/terms.ts";
+import type { Cursor, OpenCursor } from "../inbox/cursor.ts";
+import { ensureCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import type { FileRecord, LastLoad } from "../inbox/file-records.ts";
+import { lastLoadAddress, newRecord, placeOf, recordAddress } from "../inbox/file-records.ts";
+import type { FileResult } from "../inbox/file-state.ts";
+import { nextRecord } from "../inbox/file-state.ts";
+import { deliveryEntry, dequeue, enqueue, fileEntry } from "../inbox/queue.ts";
 import { reportOf } from "../inbox/reports.ts";
+import { routingOf } from "../inbox/table-settings.ts";
+import { noteWaiting } from "../inbox/waiting-deliveries.ts";
 import { endJob } from "../jobs/end-job.ts";
 import { jobAddress } from "../jobs/job.ts";
 import { announceRejections } from "../publish/rejections.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
-import type { Manifest, Verdict } from "./batch-documents.ts";
-import type { BatchResult } from "./batch-result.ts";
-import { deliveryMarker, isReadWhole, notesOnEarlierParts, notesOnSibling, outcomesOfDelivery } from "./delivery.ts";
-import { deleteRebuilt } from "./rebuild-view.ts";
+import { finishSideTables } from "../tables.ts";
+import type { Ended, Manifest, Verdict } from "./batch-documents.ts";
+import { resultOf } from "./batch-documents.ts";
+import type { BatchResult } from "./commit-decision.ts";
+import { isReadWhole, notesOnEarlierParts, notesOnSibling, outcomesOfDelivery } from "./delivery.ts";
+import { deleteFolds, settleInFold } from "./folds.ts";
 
-const MAX_REASON_LENGTH = 4000;
-
-/** Copies the verdict to the records, then drops the markers, and closes the cursor last. Any step may be repeated. */
+/** Copies the verdict to the records, then drops the queue's entries, and closes the cursor last. Any step may be repeated. */
 export async function settleBatch(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
-  { verdict, commit }: BatchResult,
+  { verdict: key, commit }: BatchResult,
 ): Promise<void> {
-  const { records } = service;
-  const [{ table, batch }, { files, correction, delivery }] = [cursor, manifest];
+  const { table, batch } = cursor;
   if (commit) await finishSideTables(service, table);
-  const { outcomes, fenced = false, moved, changes = [], ending } = await readDocument<Verdict>(service.work, verdict);
-  if (moved) await moveToLargeLane(service, cursor, files[0] as FileRecord);
-  // Loads of one key are ordered by the main lane's batches, whichever lane made them.
-  const place = cursor.lane ? Math.max(cursor.resumedAfter + 1, ...files.map(({ movedIn = 0 }) => movedIn)) : batch;
-  const outcomeById = new Map(outcomesOfDelivery(manifest, outcomes).map((outcome) => [outcome.id, outcome]));
+  const verdict = await readDocument<Verdict>(service.work, key);
+  const outcomes = "outcomes" in verdict ? outcomesOfDelivery(manifest, verdict.outcomes) : undefined;
+  if (verdict.kind === "moved") await moveToLargeLane(service, cursor, manifest.files[0] as FileRecord);
+  const progress =
+    manifest.kind === "fold"
+      ? { position: await settleInFold(service, cursor, manifest, outcomes ?? []) }
+      : outcomes &&
+        (await settleRecords(service, cursor, manifest, { ...(verdict as Ended), outcomes }, commit?.version));
 
-  const replacesRows = isReadWhole(service, table);
-  const onEarlierParts = delivery && replacesRows ? notesOnEarlierParts(files) : [];
-  let { lastFile } = cursor;
-  const ended = files.flatMap((file) => {
-    const outcome = outcomeById.get(file.id);
-    if (!outcome || outcome.state === "deferred") return [];
-    const { state, rows, reason, digest, hasLineage } = outcome;
-    const isReplacing = state === "loaded" && replacesRows && !delivery;
-    const notes = [
-      ...(isReplacing ? notesOnSibling(service, file, lastFile) : []),
-      ...(state === "loaded" && file.state !== "loaded" ? onEarlierParts : []),
-      ...(outcome.notes ?? []),
-    ];
-    if (isReplacing) lastFile = { key: file.key, landedAt: file.landedAt };
-    const version = state === "loaded" ? commit?.version : undefined;
-    const said = { reason: reason?.slice(0, MAX_REASON_LENGTH), notes: notes.length > 0 ? notes : undefined };
-    const loaded = state === "loaded" && { digest, hasLineage };
-    const record: FileRecord = { ...file, state, rows, version, ...said, ...loaded };
-    return [{ record, digest }];
-  });
-  const settled = ended.map(({ record }) => record);
-  await records.updateEach<LastLoad>(
-    ended.flatMap(({ record, digest }) =>
-      record.state === "loaded" && digest
-        ? [
-            [
-              lastLoadAddress(record),
-              (last) => ((last?.batch ?? 0) < place ? { batch: place, digest, id: record.id } : undefined),
-            ],
-          ]
-        : [],
-    ),
-  );
-  await records.updateEach<FileRecord>(
-    settled.map((file) => [recordAddress(file), (record) => record && settledRecord(record, file, delivery, batch)]),
-  );
-  await changeRecords(service, cursor, changes, commit?.version);
-  const ofDelivery = delivery ? [deliveryMarker(delivery, table)] : [];
-  await records.deleteEach([...settled, ...ofDelivery].map(markerAddress));
-  const job = correction?.job && (await records.get(jobAddress(correction.job)));
-  if (job && ending)
-    await endJob(service, job, { ...ending, ...(ending.state === "succeeded" && { version: commit?.version }) });
-  await announceRejections(service, table, settled.map(reportOf));
-
-  const lagMs = service.now() - Math.min(service.now(), ...files.map(({ landedAt }) => landedAt));
-  const loaded = settled.filter(
-    ({ state }) => state === "loaded" || (state === "empty" && commit && files.length === 1),
-  );
-  const places = [...loaded, ...(loaded.length > 0 ? ofDelivery : [])].map(placeOf);
-  await updateOpenBatch(records, cursor, (current) => ({
+  const ended = outcomes?.filter(({ state }) => state !== "deferred").length ?? 0;
+  const isHalved = verdict.kind === "fenced" && !manifest.delivery;
+  await updateOpenBatch(service.records, cursor, (current) => ({
     ...current,
+    ...progress,
     ...(commit && { committed: batch, tableId: commit.tableId }),
-    ...(settled.some(({ state }) => state === "loaded") && { lastLoad: { at: service.now(), lagMs } }),
-    newestLoaded: [current.newestLoaded ?? "", ...places].sort().at(-1) || undefined,
-    lastFile,
-    search: fenced && !delivery ? halved(files.length) : narrowed(current.search, settled.length),
+    ...(manifest.kind === "restore" && verdict.kind === "ended" && { restoresFollowed: manifest.restores.length }),
+    search: isHalved ? halved(manifest.files.length) : narrowed(current.search, ended),
     open: undefined,
-    problem: undefined,
+    problem: verdict.kind === "held" ? verdict.problem : undefined,
   }));
-  if (cursor.open.rebuild) await deleteRebuilt(service, table);
-  if (fenced) service.observe({ kind: "fenced", table, batch, files: files.length });
-  service.observe({ kind: "settled", table, batch, version: commit?.version, files: settled.map(reportOf), lagMs });
+  if (cursor.open.folds) await deleteFolds(service, table);
+  if (verdict.kind === "fenced") service.observe({ kind: "fenced", table, batch, files: manifest.files.length });
 }
 
-/** A file that had loaded before its delivery came again stays loaded, whatever has become of that. */
-function settledRecord(
-  record: FileRecord,
-  file: FileRecord,
-  delivery: Delivery | undefined,
-  batch: number,
-): FileRecord | undefined {
-  if (record.generation !== file.generation) return undefined;
-  if (record.state === "pending") return inDelivery(file, delivery);
-  if (record.state !== "loaded" || !delivery || (record.changedBy ?? 0) >= batch) return undefined;
+/** Returns what the cursor must say afterwards. */
+async function settleRecords(
+  service: Service,
+  cursor: OpenCursor,
+  manifest: Manifest,
+  verdict: Omit<Ended, "kind">,
+  version: number | undefined,
+): Promise<Partial<Cursor>> {
+  const { records } = service;
+  const { table, batch } = cursor;
+  const { files, delivery } = manifest;
+  const { results, lastFile } = resultsOf(service, cursor, manifest, verdict.outcomes);
+  const changes = verdict.changes ?? [];
+  const counted = results.filter(({ result }) => result.loads);
+  // Loads of one key are ordered by the main lane's batches, whichever lane made them.
+  const place = cursor.lane ? Math.max(cursor.resumedAfter + 1, ...files.map(({ movedIn = 0 }) => movedIn)) : batch;
+  const loadedByKey = new Map([
+    ...changes.flatMap((change) =>
+      change.type === "corrected" && change.result.loads ? [[change.key, change.result] as const] : [],
+    ),
+    ...counted.map(({ file, result }) => [file.key, result] as const),
+  ]);
+  await records.updateEach<LastLoad>(
+    [...loadedByKey].map(([key, { digest }]) => [
+      lastLoadAddress({ table, key }),
+      (last) => ((last?.batch ?? 0) < place ? { batch: place, digest: digest ?? last?.digest ?? "" } : undefined),
+    ]),
+  );
+  const settled = await records.updateEach<FileRecord>(
+    results.map(({ file, result }) => [
+      recordAddress(file),
+      (record) =>
+        record &&
+        nextRecord(record, { type: "settled", generation: file.generation, result, delivery, batch, version }),
+    ]),
+  );
+  const changed = await records.updateEach<FileRecord>(
+    changes.map((change) => [
+      recordAddress({ ...change, table }),
+      (record = change.landed && newRecord(change.landed, table)) =>
+        record && nextRecord(record, { ...change, batch, version }),
+    ]),
+  );
+  await noteWaiting(
+    records,
+    changed.filter((record) => record !== undefined),
+  );
+  await dequeue(records, [
+    ...results.map(({ file }) => fileEntry(file)),
+    ...(delivery && results.length > 0 ? [deliveryEntry(delivery, table)] : []),
+  ]);
+  const job = manifest.kind === "job" && (await records.get(jobAddress(manifest.job)));
+  const { ending } = verdict;
+  if (job && ending) await endJob(service, job, { ...ending, ...(ending.state === "succeeded" && { version }) });
+  const reports = results.map(({ file, result }, at) =>
+    reportOf({ ...(settled[at] ?? file), ...result, version: result.state === "loaded" ? version : undefined }),
+  );
+  await announceRejections(service, table, reports);
+
+  const lagMs = service.now() - files.reduce((oldest, { landedAt }) => Math.min(oldest, landedAt), service.now());
+  service.observe({ kind: "settled", table, batch, version, files: reports, lagMs });
+  const places = [...counted.map(({ file }) => file), ...(delivery && counted.length > 0 ? [delivery] : [])].map(
+    placeOf,
+  );
   return {
-    ...(file.state === "rejected" ? record : inDelivery(record, delivery)),
-    reason: file.reason,
-    changedBy: batch,
+    ...(counted.some(({ result }) => result.state === "loaded") && { lastLoad: { at: service.now(), lagMs } }),
+    ...(version !== undefined && !cursor.lane && { routing: routingOf(service, table) }),
+    newestLoaded: [verdict.newestLoaded ?? cursor.newestLoaded ?? "", ...places].sort().at(-1) || undefined,
+    lastFile,
   };
 }
 
-/** What is last loaded under those keys must then be worked out from the records. */
-async function changeRecords(
-  { records }: Service,
-  { table, batch }: Cursor,
-  changes: readonly RecordChange[],
-  version?: number,
-): Promise<void> {
-  const keys = new Set(changes.filter(({ state }) => state).map(({ key }) => key));
-  await records.updateEach<LastLoad>(
-    [...keys].map((key) => [
-      lastLoadAddress({ table, key }),
-      (last) => ((last?.batch ?? 0) < batch ? { batch, digest: last?.digest ?? "" } : undefined),
-    ]),
-  );
-  await records.updateEach<FileRecord>(
-    changes.map((change) => [
-      recordAddress({ ...change, table }),
-      (record) => record && changedRecord(record, change, batch, version),
-    ]),
-  );
+/** What has become of the batch's own files, with the notes that only the service can give. */
+function resultsOf(
+  service: Service,
+  cursor: Cursor,
+  manifest: Manifest,
+  outcomes: readonly FileOutcome[],
+): { results: { file: FileRecord; result: FileResult }[]; lastFile: Cursor["lastFile"] } {
+  const { files, delivery } = manifest;
+  const byId = new Map(outcomes.map((outcome) => [outcome.id, outcome]));
+  const replacesRows = isReadWhole(service, cursor.table);
+  const onEarlierParts = delivery && replacesRows ? notesOnEarlierParts(files) : [];
+  let { lastFile } = cursor;
+  const results = files.flatMap((file) => {
+    const outcome = byId.get(file.id);
+    if (!outcome || outcome.state === "deferred") return [];
+    const isReplacing = outcome.state === "loaded" && replacesRows && !delivery;
+    const notes = [
+      ...(isReplacing ? notesOnSibling(service, file, lastFile) : []),
+      ...(outcome.state === "loaded" && file.state !== "loaded" ? onEarlierParts : []),
+      ...(outcome.notes ?? []),
+    ];
+    if (isReplacing) lastFile = { key: file.key, landedAt: file.landedAt };
+    const replaces = "replaces" in manifest ? (manifest.replaces?.[file.id] ?? []) : [];
+    const mayCount = replaces.length > 0 || delivery !== undefined || files.length === 1;
+    return { file, result: resultOf({ ...outcome, notes }, file.rank, delivery, mayCount) };
+  });
+  return { results, lastFile };
 }
 
-/** The new generation makes every marker in the main lane stale, so the two lanes never both hold the file. */
+/** The new generation makes every entry in the main lane stale, so the two lanes never both hold the file. */
 async function moveToLargeLane(
   { records }: Service,
   { table, tableId, batch, resumedAfter }: Cursor,
   file: FileRecord,
 ): Promise<void> {
-  const moved: FileRecord = { ...file, lane: "large", movedIn: batch, generation: file.generation + 1 };
+  const { generation, rank } = file;
   await ensureCursor(records, table, { lane: "large", tableId, resumedAfter });
-  await records.update(recordAddress(file), (record) =>
-    record?.state === "pending" && record.generation === file.generation ? moved : undefined,
+  await records.update(
+    recordAddress(file),
+    (record) => record && nextRecord(record, { type: "moved", generation, batch, rank }),
   );
-  await putMarker(records, moved);
-  await records.deleteEach([markerAddress(file)]);
+  await enqueue(records, fileEntry({ ...file, lane: "large", generation: generation + 1 }));
+  await dequeue(records, [fileEntry(file)]);
 }
 
 function halved(suspects: number): Cursor["search"] {

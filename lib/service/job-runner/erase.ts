@@ -3,47 +3,49 @@
 import { rm } from "node:fs/promises";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import {
-  type Copy,
-  type Examined,
+  type ErasedTable,
   eraseFromLake,
   type LakeErasure,
+  type LandedCopy,
   liftErasure,
-  type Member,
+  type ScannedFile,
 } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
-import { allFiles, type KnownFile } from "../inbox/all-files.ts";
 import { downloadFile } from "../inbox/file-content.ts";
 import { type FileRecord, placeOf, recordAddress } from "../inbox/file-records.ts";
-import { routesOf } from "../inbox/file-routes.ts";
+import type { KnownFile } from "../inbox/ledger.ts";
+import { allFiles } from "../inbox/ledger.ts";
 import { followLog } from "../inbox/log-notes.ts";
+import { loadSettingsOf, withLastSettings } from "../inbox/table-settings.ts";
 import { originOf } from "../ingest/fetch-files.ts";
 import { loadLimitsOf } from "../ingest/limits.ts";
-import { loadSettingsOf } from "../ingest/load-settings.ts";
-import { refreshDerived } from "../ingest/refresh-computed.ts";
+import { refreshComputed } from "../ingest/refresh-computed.ts";
 import { ERASES_FOLDER, EXPORTS_FOLDER, type Job, type JobResult, TASKS_FOLDER, WHOLE_LAKE } from "../jobs/job.ts";
 import { MAX_LISTED_FILES, type Receipt, receiptNotes } from "../jobs/receipt.ts";
 import type { EraseRequest, StoredErase } from "../jobs/requests.ts";
 import { holdsOn } from "../jobs/vacuum-holds.ts";
+import { routeOf } from "../landing/routing.ts";
 import { readDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { downstreamOf } from "../settings/dependencies.ts";
+import { settingsOf } from "../settings/index.ts";
 
 const WITHHELD = "The reason was removed, since it may have quoted an erased row.";
 
 export async function runErase(
-  service: Service,
+  given: Service,
   { id, table }: Job,
   { document }: StoredErase,
   deadline: Deadline,
 ): Promise<JobResult> {
+  const service = await withLastSettings(given, table);
   if (!(await service.work.head(document)))
     throw new AlluviumError("CANCELLED", "A later erase with the same condition has done this one's work.");
   const request = await readDocument<EraseRequest>(service.work, document);
-  const memberOf = (name: string): Member => ({
+  const memberOf = (name: string): ErasedTable => ({
     name,
-    log: service.lake.log(name),
-    sideTables: service.lake.sideTables(name),
+    ...service.lake.owner(name),
     settings: loadSettingsOf(service, name),
   });
   if ("lift" in request) {
@@ -69,7 +71,7 @@ export async function runErase(
       signal: deadline.signal,
       table: memberOf(table),
       followers: names.slice(1).map(memberOf),
-      refresh: async (name, afresh) => void (await refreshDerived(service, name, deadline.signal, afresh)),
+      refresh: async (name, afresh) => void (await refreshComputed(service, name, deadline.signal, afresh)),
       landed: (newPath, ids) => landed.download(newPath, ids),
       discard: request.landed ? (file, copy) => landed.discard(file, copy, dryRun) : undefined,
     }),
@@ -144,7 +146,7 @@ class LandedFiles {
     this.#byId = new Map(files.map((file) => [file.id, file]));
   }
 
-  async *download(newPath: () => string, ids?: readonly string[]): AsyncGenerator<Examined> {
+  async *download(newPath: () => string, ids?: readonly string[]): AsyncGenerator<ScannedFile> {
     for (const file of ids?.map((id) => this.#byId.get(id) as KnownFile) ?? this.files) {
       if (!ids && this.#reached > 0 && !this.deadline.allowsMore()) return;
       if (!ids) this.#reached++;
@@ -157,7 +159,7 @@ class LandedFiles {
         throw error;
       }
       yield {
-        ...originOf(this.service, file),
+        ...originOf(settingsOf(this.service.settings, file.table).source, file),
         path,
         hasQuarantinedRows: file.state === "loaded" && Boolean(file.rows?.rejected),
       };
@@ -166,12 +168,12 @@ class LandedFiles {
   }
 
   /** The record is changed before the object goes, so that its other rows are never out of a rebuild's reach. */
-  async discard(id: string, copy: Copy | undefined, dryRun: boolean): Promise<void> {
+  async discard(id: string, copy: LandedCopy | undefined, dryRun: boolean): Promise<void> {
     this.#actions.set(id, copy ? "redacted" : "deleted");
     if (dryRun) return;
     const { lake, records, landing } = this.service;
     const file = this.#byId.get(id) as KnownFile;
-    const [{ tables = [] } = {}] = await routesOf(this.service, [file.key]);
+    const { tables } = routeOf(this.service.settings, file.key);
     // Every table that the file feeds loses the object, and so needs the copy.
     for (const table of new Set([file.table, ...tables])) {
       const copies = lake.redactedFiles(table);

@@ -4,8 +4,10 @@ import { randomUUID } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
-import { putMarker, versionsOfKey } from "../inbox/file-records.ts";
-import { routesOf } from "../inbox/file-routes.ts";
+import { inLandingOrder, versionsOfKey } from "../inbox/file-records.ts";
+import { enqueue } from "../inbox/queue.ts";
+import { withLastRouting } from "../inbox/table-settings.ts";
+import { routeOf } from "../landing/routing.ts";
 import { writeDocument } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
@@ -28,7 +30,7 @@ export async function submitCorrection(service: Service, table: string, request:
   if (!(await service.records.get(cursorAddress(table))))
     throw new AlluviumError("TABLE_NOT_FOUND", `No file has landed for ${table}. Check the name.`);
   const job = await createJob(service, table, request);
-  await putMarker(service.records, { id: job.id, isJob: true, table, key: "", landedAt: job.createdAt, generation: 0 });
+  await enqueue(service.records, { kind: "job", id: job.id, table, key: "", landedAt: job.createdAt, generation: 0 });
   await service.queues.wake(table);
   return job;
 }
@@ -42,14 +44,16 @@ export async function submitErase(service: Service, table: string, request: Eras
 }
 
 /** Takes keys that may have been deleted, and unloads those whose tables ask for that. */
-export async function unloadDeleted(service: Service, keys: readonly string[]): Promise<void> {
-  const routes = await routesOf(service, keys);
-  const fed = keys.flatMap((key, at) => routes[at]?.tables.map((table) => ({ table, key })) ?? []);
+export async function unloadDeleted(given: Service, keys: readonly string[]): Promise<void> {
+  const service = await withLastRouting(given, keys);
+  const fed = keys.flatMap((key) => routeOf(service.settings, key).tables.map((table) => ({ table, key })));
   await mapConcurrently(fed, PARALLEL_CALLS, async ({ table, key }) => {
     if (settingsOf(service.settings, table).onDelete !== "unload") return;
     const versions = await versionsOfKey(service.records, { table, key });
-    const counts = versions.some(({ state }) => state === "loaded" || state === "pending");
-    if (counts && !versions.some(({ discarded }) => discarded) && !(await service.landing.has(key)))
+    const counts = versions.some(({ state }) => ["loaded", "pending", "rejected", "empty"].includes(state));
+    // It was an erase that deleted the newest version, and the rest of its rows stay.
+    const wasErased = inLandingOrder(versions).at(-1)?.discarded;
+    if (counts && !wasErased && !(await service.landing.has(key)))
       await submitCorrection(service, table, { type: "unload", key, ifDeleted: true });
   });
 }

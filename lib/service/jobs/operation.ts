@@ -1,11 +1,11 @@
 import type { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
-import { finishSideTables } from "../finish-side-tables.ts";
 import { backfill } from "../inbox/backfill.ts";
+import { followLog } from "../inbox/log-notes.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { latestSnapshot, withTable } from "../tables.ts";
+import { finishSideTables, latestSnapshot, withTable } from "../tables.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
 import { holdsOn } from "./vacuum-holds.ts";
@@ -62,6 +62,9 @@ export async function runOperation(
     }
   };
   const { version, metrics } = await withTable(service, name, { signal: deadline.signal }, run);
-  if (request.type === "restore") await finishSideTables(service, name);
+  if (request.type === "restore") {
+    await finishSideTables(service, name);
+    await followLog(service, name);
+  }
   return { version, metrics };
 }

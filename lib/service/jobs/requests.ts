@@ -135,6 +135,8 @@ const evenIfLost = force.describe(
   "Goes on even if a rebuild loses changes made by hand, or rows of files that no longer load.",
 );
 
+const evenIfUnsure = force.describe("Goes on even if some rows cannot be found, or some files can no longer be read.");
+
 export const rebuildRequestSchema = z.strictObject({ force: evenIfLost });
 
 export const unloadRequestSchema = z.strictObject({
@@ -144,11 +146,12 @@ export const unloadRequestSchema = z.strictObject({
     .max(100)
     .optional()
     .describe("Unloads only the version with this report `id`. Default: every version of the key."),
-  force: evenIfLost,
+  force: evenIfUnsure,
 });
 
 export const replayRequestSchema = z.strictObject({
   next: z.string().max(1000).optional().describe("The `next` in the previous replay's `metrics`."),
+  force: evenIfUnsure,
 });
 
 export const eraseRequestSchema = z.union([
@@ -199,8 +202,8 @@ export interface LoadRequest {
   readonly type: "load";
   readonly manifest: string;
   readonly lane?: "large";
-  /** The key of the plan of the rebuild whose batch it is. */
-  readonly rebuild?: string;
+  /** The key of the fold whose batch it is. */
+  readonly fold?: string;
 }
 
 /** A job's record outlives it, so the request is a document in the work store, which does not. */

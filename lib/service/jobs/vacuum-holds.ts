@@ -17,8 +17,8 @@ export async function holdsOn({ records, now }: Service, table: string): Promise
   const holds = ((await records.get(address(table)))?.holds ?? []).filter(({ until }) => until > now());
   // A worker can die between ending its job and letting go.
   const jobs = await Promise.all(holds.map(({ id }) => records.get(jobAddress(id))));
-  const { rebuild } = (await records.get(cursorAddress(table)))?.open ?? {};
-  const rebuilding: Hold[] = rebuild ? [{ id: `${table}~rebuild`, type: "rebuild", until: Infinity }] : [];
+  const { folds } = (await records.get(cursorAddress(table)))?.open ?? {};
+  const rebuilding: Hold[] = folds ? [{ id: `${table}~rebuild`, type: "rebuild", until: Infinity }] : [];
   return [...holds.filter((_, at) => isUnfinished(jobs[at])), ...rebuilding];
 }
 

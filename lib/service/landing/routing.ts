@@ -2,7 +2,7 @@
 
 import { PRESETS } from "../../load/terms.ts";
 import { HIDDEN, matchesAny, matchPattern, prefixOf, UNFINISHED } from "../../patterns.ts";
-import { entryNameOf, withParts } from "../settings/entries.ts";
+import { entryNameOf, isFormer, withParts } from "../settings/entries.ts";
 import { allSettings, type Settings, settingsOf, type TableSettings } from "../settings/index.ts";
 import { isTableName, TABLE_NAME_RULE } from "../settings/table-name.ts";
 
@@ -10,8 +10,6 @@ export interface Route {
   readonly tables: readonly string[];
   /** Why it feeds none. Absent for a marker, a temporary file or an ignored one, which nobody expects to load. */
   readonly reason?: string;
-  /** Its folder, which would be a table if no pattern named it. It feeds that table only if there is one already. */
-  readonly claimedFolder?: string;
 }
 
 const POSTED = /^[^/]+\/posted\/[\da-f-]{32,36}(\.[a-z]+|~[^/]+)$/;
@@ -42,10 +40,20 @@ export function routeOf(settings: Settings, key: string): Route {
   const named = takesFolder && !isClaimed ? [...matched, folder] : matched;
   const wanted = named.filter((table) => !ignores(settingsOf(settings, table), table, key));
   const tables = [...new Set([...(own && isPosted(key) ? [folder] : []), ...wanted])];
-  const claimedFolder = takesFolder && isClaimed && !ignores(own, folder, key) ? folder : undefined;
   const isExpected = !isShown || named.length > 0 || mayBeMarker(settings, key) || (own && ignores(own, folder, key));
-  if (tables.length > 0 || isExpected) return { tables, claimedFolder };
-  return { tables, claimedFolder, reason: refusal ?? whyUnmatched(folder, own) };
+  if (tables.length > 0 || isExpected) return { tables };
+  return { tables, reason: refusal ?? whyUnmatched(folder, own) };
+}
+
+/** Whether a file belongs in a table. One that has no entry keeps the files of the patterns that it last had. */
+export function feeds(settings: Settings, table: string, key: string): boolean {
+  const own = settingsOf(settings, table);
+  const tables = isFormer(settings, table) ? { ...settings.tables, [table]: own } : settings.tables;
+  const asListed = tables === settings.tables ? settings : { tables };
+  return (
+    [settings, asListed].some((each) => routeOf({ ...each, former: undefined }, key).tables.includes(table)) &&
+    !ignores(own, table, key)
+  );
 }
 
 function whyUnmatched(folder: string, own: TableSettings | undefined): string {
@@ -98,7 +106,10 @@ export function keysNamed(table: string, name: string): string[] {
 }
 
 /** The named parts of a key, by the first of its table's patterns that it matches. */
-export function partsOf({ source = [] }: TableSettings, key: string): Record<string, string> | undefined {
+export function partsOf(
+  { source = [] }: { readonly source?: readonly string[] },
+  key: string,
+): Record<string, string> | undefined {
   return source.map((pattern) => matchPattern(pattern, key)).find(Boolean);
 }
 
@@ -124,6 +135,6 @@ export function originNamed(
 
 /** Whether the service need not hear of it at all. */
 export function isIgnored(settings: Settings, key: string): boolean {
-  const { tables, reason, claimedFolder } = routeOf(settings, key);
-  return tables.length === 0 && !reason && !claimedFolder && !mayBeMarker(settings, key);
+  const { tables, reason } = routeOf(settings, key);
+  return tables.length === 0 && !reason && !mayBeMarker(settings, key);
 }

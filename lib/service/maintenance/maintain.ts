@@ -2,11 +2,11 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { DeltaLog } from "../../delta/log/index.ts";
 import { DeltaTable } from "../../delta/table.ts";
 import type { Deadline } from "../deadline.ts";
-import { finishSideTables } from "../finish-side-tables.ts";
 import { cursorAddress, type Lane, lanesOf } from "../inbox/cursor.ts";
 import { followLog } from "../inbox/log-notes.ts";
+import { withLastSettings } from "../inbox/table-settings.ts";
 import { batchFolder } from "../ingest/batch-documents.ts";
-import { deleteRebuilt } from "../ingest/rebuild-view.ts";
+import { deleteFolds } from "../ingest/folds.ts";
 import { compactionJob } from "../jobs/compaction.ts";
 import { submitJob } from "../jobs/job.ts";
 import { runInProcess } from "../jobs/split-job.ts";
@@ -16,7 +16,7 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
-import { tableNames } from "../tables.ts";
+import { finishSideTables, tableNames } from "../tables.ts";
 import { scheduleOf } from "./schedules.ts";
 
 type Steps = Record<string, (table: DeltaTable) => Promise<unknown>>;
@@ -30,7 +30,8 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
 }
 
 /** Compacts, checkpoints and vacuums a table and its side tables. A step that fails does not stop the next. */
-export async function maintainTable(service: Service, name: string, { signal }: Deadline): Promise<void> {
+export async function maintainTable(given: Service, name: string, { signal }: Deadline): Promise<void> {
+  const service = await withLastSettings(given, name);
   const failures: unknown[] = [];
   const maintain = async (log: DeltaLog, own: Steps = {}): Promise<void> => {
     await log.finishClaims();
@@ -57,7 +58,7 @@ export async function maintainTable(service: Service, name: string, { signal }: 
   await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
   await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
   await publishTable(service, name);
-  await deleteRebuilt(service, name);
+  await deleteFolds(service, name);
   for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
   for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
   if (failures.length > 0) throw failures[0];

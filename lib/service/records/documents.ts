@@ -1,7 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { ObjectStore } from "../../storage/object-store.ts";
 import { putIfAbsent } from "../../storage/put-if-absent.ts";
-import { checkFormat, FORMAT } from "./format.ts";
+import { FORMAT, inPresentFormat } from "./format.ts";
 
 const encode = (document: object): Uint8Array => Buffer.from(JSON.stringify({ format: FORMAT, ...document }));
 
@@ -19,6 +19,5 @@ export async function readDocument<T extends object>(store: ObjectStore, key: st
   const bytes = await store.get(key);
   if (!bytes) throw new AlluviumError("NOT_FOUND", `${subject} is missing. Restore it from a backup.`);
   const document = JSON.parse(new TextDecoder().decode(bytes));
-  checkFormat(document, subject);
-  return document;
+  return inPresentFormat(document, document.format, key, subject);
 }

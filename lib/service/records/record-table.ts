@@ -13,7 +13,7 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
-import { checkFormat, FORMAT } from "./format.ts";
+import { FORMAT, inPresentFormat } from "./format.ts";
 import { INBOX_LAYOUT } from "./layout.ts";
 
 /** Where a record of type `T` is kept. */
@@ -25,7 +25,6 @@ export interface Address<T> {
 }
 
 interface Item<T> {
-  readonly format: number;
   readonly revision: number;
   readonly value: T;
 }
@@ -227,8 +226,11 @@ export class RecordTable {
   }
 
   #checked<T>(item: Record<string, unknown>): Item<T> {
-    checkFormat(item, `The record ${item.pk}/${item.sk} in ${this.#name}`);
-    return item as unknown as Item<T>;
+    const subject = `The record ${item.pk}/${item.sk} in ${this.#name}`;
+    return {
+      revision: item.revision as number,
+      value: inPresentFormat(item.value, item.format, item.pk as string, subject),
+    };
   }
 
   #call<T>(request: Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 /** Settings that are each well formed, but cannot go together. */
 
 import type { z } from "zod";
-import { hasChangeEvents, hasKeys, modeNameOf } from "../../load/terms.ts";
+import { PRESETS, semanticsOf } from "../../load/terms.ts";
 import { namedParts } from "../../patterns.ts";
 import { withDefaults } from "./entries.ts";
 import type { Settings, TableSettings } from "./schema.ts";
@@ -26,16 +26,16 @@ export function checkEntries({ defaults, tables }: Settings, context: z.Refineme
 
 export function checkCombinations(table: TableSettings, context: z.RefinementCtx, path: readonly string[]): void {
   const refuse: Refuse = (key, message) => context.addIssue({ code: "custom", path: [...path, key], message });
-  const mode = modeNameOf(table);
-  const merges = hasKeys(mode);
+  const { hasKeys: merges, replaces, identity } = semanticsOf(table);
+  const { mode } = identity;
   if (merges && !table.keys) refuse("keys", `A ${mode} needs keys, the columns that identify a row.`);
   for (const key of MERGE_ONLY) {
     if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
   }
-  if (mode === "merge" && table.history && !table.sequenceBy && !(hasChangeEvents(table) && table.preset !== "dms"))
+  if (replaces === "keys" && table.history && !identity.sequence)
     refuse("history", "history needs sequenceBy, to order each key's states.");
-  if (mode === "snapshot") checkSnapshot(table, refuse);
-  if (mode === "overwrite-partitions" && !table.partitionBy?.length) {
+  if (merges && replaces === "table") checkSnapshot(table, refuse);
+  if (replaces === "partitions" && !table.partitionBy?.length) {
     refuse("partitionBy", "mode: overwrite-partitions needs partitionBy.");
   }
   if (table.partitionBy?.length && table.clusterBy?.length)
@@ -63,7 +63,7 @@ function checkSnapshot(table: TableSettings, refuse: Refuse): void {
     refuse("sequenceBy", "Snapshots apply in landing order. This only dates the states of history: true.");
   for (const key of ["deleteWhen", "deleteRetention"] as const)
     if (table[key]) refuse(key, "A snapshot deletes the keys that it lacks. Leave rows out with where.");
-  if (table.preset === "dms" || table.preset === "debezium")
+  if (table.preset && PRESETS[table.preset].mode === "merge")
     refuse("mode", "Change events are no snapshot. Use mode: merge.");
   if (table.badRows === "quarantine")
     refuse("badRows", "A snapshot would delete the key of a row that was set aside, so a bad row rejects it.");

@@ -1,6 +1,6 @@
 /** Finds a table's settings: under its own name or one that stands for many, over the defaults. */
 
-import { hasKeys, modeNameOf } from "../../load/terms.ts";
+import { semanticsOf } from "../../load/terms.ts";
 import { NAMED_PART, namedParts } from "../../patterns.ts";
 import type { Settings, TableSettings } from "./schema.ts";
 
@@ -15,11 +15,11 @@ const isMap = (value: unknown): value is object => typeof value === "object" && 
 /** Maps such as `csv` are joined, and a list takes the default's place. A default that cannot apply is left out. */
 export function withDefaults(defaults: TableSettings | undefined, own: TableSettings): TableSettings {
   if (!defaults) return own;
-  const mode = modeNameOf({ ...defaults, ...own });
+  const { hasKeys, replaces } = semanticsOf({ ...defaults, ...own });
   const applies = (key: Key): boolean =>
     (own.from ?? own.query)
       ? FOR_COMPUTED_TABLES.includes(key)
-      : !(mode === "snapshot" ? NOT_FOR_SNAPSHOTS : hasKeys(mode) ? [] : FOR_MERGES).includes(key);
+      : !(!hasKeys ? FOR_MERGES : replaces === "table" ? NOT_FOR_SNAPSHOTS : []).includes(key);
   const inherited = (Object.keys(defaults) as Key[]).filter(applies).map((key) => {
     const [usual, given] = [defaults[key], own[key]];
     return [key, isMap(usual) && isMap(given) ? { ...usual, ...given } : (given ?? usual)];
@@ -48,9 +48,14 @@ export function entryNameOf({ tables }: Settings, table: string): string | undef
   return Object.keys(tables).find((entry) => entry.includes("{") && readingsOf(entry, table).length > 0);
 }
 
-/** A table with no entry has the defaults, and so is an append table unless they say otherwise. */
+export function isFormer(settings: Settings, name: string): boolean {
+  return Object.hasOwn(settings.former ?? {}, name) && entryNameOf(settings, name) === undefined;
+}
+
+/** A new table with no entry has the defaults, and so is an append table unless they say otherwise. */
 export function settingsOf(settings: Settings, name: string): TableSettings {
   const entry = entryNameOf(settings, name);
+  if (entry === undefined && isFormer(settings, name)) return settings.former?.[name] as TableSettings;
   const own = withDefaults(settings.defaults, (entry !== undefined && settings.tables[entry]) || {});
   if (!entry || entry === name) return own;
   const source = readingsOf(entry, name).flatMap((parts) => own.source?.map((each) => withParts(each, parts)) ?? []);
@@ -63,6 +68,7 @@ export function namedTables({ tables }: Settings): string[] {
 }
 
 /** All that some table may have: each entry's, and those of a folder with none. */
-export function allSettings({ defaults, tables }: Settings): TableSettings[] {
-  return [...Object.values(tables), {}].map((own) => withDefaults(defaults, own));
+export function allSettings({ defaults, tables, former = {} }: Settings): TableSettings[] {
+  const listed = [...Object.values(tables), {}].map((own) => withDefaults(defaults, own));
+  return [...listed, ...Object.values(former).filter((each) => each !== undefined)];
 }

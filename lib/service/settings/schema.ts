@@ -327,4 +327,6 @@ export interface Settings {
   readonly defaults?: TableSettings;
   readonly autoCreate?: boolean;
   readonly tables: Readonly<Record<string, TableSettings>>;
+  /** How some tables that have no entry were last set up. */
+  readonly former?: Readonly<Record<string, TableSettings | undefined>>;
 }

@@ -9,7 +9,7 @@ import { ownColumns } from "../../../lib/load/engine/source-columns.ts";
 import { log } from "../../../lib/load/formats/log/index.ts";
 import { loadFiles } from "../../../lib/load/load-files.ts";
 import { PRESETS, presetFor } from "../../../lib/load/presets/index.ts";
-import { resolveSettings } from "../../../lib/load/settings/settings.ts";
+import { resolveSettings } from "../../../lib/load/steps/resolve-settings.ts";
 import { tableColumns } from "../../../lib/load/table/definition.ts";
 import { LocalStore } from "../../../lib/storage/local.ts";
 import { temporaryFolder } from "../../storage/temporary-folder.ts";

@@ -15,8 +15,12 @@ export function difference(table, ledger) {
   const misfits = before.misfits || after.misfits;
   const common = { deletes: after.deletes, misfits, mayRefuse: misfits };
   if (!table.byHand) return { ...common, outcomes: [after.rows] };
+  const isNewest = table.ledger.every(({ at }) => at < ledger.at(-1)?.at) && !table.shelved[ledger.at(-1)?.at];
   if (table.stored.keys)
-    return { ...common, outcomes: [textOf, originOf].map((identify) => byKey(table, before, after, identify)) };
+    return {
+      ...common,
+      outcomes: [textOf, originOf].map((identify) => byKey(table, before, after, identify, isNewest)),
+    };
 
   const gone = minus(before.rows, after.rows, originOf);
   const gained = minus(after.rows, before.rows, originOf);
@@ -45,10 +49,13 @@ export function difference(table, ledger) {
   };
 }
 
-function byKey({ rows, stored: { keys, history } }, before, after, identify) {
+/** A key that was deleted by hand stays so, unless a file has landed since. */
+function byKey({ rows, stored: { keys, history } }, before, after, identify, isNewest) {
   const stateOf = (row) => keyOf(row, history ? [...keys, "_valid_from"] : keys);
   const was = groupBy(before.rows, stateOf);
   const is = groupBy(after.rows, stateOf);
   const differs = (row) => !areSame(was.get(stateOf(row)) ?? [], is.get(stateOf(row)) ?? [], identify);
-  return [...rows.filter((row) => !differs(row)), ...after.rows.filter(differs)];
+  const staysDeleted = (row) =>
+    !isNewest && was.has(stateOf(row)) && !rows.some((each) => stateOf(each) === stateOf(row));
+  return [...rows.filter((row) => !differs(row)), ...after.rows.filter((row) => differs(row) && !staysDeleted(row))];
 }

@@ -6,7 +6,6 @@
  */
 
 import { keyOf, textOf } from "./rows.ts";
-import { Unspecified } from "./table.ts";
 
 export const identityOf = ({ mode, keys, sequence, history }) => JSON.stringify([mode, keys, sequence, history]);
 
@@ -103,12 +102,9 @@ function mergeIn({ rows, deletes }, event, { keys, sequence, preset }) {
 function slotIn({ rows, deletes }, event, { keys, preset }) {
   const isOwn = (row) => keyOf(row, keys) === keyOf(event, keys);
   const isTied = (row) => isOwn(row) && row.seq === event.seq;
-  // The docs let the later event win this tie, as it does without history. The product ends the state.
-  if (preset && !event.$deletes && deletes.some(isTied))
-    throw new Unspecified("a preset's event that ties with an earlier delete, in a history");
   const state = { ...rows.find(isTied), ...event, _valid_from: event.seq };
   const states = event.$deletes ? rows : [...rows.filter((row) => !isTied(row)), state];
-  const ends = event.$deletes ? [...deletes, event] : deletes;
+  const ends = event.$deletes ? [...deletes, event] : deletes.filter((each) => !(preset && isTied(each)));
   const sequences = [states, ends].flatMap((all) => [...new Set(all.filter(isOwn).map(({ seq }) => seq))]);
   sequences.sort((a, b) => a - b);
   // A delete that wins a tie leaves a state that ends where it begins.

@@ -4,7 +4,15 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { DeltaTable } from "../../../lib/index.ts";
 
-const IGNORED = ["_loaded_at", "_order", "_position", "_unchanged", "_valid_from_time", "_valid_to_time"];
+const IGNORED = [
+  "_loaded_at",
+  "_file_order",
+  "_row_order",
+  "_position",
+  "_unchanged",
+  "_valid_from_time",
+  "_valid_to_time",
+];
 const NO_TABLE = { rows: [], types: {} };
 
 export class Observer {

@@ -116,7 +116,7 @@ describe("onReplace: replace", () => {
     await lake.load({ "it's.csv": csv("1,2") });
     expect(await lake.lines()).toEqual(["1,2", "3,1"]);
     expect((await lake.reports({ key: "it's.csv" })).map(({ state }) => state).join(" ")).toBe(
-      "replaced rejected replaced duplicate empty loaded",
+      "replaced rejected replaced duplicate replaced loaded",
     );
   });
 
@@ -192,7 +192,7 @@ describe("unload", () => {
   });
 
   it("says in the report of a deleted object why its rows stay", async () => {
-    const lake = await undoBench({ ...MERGE, onDelete: "unload" });
+    const lake = await undoBench({ lineage: false, onDelete: "unload" });
     await lake.load({ "a.csv": csv("1,a") });
     await lake.sql("UPDATE t SET v = 'mine'");
     await lake.service.landing.store.delete(["t/a.csv"]);
@@ -271,11 +271,14 @@ describe("rebuild", () => {
       const { id } = await (await lake.open()).detail();
       lake.configure({ ...MERGE, partitionBy: ["v"], properties });
       await lake.load({ "b.csv": csv("3,c") });
-      expect((await lake.reports())[2].reason).toContain("alluvium rebuild");
+      expect((await lake.reports())[2]).toMatchObject({
+        state: "pending",
+        reason: expect.stringContaining("alluvium rebuild"),
+      });
       expect(await lake.correct({ type: "rebuild" })).toMatchObject({
         version: 2,
-        rows: 3,
-        metrics: { filesLoaded: 3 },
+        rows: 2,
+        metrics: { filesLoaded: 2 },
       });
       expect(await (await lake.open()).detail()).toMatchObject({ id, partitionColumns: ["v"] });
       expect([await lake.lines(), (await lake.rows("t", 1)).length]).toEqual([["1,b", "2,a", "3,c"], 3]);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { backfill } from "../../../lib/service/inbox/backfill.ts";
-import { findUnmatched } from "../../../lib/service/inbox/file-routes.ts";
 import { landRows } from "../../../lib/service/inbox/posted-rows.ts";
 import { registerObjects } from "../../../lib/service/inbox/register.ts";
+import { findUnmatched } from "../../../lib/service/inbox/unmatched.ts";
 import { submitCorrection } from "../../../lib/service/jobs/corrections.ts";
 import { routeOf } from "../../../lib/service/landing/routing.ts";
 import { parseSettings, settingsOf } from "../../../lib/service/settings/index.ts";

@@ -4,7 +4,8 @@ import { readCommits } from "../../../lib/delta/log/commit.ts";
 import { redefine } from "../../../lib/delta/protocol/redefine.ts";
 import { appending, readRows, replacing, SCHEMA } from "../listed-rows.ts";
 
-export const allRows = async (_engine, [{ log, snapshot }]) => readRows(log.store, [...(await snapshot.files())]);
+export const allRows = async (_target, _table, [{ log, snapshot }]) =>
+  readRows(log.store, [...(await snapshot.files())]);
 
 export const typesFor = () => SCHEMA;
 

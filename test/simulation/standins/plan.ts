@@ -19,11 +19,11 @@ export async function loadPlanner({ work: { store }, files, settings, sideTables
       const counts = { read: lines.length, applied: lines.length, superseded: 0, rejected: 0 };
       return { id: file.id, state: "loaded", rows: counts };
     });
-    if (rows.length === 0) return { next: "commit", outcomes };
+    if (rows.length === 0) return { next: "commit", kind: "load", outcomes };
     const definition =
       snapshot?.definition ?? redefine(undefined, { schema: settings.declared, configuration: settings.properties });
     const change = await (settings.mode === "merge" ? upserting(store, snapshot, rows) : appending(store, rows));
-    return { next: "commit", outcomes, change: { ...change, definition } };
+    return { next: "commit", kind: "load", outcomes, change: { ...change, definition } };
   };
 }
 
@@ -44,6 +44,7 @@ async function planEvents(store, snapshot, files, sideTables) {
   const counts = { read: 2, applied: 1, superseded: 0, rejected: 1 };
   return {
     next: "commit",
+    kind: "load",
     outcomes: files.map(({ id }) => ({ id, state: "loaded", rows: counts })),
     change: {
       ...(await replacing(store, snapshot, rows)),

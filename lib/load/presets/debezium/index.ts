@@ -6,13 +6,15 @@ import type { TableColumns } from "../../reading/format.ts";
 import { BadRow } from "../../report/rejection.ts";
 import { cleanName, fieldFor, nameKey } from "../../schema/names.ts";
 import type { Preset, PresetOptions } from "../preset.ts";
+import { SEQUENCES } from "../preset.ts";
 import { storedDecoder, ValueDecoder } from "./decode.ts";
 import { eventOf } from "./event.ts";
 import { isPlaceholder } from "./placeholders.ts";
 import { positionOf } from "./position.ts";
 
 /** The columns that unwrapping adds to a row. */
-const [OPERATION, POSITION] = ["_op", "_position"];
+const OPERATION = "_op";
+const POSITION = SEQUENCES.debezium;
 
 const OTHER_SOURCE =
   "the event is of another source table than the file's first. They share one table here, and a truncate of either empties it. Unless they are shards, land each in its own folder.";

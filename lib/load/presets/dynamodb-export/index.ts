@@ -9,12 +9,14 @@ import { nameKey } from "../../schema/names.ts";
 import { currentName } from "../../schema/renamed.ts";
 import { fixedSpelling } from "../fixed-spelling.ts";
 import type { Preset, PresetOptions } from "../preset.ts";
+import { SEQUENCES } from "../preset.ts";
 import { AttributeDecoder } from "./attributes.ts";
 
 /** The columns that a merge adds to a row. */
-const [WRITTEN, IS_DELETE] = ["_write_timestamp_micros", "_is_delete"];
-/** Lineage and a history's validity. */
-const FILLED_BY_LOADER = /^_(?:source_key|loaded_at|valid_from|valid_to)$/;
+const WRITTEN = SEQUENCES.dynamodb;
+const IS_DELETE = "_is_delete";
+/** Lineage, landing order and a history's validity. */
+const FILLED_BY_LOADER = /^_(?:source_key|loaded_at|file_order|row_order|valid_from|valid_to)$/;
 const FOREIGN = new BadRow(
   `the record is not of a DynamoDB export, which has Item, or Metadata and Keys. ${OTHER_PRODUCT_REMEDY}`,
 );

@@ -1,22 +1,9 @@
 import type { LandedObject } from "../landing/landing-bucket.ts";
-import { type Route, routeOf } from "../landing/routing.ts";
+import { routeOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
-import { cursorAddress } from "./cursor.ts";
+import { withLastRouting } from "./table-settings.ts";
 
 const KEYS_PER_PAGE = 10_000;
-
-/** A pattern that is added for a folder takes nothing from the table which that folder has been all along. */
-export async function routesOf({ settings, records }: Service, keys: readonly string[]): Promise<Route[]> {
-  const routes = keys.map((key) => routeOf(settings, key));
-  const claimed = [...new Set(routes.flatMap(({ claimedFolder }) => claimedFolder ?? []))];
-  const cursors = await records.getEach(claimed.map((table) => cursorAddress(table)));
-  const existing = new Set(claimed.filter((_, at) => cursors[at]));
-  return routes.map((route) =>
-    route.claimedFolder && existing.has(route.claimedFolder)
-      ? { tables: [...new Set([...route.tables, route.claimedFolder])] }
-      : route,
-  );
-}
 
 export interface UnmatchedFile {
   readonly key: string;
@@ -33,12 +20,12 @@ export async function findUnmatched(
   const listed: LandedObject[] = [];
   for await (const object of service.landing.versions(prefix, next, { withNewest: true }))
     if (object.isLatest && listed.push(object) === KEYS_PER_PAGE) break;
-  const routes = await routesOf(
+  const { settings } = await withLastRouting(
     service,
     listed.map(({ key }) => key),
   );
-  const files = listed.flatMap(({ key, size, landedAt }, at) => {
-    const reason = routes[at]?.reason;
+  const files = listed.flatMap(({ key, size, landedAt }) => {
+    const { reason } = routeOf(settings, key);
     return reason ? { key, bytes: size, landedAt: new Date(landedAt).toISOString(), reason } : [];
   });
   const last = files.length > limit ? files[limit - 1] : listed[KEYS_PER_PAGE - 1];

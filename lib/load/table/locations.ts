@@ -1,10 +1,10 @@
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { DeltaLog } from "../../delta/log/delta-log.ts";
 
 /** Under a table, the folder of its side tables. Readers and vacuum skip folders that start with an underscore. */
 export const SIDE_TABLES_FOLDER = "_alluvium";
 
-/** Each rebuild loads a table of its own in here. */
-export const REBUILDS_FOLDER = `${SIDE_TABLES_FOLDER}/rebuilds/`;
+/** Holds the tables that folds load, and the progress of rewrites. All of it can be made again. */
+export const FOLDS_FOLDER = `${SIDE_TABLES_FOLDER}/rebuilds/`;
 
 /** Those that loads write, and that go back with a restore or are replaced by a rebuild. */
 export const LOADED_SIDE_TABLES = ["deletes", "moves", "rejects"] as const;
@@ -23,4 +23,8 @@ export type SideTables = (name: SideTableName) => DeltaLog;
 export interface Owner {
   readonly log: DeltaLog;
   readonly sideTables: SideTables;
+}
+
+export function sideTablesOf(log: DeltaLog): SideTables {
+  return (name) => new DeltaLog(log.store.child(`${SIDE_TABLES_FOLDER}/${name}`), log.options);
 }

@@ -1,0 +1,86 @@
+/** A load under another mode, keys, sequence or history waits for a rebuild, unless the stored rows already fit. */
+
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { commitsBack } from "../../delta/log/restores.ts";
+import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { totalRows } from "../../delta/protocol/statistics.ts";
+import { AlluviumError } from "../../errors.ts";
+import { countValues } from "../engine/row-counts.ts";
+import { isSameIdentity, semanticsOf } from "../modes/index.ts";
+import type { Target } from "../modes/mode.ts";
+import { fieldFor, nameKey } from "../schema/names.ts";
+import { currentName } from "../schema/renamed.ts";
+import type { Identity } from "../settings/settings.ts";
+import { commitKindOf } from "../table/commit-kind.ts";
+import { VALIDITY } from "../table/definition.ts";
+import { equalOn, rowsOfTable } from "../table/lookup.ts";
+import { isUnder, loadReading, readingInForce } from "../table/readings.ts";
+
+const COMMITS_SEARCHED = 100;
+
+/**
+ * Fails with `REBUILD_NEEDED` if they do not. Returns whether the table will hold rows of two identities. Where no
+ * settings are stored, only the rows can tell what the table is.
+ */
+export async function checkIdentity(target: Target, snapshot: Snapshot | undefined): Promise<boolean> {
+  const { settings, log, original } = target;
+  const name = readingInForce(snapshot?.definition);
+  if (!snapshot || !settings.storesSettings || original || isUnder(name, settings.given)) return false;
+  const stored = (await loadReading(log, name))?.settings;
+  const [before, after] = [stored && semanticsOf(stored).identity, settings.semantics.identity];
+  if (before && isSameIdentity(before, after, settings.renamed)) return false;
+  const keepsEvents =
+    !before || isSameIdentity({ ...after, keys: before.keys, sequence: before.sequence }, after, settings.renamed);
+  const misfit = await misfitOf(target, snapshot, before, keepsEvents);
+  if (!misfit) return before !== undefined;
+  throw new AlluviumError(
+    "REBUILD_NEEDED",
+    `The table's rows do not fit its settings: ${misfit}. New files wait. ` +
+      'Put the settings back, or run "alluvium rebuild" to load every file again under them.',
+  );
+}
+
+/** `keepsEvents` says that keys and sequence are as they were. */
+async function misfitOf(
+  { work, log, sideTables, settings }: Target,
+  snapshot: Snapshot,
+  before: Identity | undefined,
+  keepsEvents: boolean,
+): Promise<string | undefined> {
+  const { keys, sequence, history } = settings.semantics.identity;
+  const { schema } = snapshot.definition;
+  const hasRows = async (of: Snapshot | undefined): Promise<boolean> =>
+    totalRows([...((await of?.files()) ?? [])]) !== 0;
+  const wasHistory = before?.history ?? Object.values(VALIDITY).every((name) => fieldFor(schema, name));
+  // Without stored settings, those two columns may as well be the files' own.
+  if (before && wasHistory)
+    return history ? "it is a history under another mode, keys or sequence" : "it is a history, and history is not set";
+  if (!keepsEvents && sequence && (await hasRows(await sideTables("deletes").latestForWriting())))
+    return "it remembers deletes under other keys, or by another sequence";
+  if (!(await hasRows(snapshot)) || keys.length === 0 || (wasHistory && history)) return undefined;
+  if (history) return "it has kept no history";
+
+  // A table whose settings were not stored may have had its sequence added at any time.
+  const needed = [...keys, ...(before && sequence ? [sequence] : [])];
+  const stored = (name: string): string | undefined =>
+    schema.fields.find((each) => nameKey(currentName(settings.renamed, each.name)) === nameKey(name))?.name;
+  const lacking = needed.find((name) => !stored(name));
+  if (lacking) return `they have no column ${lacking}`;
+  const columns = [...new Set(needed.map(stored))] as string[];
+  if (!before && (await wasLastMergedOn(log, snapshot, columns))) return undefined;
+  const rows = await rowsOfTable(work.engine, log, snapshot, columns);
+  const [count, counts] = [await rows.count(), await countValues(rows, columns)];
+  const unfilled = before && columns.find((_, at) => counts[at] !== count);
+  if (unfilled) return `some have no value in ${unfilled}`;
+  return (await rows.hasRepeats(columns.slice(0, keys.length)))
+    ? `some have the same ${keys.join(" and ")}`
+    : undefined;
+}
+
+/** Spares a large table the reading of all of its keys. */
+async function wasLastMergedOn(log: DeltaLog, snapshot: Snapshot, keys: readonly string[]): Promise<boolean> {
+  for await (const commit of commitsBack(log, snapshot, snapshot.version - COMMITS_SEARCHED))
+    if (commitKindOf(commit) === "load")
+      return commit.info?.operationParameters?.predicate === JSON.stringify([equalOn(keys)]);
+  return false;
+}

@@ -1,0 +1,182 @@
+/**
+ * The one path by which the loader commits. A load in one function, a large load, a correction and the refresh of a
+ * computed table differ only in their plans.
+ *
+ *     prepareTable -> plan -> checkedPlan -> approve -> commit -> settle the side tables
+ *          ^            |
+ *          +-- retype --+        After a conflict, all of it runs again on the new version.
+ */
+
+import { gather, readFiles } from "../../delta/data/read-files.ts";
+import type { Workspace } from "../../delta/data/workspace.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { conformExistingRows } from "../../delta/operations/alter/alter.ts";
+import type { AddFile } from "../../delta/protocol/actions.ts";
+import { membersOf, totalSize } from "../../delta/protocol/actions.ts";
+import { totalRows } from "../../delta/protocol/statistics.ts";
+import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
+import { storedDefinition } from "../../delta/protocol/stored-definition.ts";
+import type { StructType } from "../../delta/protocol/types.ts";
+import type { Change } from "../../delta/transaction/change.ts";
+import { READS_EVERYTHING } from "../../delta/transaction/change.ts";
+import type { CommitOptions, CommitResult } from "../../delta/transaction/transact.ts";
+import { checkAppendOnly, resultOf, transact } from "../../delta/transaction/transact.ts";
+import { digestColumn, exceptAll, withDigest } from "../engine/row-counts.ts";
+import type { Mode, Target } from "../modes/mode.ts";
+import type { FileOutcome } from "../report/outcome.ts";
+import { withNotes } from "../report/outcome.ts";
+import type { Settings } from "../settings/settings.ts";
+import { settleSideTables, withSideWrites } from "../side-tables/pending.ts";
+import type { SideWrite } from "../side-tables/side-table.ts";
+import type { OwnKind } from "../table/commit-kind.ts";
+import { ofKind } from "../table/commit-kind.ts";
+import { declaredTypes, repeatableColumns } from "../table/definition.ts";
+import { storeReading, withReadingInForce } from "../table/readings.ts";
+import { renameColumns } from "../table/rename.ts";
+import { needsRetype, retype } from "../table/retype.ts";
+import { checkIdentity } from "./check-identity.ts";
+
+/** Whether a change leaves the rows as they are is worked out only up to this size. */
+const MAX_COMPARED_BYTES = 2 ** 30;
+
+export type Plan =
+  | {
+      readonly next: "commit";
+      readonly kind: OwnKind;
+      readonly outcomes: readonly FileOutcome[];
+      /** Absent when there is nothing to commit. */
+      readonly change?: Change;
+      readonly sideWrites?: readonly SideWrite[];
+    }
+  /** The table's columns must first take these types. */
+  | { readonly next: "retype"; readonly wanted: StructType }
+  /** Nothing is proposed. */
+  | { readonly next: "stop" };
+
+export interface Proposal {
+  readonly outcomes: readonly FileOutcome[];
+  /** Absent when there is nothing to commit. */
+  readonly change?: Change;
+  /** The table that the commit would create. */
+  readonly definition?: StoredDefinition;
+  /** Whether the change would leave every row as it is. It reads what was written. */
+  changesNothing(): Promise<boolean>;
+}
+
+export interface Committing extends Target, Pick<CommitOptions, "transaction" | "userMetadata" | "signal"> {
+  /** Whether none of the stored rows stays, so that they need not fit the settings. */
+  readonly isRebuild?: boolean;
+  /** Is called before each attempt to commit. It returns what to add to `commitInfo`, or nothing to commit nothing. */
+  approve(proposal: Proposal): Promise<Change["commitInfo"]>;
+}
+
+/** Gives a table the names and the types that its settings declare, each in a commit of its own. Returns notes. */
+export async function prepareTable(target: Target, found: Snapshot | undefined): Promise<string[]> {
+  const { work, log, settings, sideTables } = target;
+  let snapshot = found;
+  if (!snapshot || settings.schemaMode === "overwrite") return [];
+  const { renamed } = settings;
+  if (!renamed && !needsRetype(snapshot, declaredTypes(snapshot.definition, settings))) return [];
+  await settleSideTables(work.engine, target, snapshot);
+  await checkIdentity(target, snapshot);
+  // Remembered deletes have the table's keys, so they take the new names with it.
+  for (const each of renamed ? [log, sideTables("deletes"), sideTables("moves")] : [])
+    await renameColumns(work.engine, each, renamed);
+  snapshot = (await log.latestForWriting()) ?? snapshot;
+  return retype(work, log, declaredTypes(snapshot.definition, settings), settings.reading);
+}
+
+/** Holds a change to what the table asks of any: a merge's limits, append-only, and new constraints on the rows that stay. */
+export async function checkedChange(
+  { work, settings }: Target,
+  snapshot: Snapshot | undefined,
+  change: Change,
+  mode?: Mode,
+): Promise<Change> {
+  mode?.checkMerge?.(change.metrics, settings);
+  checkAppendOnly(snapshot, change.actions);
+  const { definition } = change;
+  if (!snapshot || !definition || definition === snapshot.definition || mode?.replacesAllRows?.(settings))
+    return change;
+  const conformed = await conformExistingRows(work, snapshot, definition);
+  if (!conformed.read) return change;
+  const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
+  const actions = [...conformed.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
+  return { ...change, actions, read: { files: conformed.read.files, covers: READS_EVERYTHING } };
+}
+
+/** `retyped` gains a note for each column whose type is changed first. That stands, whatever becomes of the plan. */
+export async function commitLoad(
+  request: Committing,
+  plan: (snapshot: Snapshot | undefined) => Promise<Plan>,
+  retyped: string[] = [],
+): Promise<CommitResult> {
+  const { work, log, settings } = request;
+  for (;;) {
+    let wanted: StructType | undefined;
+    const done = await transact(log, request, async (snapshot) => {
+      await settleSideTables(work.engine, request, snapshot);
+      const mixesIdentities = !request.isRebuild && (await checkIdentity(request, snapshot));
+      const planned = await plan(snapshot);
+      wanted = planned.next === "retype" ? planned.wanted : undefined;
+      if (planned.next !== "commit") return undefined;
+      const outcomes = planned.outcomes.map((outcome) => withNotes(outcome, retyped));
+      return approved(request, snapshot, { ...planned, outcomes }, mixesIdentities);
+    });
+    if (wanted) {
+      retyped.push(...(await retype(work, log, wanted, settings.reading)));
+      continue;
+    }
+    if (done.committed)
+      await settleSideTables(work.engine, request, done.snapshot).catch((error: unknown) =>
+        process.emitWarning(`Version ${done.version} stands, and the next load writes its side tables: ${error}`),
+      );
+    return resultOf(done);
+  }
+}
+
+async function approved(
+  request: Committing,
+  snapshot: Snapshot | undefined,
+  planned: Extract<Plan, { next: "commit" }>,
+  mixesIdentities: boolean,
+): Promise<Change | undefined> {
+  const { settings, work } = request;
+  let { change, outcomes } = planned;
+  const table = change?.definition ?? snapshot?.definition;
+  if (change && table && settings.storesSettings) {
+    const reading = await storeReading((request.original ?? request).log, settings.given, table);
+    change = { ...change, definition: withReadingInForce(table, reading, mixesIdentities) };
+    outcomes = outcomes.map((outcome) => ({ ...outcome, reading }));
+  }
+  const commitInfo = await request.approve({
+    outcomes: settings.lineage ? outcomes.map((outcome) => ({ ...outcome, hasLineage: true })) : outcomes,
+    change,
+    definition: snapshot || !change?.definition ? undefined : storedDefinition(change.definition),
+    changesNothing: async () => snapshot !== undefined && (!change || (await keepsRows(work, snapshot, change))),
+  });
+  if (!change || !commitInfo) return undefined;
+  const marked = { ...change, commitInfo: { ...commitInfo, ...ofKind(planned.kind) } };
+  return withSideWrites(request, snapshot, marked, planned.sideWrites);
+}
+
+async function keepsRows(work: Workspace, { definition }: Snapshot, change: Change): Promise<boolean> {
+  const removed = membersOf(change.actions, "remove") as AddFile[];
+  const added = membersOf(change.actions, "add");
+  const columns = repeatableColumns(definition);
+  const { length } = (change.definition ?? definition).schema.fields;
+  if (length !== definition.schema.fields.length || totalSize([...removed, ...added]) > MAX_COMPARED_BYTES)
+    return false;
+  if (totalRows(removed) !== undefined && totalRows(removed) !== totalRows(added)) return false;
+  const digestsOf = (files: readonly AddFile[]): Promise<Relation> =>
+    gather(readFiles(work, definition, files), (part) => withDigest(part, columns).pick([digestColumn(work.engine)]));
+  const [before, after] = [await digestsOf(removed), await digestsOf(added)];
+  return (await before.count()) === (await after.count()) && (await exceptAll(before, after).count()) === 0;
+}
+
+/** `replaced` are the ids of the earlier versions that its files replace. */
+export function kindOfLoad({ storesSettings, semantics }: Settings, replaced: readonly string[]): OwnKind {
+  if (replaced.length > 0 && semantics.replaces === "nothing") return "correction";
+  return storesSettings ? "load" : "direct load";
+}

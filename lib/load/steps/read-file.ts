@@ -1,0 +1,140 @@
+/** The one way to read one file: unpack, parse, type, shape and check it. Loads, previews and erases all come here. */
+
+import type { Engine } from "../../delta/engine/engine.ts";
+import type { Relation } from "../../delta/engine/relation.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
+import { AlluviumError } from "../../errors.ts";
+import type { Mode } from "../modes/mode.ts";
+import type { FileReader, TypedFile } from "../reading/format.ts";
+import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
+import type { Settings } from "../settings/settings.ts";
+import { tableColumns } from "../table/definition.ts";
+import { withTableFaults } from "../table/validate.ts";
+import type { BadRowReport } from "./check-rows.ts";
+import { checkRowCount, checkWholeFile, findBadRows, refusalOfBadRows } from "./check-rows.ts";
+import type { LandedFile } from "./open-file.ts";
+import { openFile } from "./open-file.ts";
+import type { Screen } from "./screen-rows.ts";
+import { notesOnFiltered, splitByWhere } from "./select-rows.ts";
+import type { ShapedFile } from "./shape-rows.ts";
+import { placedRows, shapeOf, withDeleteMark } from "./shape-rows.ts";
+
+export interface Accepted {
+  readonly state: "accepted";
+  readonly file: ShapedFile;
+  /** With their faults. Absent until the engine has read the file. */
+  readonly rows?: Relation;
+  readonly badRows?: BadRowReport;
+  /** How many of its rows an erase keeps out. They are not among `rows`. */
+  readonly erased?: number;
+  /** Nor are those that `where` leaves out. */
+  readonly filtered?: number;
+  readonly notes?: readonly string[];
+  /** Why the last of its rereadings failed, so that the rows are those of the others. */
+  readonly unread?: string;
+}
+
+export type FileResult =
+  | Accepted
+  | { readonly state: "empty"; readonly typed: TypedFile }
+  | { readonly state: "rejected"; readonly error: AlluviumError; readonly read?: number };
+
+/** One file, and what it is read against. */
+export interface FileRead {
+  readonly engine: Engine;
+  readonly landed: LandedFile;
+  /** Its place in the batch. */
+  readonly index: number;
+  readonly table: TableDefinition | undefined;
+  readonly settings: Settings;
+  /** The lineage time of its rows. */
+  readonly loadedAt: string;
+  readonly screen?: Screen;
+  /** The file before, whose definition is reused if this one is like it. */
+  readonly previous?: ShapedFile;
+}
+
+export interface FileChecks {
+  /** Refuses the file for how its rows relate to each other. */
+  readonly mode?: Mode;
+  /** Leaves a fast reader's rows to the caller, who checks many files in one query. */
+  readonly isBulk?: boolean;
+  /** Whether the rows go straight to the table, so that they need not be stored. */
+  readonly isReadOnce?: boolean;
+}
+
+/** It keeps each row's text where bad rows are set aside, or a screen may know rows by it. */
+export function openFor({ engine, landed, settings, screen }: FileRead): Promise<FileReader> {
+  return openFile(engine, landed, screen?.needsText ? { ...settings.reading, keepText: true } : settings.reading);
+}
+
+/** The fast reader may accept a file. Only the exact reader rejects one. */
+export async function readFile(read: FileRead, checks: FileChecks, opening = openFor(read)): Promise<FileResult> {
+  const { settings, screen, table } = read;
+  const readBy = async (reader: TypedFile["reader"]): Promise<FileResult | undefined> => {
+    const typed = await (await opening)[reader](tableColumns(table, settings));
+    if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
+    const file = shapeFile(read, typed);
+    const isLeftUnread = reader === "fast" && checks.isBulk && !screen && !settings.selection && !settings.keepsOrder;
+    return isLeftUnread ? { state: "accepted", file } : check(read, file, checks);
+  };
+  // A preset's events with equal sequences apply in the order of their lines, which only the exact reader numbers.
+  // A screen also knows some rows by their text.
+  const needsLines = settings.semantics.hasChangeEvents || screen?.needsText;
+  const fast = needsLines ? undefined : await resultOrError(() => readBy("fast"), isEngineRefusal);
+  if (fast && !(fast instanceof AlluviumError) && fast.state !== "rejected") return fast;
+  const exact = await resultOrError(() => readBy("exact"));
+  return exact instanceof AlluviumError ? { state: "rejected", error: exact } : (exact as FileResult);
+}
+
+function shapeFile({ index, landed, table, settings, previous }: FileRead, typed: TypedFile): ShapedFile {
+  return { index, landed, typed, ...shapeOf(landed, typed, table, settings, previous) };
+}
+
+/** For those who look at a file without loading it. Its rows keep their text. `file` is absent if it has none. */
+export async function inspectFile(
+  engine: Engine,
+  landed: LandedFile,
+  table: TableDefinition | undefined,
+  settings: Settings,
+): Promise<{ typed: TypedFile; file?: ShapedFile }> {
+  const reader = await openFile(engine, landed, { ...settings.reading, keepText: true });
+  const typed = await reader.exact(tableColumns(table, settings));
+  return {
+    typed,
+    file: typed.isEmpty ? undefined : shapeFile({ engine, landed, index: 0, table, settings, loadedAt: "" }, typed),
+  };
+}
+
+/** A file's rows with their faults, less those that the screen or `where` leaves out. */
+export async function rowsWithFaults(
+  file: ShapedFile,
+  { landed, settings, loadedAt, screen }: Pick<FileRead, "landed" | "settings" | "loadedAt" | "screen">,
+): Promise<{ rows: Relation; erased: number; filtered: number }> {
+  const placed = await placedRows([file], settings, loadedAt);
+  const { rows = placed, erased = 0 } = (await screen?.apply(placed, landed)) ?? {};
+  const split = splitByWhere(withDeleteMark(rows, settings));
+  const filtered = (settings.where && (await split.filtered?.count())) || 0;
+  return { rows: withTableFaults(split.kept, file.definition, settings), erased, filtered };
+}
+
+async function check(read: FileRead, file: ShapedFile, { mode, isReadOnce }: FileChecks): Promise<FileResult> {
+  const { settings, landed } = read;
+  const { reader, unit } = file.typed;
+  const { rows: faulted, erased, filtered } = await rowsWithFaults(file, read);
+  // Storing a fast reader's rows is what parses all of their values.
+  const rows = reader === "exact" && isReadOnce ? faulted : await faulted.store();
+  const found = await findBadRows(rows, unit, filtered);
+  const mayPass = reader === "exact" && (landed.piece || (found && !refusalOfBadRows(settings, found)));
+  if (found && !mayPass) {
+    await rows.drop();
+    const error = refusalOfBadRows(settings, found) ?? new AlluviumError("BAD_VALUE", found.first);
+    return { state: "rejected", error, read: found.read };
+  }
+  if (reader === "fast") await checkRowCount(file.typed, (await rows.count()) + erased + filtered);
+  const doubts = filtered > 0 && file.selected ? notesOnFiltered(file.selected, settings) : [];
+  if (doubts.length > 0 && mode?.replacesAllRows?.(settings) && (await rows.count()) === 0)
+    throw new AlluviumError("BAD_VALUE", `${doubts[0]} That would empty the table. Add the column, or change where.`);
+  if (mode) await checkWholeFile(rows, file.definition, settings, mode, unit);
+  return { state: "accepted", file, rows, badRows: found, erased, filtered, notes: doubts };
+}
