@@ -45,7 +45,7 @@ async function load(title: string, key: string, lastRow = ""): Promise<void> {
       await runStep(
         service,
         task < job.workflow.tasks ? { step: "task", id, task } : { step: "commit", id },
-        NO_DEADLINE.signal,
+        NO_DEADLINE,
       );
       slowest = Math.max(slowest, performance.now() - start);
     }

@@ -16,6 +16,6 @@ export async function job(
   context: InvocationContext,
 ): Promise<SQSBatchResponse | NextRound> {
   const deadline = deadlineOf(context);
-  if ("step" in event) return runStep(service, event, deadline.signal);
+  if ("step" in event) return runStep(service, event, deadline);
   return eachMessage(service, "job", event, (body) => runJob(service, jobMessage.parse(JSON.parse(body)).id, deadline));
 }

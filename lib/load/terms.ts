@@ -22,4 +22,5 @@ export {
   loadReading,
   readingInForce,
   storeReading,
+  withoutReading,
 } from "./table/readings.ts";

@@ -133,7 +133,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const announce = (objects: readonly LandedObject[]): void => queues.announce(objects);
     queues.announceDeleted(await deletedKeys(landing, settings()));
     // A command's own service leaves other commands' jobs alone, but a table's files wait behind its unfinished load.
-    const isResumed = async (id: string): Promise<boolean> => options.resident || (await isLoad(service, id));
+    const isResumed = async (id: string): Promise<boolean> => options.resident || (await isPartOfBatch(service, id));
     await queues.resumeJobs(isResumed);
     await workflow.resume(isResumed);
     if (options.resident) {
@@ -161,8 +161,9 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
   }
 }
 
-async function isLoad({ records }: Service, id: string): Promise<boolean> {
-  return (await records.get(jobAddress(id)))?.request.type === "load";
+async function isPartOfBatch({ records }: Service, id: string): Promise<boolean> {
+  const type = (await records.get(jobAddress(id)))?.request.type;
+  return type === "load" || type === "rewrite";
 }
 
 /** Those that may have been deleted while nothing watched, in the tables that care. */

@@ -6,8 +6,10 @@ import type { StagedRows } from "../../delta/data/staged.ts";
 import { readStaged } from "../../delta/data/staged.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
 import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
+import type { EngineRequest } from "../../delta/engine/engine.ts";
 import { Engine, newHiddenSuffix } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { sqlOf } from "../../delta/operations/condition.ts";
 import { findRows } from "../../delta/operations/delete.ts";
@@ -31,6 +33,8 @@ import { rereadingsOf } from "../steps/reread-file.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
 import { isOfKeys } from "../table/lookup.ts";
 import { retype } from "../table/retype.ts";
+import type { RewritePlan, Slice } from "../table/rewrite-table.ts";
+import { recordSlice } from "../table/rewrite-table.ts";
 import { convert, wholeFileTasks } from "./convert.ts";
 import { beginCutting, cut } from "./cut.ts";
 import { match } from "./match.ts";
@@ -131,7 +135,7 @@ async function advance(
   const progress = await withLoad(host, before, snapshot, async (load): Promise<Progress> => {
     const next = await step(load);
     if ("retypeTo" in next) {
-      await retype(load.work, host.log, next.retypeTo.schema, load.settings.reading);
+      await retype(load.work, host.log, next.retypeTo.schema, load.settings);
       return { next: "restart" };
     }
     const state = { ...before, ...next.state };
@@ -215,4 +219,18 @@ function withLoad<Result>(
     const target = { work, settings, log, sideTables, original };
     return await step({ ...target, host, state, reading, mode: await modeOf(settings), snapshot, definition });
   });
+}
+
+export { RewriteJobNeeded, type RewritePlan, type Slice } from "../table/rewrite-table.ts";
+
+/** One task of a job that rewrites a table. */
+export async function rewriteSlice(
+  request: EngineRequest & { readonly log: DeltaLog },
+  plan: RewritePlan,
+  slice: Slice,
+): Promise<void> {
+  const settings = plan.settings && (await resolveSettings(plan.settings));
+  await using engine = await Engine.open(request, localPathsOf(request.log.store));
+  const work = workspace(engine, request.log.store, { targetFileSize: settings?.maintenance?.targetFileSize });
+  await recordSlice(work, plan, slice, settings);
 }

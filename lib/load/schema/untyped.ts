@@ -3,7 +3,8 @@
  * it as a string, which every reader knows, and marks the field so that its first real values can choose its type.
  */
 
-import { mapFields, withMetadata } from "../../delta/protocol/schema.ts";
+import { containsType, mapFields, withMetadata } from "../../delta/protocol/schema.ts";
+import type { StructField } from "../../delta/protocol/types.ts";
 import { type DataType, type StructType, struct } from "../../delta/protocol/types.ts";
 import { elementTypeOf, fieldFor } from "./names.ts";
 
@@ -57,4 +58,10 @@ export function mergeColumns(known: DataType, incoming: DataType | undefined): D
     ...known.fields.map((each) => ({ ...each, type: mergeColumns(each.type, fieldFor(incoming, each.name)?.type) })),
     ...(incoming as StructType).fields.filter(({ name }) => !fieldFor(known, name)),
   ]);
+}
+
+/** The field with `void` where it is marked as untyped, if it is anywhere. */
+export function asUntyped(stored: StructField): StructField | undefined {
+  const [untyped] = withVoids(struct([stored])).fields as [StructField];
+  return containsType(untyped.type, "void") ? untyped : undefined;
 }

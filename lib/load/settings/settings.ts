@@ -107,6 +107,8 @@ export interface BatchOptions {
   readonly losesTies?: boolean;
   /** Loads only those of the files' rows that are in the quarantine. */
   readonly replays?: boolean;
+  /** Present if a job can rewrite the table: how much of it one task takes. */
+  readonly rewriteTaskBytes?: number;
   /** Present if the files are read as they were before: by name, the readings that they list. */
   readonly rereadings?: Readonly<Record<string, Rereading>>;
   /** Keeps only the rows that equal, in these columns, a row of the table in this folder under the original table. */

@@ -81,10 +81,11 @@ export async function prepareTable(target: Target, found: Snapshot | undefined):
   await settleSideTables(work.engine, target, snapshot);
   await checkIdentity(target, snapshot);
   // Remembered deletes have the table's keys, so they take the new names with it.
-  for (const each of renamed ? [log, sideTables("deletes"), sideTables("moves")] : [])
-    await renameColumns(work.engine, each, renamed);
+  if (renamed) await renameColumns(work.engine, log, settings);
+  for (const name of renamed ? (["deletes", "moves"] as const) : [])
+    await renameColumns(work.engine, sideTables(name), { ...settings, rewriteTaskBytes: undefined });
   snapshot = (await log.latestForWriting()) ?? snapshot;
-  return retype(work, log, declaredTypes(snapshot.definition, settings), settings.reading);
+  return retype(work, log, declaredTypes(snapshot.definition, settings), settings);
 }
 
 /** Holds a change to what the table asks of any: a merge's limits, append-only, and new constraints on the rows that stay. */
@@ -125,7 +126,7 @@ export async function commitLoad(
       return approved(request, snapshot, { ...planned, outcomes }, mixesIdentities);
     });
     if (wanted) {
-      retyped.push(...(await retype(work, log, wanted, settings.reading)));
+      retyped.push(...(await retype(work, log, wanted, settings)));
       continue;
     }
     if (done.committed)

@@ -18,7 +18,7 @@ import { resultOrError } from "../report/rejection.ts";
 import { mergeColumns, withMarks, withVoids } from "../schema/untyped.ts";
 import type { BatchOptions, Rereading, Settings } from "../settings/settings.ts";
 import { quarantinedLines } from "../side-tables/quarantine.ts";
-import { withTypesIn } from "../table/retype.ts";
+import { withTypesIn } from "../table/present-types.ts";
 import { checkWholeFile } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
 import type { Accepted, FileRead, FileResult } from "./read-file.ts";

@@ -6,6 +6,7 @@
 import { createHash } from "node:crypto";
 import { IDENTITY } from "../../delta/data/new-rows.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import type { Metadata } from "../../delta/protocol/actions.ts";
 import { CONSTRAINT_PREFIX } from "../../delta/protocol/properties.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { serializeSchema, withMetadata } from "../../delta/protocol/schema.ts";
@@ -80,4 +81,9 @@ export function withReadingInForce(table: TableDefinition, name: string, mixesId
 
 export function hasMixedIdentities(table: TableDefinition | undefined): boolean {
   return table?.configuration[MIXED_IDENTITIES] !== undefined;
+}
+
+export function withoutReading(metadata: Metadata): Metadata {
+  const { [IN_FORCE]: _, [MIXED_IDENTITIES]: __, ...configuration } = metadata.configuration;
+  return { ...metadata, configuration };
 }

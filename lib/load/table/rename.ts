@@ -2,13 +2,12 @@
 
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
-import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { transact } from "../../delta/transaction/transact.ts";
-import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { currentName, type Renamed, schemaWithCurrentNames } from "../schema/renamed.ts";
+import type { Settings } from "../settings/settings.ts";
 import { ofKind } from "./commit-kind.ts";
 import { rewriteTable } from "./rewrite-table.ts";
 
@@ -24,14 +23,13 @@ export function renamedDefinition(table: TableDefinition, renamed: Renamed): Tab
 }
 
 /** Without column mapping, or to make two columns one, it rewrites the table. Mapping would shut out older readers. */
-export async function renameColumns(engine: Engine, log: DeltaLog, renamed: Renamed): Promise<void> {
+export async function renameColumns(engine: Engine, log: DeltaLog, settings: Settings): Promise<void> {
   await transact(log, { signal: engine.signal }, async (snapshot) => {
     if (!snapshot) return undefined;
-    const [old, definition] = [snapshot.definition, renamedDefinition(snapshot.definition, renamed)];
+    const [old, definition] = [snapshot.definition, renamedDefinition(snapshot.definition, settings.renamed)];
     if (definition === old) return undefined;
     if (old.mapping !== "none" && old.schema.fields.length === definition.schema.fields.length)
       return { operation: "RENAME COLUMN", metrics: {}, actions: [], definition, commitInfo: ofKind("reshape") };
-    const convert = (rows: Relation): Relation => withCurrentNames(rows, renamed);
-    return rewriteTable(workspace(engine, log.store), log, snapshot, { definition, convert });
+    return rewriteTable(workspace(engine, log.store), log, snapshot, { definition, settings });
   });
 }

@@ -6,18 +6,14 @@
 import { readFiles } from "../../delta/data/read-files.ts";
 import { selectFiles } from "../../delta/data/select-files.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
-import { withExactly } from "../../delta/engine/convert/exactly.ts";
-import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { type AddFile, totalSize } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
-import { containsType } from "../../delta/protocol/schema.ts";
 import { canWiden } from "../../delta/protocol/schema-evolution.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import {
   type DataType,
-  findField,
   type StructField,
   type StructType,
   sameType,
@@ -26,9 +22,9 @@ import {
 } from "../../delta/protocol/types.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { holdsValuesAtVoids } from "../engine/row-faults.ts";
-import type { ReadOptions } from "../reading/format.ts";
 import { elementTypeOf, fieldFor } from "../schema/names.ts";
-import { withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
+import { asUntyped, withMarks, withoutMarks, withVoids } from "../schema/untyped.ts";
+import type { Settings } from "../settings/settings.ts";
 import { ofKind } from "./commit-kind.ts";
 import { rewriteTable } from "./rewrite-table.ts";
 
@@ -47,7 +43,7 @@ function withTypesOf(stored: DataType, wanted: DataType | undefined): DataType {
   );
 }
 
-export interface TypeChange {
+interface TypeChange {
   readonly from: StructField;
   readonly to: StructField;
 }
@@ -69,12 +65,12 @@ export function schemaAfterRetype(table: TableDefinition, wanted: StructType): S
   return withChanges(table, typeChanges(table, wanted));
 }
 
-/** Gives a note for each column whose type it changed. With `reading`, stored values are read as landed ones are. */
+/** Gives a note for each column whose type it changed. With `settings`, stored values are read as landed ones are. */
 export async function retype(
   work: Workspace,
   log: DeltaLog,
   wanted: StructType,
-  reading?: ReadOptions,
+  settings?: Settings,
 ): Promise<string[]> {
   let changed: readonly TypeChange[] = [];
   const { version } = await transact(log, { signal: work.engine.signal }, async (snapshot) => {
@@ -84,8 +80,7 @@ export async function retype(
     const staying = await untypedThatStayText(work, snapshot, files, changed);
     if (staying.length === 0) {
       const definition = redefine(snapshot.definition, { schema: withChanges(snapshot.definition, changed) });
-      const convert = (rows: Relation): Promise<Relation> => withNewTypes(rows, changed, reading);
-      return rewriteTable(work, log, snapshot, { definition, convert });
+      return rewriteTable(work, log, snapshot, { definition, settings });
     }
     changed = [];
     const unmarked = staying.map(({ from }) => ({ from, to: withoutMarks(struct([from])).fields[0] as StructField }));
@@ -110,12 +105,6 @@ function withChanges(definition: TableDefinition, changes: readonly TypeChange[]
   return struct(definition.schema.fields.map((each) => byField.get(each) ?? each));
 }
 
-/** The field with `void` where it is marked as untyped, if it is anywhere. */
-function asUntyped(stored: StructField): StructField | undefined {
-  const [untyped] = withVoids(struct([stored])).fields as [StructField];
-  return containsType(untyped.type, "void") ? untyped : undefined;
-}
-
 /** Untyped columns keep their string type if another writer has filled them, or if the table should not be rewritten. */
 async function untypedThatStayText(
   work: Workspace,
@@ -132,35 +121,4 @@ async function untypedThatStayText(
       if (await holdsValuesAtVoids(part, asUntyped(change.from) as StructField)) filled.add(change);
   }
   return [...filled];
-}
-
-function isReadAgain(from: StructField, to: StructField, { decodeStored }: ReadOptions): boolean {
-  if (decodeStored?.(from, to)) return true;
-  return from.type === "string" && to.type !== "binary" && to.type !== "variant";
-}
-
-/** Converts stored values exactly. With `reading`, text is read as a landed value is. */
-export async function withNewTypes(
-  stored: Relation,
-  changes: readonly TypeChange[],
-  reading?: ReadOptions,
-): Promise<Relation> {
-  let rows = stored;
-  for (const { from, to } of changes) {
-    const untyped = asUntyped(from);
-    if (untyped) rows = withExactly(rows, [[untyped, from.name]]);
-    else if (reading && isReadAgain(from, to, reading))
-      rows = await (await import("./convert-stored-values.ts")).convertStoredValues(rows, to, reading);
-    rows = withExactly(rows, [[to, from.name]]);
-  }
-  return rows;
-}
-
-/** Gives rows that were stored, or read, under earlier types those that their columns have in `table`. */
-export function withTypesIn(rows: Relation, table: StructType, reading?: ReadOptions): Promise<Relation> {
-  const changes = rows.schema.fields.flatMap((from) => {
-    const to = findField(table, from.name);
-    return to && !sameType(from.type, to.type) ? { from, to: { ...to, name: from.name } } : [];
-  });
-  return withNewTypes(rows, changes, reading);
 }

@@ -33,7 +33,7 @@ const OF_THE_ROWS = [TRUNCATES, MIXED_IDENTITIES];
 const OF_THE_FILES = /^delta\.(columnMapping\.maxColumnId|rowTracking\.|inCommitTimestampEnablement)/;
 const OF_THE_MAPPING = /^(delta\.columnMapping\.|parquet\.field\.)/;
 
-export interface SwapRequest extends CommitRequest, Pick<Rewrite, "sliceBytes" | "allowsMore"> {
+export interface SwapRequest extends CommitRequest, Pick<Rewrite, "allowsMore"> {
   /** It must not change any more. */
   readonly rebuilt: Owner;
   /** Refuses to replace a table that has changed since the rebuild was planned. */
@@ -66,7 +66,7 @@ export async function checkCanSwap(snapshot: Snapshot, settings: LoadSettings): 
 /** It commits nothing if time runs out, and another call then goes on from there. */
 export function swapIn(request: SwapRequest): Promise<unknown> {
   const { log, rebuilt } = request;
-  return withTarget({ ...request, batch: { storesSettings: true } }, (target) =>
+  return withTarget({ ...request, batch: { ...request.batch, storesSettings: true } }, (target) =>
     commitLoad({ ...request, ...target, isRebuild: true }, async (snapshot) => {
       const { work } = target;
       await request.check(snapshot);
@@ -74,9 +74,10 @@ export function swapIn(request: SwapRequest): Promise<unknown> {
       const definition = definitionAfter(snapshot?.definition, theirs?.definition);
       const change = theirs
         ? await rewriteTable(work, log, snapshot, {
-            ...request,
             definition,
-            from: { store: rebuilt.log.store, snapshot: theirs },
+            settings: target.settings,
+            allowsMore: request.allowsMore,
+            from: { log: rebuilt.log, snapshot: theirs },
           })
         : await replacingAllRows(snapshot, await planAdding(work, undefined, definition, [], { mode: "append" }));
       if (!change) return { next: "stop" };

@@ -1,7 +1,7 @@
 import { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { semanticsOf } from "../../load/terms.ts";
-import { withLastSettings } from "../inbox/table-settings.ts";
+import { withLastSettings } from "../inbox/load-settings.ts";
 import type { Service } from "../service.ts";
 import { sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";

@@ -1,11 +1,11 @@
 import type { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { withLastRouting, withLastSettings } from "../inbox/load-settings.ts";
 import { unfollowedRestores } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/posted-rows.ts";
 import { reportOf, searchFiles } from "../inbox/reports.ts";
 import { retryRejected } from "../inbox/retry.ts";
-import { withLastRouting, withLastSettings } from "../inbox/table-settings.ts";
 import { findUnmatched } from "../inbox/unmatched.ts";
 import { resumeTable } from "../ingest/resume.ts";
 import { submitCorrection, submitErase } from "../jobs/corrections.ts";

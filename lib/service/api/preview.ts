@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Preview } from "../../load/preview.ts";
-import { loadSettingsOf } from "../inbox/table-settings.ts";
+import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { originNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";

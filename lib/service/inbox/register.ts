@@ -8,9 +8,9 @@ import { settingsOf } from "../settings/index.ts";
 import type { Lane } from "./cursor.ts";
 import { cursorAddress, ensureCursor } from "./cursor.ts";
 import { type FileRecord, fileIdOf, newRecord, recordAddress } from "./file-records.ts";
+import { withLastRouting } from "./load-settings.ts";
 import type { QueueEntry } from "./queue.ts";
 import { deliveryEntry, enqueue, enqueueAll, fileEntry } from "./queue.ts";
-import { withLastRouting } from "./table-settings.ts";
 import { asWaiting, noteWaiting } from "./waiting-deliveries.ts";
 
 /**

@@ -3,9 +3,9 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { namedTables, settingsOf } from "../settings/index.ts";
 import { allCursors, type Cursor, cursorAddress, ensureCursor, hasRestoreToFollow } from "./cursor.ts";
+import { withRoutingIn } from "./load-settings.ts";
 import { commitIntervalOf, isStale } from "./load-timing.ts";
 import { oldestEntries } from "./queue.ts";
-import { withRoutingIn } from "./table-settings.ts";
 import { sweepWaiting } from "./waiting-deliveries.ts";
 
 /** Wakes every table with unfinished work, which is what makes a lost wake-up or a failed attempt harmless. */

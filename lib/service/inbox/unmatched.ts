@@ -1,7 +1,7 @@
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import { routeOf } from "../landing/routing.ts";
 import type { Service } from "../service.ts";
-import { withLastRouting } from "./table-settings.ts";
+import { withLastRouting } from "./load-settings.ts";
 
 const KEYS_PER_PAGE = 10_000;
 

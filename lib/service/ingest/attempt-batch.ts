@@ -2,29 +2,26 @@
 
 import { join } from "node:path";
 import type { AppTransaction } from "../../delta/transaction/index.ts";
-import { hasCode } from "../../errors.ts";
 import type { Proposal } from "../../load/load-files.ts";
 import { loadFiles } from "../../load/load-files.ts";
 import type { BatchOptions, FileOutcome, LoadSettings, Owner } from "../../load/terms.ts";
 import { isUnder, NO_ROWS, semanticsOf } from "../../load/terms.ts";
 import type { Cursor, OpenCursor } from "../inbox/cursor.ts";
-import { updateOpenBatch } from "../inbox/cursor.ts";
 import { loadsOf } from "../inbox/file-state.ts";
 import { countedVersions } from "../inbox/ledger.ts";
-import { loadSettingsOf } from "../inbox/table-settings.ts";
-import type { Job } from "../jobs/job.ts";
-import { findJob, isUnfinished, submitJob, WORKFLOW_HOURS } from "../jobs/job.ts";
+import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch-documents.ts";
 import { fenced, replacedBy } from "./batch-documents.ts";
+import { startLargeLoad } from "./batch-jobs.ts";
 import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
 import { planCorrection } from "./correction.ts";
 import { isReadWhole } from "./delivery.ts";
 import { fetchFiles, REPEAT } from "./fetch-files.ts";
 import { hasNewRestore, loadInFold, orRefusal } from "./folds.ts";
-import { isLargeBatch, isLargeFile, loadLimitsOf } from "./limits.ts";
+import { isLargeBatch, isLargeFile, loadLimitsOf, rewritingOf } from "./limits.ts";
 
 /** What the loader is told of a batch, as plain data. */
 export async function loadOf(
@@ -100,7 +97,8 @@ function loadHere(
     let unpacksTooLarge = false;
     const { isTooLarge } = await loadFiles({
       ...destinationOf(service, cursor),
-      ...load,
+      settings: load.settings,
+      batch: { ...load.batch, ...rewritingOf(service) },
       files: fetched,
       engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
@@ -166,29 +164,4 @@ export async function areRepeats(
       readings.every((name) => isUnder(name, settings))
     );
   });
-}
-
-/** Has a job load the open batch. Of two jobs for it, the first to be recorded goes on and the other stops. */
-export async function startLargeLoad(service: Service, cursor: OpenCursor): Promise<void> {
-  const { id } = await submitJob(service.fold?.of ?? service, cursor.table, {
-    type: "load",
-    manifest: cursor.open.manifest,
-    lane: cursor.lane,
-    fold: service.fold?.key,
-  });
-  await updateOpenBatch(service.records, cursor, (current) => {
-    const { job, attempts } = current.open;
-    // A job that stops at once is no attempt, and must not bring the files closer to being rejected.
-    return { ...current, open: { ...current.open, ...(job ? { attempts: Math.max(0, attempts - 1) } : { job: id }) } };
-  });
-}
-
-/** Undefined while a batch's job runs. */
-export async function largeLoadResult(service: Service, id: string): Promise<Pick<Job, "error"> | undefined> {
-  const job = await findJob(service.fold?.of ?? service, id).catch((error: unknown) => {
-    if (!hasCode(error, "NOT_FOUND")) throw error;
-  });
-  if (!job || !isUnfinished(job)) return job || {};
-  // Its message can be lost before it has a plan, and then nothing else would end it.
-  return !job.workflow && job.createdAt + WORKFLOW_HOURS * 3_600_000 < service.now() ? {} : undefined;
 }

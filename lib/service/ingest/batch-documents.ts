@@ -87,7 +87,11 @@ export interface BatchPointer {
 
 export const batchFolder = (lane: Lane): string => `batches/${laneName(lane)}/`;
 
-export function newBatchKey(lane: Lane, batch: number, kind: "manifest" | "verdict" | "plan" | "fold"): string {
+export function newBatchKey(
+  lane: Lane,
+  batch: number,
+  kind: "manifest" | "verdict" | "plan" | "fold" | "rewrite",
+): string {
   return `${batchFolder(lane)}${String(batch).padStart(12, "0")}.${kind}.${randomUUID()}.json`;
 }
 

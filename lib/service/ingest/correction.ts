@@ -30,8 +30,8 @@ import type { Delivery, FileLoad, FileRecord } from "../inbox/file-records.ts";
 import { standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, filesUnder, inLedgerOrder, ledgerOf, newestIn, withStandIns } from "../inbox/ledger.ts";
+import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changesByHand, followLog, stillInEffect } from "../inbox/log-notes.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/table-settings.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
@@ -52,6 +52,7 @@ import {
   storeFold,
 } from "./folds.ts";
 import { isLate } from "./landing-order.ts";
+import { rewritingOf } from "./limits.ts";
 
 /** How the ledger is to change. */
 export interface LedgerChange {
@@ -102,7 +103,13 @@ export async function planCorrection(
   const readsAfresh = entering.length + replayed.length > 0;
   if (readsAfresh)
     await withScratch(service.resources, (engine) =>
-      prepareToCorrect({ ...owner, settings: today, batch: { storesSettings: true }, engine, signal }),
+      prepareToCorrect({
+        ...owner,
+        settings: today,
+        batch: { ...rewritingOf(service), storesSettings: true },
+        engine,
+        signal,
+      }),
     );
   const snapshot = (await owner.log.latestForWriting()) ?? owner.log.notFound();
   const stored = await storedSettingsOf(service, table, snapshot);
@@ -366,7 +373,7 @@ export async function commitCorrection(
       before: sequel.isAgainstTable ? owner : (before as Owner),
       after: after as Owner,
       entering: sequel.taken.map(({ id }) => id),
-      batch: { storesSettings: sequel.reading !== undefined },
+      batch: { ...rewritingOf(service), storesSettings: sequel.reading !== undefined },
       transaction: batchTransaction(cursor),
       engine,
       signal,

@@ -12,6 +12,7 @@
 
 import { isConflict } from "../../delta/transaction/index.ts";
 import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { RewriteJobNeeded } from "../../load/distributed/index.ts";
 import { startFold } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import { mayBeCausedByFile } from "../failure-cause.ts";
@@ -26,18 +27,19 @@ import {
   type Problem,
   updateOpenBatch,
 } from "../inbox/cursor.ts";
+import { withLastSettings } from "../inbox/load-settings.ts";
 import { isTooSoon } from "../inbox/load-timing.ts";
 import { oldestEntries } from "../inbox/queue.ts";
-import { withLastSettings } from "../inbox/table-settings.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { traced } from "../tracing.ts";
-import { attemptLoad, largeLoadResult } from "./attempt-batch.ts";
+import { attemptLoad } from "./attempt-batch.ts";
 import type { Manifest } from "./batch-documents.ts";
 import { fenced, sameOutcomes } from "./batch-documents.ts";
+import { endOfBatchJob, startRewrite } from "./batch-jobs.ts";
 import { batchResultOf, endWithoutRows } from "./commit-decision.ts";
 import type { FoldPlan } from "./folds.ts";
 import { foldView, isOutdated } from "./folds.ts";
@@ -185,6 +187,7 @@ async function attempt(
       if ((await refundAttempt(service, cursor)) && !deadline.allowsMore()) await service.queues.wake(cursor.table);
     }
   } catch (error) {
+    if (error instanceof RewriteJobNeeded) return startRewrite(service, cursor, error);
     if (hasCode(error, "REBUILD_NEEDED")) return hold(service, cursor, error);
     const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
     await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));
@@ -206,7 +209,7 @@ function giveUp(service: Service, cursor: OpenCursor, manifest: Manifest): Promi
 
 /** A job is one attempt. False while it runs. */
 async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promise<boolean> {
-  const ending = await largeLoadResult(service, id);
+  const ending = await endOfBatchJob(service, id);
   const { code, message } = ending?.error ?? {};
   if (code === "REBUILD_NEEDED") await hold(service, cursor, new AlluviumError(code, message as string));
   else if (code && isConflict(code)) {
@@ -215,7 +218,7 @@ async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promi
   } else if (code) {
     const error = new AlluviumError(code, `The job ${id} failed. ${message}`);
     await failAttempt(service, cursor, error, code === "INTERNAL" || mayBeCausedByFile(error));
-  } else if (ending) await changeAttempts(service, cursor, 0);
+  } else if (ending) await changeAttempts(service, cursor, ending.request?.type === "rewrite" ? -1 : 0);
   return ending !== undefined;
 }
 

@@ -11,7 +11,7 @@ import type { Delivery, FileRecord, Landed } from "../inbox/file-records.ts";
 import { fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/file-records.ts";
 import { loadsOf } from "../inbox/file-state.ts";
 import { countedVersions, firstRankAt, isTraced } from "../inbox/ledger.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/table-settings.ts";
+import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";

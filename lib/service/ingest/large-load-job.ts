@@ -14,7 +14,7 @@ import {
 import { cursorAddress, type OpenCursor } from "../inbox/cursor.ts";
 import { readFileRange } from "../inbox/file-content.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
-import { withLastSettings } from "../inbox/table-settings.ts";
+import { withLastSettings } from "../inbox/load-settings.ts";
 import { checkFilesExist } from "../jobs/check-files-exist.ts";
 import { type JobResult, TASKS_FOLDER } from "../jobs/job.ts";
 import { pinnedSnapshot } from "../jobs/pinned-snapshot.ts";

@@ -1,5 +1,5 @@
 import { totalSize } from "../../delta/protocol/index.ts";
-import type { LoadSettings } from "../../load/terms.ts";
+import type { BatchOptions, LoadSettings } from "../../load/terms.ts";
 import { semanticsOf } from "../../load/terms.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
 import { taskBytesOf } from "../jobs/split-job.ts";
@@ -66,4 +66,9 @@ export function oneBatchOf<File extends FileRecord>(
 export function loadsAlone(settings: LoadSettings): boolean {
   const { replaces, hasKeys } = semanticsOf(settings);
   return replaces === "table" && hasKeys;
+}
+
+/** For a load in the ingest function. A job's own steps, and a fold's, rewrite their table where they are. */
+export function rewritingOf(service: Service): Pick<BatchOptions, "rewriteTaskBytes"> {
+  return service.workflow && !service.fold ? { rewriteTaskBytes: taskBytesOf(service) } : {};
 }

@@ -11,9 +11,9 @@ import type { FileResult } from "../inbox/file-state.ts";
 import { loadsOf, standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, firstRankAt, inLedgerOrder, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
+import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changesByHand, followLog } from "../inbox/log-notes.ts";
 import { enqueueAll, reopening } from "../inbox/queue.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/table-settings.ts";
 import { asWaiting } from "../inbox/waiting-deliveries.ts";
 import type { LandedObject, ListedObject } from "../landing/landing-bucket.ts";
 import { feeds, folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
@@ -40,7 +40,7 @@ import {
   stepsOf,
   storeFold,
 } from "./folds.ts";
-import { loadLimitsOf } from "./limits.ts";
+import { rewritingOf } from "./limits.ts";
 
 const ERASED_OVERWRITES =
   "any overwrite of a partition whose new rows have all been erased, so that its older rows return";
@@ -288,7 +288,7 @@ export async function commitRebuild(
       transaction: batchTransaction(cursor),
       engine,
       signal: deadline.signal,
-      sliceBytes: loadLimitsOf(service).taskBytes,
+      batch: rewritingOf(service),
       allowsMore: deadline.allowsMore,
       async check(snapshot) {
         if (await isOutdated(service, cursor, plan, snapshot)) throw new OutdatedError();

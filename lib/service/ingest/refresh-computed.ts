@@ -1,4 +1,4 @@
-import { loadSettingsOf } from "../inbox/table-settings.ts";
+import { loadSettingsOf } from "../inbox/load-settings.ts";
 import type { Service } from "../service.ts";
 import { originOf, sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";

@@ -7,7 +7,7 @@ import type { FileLoad } from "../inbox/file-records.ts";
 import { type FileRecord, inLandingOrder, placeOf, recordAddress } from "../inbox/file-records.ts";
 import { loadsOf } from "../inbox/file-state.ts";
 import { rankOf } from "../inbox/ledger.ts";
-import { loadSettingsOf } from "../inbox/table-settings.ts";
+import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { keysNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
@@ -18,7 +18,7 @@ import { planCorrection } from "./correction.ts";
 import { fetchFiles } from "./fetch-files.ts";
 import { hasNewRestore, OutdatedError } from "./folds.ts";
 import { canLoadLate } from "./landing-order.ts";
-import { oneBatchOf } from "./limits.ts";
+import { oneBatchOf, rewritingOf } from "./limits.ts";
 
 const MAX_REASONS = 20;
 
@@ -67,7 +67,7 @@ export async function replay(
     await loadFiles({
       ...destination,
       settings,
-      batch: { storesSettings: true, replays: true, losesTies: true },
+      batch: { ...rewritingOf(service), storesSettings: true, replays: true, losesTies: true },
       files: fetched,
       engine,
       signal,

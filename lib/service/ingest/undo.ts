@@ -11,7 +11,7 @@ import type { FileRecord } from "../inbox/file-records.ts";
 import { inLandingOrder, recordAddress, versionsOfKey } from "../inbox/file-records.ts";
 import { afterRestores, loadsOf, restoring, standingTurn } from "../inbox/file-state.ts";
 import { allFiles, isTraced, ledgerOf, newestIn } from "../inbox/ledger.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/table-settings.ts";
+import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changeJob } from "../jobs/job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
 import { keysNamed, nameOf } from "../landing/routing.ts";

@@ -1,20 +1,48 @@
+import type { Deadline } from "../deadline.ts";
+import { rewriteJob } from "../ingest/batch-jobs.ts";
 import { loadJob } from "../ingest/large-load-job.ts";
 import { compactionJob } from "../jobs/compaction.ts";
 import { exportJob } from "../jobs/export.ts";
-import type { Job } from "../jobs/job.ts";
+import type { Job, JobResult } from "../jobs/job.ts";
+import type { InProcessRequest } from "../jobs/operation.ts";
+import { backfillJob, runOperation } from "../jobs/operation.ts";
+import { runQuery } from "../jobs/query.ts";
 import { rowChangeJob } from "../jobs/row-change.ts";
 import type { SplitJob } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
+import { runErase } from "./erase.ts";
 
-/** A job as plan, task and commit, if it is of a kind that splits. */
-export function splitJobOf(service: Service, { id, table, request }: Job, signal: AbortSignal): SplitJob | undefined {
-  const context = { service, table, signal };
-  if (request.type === "export") return exportJob(context, request);
-  if (request.type === "load") return loadJob(context, id, request);
-  if (request.type === "delete" || request.type === "update") return rowChangeJob(context, id, request);
-  if (request.type !== "compact") return undefined;
-  const { maintenance = {} } = settingsOf(service.settings, table);
-  const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
-  return compactionJob(context, { where, zOrderBy, targetSize });
+/** Every job is a plan, rounds of tasks and a commit. One that needs no tasks ends in its plan. */
+export function splitJobOf(service: Service, job: Job, deadline: Deadline): SplitJob {
+  const { id, table, request } = job;
+  const context = { service, table, signal: deadline.signal };
+  switch (request.type) {
+    case "export":
+      return exportJob(context, request);
+    case "load":
+      return loadJob(context, id, request);
+    case "rewrite":
+      return rewriteJob(context, request);
+    case "delete":
+    case "update":
+      return rowChangeJob(context, id, request);
+    case "backfill":
+      return backfillJob(context, request, deadline);
+    case "compact": {
+      const { maintenance = {} } = settingsOf(service.settings, table);
+      const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
+      return compactionJob(context, { where, zOrderBy, targetSize });
+    }
+    case "erase":
+      return inOneStep(() => runErase(service, job, request, deadline));
+    case "query":
+      return inOneStep(() => runQuery(service, table, request, deadline.signal));
+    default:
+      return inOneStep(() => runOperation(service, job, request as InProcessRequest, deadline));
+  }
+}
+
+function inOneStep(work: () => Promise<JobResult>): SplitJob {
+  return { plan: work, run: work, commit: work };
 }

@@ -2,13 +2,10 @@ import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
 import { endJob, isPassing, type JobOutcome, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, isUnfinished, type Job, type JobResult, narrowing } from "../jobs/job.ts";
-import { type InProcessRequest, runOperation } from "../jobs/operation.ts";
-import { runQuery } from "../jobs/query.ts";
-import { type OneRoundJob, runInProcess } from "../jobs/split-job.ts";
+import { runInProcess } from "../jobs/split-job.ts";
 import { startWorkflow, storePlan } from "../jobs/start-workflow.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
-import { runErase } from "./erase.ts";
 import { splitJobOf } from "./job-kinds.ts";
 
 const MAX_ATTEMPTS = 3;
@@ -42,10 +39,7 @@ async function attempt(service: Service, job: Job, deadline: Deadline): Promise<
 /** Gives no result when the workflow is to end the job. */
 async function perform(service: Service, job: Job, deadline: Deadline): Promise<JobResult | undefined> {
   const { workflow } = service;
-  if (job.request.type === "erase") return runErase(service, job, job.request, deadline);
-  if (job.request.type === "query") return runQuery(service, job.table, job.request, deadline.signal);
-  const work = splitJobOf(service, job, deadline.signal);
-  if (!work) return runOperation(service, job, job.request as InProcessRequest, deadline);
+  const work = splitJobOf(service, job, deadline);
   if (workflow && job.workflow) {
     await startWorkflow(service, workflow, job);
     return undefined;
@@ -53,7 +47,7 @@ async function perform(service: Service, job: Job, deadline: Deadline): Promise<
   const plan = await work.plan();
   if (!("tasks" in plan)) return plan;
   const isLarge = plan.tasks.length > 1 || plan.notes || (job.request.type === "export" && job.request.asLargeJob);
-  if (!workflow || !isLarge) return runInProcess(work as OneRoundJob, plan);
+  if (!workflow || !isLarge) return runInProcess(work, plan);
   const stored = await storePlan(service, job, plan);
   if (isUnfinished(stored)) await startWorkflow(service, workflow, stored);
   return undefined;

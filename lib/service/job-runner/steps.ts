@@ -1,5 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import type { Deadline } from "../deadline.ts";
 import { endJob, isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { changeJob, findJob, isUnfinished, JOB_FAILED_ERROR, type Job, type JobWorkflow } from "../jobs/job.ts";
 import type { Done, Pin, SplitJob } from "../jobs/split-job.ts";
@@ -29,7 +30,8 @@ const DIED: NonNullable<Job["error"]> = {
 };
 
 /** Any step may be repeated. It throws `JOB_FAILED_ERROR` when another attempt would not help. */
-export async function runStep(service: Service, step: Step, signal: AbortSignal): Promise<NextRound> {
+export async function runStep(service: Service, step: Step, deadline: Deadline): Promise<NextRound> {
+  const { signal } = deadline;
   const job = await findJob(service, step.id);
   if (step.step === "fail") {
     if (isUnfinished(job)) await endJob(service, job, { state: "failed", error: job.setback ?? DIED });
@@ -37,8 +39,8 @@ export async function runStep(service: Service, step: Step, signal: AbortSignal)
   }
   if (job.state === "succeeded") return {};
   const { id, table, workflow } = job;
-  const work = splitJobOf(service, job, signal);
-  if (job.error || !work || !workflow) throw jobFailed(job.error?.message ?? `The job ${id} has no stored plan.`);
+  const work = splitJobOf(service, job, deadline);
+  if (job.error || !workflow) throw jobFailed(job.error?.message ?? `The job ${id} has no stored plan.`);
   const items = itemsKey(workflow.folder);
   if ((step.items ?? items) !== items) return { items };
   try {

@@ -13,6 +13,7 @@ import {
 } from "../../delta/tasks.ts";
 import { type Metrics, sumMetrics, transact } from "../../delta/transaction/index.ts";
 import { AlluviumError } from "../../errors.ts";
+import { withoutReading } from "../../load/terms.ts";
 import { checkFilesExist } from "./check-files-exist.ts";
 import { pinnedSnapshot, withWorkspace } from "./pinned-snapshot.ts";
 import { type JobContext, type OneRoundJob, taskBytesOf, weightOf } from "./split-job.ts";
@@ -104,7 +105,12 @@ async function commitGroup(
   const { version } = await transact(log, { signal }, async (latest) => {
     if (group.length === 0) return undefined;
     const snapshot = latest ?? log.notFound();
-    if (!sameAction(snapshot.metadata, planned.metadata) || !sameAction(snapshot.protocol, planned.protocol)) {
+    // Which settings last loaded has no bearing on a data file.
+    const [now, then] = [snapshot, planned].map(({ definition }) => withoutReading(definition.metadata)) as [
+      object,
+      object,
+    ];
+    if (!sameAction(now, then) || !sameAction(snapshot.protocol, planned.protocol)) {
       const message = `The schema or properties of ${table} changed while it was being compacted. Compact it again.`;
       throw new AlluviumError("METADATA_CHANGED", message);
     }

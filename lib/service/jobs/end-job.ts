@@ -13,8 +13,8 @@ export async function endJob(service: Service, { id, table, request }: Job, endi
   if (request.type === "erase") await service.work.delete([request.document]);
   service.observe({ kind: "job", table, id, state: ending.state });
   // After a restore, the table's followers must go back with it.
-  if (request.type === "load" || request.type === "restore") await service.queues.wake(table);
-  if (!["load", "export", "query"].includes(request.type)) await publishTable(service, table);
+  if (["load", "rewrite", "restore"].includes(request.type)) await service.queues.wake(table);
+  if (!["load", "rewrite", "export", "query"].includes(request.type)) await publishTable(service, table);
 }
 
 export function isPassing(error: unknown): boolean {

@@ -1,6 +1,7 @@
 import type { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Deadline } from "../deadline.ts";
+import type { ListingProgress } from "../inbox/backfill.ts";
 import { backfill } from "../inbox/backfill.ts";
 import { followLog } from "../inbox/log-notes.ts";
 import type { Service } from "../service.ts";
@@ -8,10 +9,11 @@ import { settingsOf } from "../settings/index.ts";
 import { finishSideTables, latestSnapshot, withTable } from "../tables.ts";
 import { type Job, type JobResult, submitJob, transactionOf } from "./job.ts";
 import type { OperationRequest } from "./requests.ts";
+import type { JobContext, Plan, SplitJob } from "./split-job.ts";
 import { holdsOn } from "./vacuum-holds.ts";
 
 /** The operations that always run in one process. */
-export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" }>;
+export type InProcessRequest = Exclude<OperationRequest, { type: "compact" | "delete" | "update" | "backfill" }>;
 
 export async function submitOperation(service: Service, name: string, request: OperationRequest): Promise<Job> {
   if (request.type !== "backfill") await latestSnapshot(service, name);
@@ -24,18 +26,6 @@ export async function runOperation(
   request: InProcessRequest,
   deadline: Deadline,
 ): Promise<JobResult> {
-  if (request.type === "backfill") {
-    const { prefix = "", startAfter } = request;
-    const folder = settingsOf(service.settings, name).source ? "" : `${name}/`;
-    const range = { prefix: folder + prefix, startAfter: startAfter && folder + startAfter };
-    const { pending, stoppedAfter } = await backfill(service, name, range, deadline);
-    if (!stoppedAfter) return { metrics: { pending } };
-    throw new AlluviumError(
-      "LIMIT_EXCEEDED",
-      `The backfill ran out of time after ${pending} files. Start another with startAfter set to ` +
-        `${JSON.stringify(stoppedAfter.slice(folder.length))}.`,
-    );
-  }
   const [hold] = request.type === "vacuum" && !request.dryRun ? await holdsOn(service, name) : [];
   if (hold) {
     const message = `Vacuum could delete files that the job ${hold.id} needs. Run it when that job has ended.`;
@@ -67,4 +57,30 @@ export async function runOperation(
     await followLog(service, name);
   }
   return { version, metrics };
+}
+
+/** A listing has one order, so each round goes on from the key where the one before ran out of time, and has no tasks. */
+export function backfillJob(
+  { service, table }: JobContext,
+  { prefix = "", startAfter }: Extract<OperationRequest, { type: "backfill" }>,
+  deadline: Deadline,
+): SplitJob {
+  const folder = settingsOf(service.settings, table).source ? "" : `${table}/`;
+  const round = async (before: ListingProgress): Promise<Plan<object> | JobResult> => {
+    const found = await backfill(
+      service,
+      table,
+      { prefix: folder + prefix, startAfter: before.stoppedAfter },
+      deadline,
+    );
+    const notes = { ...found, pending: before.pending + found.pending };
+    return found.stoppedAfter
+      ? { version: -1, tableId: "", tasks: [], notes }
+      : { metrics: { pending: notes.pending } };
+  };
+  return {
+    plan: () => round({ pending: 0, stoppedAfter: startAfter && folder + startAfter }),
+    run: async () => ({}),
+    commit: ({ notes }) => round(notes as ListingProgress),
+  };
 }

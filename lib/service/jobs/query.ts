@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { mapConcurrently } from "../../concurrently.ts";
 import { typeName } from "../../delta/protocol/index.ts";
 import { limited, namesInQuery, PlannedRows, query, type RowPlan, scan, schemaOfQuery } from "../../delta/tasks.ts";
-import { AlluviumError, hasCode } from "../../errors.ts";
+import { AlluviumError } from "../../errors.ts";
 import { withScratch } from "../scratch.ts";
 import type { QueryLimits, Service } from "../service.ts";
 import { isTableName } from "../settings/table-name.ts";
@@ -41,11 +41,12 @@ export async function submitQuery(
       return snapshot ? [{ name, snapshot }] : [];
     });
     const schemas = new Map(found.flat().map(({ name, snapshot }) => [name, snapshot.definition.schema]));
-    const { fields } = await schemaOfQuery(sql, schemas, params, { engine, signal }).catch((error: unknown) => {
-      if (!hasCode(error, "INVALID_SQL")) throw error;
-      const reachable = `The tables are: ${known.slice(0, 100).join(", ") || "none"}.`;
-      throw new AlluviumError(error.code, error.message.replace(/The tables are: .*$/, reachable));
-    });
+    const missing = spelt.find((name) => !schemas.has(name));
+    if (missing !== undefined) {
+      const reachable = known.slice(0, 100).join(", ") || "none";
+      throw new AlluviumError("INVALID_SQL", `There is no table ${missing} to query. The tables are: ${reachable}.`);
+    }
+    const { fields } = await schemaOfQuery(sql, schemas, params, { engine, signal });
     return {
       ...request,
       type: "query",

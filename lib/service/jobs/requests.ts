@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { TAG_NAME } from "../../delta/log/index.ts";
 import { parseDuration } from "../../units.ts";
-import { durationSchema, sizeSchema } from "../settings/schema.ts";
+import { durationSchema, sizeSchema } from "../settings/table-settings.ts";
 
 const version = z.int().min(0);
 const timestamp = z.iso
@@ -206,10 +206,17 @@ export interface LoadRequest {
   readonly fold?: string;
 }
 
+/** The slices of a table that a batch needs rewritten, by the key of a document that lists them. */
+export interface RewriteRequest {
+  readonly type: "rewrite";
+  readonly document: string;
+}
+
 /** A job's record outlives it, so the request is a document in the work store, which does not. */
 export interface StoredErase {
   readonly type: "erase";
   readonly document: string;
 }
 
-export type JobRequest = OperationRequest | PinnedExport | PinnedQuery | LoadRequest | CorrectionRequest | StoredErase;
+export type JobRequest =
+  OperationRequest | PinnedExport | PinnedQuery | LoadRequest | RewriteRequest | CorrectionRequest | StoredErase;

@@ -56,8 +56,10 @@ export function weightOf({ size }: Pick<AddFile, "size">, taskBytes: number): nu
   return Math.max(size, taskBytes / FILES_PER_TASK);
 }
 
-export async function runInProcess(work: OneRoundJob, { tasks, ...pin }: Plan<object>): Promise<JobResult> {
+/** Runs a plan's rounds here, one task after another. */
+export async function runInProcess(work: SplitJob, { tasks, ...pin }: Plan<object>): Promise<JobResult> {
   const done: Done<object, object>[] = [];
   for (const task of tasks) done.push({ task, result: await work.run(pin, task) });
-  return work.commit(pin, done);
+  const next = await work.commit(pin, done);
+  return "tasks" in next ? runInProcess(work, next) : next;
 }

@@ -4,12 +4,11 @@ import type { z } from "zod";
 import { PRESETS, semanticsOf } from "../../load/terms.ts";
 import { namedParts } from "../../patterns.ts";
 import { withDefaults } from "./entries.ts";
-import type { Settings, TableSettings } from "./schema.ts";
+import type { TableSettings } from "./index.ts";
+import { scopeOf } from "./index.ts";
+import type { Settings } from "./schema.ts";
 
 type Refuse = (key: keyof TableSettings, message: string) => void;
-
-const MERGE_ONLY = ["keys", "sequenceBy", "deleteWhen", "deleteRetention", "history"] as const;
-const FOR_FILES = ["source", "ignore", "delivery", "renamed", "onReplace", "onDelete"] as const;
 
 export function checkEntries({ defaults, tables }: Settings, context: z.RefinementCtx): void {
   for (const [name, table] of Object.entries(tables)) {
@@ -29,8 +28,14 @@ export function checkCombinations(table: TableSettings, context: z.RefinementCtx
   const { hasKeys: merges, replaces, identity } = semanticsOf(table);
   const { mode } = identity;
   if (merges && !table.keys) refuse("keys", `A ${mode} needs keys, the columns that identify a row.`);
-  for (const key of MERGE_ONLY) {
-    if (!merges && table[key]) refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
+  for (const key of (Object.keys(table) as (keyof TableSettings)[]).filter((each) => table[each])) {
+    const { only } = scopeOf(key);
+    if (only === "with files" && (table.from || table.query))
+      refuse(key, "A computed table takes no files. Set this on its source.");
+    else if ((only === "with keys" || only === "merges") && !merges)
+      refuse(key, "This applies only to a merge. Add mode: merge, or remove it.");
+    else if (only === "merges" && replaces !== "keys")
+      refuse(key, "A snapshot deletes the keys that it lacks. Leave rows out with where.");
   }
   if (replaces === "keys" && table.history && !identity.sequence)
     refuse("history", "history needs sequenceBy, to order each key's states.");
@@ -45,10 +50,6 @@ export function checkCombinations(table: TableSettings, context: z.RefinementCtx
     .map((name) => name.toLowerCase());
   if (new Set(names).size < names.length)
     refuse("renamed", "A name appears twice. List every earlier name under the newest.");
-  for (const key of FOR_FILES) {
-    if (table[key] && (table.from || table.query))
-      refuse(key, "A computed table takes no files. Set this on its source.");
-  }
   if (table.delivery && table.onReplace === "replace")
     refuse("onReplace", "A delivery replaces an earlier one by mode: overwrite, overwrite-partitions or snapshot.");
   if (table.from && table.query) refuse("query", "Use from or query, not both.");
@@ -61,8 +62,6 @@ function checkSnapshot(table: TableSettings, refuse: Refuse): void {
   if (table.from || table.query) refuse("mode", "A snapshot is of landed files. A computed table takes mode: merge.");
   if (table.sequenceBy && !table.history)
     refuse("sequenceBy", "Snapshots apply in landing order. This only dates the states of history: true.");
-  for (const key of ["deleteWhen", "deleteRetention"] as const)
-    if (table[key]) refuse(key, "A snapshot deletes the keys that it lacks. Leave rows out with where.");
   if (table.preset && PRESETS[table.preset].mode === "merge")
     refuse("mode", "Change events are no snapshot. Use mode: merge.");
   if (table.badRows === "quarantine")

@@ -2,13 +2,11 @@
 
 import { semanticsOf } from "../../load/terms.ts";
 import { NAMED_PART, namedParts } from "../../patterns.ts";
-import type { Settings, TableSettings } from "./schema.ts";
+import type { TableSettings } from "./index.ts";
+import { scopeOf } from "./index.ts";
+import type { Settings } from "./schema.ts";
 
 type Key = keyof TableSettings;
-
-const FOR_COMPUTED_TABLES: readonly Key[] = ["properties", "maintenance", "minCommitInterval", "freshness", "timeZone"];
-const NOT_FOR_SNAPSHOTS: readonly Key[] = ["sequenceBy", "deleteWhen", "deleteRetention", "badRows"];
-const FOR_MERGES: readonly Key[] = ["keys", "sequenceBy", "deleteWhen", "deleteRetention", "history"];
 
 const isMap = (value: unknown): value is object => typeof value === "object" && !Array.isArray(value);
 
@@ -16,10 +14,12 @@ const isMap = (value: unknown): value is object => typeof value === "object" && 
 export function withDefaults(defaults: TableSettings | undefined, own: TableSettings): TableSettings {
   if (!defaults) return own;
   const { hasKeys, replaces } = semanticsOf({ ...defaults, ...own });
-  const applies = (key: Key): boolean =>
-    (own.from ?? own.query)
-      ? FOR_COMPUTED_TABLES.includes(key)
-      : !(!hasKeys ? FOR_MERGES : replaces === "table" ? NOT_FOR_SNAPSHOTS : []).includes(key);
+  const applies = (key: Key): boolean => {
+    const { only, isForComputed, isNotForSnapshots } = scopeOf(key);
+    if (own.from ?? own.query) return isForComputed === true;
+    if (only === "merges") return replaces === "keys";
+    return hasKeys ? !(replaces === "table" && isNotForSnapshots) : only !== "with keys";
+  };
   const inherited = (Object.keys(defaults) as Key[]).filter(applies).map((key) => {
     const [usual, given] = [defaults[key], own[key]];
     return [key, isMap(usual) && isMap(given) ? { ...usual, ...given } : (given ?? usual)];

@@ -1,3 +1,4 @@
 export { allSettings, entryNameOf, namedTables, settingsOf } from "./entries.ts";
 export { deployedSettingsText, loadDeployedSettings, loadSettings, parseSettings } from "./load.ts";
-export { type Settings, settingsSchema, type TableSettings, tableSettingsSchema } from "./schema.ts";
+export { type Settings, settingsSchema, tableSettingsSchema } from "./schema.ts";
+export { scopeOf, type TableSettings } from "./table-settings.ts";

@@ -34,10 +34,12 @@ export function loadSettingsOf({ settings }: Service, table: string): LoadSettin
 
 /** Whether a follower keeps the last of several rows that share its key, and has no sequence to tell which that is. */
 function isFollowedInOrder(settings: Settings, table: string): boolean {
-  const { keys: own, query } = settingsOf(settings, table);
+  const source = settingsOf(settings, table);
+  // The columns that no two of its rows share.
+  const own = source.history || semanticsOf(source).replaces === "nothing" ? undefined : source.keys;
   const lower = (names: readonly string[]): string[] => names.map((name) => name.toLowerCase());
   return (
-    !query &&
+    !source.query &&
     followersOf(settings, table).some((name) => {
       const { from, keys, sequenceBy } = settingsOf(settings, name);
       if (!from || !keys) return from !== undefined && isFollowedInOrder(settings, name);
