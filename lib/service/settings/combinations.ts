@@ -4,9 +4,9 @@ import type { z } from "zod";
 import { PRESETS, semanticsOf } from "../../load/terms.ts";
 import { namedParts } from "../../patterns.ts";
 import { withDefaults } from "./entries.ts";
-import type { TableSettings } from "./index.ts";
-import { scopeOf } from "./index.ts";
 import type { Settings } from "./schema.ts";
+import type { TableSettings } from "./table-settings.ts";
+import { scopeOf } from "./table-settings.ts";
 
 type Refuse = (key: keyof TableSettings, message: string) => void;
 

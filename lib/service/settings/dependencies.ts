@@ -1,8 +1,8 @@
 import { inputsOf, serializeQueriesSync } from "../../delta/engine/query/named-tables.ts";
 import { hasCode } from "../../errors.ts";
 import { settingsOf } from "./entries.ts";
-import type { TableSettings } from "./index.ts";
 import type { Settings } from "./schema.ts";
+import type { TableSettings } from "./table-settings.ts";
 
 /** The tables that a query reads, in lower case. A query that cannot be parsed reads none, and has a `problem`. */
 export interface ParsedQuery {

@@ -2,9 +2,9 @@
 
 import { semanticsOf } from "../../load/terms.ts";
 import { NAMED_PART, namedParts } from "../../patterns.ts";
-import type { TableSettings } from "./index.ts";
-import { scopeOf } from "./index.ts";
 import type { Settings } from "./schema.ts";
+import type { TableSettings } from "./table-settings.ts";
+import { scopeOf } from "./table-settings.ts";
 
 type Key = keyof TableSettings;
 

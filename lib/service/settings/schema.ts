@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { checkCombinations, checkEntries } from "./combinations.ts";
-import type { TableSettings } from "./index.ts";
 import { isEntryName, TABLE_NAME_RULE } from "./table-name.ts";
+import type { TableSettings } from "./table-settings.ts";
 import { tableShape } from "./table-settings.ts";
 
 export const tableSettingsSchema = tableShape.superRefine((table, context) => checkCombinations(table, context, []));
