@@ -76,7 +76,8 @@ export async function digestOfRows(rows: Relation): Promise<string> {
 
 /**
  * Gives each entry the values that it leaves out, from the last entry before it that has them, and drops the entries
- * that only give values. A delete leaves all out. `absent` are the columns that landed events lack altogether.
+ * that only give values. A delete leaves all out. `absent` are the columns that landed events lack altogether:
+ * those are null in a history's new state, and in a row that follows its key's delete.
  */
 export function fillValues(
   entries: Relation,
@@ -91,14 +92,18 @@ export function fillValues(
   );
   const gives = identifier(givenColumn(entries));
   const isListed = (name: string): string => `(${mark} OR ${sourceOf(text(name))} IS NOT NULL)`;
+  const startsAfresh = engine.hidden("startsAfresh");
+  const followsDelete = `last_value(CASE WHEN ${gives} IS NULL THEN ${mark} END IGNORE NULLS)
+    OVER (${inOrderSql(engine, ranking)} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)`;
+  const isFresh = ranking.keepsHistory || absent.length === 0 ? "true" : `coalesce(${followsDelete}, false)`;
   const has = (name: string): string =>
     `CASE WHEN ${gives} IS NOT NULL THEN ${gives} = ${text(name)}
-      ELSE NOT ${isListed(name)}${absent.includes(name) ? ` AND ${file} < 0` : ""} END`;
+      ELSE NOT ${isListed(name)}${absent.includes(name) ? ` AND (${file} < 0 OR ${identifier(startsAfresh)})` : ""} END`;
   const lastOf = (name: string): string => engine.hidden(`last${carried.indexOf(name)}`);
   const before = engine.hidden("before");
   const window = `${inOrderSql(engine, ranking)} ROWS UNBOUNDED PRECEDING`;
 
-  const found = entries.withSql(
+  const found = entries.withSql([{ field: field(startsAfresh, "boolean"), sql: isFresh }]).withSql(
     carried.map((name) => ({
       field: field(lastOf(name), "string"),
       sql: `last_value(CASE WHEN ${has(name)} THEN struct_pack(value := ${identifier(name)}, source := CAST(${sequence} AS VARCHAR)) END IGNORE NULLS) OVER (${window})`,
@@ -124,5 +129,5 @@ export function fillValues(
     .withSql([
       { field: field(names.isRefilled, "boolean"), sql: `coalesce(${identifier(before)} <> ${digest}, false)` },
     ])
-    .without(before, givenColumn(entries), ...carried.map(lastOf));
+    .without(before, startsAfresh, givenColumn(entries), ...carried.map(lastOf));
 }

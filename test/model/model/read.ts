@@ -48,7 +48,7 @@ export function readLines(file, settings, codeType) {
     if (Object.values(values).includes(BAD)) return { ...line, is: "bad" };
     const deletes = settings.deletes && op === "D";
     const passes = settings.where ? WHERE[settings.where](values) : true;
-    if (passes === false || (passes === null && !deletes)) return { ...line, is: "filtered" };
+    if (passes === false || (passes === null && !deletes)) return { ...line, is: "filtered", lacksColumn: !(settings.where.split(" ")[0] in values) };
     if ((settings.keys && values.id === null) || (settings.sequence && values.seq === null))
       return { ...line, is: "bad" };
     return { ...line, is: "row", deletes, values: { ...values, ...SELECT[settings.select]?.(values) } };
@@ -58,7 +58,9 @@ export function readLines(file, settings, codeType) {
 /** The answers that are acceptable to "do these lines reject their file?". */
 export function rejections(lines, settings) {
   const bad = lines.filter(({ is }) => is === "bad").length;
-  return bad > lines.length * (settings.quarantine ?? 0) ? [true] : clashes(lines, settings);
+  // A `where` that fails for want of its column must not empty the table.
+  const isBlind = settings.mode === "overwrite" && lines.length > 0 && lines.every(({ lacksColumn }) => lacksColumn);
+  return isBlind || bad > lines.length * (settings.quarantine ?? 0) ? [true] : clashes(lines, settings);
 }
 
 /** Likewise, for two different rows of which nothing says which is newer. */

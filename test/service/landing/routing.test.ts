@@ -99,13 +99,15 @@ test("one file feeds several tables once each, with its key's parts as columns",
   expect((await lake.files("big")).map(({ state }) => state)).toEqual(["loaded", "duplicate"]);
 });
 
-test("a folder's table keeps loading when a pattern comes to name that folder", async () => {
+test("a folder that a pattern comes to name feeds its own table only once that has an entry", async () => {
   const lake = await serviceBench();
   await lake.land({ "t/a.csv": "id\n1\n" });
   lake.service.settings.tables.also = { source: ["t/**"] };
   await lake.land({ "t/b.csv": "id\n2\n" });
+  lake.service.settings.tables.t = {};
+  await lake.land({ "t/c.csv": "id\n3\n" });
   await lake.drain();
-  expect(await lake.rows()).toEqual([{ id: 1 }, { id: 2 }]);
+  expect(await lake.rows()).toEqual([{ id: 1 }, { id: 3 }]);
 });
 
 test("unmatched files are listed until a pattern takes them, and a backfill then lists only its prefix", async () => {
