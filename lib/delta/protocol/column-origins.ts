@@ -9,7 +9,7 @@ import { type DataType, isStruct, type StructField, sameName } from "./types.ts"
 export interface ColumnOrigins {
   /** The earlier field of each later one that has one, at every depth. */
   readonly origins: ReadonlyMap<StructField, StructField>;
-  /** New fields that came as others beside them went, and so may be those under new names. */
+  /** New fields that came as others beside them went, and so may be those under new names. Column mapping leaves no doubt. */
   readonly maybeRenamed: ReadonlySet<StructField>;
   /** Whether the earlier files can be read under the later definition as they are. */
   readonly filesFit: boolean;
@@ -51,7 +51,7 @@ export function columnOrigins(before: TableDefinition, after: TableDefinition): 
         filesFit &&= byStorage(old, now) && fieldId(old, before.mapping) === fieldId(now, after.mapping);
         matchTypes(old.type, now.type);
       } else if (lost.size > 0) {
-        maybeRenamed.add(now);
+        if (before.mapping === "none" || after.mapping === "none") maybeRenamed.add(now);
         filesFit = false;
       }
     }

@@ -1,5 +1,6 @@
 /** A load under another mode, keys, sequence or history waits for a rebuild, unless the stored rows already fit. */
 
+import type { Commit } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import { commitsBack } from "../../delta/log/restores.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
@@ -52,9 +53,18 @@ async function misfitOf(
   const hasRows = async (of: Snapshot | undefined): Promise<boolean> =>
     totalRows([...((await of?.files()) ?? [])]) !== 0;
   const wasHistory = before?.history ?? Object.values(VALIDITY).every((name) => fieldFor(schema, name));
-  // Without stored settings, those two columns may as well be the files' own.
-  if (before && wasHistory)
-    return history ? "it is a history under another mode, keys or sequence" : "it is a history, and history is not set";
+  const stored = (name: string): string | undefined =>
+    schema.fields.find((each) => nameKey(currentName(settings.renamed, each.name)) === nameKey(name))?.name;
+  const last = before ? undefined : await lastLoadOf(log, snapshot);
+  const isMergeOn = (columns: readonly (string | undefined)[]): boolean =>
+    last?.operationParameters?.predicate === JSON.stringify([equalOn(columns.map((name) => name ?? ""))]);
+  // Without stored settings, those two columns may be the files' own, if the last load was of a kind that keeps no history.
+  const hasOwnValidity = last !== undefined && (last.operation !== "MERGE" || isMergeOn(keys.map(stored)));
+  if (wasHistory && !history && !hasOwnValidity) return "it is a history, and history is not set";
+  if (wasHistory && before) return "it is a history under another mode, keys or sequence";
+  const replacedRows = last?.operation === "MERGE" || last?.operationParameters?.mode === "Overwrite";
+  if (replacedRows && !settings.hasEntry && settings.semantics.replaces === "nothing")
+    return "its last load replaced rows, and it now has no entry, so that files would only be appended";
   if (!keepsEvents && sequence && (await hasRows(await sideTables("deletes").latestForWriting())))
     return "it remembers deletes under other keys, or by another sequence";
   if (!(await hasRows(snapshot)) || keys.length === 0 || (wasHistory && history)) return undefined;
@@ -62,12 +72,11 @@ async function misfitOf(
 
   // A table whose settings were not stored may have had its sequence added at any time.
   const needed = [...keys, ...(before && sequence ? [sequence] : [])];
-  const stored = (name: string): string | undefined =>
-    schema.fields.find((each) => nameKey(currentName(settings.renamed, each.name)) === nameKey(name))?.name;
   const lacking = needed.find((name) => !stored(name));
   if (lacking) return `they have no column ${lacking}`;
   const columns = [...new Set(needed.map(stored))] as string[];
-  if (!before && (await wasLastMergedOn(log, snapshot, columns))) return undefined;
+  // This spares a large table the reading of all of its keys.
+  if (isMergeOn(columns)) return undefined;
   const rows = await rowsOfTable(work.engine, log, snapshot, columns);
   const [count, counts] = [await rows.count(), await countValues(rows, columns)];
   const unfilled = before && columns.find((_, at) => counts[at] !== count);
@@ -77,10 +86,8 @@ async function misfitOf(
     : undefined;
 }
 
-/** Spares a large table the reading of all of its keys. */
-async function wasLastMergedOn(log: DeltaLog, snapshot: Snapshot, keys: readonly string[]): Promise<boolean> {
+async function lastLoadOf(log: DeltaLog, snapshot: Snapshot): Promise<Commit["info"]> {
   for await (const commit of commitsBack(log, snapshot, snapshot.version - COMMITS_SEARCHED))
-    if (commitKindOf(commit) === "load")
-      return commit.info?.operationParameters?.predicate === JSON.stringify([equalOn(keys)]);
-  return false;
+    if (commitKindOf(commit) === "load") return commit.info;
+  return undefined;
 }

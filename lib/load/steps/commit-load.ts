@@ -8,7 +8,6 @@
  */
 
 import { gather, readFiles } from "../../delta/data/read-files.ts";
-import type { Workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { conformExistingRows } from "../../delta/operations/alter/alter.ts";
@@ -31,7 +30,7 @@ import { settleSideTables, withSideWrites } from "../side-tables/pending.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import type { OwnKind } from "../table/commit-kind.ts";
 import { ofKind } from "../table/commit-kind.ts";
-import { declaredTypes, repeatableColumns } from "../table/definition.ts";
+import { declaredTypes, repeatableColumns, volatileColumns } from "../table/definition.ts";
 import { storeReading, withReadingInForce } from "../table/readings.ts";
 import { renameColumns } from "../table/rename.ts";
 import { needsRetype, retype } from "../table/retype.ts";
@@ -143,7 +142,7 @@ async function approved(
   planned: Extract<Plan, { next: "commit" }>,
   mixesIdentities: boolean,
 ): Promise<Change | undefined> {
-  const { settings, work } = request;
+  const { settings } = request;
   let { change, outcomes } = planned;
   const table = change?.definition ?? snapshot?.definition;
   if (change && table && settings.storesSettings) {
@@ -155,17 +154,17 @@ async function approved(
     outcomes: settings.lineage ? outcomes.map((outcome) => ({ ...outcome, hasLineage: true })) : outcomes,
     change,
     definition: snapshot || !change?.definition ? undefined : storedDefinition(change.definition),
-    changesNothing: async () => snapshot !== undefined && (!change || (await keepsRows(work, snapshot, change))),
+    changesNothing: async () => snapshot !== undefined && (!change || (await keepsRows(request, snapshot, change))),
   });
   if (!change || !commitInfo) return undefined;
   const marked = { ...change, commitInfo: { ...commitInfo, ...ofKind(planned.kind) } };
   return withSideWrites(request, snapshot, marked, planned.sideWrites);
 }
 
-async function keepsRows(work: Workspace, { definition }: Snapshot, change: Change): Promise<boolean> {
+async function keepsRows({ work, settings }: Target, { definition }: Snapshot, change: Change): Promise<boolean> {
   const removed = membersOf(change.actions, "remove") as AddFile[];
   const added = membersOf(change.actions, "add");
-  const columns = repeatableColumns(definition);
+  const columns = repeatableColumns(definition, volatileColumns(settings));
   const { length } = (change.definition ?? definition).schema.fields;
   if (length !== definition.schema.fields.length || totalSize([...removed, ...added]) > MAX_COMPARED_BYTES)
     return false;

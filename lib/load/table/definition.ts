@@ -184,10 +184,18 @@ export function withColumnsOf(current: TableDefinition, fresh: TableDefinition):
   });
 }
 
+/** The columns that `select` fills from the clock, or at random. */
+export function volatileColumns({ selection }: Settings): string[] {
+  return (selection?.items ?? []).flatMap((item) =>
+    item === "*" || isDeterministic(item.expression) ? [] : item.name,
+  );
+}
+
 /** The columns whose values the files decide. The others would differ if the same file were loaded again. */
-export function repeatableColumns({ schema }: TableDefinition): string[] {
+export function repeatableColumns({ schema }: TableDefinition, volatile: readonly string[] = []): string[] {
   const isRepeatable = (each: StructField): boolean =>
     ![LINEAGE.time.name, LANDING_ORDER.row.name].includes(each.name) &&
+    !volatile.some((name) => fieldFor(schema, name) === each) &&
     !isIdentity(each) &&
     isDeterministic(defaultOf(each));
   return schema.fields.filter(isRepeatable).map(({ name }) => name);

@@ -59,6 +59,8 @@ export interface Difference extends CommitRequest {
   readonly sparesAfter: boolean;
   /** Where the folds may not be true: whether `before` must equal the table, or only decides for the keys where it does. */
   readonly doubt?: "must match" | "skip others";
+  /** The columns that would differ if a file were read again, and so are not compared. */
+  readonly volatile: readonly string[];
   /** May refuse the version that is about to be changed. */
   check(snapshot: Snapshot): Promise<void>;
   /** May refuse for the rows that should leave and are not in the table. */
@@ -95,7 +97,7 @@ async function plan(request: Difference, target: Target, snapshot: Snapshot): Pr
   const willBe = await request.after.log.snapshot();
   if (needsRetype(snapshot, willBe.definition.schema)) return { next: "retype", wanted: willBe.definition.schema };
   const definition = definitionAfter(snapshot.definition, was.definition, willBe.definition, settings);
-  const columns = repeatableColumns(definition);
+  const columns = repeatableColumns(definition, request.volatile);
   const rowsIn = (owner: Owner, version: Snapshot): Promise<Relation> =>
     rowsOfTable(work.engine, owner.log, version, undefined, async (rows) =>
       withDigest(await inFormOf(definition, rows), columns),
@@ -149,8 +151,9 @@ async function checkMatches(folded: Relation, stored: Relation): Promise<void> {
   if (count === 0) return;
   throw new AlluviumError(
     "INVALID_ARGUMENT",
-    `Some files were loaded by a release that did not store how it read them, and today's settings do not give ${count} of the table's rows. ` +
-      "Nothing was changed. Put back the settings that they loaded under, or rebuild the table.",
+    `Some files were loaded by a release that did not store how it read them, and under today's settings they differ from the table in ${count} rows. ` +
+      "Nothing was changed. If the settings have changed, put them back, or rebuild the table. " +
+      "If those rows were changed by hand, unload the file with force, which leaves them as they are.",
   );
 }
 

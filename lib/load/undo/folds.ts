@@ -31,7 +31,7 @@ import { checkIdentity } from "../steps/check-identity.ts";
 import type { Committing } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad, prepareTable } from "../steps/commit-load.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
-import { repeatableColumns } from "../table/definition.ts";
+import { repeatableColumns, volatileColumns } from "../table/definition.ts";
 import type { Owner } from "../table/locations.ts";
 import { isOfKeys, rowsOfTable } from "../table/lookup.ts";
 import { truncatesOf } from "../table/truncates.ts";
@@ -115,12 +115,26 @@ export function rereadingOf(
   return { ...reading, kind, names: Object.fromEntries(names) };
 }
 
+/** The present names of the columns that some of these readings fill differently each time. */
+export async function volatileIn(rereadings: readonly Rereading[]): Promise<string[]> {
+  const found: string[] = [];
+  for (const rereading of rereadings)
+    found.push(
+      ...volatileColumns(await resolveSettings(rereading.settings)).map((name) => presentName(rereading, name)),
+    );
+  return [...new Set(found)];
+}
+
+function presentName({ names }: Rereading, name: string): string {
+  return Object.entries(names).find(([old]) => nameKey(old) === nameKey(name))?.[1] ?? name;
+}
+
 /** What it takes to apply a rereading's rows as they were applied: its settings that are not about reading. */
-export function foldSettingsOf({ settings, names, kind }: Rereading): LoadSettings {
+export function foldSettingsOf(rereading: Rereading): LoadSettings {
+  const { settings, kind } = rereading;
   const { source, preset, deleteWhen, exclude, timeZone, lineage, keepsOrder } = settings;
   const { mode, keys, sequence, history } = semanticsOf(settings).identity;
-  const present = (name: string): string =>
-    Object.entries(names).find(([old]) => nameKey(old) === nameKey(name))?.[1] ?? name;
+  const present = (name: string): string => presentName(rereading, name);
   const limits = kind === "new" ? settings : { maxDeleteShare: 1, maxBadRowShare: 1 };
   return {
     ...{ mode, history, source, preset, deleteWhen, exclude, timeZone, lineage, keepsOrder },

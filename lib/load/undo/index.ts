@@ -12,6 +12,7 @@ export {
   scopeColumns,
   startFold,
   unloadByLineage,
+  volatileIn,
 } from "./folds.ts";
 export type { LandedCopy, ScannedFile } from "./landed-rows.ts";
 export { checkCanSwap, swapIn } from "./swap.ts";

@@ -105,3 +105,8 @@ export async function storedSettingsOf(
     !reading || isSameIdentity(semanticsOf(reading.settings).identity, semanticsOf(today).identity, today.renamed);
   return { reading, hasOneIdentity: isSame && !hasMixedIdentities(snapshot?.definition) };
 }
+
+/** Whether no load under a table's settings in force, or under earlier ones, has replaced a row. */
+export function hasOnlyAppended(inForce: LoadSettings, { definition }: Snapshot): boolean {
+  return semanticsOf(inForce).replaces === "nothing" && !hasMixedIdentities(definition);
+}

@@ -9,50 +9,32 @@
  * an overwritten one only those since the last overwrite.
  */
 
-import { mapConcurrently } from "../../concurrently.ts";
-import type { Snapshot } from "../../delta/log/index.ts";
 import { storedDefinition } from "../../delta/protocol/index.ts";
-import { AlluviumError } from "../../errors.ts";
-import { canTrace } from "../../load/load-files.ts";
-import type { FileOutcome, LoadSettings, Owner, Reading, Rereading } from "../../load/terms.ts";
-import { hasMixedIdentities, loadReading, NO_ROWS, semanticsOf, storeReading } from "../../load/terms.ts";
+import type { LoadSettings } from "../../load/terms.ts";
+import { storeReading } from "../../load/terms.ts";
 import type { Difference } from "../../load/undo/index.ts";
 import {
-  applyDifference,
   emptyFoldOf,
   foldSettingsOf,
   prepareToCorrect,
   rereadingOf,
   scopeColumns,
+  volatileIn,
 } from "../../load/undo/index.ts";
 import type { LogNotes, OpenCursor } from "../inbox/cursor.ts";
 import type { Delivery, FileLoad, FileRecord } from "../inbox/file-records.ts";
-import { standingTurn } from "../inbox/file-state.ts";
+import { loadsOf, standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, filesUnder, inLedgerOrder, ledgerOf, newestIn, withStandIns } from "../inbox/ledger.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
+import { hasOnlyAppended, loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changesByHand, followLog, stillInEffect } from "../inbox/log-notes.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Ended, Manifest, RecordChange } from "./batch-documents.ts";
-import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
-import type { FoldPlan } from "./folds.ts";
-import {
-  beginFolds,
-  checkLosses,
-  foldView,
-  isForced,
-  isOutdated,
-  named,
-  newFoldFolder,
-  OutdatedError,
-  outcomesOfFold,
-  stepsOf,
-  storeFold,
-} from "./folds.ts";
+import type { Manifest, RecordChange } from "./batch-documents.ts";
+import { beginFolds, checkLosses, isForced, named, newFoldFolder, stepsOf, storeFold } from "./folds.ts";
 import { isLate } from "./landing-order.ts";
 import { rewritingOf } from "./limits.ts";
+import { ASSUMED, NEW, Rereadings } from "./rereadings.ts";
 
 /** How the ledger is to change. */
 export interface LedgerChange {
@@ -67,7 +49,8 @@ export interface LedgerChange {
   readonly changes?: readonly RecordChange[];
 }
 
-export interface CorrectionSequel extends Pick<Difference, "leaving" | "isNewest" | "sparesAfter" | "doubt"> {
+export interface CorrectionSequel
+  extends Pick<Difference, "leaving" | "isNewest" | "sparesAfter" | "doubt" | "volatile"> {
   readonly kind: "correction";
   /** Under which the difference is applied. They are today's if a file is read under those. */
   readonly settings: LoadSettings;
@@ -85,9 +68,6 @@ export interface CorrectionSequel extends Pick<Difference, "leaving" | "isNewest
   readonly changes: readonly RecordChange[];
   readonly newestLoaded?: string;
 }
-
-const [NEW, ASSUMED] = ["new", "assumed"];
-const MAX_REASONS = 20;
 
 export async function planCorrection(
   service: Service,
@@ -115,9 +95,10 @@ export async function planCorrection(
   const stored = await storedSettingsOf(service, table, snapshot);
   const inForce =
     readsAfresh || !stored.reading ? { settings: today, table: storedDefinition(snapshot.definition) } : stored.reading;
+  // Only the whole ledger can show that today's settings read a file as an earlier release did.
+  const needsProof = !isForced(manifest) && leaving.flatMap(loadsOf).some(({ readings }) => readings.length === 0);
   const onlyAppends =
-    semanticsOf(inForce.settings).replaces === "nothing" &&
-    (readsAfresh ? stored.hasOneIdentity : !hasMixedIdentities(snapshot.definition));
+    !needsProof && hasOnlyAppended(inForce.settings, snapshot) && (!readsAfresh || stored.hasOneIdentity);
   const own = [...entering, ...leaving, ...replayed, ...(returning ? [returning] : [])];
   const ownIds = new Set(own.map(({ id }) => id));
   const isOwn = ({ file }: LedgerEntry): boolean => ownIds.has(file.id);
@@ -196,6 +177,7 @@ export async function planCorrection(
     kind: "correction",
     settings: readsAfresh ? today : foldSettingsOf(rereadingOf(inForce, "stored", snapshot.definition, today.renamed)),
     ...{ reading, isAgainstTable, isAssumed, doubt, taken },
+    volatile: await volatileIn(Object.values(used)),
     schema: snapshot.metadata.schemaString,
     leaving: leaving.map(({ id }) => id),
     isNewest: entering.length > 0 && !isLate(cursor, manifest.delivery ?? (entering[0] as FileRecord)),
@@ -254,201 +236,4 @@ function changedLedger(
     })),
     ...returned.map((load) => ({ file: byId.get(returning?.id as string) as KnownFile, load })),
   ]);
-}
-
-/** The readings that a table's files name, with today's standing in for those that were not stored. */
-class Rereadings {
-  private constructor(
-    private readonly snapshot: Snapshot,
-    private readonly today: LoadSettings,
-    private readonly byName: ReadonlyMap<string, Reading | undefined>,
-    private readonly hasAllLineage: boolean,
-  ) {}
-
-  static async of(
-    service: Service,
-    table: string,
-    snapshot: Snapshot,
-    today: LoadSettings,
-    files: readonly FileRecord[],
-  ): Promise<Rereadings> {
-    const names = [
-      ...new Set(
-        files.flatMap(({ turns = [] }) =>
-          turns.flatMap(({ loads = [], isUndone }) => (isUndone ? [] : loads.flatMap((load) => load.readings))),
-        ),
-      ),
-    ];
-    const stored = await mapConcurrently(
-      names,
-      PARALLEL_CALLS,
-      async (name) => [name, await loadReading(service.lake.log(table), name)] as const,
-    );
-    const asToday = (settings: LoadSettings): Reading => ({ settings, table: storedDefinition(snapshot.definition) });
-    const assumed = [false, true].map(
-      (lineage) => [`${ASSUMED} ${lineage}`, asToday({ ...today, lineage, keepsOrder: false })] as const,
-    );
-    return new Rereadings(
-      snapshot,
-      today,
-      new Map([...stored, ...assumed, [NEW, asToday(today)]]),
-      await canTrace(snapshot, false),
-    );
-  }
-
-  /** Gives each entry readings that can be had. */
-  resolve(entries: readonly LedgerEntry[]): LedgerEntry[] {
-    return entries.map(({ file, load }) => {
-      if (load.readings.length > 0 && load.readings.every((name) => this.byName.get(name))) return { file, load };
-      const name = load.readings.includes(NEW) ? NEW : `${ASSUMED} ${load.hasLineage === true || this.hasAllLineage}`;
-      return { file, load: { ...load, readings: [name] } };
-    });
-  }
-
-  /** Leaves out what a later file has wholly replaced, but for the entries that `isKept`. */
-  sinceLastOverwrite(entries: readonly LedgerEntry[], isKept: (entry: LedgerEntry) => boolean): LedgerEntry[] {
-    // A snapshot leaves an unchanged row as it was, and so with the lineage that it had.
-    const hasLineage = this.snapshot.definition.schema.fields.some(
-      ({ name }) => name === "_source_key" || name === "_file_order",
-    );
-    const last = entries.findLast(({ load, file }) => {
-      const { replaces, hasKeys, identity } = semanticsOf(
-        (this.byName.get(load.readings[0] as string) as Reading).settings,
-      );
-      return replaces === "table" && !identity.history && (hasKeys ? !hasLineage : file.state !== "empty");
-    });
-    const first = entries.findIndex(
-      (entry) => entry === last || (last?.load.delivery && entry.load.delivery?.id === last.load.delivery.id),
-    );
-    return entries.filter((entry, at) => at >= first || isKept(entry));
-  }
-
-  rereadingsOf(entries: readonly LedgerEntry[]): Record<string, Rereading> {
-    const names = [...new Set(entries.flatMap(({ load }) => load.readings))];
-    const kindOf = (name: string): Rereading["kind"] =>
-      name === NEW ? "new" : name.startsWith(ASSUMED) ? "assumed" : "stored";
-    return Object.fromEntries(
-      names.map((name) => [
-        name,
-        rereadingOf(this.byName.get(name) as Reading, kindOf(name), this.snapshot.definition, this.today.renamed),
-      ]),
-    );
-  }
-}
-
-/** For when every fold has ended, or one has stopped. */
-export async function commitCorrection(
-  service: Service,
-  cursor: OpenCursor,
-  manifest: Manifest,
-  plan: FoldPlan<CorrectionSequel>,
-  signal: AbortSignal,
-): Promise<void> {
-  const { table } = cursor;
-  const { sequel } = plan;
-  const ofFolds = await mapConcurrently(plan.folds, PARALLEL_CALLS, (key) => outcomesOfFold(service, key));
-  const refused = ofFolds.flat().flatMap((batch) => batch.refused);
-  const ownRefused = refused.filter(({ id }) => manifest.files.some((file) => file.id === id));
-  if (ownRefused.length > 0) return endWithoutRows(service, cursor, { kind: "ended", outcomes: ownRefused });
-  if (refused.length > 0)
-    throw new AlluviumError(
-      "INVALID_ARGUMENT",
-      `${named(refused)} no longer loads as it did, so nothing was changed. Rebuild the table instead. ${refused[0]?.reason}`,
-    );
-
-  const owner = service.lake.owner(table);
-  const [before, after] = await mapConcurrently(plan.folds.slice(-2), 2, async (key) =>
-    (await foldView(service, table, key)).view.lake.owner(table),
-  );
-  const verdict = verdictOf(
-    manifest,
-    sequel,
-    (ofFolds.at(-1) ?? []).flatMap(({ outcomes }) => outcomes),
-  );
-  const notes = (): Promise<LogNotes | undefined> => followLog(service, table);
-  await withScratch(service.resources, (engine) =>
-    applyDifference({
-      ...sequel,
-      ...owner,
-      before: sequel.isAgainstTable ? owner : (before as Owner),
-      after: after as Owner,
-      entering: sequel.taken.map(({ id }) => id),
-      batch: { ...rewritingOf(service), storesSettings: sequel.reading !== undefined },
-      transaction: batchTransaction(cursor),
-      engine,
-      signal,
-      async check(snapshot) {
-        const isAltered =
-          snapshot.metadata.schemaString !== sequel.schema &&
-          stillInEffect(await notes(), "edits", plan.table?.version).length > 0;
-        if (isAltered || (await isOutdated(service, cursor, plan, snapshot))) throw new OutdatedError();
-        if (sequel.isAgainstTable) checkLosses(manifest, changesByHand(await notes(), plan.table?.version));
-      },
-      checkMissing: async (count) => checkMissing(manifest, sequel, await notes(), count),
-      approve(proposal) {
-        const { metrics } = proposal.change ?? {};
-        const ending = verdict.ending?.state === "succeeded" ? { metrics, ...verdict.ending } : undefined;
-        return claimCommit(service, cursor, { ...verdict, ending }, proposal);
-      },
-    }),
-  );
-}
-
-/** A row that was deleted by hand is no loss. One that was changed by hand would stay, and cannot be told from others. */
-function checkMissing(
-  manifest: Manifest,
-  { isAssumed }: CorrectionSequel,
-  notes: LogNotes | undefined,
-  count: number,
-): void {
-  const [byHand, edits] = [stillInEffect(notes, "byHand"), stillInEffect(notes, "edits")];
-  if (isForced(manifest) || (byHand.length > 0 && edits.length === 0 && !isAssumed)) return;
-  const cause = isAssumed
-    ? "They were loaded by a release that did not store how it read them: put back the settings that they loaded under"
-    : edits.length > 0
-      ? `They may have been changed by hand, in version ${edits.slice(-10).join(", ")}: delete them by hand`
-      : "The settings compute values that differ from run to run: delete them by hand";
-  const remedy =
-    manifest.kind === "job" ? "force this to take out the others" : "unload the old version with force, and retry";
-  throw new AlluviumError(
-    "INVALID_ARGUMENT",
-    `${count} of the rows to take out are not in the table as their file gives them, so nothing was changed. ${cause}, and ${remedy}.`,
-  );
-}
-
-function verdictOf(manifest: Manifest, sequel: CorrectionSequel, inAfter: readonly FileOutcome[]): Ended {
-  const byId = new Map(inAfter.map((outcome) => [outcome.id, outcome]));
-  const isNew = new Set(manifest.files.map(({ id }) => id));
-  const { reading, settings, newestLoaded } = sequel;
-  const outcomes = inAfter
-    .filter(({ id }) => isNew.has(id))
-    .map((outcome) => ({ ...outcome, reading, hasLineage: settings.lineage }));
-  const changes = [...sequel.changes];
-  const replay = { rowsLoaded: 0, rowsLeft: 0, unread: [] as string[] };
-  for (const { id, key, loads, isReplayed, notes, rows: was = NO_ROWS } of sequel.taken.filter(
-    ({ id }) => !isNew.has(id),
-  )) {
-    const {
-      state,
-      rows = was,
-      reason = state ? undefined : "The landing bucket no longer has it.",
-    } = byId.get(id) ?? {};
-    const left = Math.max(0, was.rejected - rows.rejected);
-    if (isReplayed && reason) replay.unread.push(`${key}: ${reason}`);
-    replay.rowsLoaded += Math.max(0, left - (rows.filtered ?? 0) + (was.filtered ?? 0));
-    replay.rowsLeft += rows.rejected;
-    if (!isReplayed || left > 0)
-      changes.push({
-        id,
-        key,
-        type: "corrected",
-        result: { state: state === "empty" ? state : "loaded", rows, notes, loads },
-      });
-  }
-  const isReplay = sequel.taken.some(({ isReplayed }) => isReplayed);
-  const result = isReplay && {
-    rows: replay.rowsLoaded,
-    metrics: { ...replay, unread: replay.unread.slice(0, MAX_REASONS) },
-  };
-  return { kind: "ended", outcomes, changes, newestLoaded, ending: { state: "succeeded", ...result } };
 }

@@ -72,3 +72,6 @@ export function loadsAlone(settings: LoadSettings): boolean {
 export function rewritingOf(service: Service): Pick<BatchOptions, "rewriteTaskBytes"> {
   return service.workflow && !service.fold ? { rewriteTaskBytes: taskBytesOf(service) } : {};
 }
+
+/** How many of the files that a replay could not read its result names. */
+export const MAX_REASONS = 20;

@@ -13,6 +13,7 @@ import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, firstRankAt, inLedgerOrder, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changesByHand, followLog } from "../inbox/log-notes.ts";
+import type { QueueEntry } from "../inbox/queue.ts";
 import { enqueueAll, reopening } from "../inbox/queue.ts";
 import { asWaiting } from "../inbox/waiting-deliveries.ts";
 import type { LandedObject, ListedObject } from "../landing/landing-bucket.ts";
@@ -54,6 +55,8 @@ export interface RebuildSequel {
   })[];
   /** The files that have no record yet. */
   readonly unregistered: readonly LandedObject[];
+  /** A rejected correction must not cost its key the version before, so it is tried by itself afterwards. */
+  readonly retried: readonly QueueEntry[];
   /** For the files that are left out. */
   readonly changes: readonly RecordChange[];
   /** By id, the place in landing order of each of the fold's files. */
@@ -70,13 +73,8 @@ export async function planRebuild(service: Service, cursor: OpenCursor, manifest
   const stored = await storedSettingsOf(service, table, snapshot);
   const listed = await listLanded(service, table);
   const known = withStandIns(await allFiles(service, table, listed));
-  const unregistered = newlyRouted(
-    service,
-    table,
-    stored.reading?.settings as TableSettings | undefined,
-    listed,
-    known,
-  );
+  const inForce = stored.reading?.settings as TableSettings | undefined;
+  const unregistered = snapshot ? newlyRouted(service, table, inForce, listed, known) : [];
   const all = inLandingOrder([
     ...known,
     ...unregistered.map((object) => ({ ...newRecord(object, table), isKept: true })),
@@ -122,11 +120,6 @@ export async function planRebuild(service: Service, cursor: OpenCursor, manifest
     .slice(redacted ? entries.indexOf(redacted) : 0)
     .filter((entry) => entry.file.isKept || needed.has(entry));
   const steps = stepsOf(read, (entry) => needed.has(entry) && !isForced(manifest));
-  // A rejected correction must not cost its key the version before, so it is tried by itself afterwards.
-  await enqueueAll(
-    service.records,
-    retried.map((file) => reopening(file)),
-  );
   const fold = await storeFold(service, cursor, { folder: newFoldFolder(), settings }, steps);
   const corrected = ({ id, key }: FileRecord, result: FileResult): RecordChange => ({
     id,
@@ -141,6 +134,7 @@ export async function planRebuild(service: Service, cursor: OpenCursor, manifest
       files: files.map(({ id, key, rank }) => ({ id, key, rank })),
     })),
     unregistered,
+    retried: retried.map((file) => reopening(file)),
     changes: [
       ...changes,
       ...unrouted.map((file) => corrected(file, { state: "unloaded", reason: UNROUTED, isUnrouted: true })),
@@ -150,7 +144,7 @@ export async function planRebuild(service: Service, cursor: OpenCursor, manifest
   });
 }
 
-/** The current files that today's settings take, and that those in force did not. Other unknown files wait for a backfill. */
+/** The current files that today's settings take, unless those in force are known to have: such a file waits for a backfill. */
 function newlyRouted(
   service: Service,
   table: string,
@@ -162,11 +156,10 @@ function newlyRouted(
   const before = { tables: { [table]: inForce ?? {} } };
   return listed.filter(
     (object) =>
-      inForce &&
       object.isLatest &&
       !isKnown.has(fileIdOf(object)) &&
       feeds(service.settings, table, object.key) &&
-      !feeds(before, table, object.key),
+      !(inForce && feeds(before, table, object.key)),
   );
 }
 
@@ -275,6 +268,7 @@ export async function commitRebuild(
   const batches = await outcomesOfFold(service, key);
   const lost = batches.flatMap(({ refused }) => refused);
   checkLosses(manifest, lost.length > 0 ? [`the rows of ${named(lost)}, now rejected (${lost[0]?.reason})`] : []);
+  await enqueueAll(service.records, plan.sequel.retried);
 
   const verdict = verdictOf(plan.sequel, batches);
   const { view, fold } = await foldView(service, table, key);

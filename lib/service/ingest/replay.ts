@@ -18,9 +18,7 @@ import { planCorrection } from "./correction.ts";
 import { fetchFiles } from "./fetch-files.ts";
 import { hasNewRestore, OutdatedError } from "./folds.ts";
 import { canLoadLate } from "./landing-order.ts";
-import { oneBatchOf, rewritingOf } from "./limits.ts";
-
-const MAX_REASONS = 20;
+import { MAX_REASONS, oneBatchOf, rewritingOf } from "./limits.ts";
 
 /**
  * Loads the quarantined rows that today's settings accept, from the files after the place `next`. Where those rows can

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Restore } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { hasMixedIdentities, NO_ROWS, semanticsOf } from "../../load/terms.ts";
+import { NO_ROWS } from "../../load/terms.ts";
 import { unloadByLineage } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
@@ -11,7 +11,7 @@ import type { FileRecord } from "../inbox/file-records.ts";
 import { inLandingOrder, recordAddress, versionsOfKey } from "../inbox/file-records.ts";
 import { afterRestores, loadsOf, restoring, standingTurn } from "../inbox/file-state.ts";
 import { allFiles, isTraced, ledgerOf, newestIn } from "../inbox/ledger.ts";
-import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
+import { hasOnlyAppended, loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import { changeJob } from "../jobs/job.ts";
 import type { CorrectionRequest } from "../jobs/requests.ts";
 import { keysNamed, nameOf } from "../landing/routing.ts";
@@ -22,9 +22,10 @@ import { settingsOf } from "../settings/index.ts";
 import { areRepeats, attemptLoad, destinationOf } from "./attempt-batch.ts";
 import type { Manifest, RecordChange } from "./batch-documents.ts";
 import { takenOut } from "./batch-documents.ts";
+import { commitCorrection } from "./commit-correction.ts";
 import { claimCommit, endWithoutRows } from "./commit-decision.ts";
 import type { CorrectionSequel } from "./correction.ts";
-import { commitCorrection, planCorrection } from "./correction.ts";
+import { planCorrection } from "./correction.ts";
 import { fetchFiles } from "./fetch-files.ts";
 import type { FoldPlan } from "./folds.ts";
 import { hasNewRestore, isOutdated, OutdatedError, orRefusal } from "./folds.ts";
@@ -163,9 +164,7 @@ async function unload(
   const returning = returns ? staying.findLast(({ state }) => state === "replaced") : undefined;
   const snapshot = await service.lake.log(table).snapshot();
   const { reading } = await storedSettingsOf(service, table, snapshot);
-  const onlyAppends =
-    semanticsOf(reading?.settings ?? loadSettingsOf(service, table)).replaces === "nothing" &&
-    !hasMixedIdentities(snapshot.definition);
+  const onlyAppends = hasOnlyAppended(reading?.settings ?? loadSettingsOf(service, table), snapshot);
   if (returning || staying.some(counts) || !onlyAppends || !(await isTraced(service, snapshot, leaving)))
     return planCorrection(service, cursor, manifest, { leaving, returning, changes }, signal);
   await withScratch(service.resources, (engine) =>

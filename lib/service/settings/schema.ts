@@ -30,10 +30,11 @@ export const settingsSchema = z
   })
   .superRefine((settings, context) => checkEntries(settings, context));
 
+/** What alluvium.yaml holds. */
 export interface Settings {
   readonly defaults?: TableSettings;
   readonly autoCreate?: boolean;
   readonly tables: Readonly<Record<string, TableSettings>>;
-  /** How some tables that have no entry were last set up. */
+  /** @internal How some tables that have no entry were last set up. The service fills it in. */
   readonly former?: Readonly<Record<string, TableSettings | undefined>>;
 }

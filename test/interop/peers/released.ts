@@ -2,8 +2,8 @@ import { execSync } from "node:child_process";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 
-/** The release that wrote format version 1. */
-export const FIRST_RELEASE = "5049f05";
+/** Oldest first. */
+export const RELEASES = ["5049f05", "8d80c8d"];
 
 /** Builds a commit from the repository's history, with its own dependencies, and gives its folder. */
 export function buildRelease(commit: string) {

@@ -48,7 +48,8 @@ export function readLines(file, settings, codeType) {
     if (Object.values(values).includes(BAD)) return { ...line, is: "bad" };
     const deletes = settings.deletes && op === "D";
     const passes = settings.where ? WHERE[settings.where](values) : true;
-    if (passes === false || (passes === null && !deletes)) return { ...line, is: "filtered", lacksColumn: !(settings.where.split(" ")[0] in values) };
+    if (passes === false || (passes === null && !deletes))
+      return { ...line, is: "filtered", lacksColumn: !(settings.where.split(" ")[0] in values) };
     if ((settings.keys && values.id === null) || (settings.sequence && values.seq === null))
       return { ...line, is: "bad" };
     return { ...line, is: "row", deletes, values: { ...values, ...SELECT[settings.select]?.(values) } };

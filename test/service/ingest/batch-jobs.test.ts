@@ -1,9 +1,12 @@
-// A large append has a lane of its own, so that the table's small files need not wait for its job.
+// The work that a batch hands to a job. A large append has a lane of its own, so that small files need not wait.
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { describeTable } from "../../../lib/service/api/describe.ts";
 import { registerObjects } from "../../../lib/service/inbox/register.ts";
 import { resumeTable } from "../../../lib/service/ingest/resume.ts";
+import { runJob } from "../../../lib/service/job-runner/run.ts";
+import { runStep } from "../../../lib/service/job-runner/steps.ts";
+import { findJob, submitJob } from "../../../lib/service/jobs/job.ts";
 import { csv, ROWS, twins } from "../../cdk/large-loads-twins.ts";
 import { intercepted, noDeadline } from "../bench.ts";
 
@@ -62,4 +65,47 @@ test("both lanes halt when the table is deleted, and one resume starts both", as
   await settle();
   expect(await states()).toEqual(["loaded", "loaded", "loaded", "loaded"]);
   expect(await rows()).toHaveLength(ROWS + 1);
+});
+
+test.each([{}, { mode: "merge", keys: ["id"] }])(
+  "a file that loads as a job replaces its old version: %j",
+  async (mode) => {
+    const { landIn, settle, states, rows } = await withFirstFile({ ...mode, onReplace: "replace" });
+    for (const text of [small(-2), LARGE, small(-3)]) {
+      await landIn("t", { "a.csv": text });
+      await settle();
+      expect(await rows()).toHaveLength(text === LARGE ? ROWS + 1 : 2);
+    }
+    expect(await states()).toEqual(["loaded", "replaced", "replaced", "loaded"]);
+  },
+);
+
+test("a table of several tasks is given a wider type by a job, in one commit", async () => {
+  const { service, landIn, settle, states, rows, version, handle } = await withFirstFile({ columns: { n: "int" } });
+  await landIn("t", { "large.csv": LARGE });
+  await settle();
+  const before = await version();
+  service.settings.tables.t = { columns: { n: "string" } };
+  await landIn("t", { "text.csv": "id,note,n\n-2,small,many\n" });
+  const steps = [];
+  await settle((step) => {
+    steps.push(step.step);
+    return handle(step);
+  });
+  expect(steps.filter((step) => step === "task").length).toBeGreaterThan(1);
+  expect([await states(), await version()]).toEqual([["loaded", "loaded", "loaded"], before + 2]);
+  const all = await rows();
+  expect([all.length, all[0].n, all.at(-1).n]).toEqual([ROWS + 2, "many", String(ROWS - 1)]);
+});
+
+test("a backfill that runs out of time goes on in another round", { tags: "slow" }, async () => {
+  const { service, put, files, sent } = await twins();
+  for (let at = 0; at < 520; at++) await put(`t/${at}.csv`, small(at));
+  const { id } = await submitJob(service, "t", { type: "backfill" });
+  const started = [];
+  const workflow = { start: async (input) => void started.push(input) };
+  await runJob({ ...service, workflow }, sent.runJob.pop(), { ...noDeadline, allowsMore: () => false });
+  expect([started.length, (await files()).length]).toEqual([1, 500]);
+  await runStep(service, { step: "commit", id }, noDeadline);
+  expect(await findJob(service, id)).toMatchObject({ state: "succeeded", metrics: { pending: 520 } });
 });

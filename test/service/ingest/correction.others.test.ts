@@ -1,0 +1,131 @@
+// A correction changes no row but those that its own files decide.
+import { describe, expect, it } from "vitest";
+import { retryRejected } from "../../../lib/service/inbox/retry.ts";
+import { unloadDeleted } from "../../../lib/service/jobs/corrections.ts";
+import { undoBench } from "../undo-bench.ts";
+
+const csv = (...rows) => `id,v\n${rows.join("\n")}\n`;
+const MERGE = { mode: "merge", keys: ["id"] };
+const NUMBERS = { columns: { id: "bigint", v: "bigint" } };
+const NULLS = { csv: { nullValues: ["?"] } };
+
+describe.each([{}, MERGE, { mode: "overwrite-partitions", partitionBy: ["id"] }])("with %j", (mode) => {
+  it.each(["unload", "replace"])("%s reads no other file under today's settings, and keeps edits", async (kind) => {
+    const own = { ...mode, lineage: false, onReplace: "replace" };
+    const lake = await undoBench({ ...own, csv: { dateFormat: "dd.MM.yyyy" } });
+    await lake.load({ "a.csv": csv("1,01.04.2026", "2,25.04.2026"), "b.csv": csv("3,02.04.2026", "4,03.04.2026") });
+    await lake.sql("UPDATE t SET v = DATE '2000-01-01' WHERE id = 2");
+    lake.configure({ ...own, csv: { dateFormat: "MM.dd.yyyy" }, where: "id > 1" });
+    if (kind === "unload") await lake.correct({ type: "unload", key: "b.csv" });
+    else await lake.load({ "b.csv": csv("3,05.06.2026") });
+    expect(await lake.lines()).toEqual([
+      "1,2026-04-01",
+      "2,2000-01-01",
+      ...(kind === "unload" ? [] : ["3,2026-05-06"]),
+    ]);
+  });
+});
+
+it("an unload keeps the type that its file gave a column", async () => {
+  const lake = await undoBench(MERGE);
+  await lake.load({ "a.csv": csv("1,x"), "b.csv": csv("2,7") });
+  await lake.correct({ type: "unload", key: "a.csv" });
+  expect(await lake.rows()).toEqual([{ id: 2, v: "7" }]);
+});
+
+it.each([{}, MERGE])("an unload keeps the values that other rows took from the clock, with %j", async (mode) => {
+  const lake = await undoBench({ ...mode, select: ["*", "current_timestamp() AS at"] });
+  await lake.load({ "a.csv": csv("1.5,a"), "b.csv": csv("2.5,b") });
+  const [first] = await lake.rows();
+  await lake.correct({ type: "unload", key: "b.csv" });
+  expect(await lake.rows()).toEqual([first]);
+});
+
+it("a forced unload says that a row which was changed by hand has stayed", async () => {
+  const lake = await undoBench();
+  await lake.load({ "a.csv": csv("1,a", "2,a") });
+  await lake.sql("UPDATE t SET v = 'mine' WHERE id = 1");
+  expect(await lake.correct({ type: "unload", key: "a.csv" })).toMatchObject({ state: "failed" });
+  await lake.correct({ type: "unload", key: "a.csv", force: true });
+  expect([await lake.lines(), await lake.reports()]).toMatchObject([
+    ["1,mine"],
+    [{ state: "unloaded", reason: expect.stringContaining("1 of its rows were not found") }],
+  ]);
+});
+
+it("an unload does not miss the rows of an erase that has been lifted", async () => {
+  const lake = await undoBench();
+  await lake.load({ "a.csv": csv("1,a", "2,a"), "b.csv": csv("3,b") });
+  const { id } = await lake.erase({ where: "id = 1" });
+  expect(await lake.erase({ lift: id })).toMatchObject({ state: "succeeded" });
+  await lake.correct({ type: "unload", key: "a.csv" });
+  expect(await lake.lines()).toEqual(["3,b"]);
+});
+
+it("a replay does not bring back a key whose delete has been forgotten", async () => {
+  const stream = { ...MERGE, ...NUMBERS, sequenceBy: "seq", deleteWhen: "op = 'D'", badRows: "quarantine" };
+  const lake = await undoBench({ ...stream, deleteRetention: "1h" });
+  await lake.load({ "a.csv": "id,v,seq,op\n1,?,1,U\n2,?,1,U\n3,1,1,U\n4,1,1,U\n", "b.csv": "id,v,seq,op\n1,1,2,D\n" });
+  await (await lake.open("t/_alluvium/deletes")).delete("true");
+  lake.service.now = () => Date.now() + 2 * 3_600_000;
+  lake.configure({ ...stream, ...NULLS, deleteRetention: "1h" });
+  expect(await lake.correct({ type: "replay" })).toMatchObject({ state: "succeeded" });
+  expect(await lake.lines()).toEqual(["2,", "3,1", "4,1"]);
+});
+
+describe("onDelete: unload", () => {
+  const remove = async (lake, key) => {
+    await lake.service.landing.store.delete([key]);
+    await unloadDeleted(lake.service, [key]);
+    await lake.drainAll();
+  };
+
+  it.each([{}, MERGE])("works after an erase, with %j", async (mode) => {
+    const lake = await undoBench({ ...mode, onDelete: "unload" });
+    await lake.load({ "a.csv": csv("1,a", "2,a"), "b.csv": csv("3,b", "4,b") });
+    await lake.erase({ where: "id IN (1, 3)" });
+    await remove(lake, "t/a.csv");
+    expect(await lake.lines()).toEqual(["4,b"]);
+  });
+
+  it("keeps out a deleted file that had been rejected", async () => {
+    const lake = await undoBench({ ...NUMBERS, onDelete: "unload" });
+    await lake.load({ "a.csv": csv("1,1"), "b.csv": csv("2,?") });
+    await remove(lake, "t/b.csv");
+    lake.configure({ ...NUMBERS, ...NULLS, onDelete: "unload" });
+    await retryRejected(lake.service, "t", {});
+    await lake.correct({ type: "rebuild" });
+    expect([await lake.lines(), await lake.states()]).toEqual([["1,1"], ["a.csv loaded", "b.csv unloaded"]]);
+  });
+});
+
+it.each([{}, { ...MERGE, sequenceBy: "v", history: true }])(
+  "a follower keeps each key's last row through a compaction and a rebuild of a source with %j",
+  async (source) => {
+    const lake = await undoBench(source, { last: { from: "t", select: ["id", "v"], ...MERGE } });
+    await lake.load({ "a.csv": csv("1,1", "2,1"), "b.csv": csv("1,2"), "c.csv": csv("1,3") });
+    await (await lake.open()).compact();
+    await lake.correct({ type: "rebuild" });
+    await lake.correct({ type: "unload", key: "c.csv" });
+    expect(await lake.lines("last")).toEqual(["1,2", "2,1"]);
+  },
+);
+
+it.each([
+  [false, ["1,c,"]],
+  [true, ["1,a,n", "1,b,", "1,c,"]],
+])("a Debezium column that a file lacks passes no delete, and into no new state; history %s", async (history, rows) => {
+  const events = (...list) =>
+    list
+      .map(([op, lsn, row]) => {
+        const source = { connector: "postgresql", lsn, sequence: `["${lsn}","${lsn}"]`, ts_ms: lsn };
+        return JSON.stringify({ op, [op === "d" ? "before" : "after"]: { id: 1, ...row }, source });
+      })
+      .join("\n");
+  const lake = await undoBench({ preset: "debezium", keys: ["id"], history });
+  await lake.load({
+    "a.json": events(["c", 1, { v: "a", note: "n" }]),
+    "b.json": events(["u", 2, { v: "b" }], ["d", 3], ["c", 4, { v: "c" }]),
+  });
+  expect(await lake.lines("t", 3)).toEqual(rows);
+});
