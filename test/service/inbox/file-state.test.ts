@@ -18,7 +18,7 @@ const settled = (state, version, more = {}) => ({
 const corrected = (state, version) => ({ type: "corrected", batch: version, version, result: resultOf(state) });
 const restored = (count, ...undone) => ({ type: "restored", count, undone });
 const reopened = (delivery = undefined) => ({ type: "reopened", generation: 1, delivery });
-const after = (events) => events.reduce((record, event) => nextRecord(record, event) ?? record, PENDING);
+const recordAfter = (events) => events.reduce((record, event) => nextRecord(record, event) ?? record, PENDING);
 
 describe.each([
   ["a load", [settled("loaded", 1)], "loaded", 1],
@@ -63,12 +63,12 @@ describe.each([
   ],
 ])("after %s", (_, events, state, version = undefined) => {
   it(`the file is ${state}, and counts only if loaded`, () => {
-    const record = after(events);
+    const record = recordAfter(events);
     expect([record.state, record.version, loadsOf(record)]).toEqual([state, version, state === "loaded" ? LOADS : []]);
   });
 
   it("no event changes anything if it comes again", () => {
-    const record = after(events);
+    const record = recordAfter(events);
     expect(events.map((event) => nextRecord(record, event))).toEqual(events.map(() => undefined));
   });
 });

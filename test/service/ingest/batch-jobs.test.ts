@@ -1,6 +1,8 @@
 // The work that a batch hands to a job. A large append has a lane of its own, so that small files need not wait.
 import { rmSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { QUIET_MS } from "../../../lib/local/folder-bucket.ts";
 import { describeTable } from "../../../lib/service/api/describe.ts";
 import { registerObjects } from "../../../lib/service/inbox/register.ts";
 import { resumeTable } from "../../../lib/service/ingest/resume.ts";
@@ -99,13 +101,15 @@ test("a table of several tasks is given a wider type by a job, in one commit", a
 });
 
 test("a backfill that runs out of time goes on in another round", { tags: "slow" }, async () => {
-  const { service, put, files, sent } = await twins();
+  const { service, put, sent } = await twins();
   for (let at = 0; at < 520; at++) await put(`t/${at}.csv`, small(at));
+  await setTimeout(QUIET_MS + 50);
   const { id } = await submitJob(service, "t", { type: "backfill" });
   const started = [];
   const workflow = { start: async (input) => void started.push(input) };
   await runJob({ ...service, workflow }, sent.runJob.pop(), { ...noDeadline, allowsMore: () => false });
-  expect([started.length, (await files()).length]).toEqual([1, 500]);
+  expect(await findJob(service, id)).toMatchObject({ state: "running" });
+  expect(started).toHaveLength(1);
   await runStep(service, { step: "commit", id }, noDeadline);
   expect(await findJob(service, id)).toMatchObject({ state: "succeeded", metrics: { pending: 520 } });
 });

@@ -66,7 +66,7 @@ it("a replay does not bring back a key whose delete has been forgotten", async (
   const stream = { ...MERGE, ...NUMBERS, sequenceBy: "seq", deleteWhen: "op = 'D'", badRows: "quarantine" };
   const lake = await undoBench({ ...stream, deleteRetention: "1h" });
   await lake.load({ "a.csv": "id,v,seq,op\n1,?,1,U\n2,?,1,U\n3,1,1,U\n4,1,1,U\n", "b.csv": "id,v,seq,op\n1,1,2,D\n" });
-  await (await lake.open("t/_alluvium/deletes")).delete("true");
+  await (await lake.open("t/_alluvium/deletes")).delete({ where: "true" });
   lake.service.now = () => Date.now() + 2 * 3_600_000;
   lake.configure({ ...stream, ...NULLS, deleteRetention: "1h" });
   expect(await lake.correct({ type: "replay" })).toMatchObject({ state: "succeeded" });
