@@ -8,8 +8,8 @@ const HARM_TO_ROWS = /once too often|is lost|counter is doubled|removed .* twice
 export const SAFEGUARDS = {
   "the txn recheck after a lost race": {
     file: "lib/delta/transaction/transact.ts",
-    find: "if (txn && reached !== undefined",
-    replace: "if (replans === 0 && txn && reached !== undefined",
+    find: "if (hasTransaction(planned, options))",
+    replace: "if (replans === 0 && hasTransaction(planned, options))",
     shows: HARM_TO_ROWS,
   },
   "the conflict on a shared txn": {
@@ -52,7 +52,7 @@ export const SAFEGUARDS = {
   "the wait of side tables for their commit": {
     file: "lib/load/side-tables/pending.ts",
     find: "  // With no `lastUpdated`",
-    replace: "await moveRowsIn(owner, { transactionVersion: () => number }, (use) => use(engine)); //",
+    replace: "await moveRowsIn(owner, { transactionVersion: () => number }, (use) => use({})); //",
     shows: /side table has|is gone/,
   },
   "the fence": {

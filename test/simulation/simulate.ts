@@ -19,6 +19,7 @@ const WITHOUT_ENGINE = {
   "lib/delta/engine/engine.ts": "engine",
   "lib/delta/data/rewrite.ts": "rewrite",
   "lib/load/steps/plan-load.ts": "plan",
+  "lib/load/steps/keeps-rows.ts": "keeps-rows",
   "lib/load/side-tables/side-table.ts": "side-table",
   "lib/load/table/rewrite-table.ts": "rewrite-table",
   "lib/load/undo/difference.ts": "difference",

@@ -7,13 +7,8 @@
  *          +-- retype --+        After a conflict, all of it runs again on the new version.
  */
 
-import { gather, readFiles } from "../../delta/data/read-files.ts";
-import type { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { conformExistingRows } from "../../delta/operations/alter/alter.ts";
-import type { AddFile } from "../../delta/protocol/actions.ts";
-import { membersOf, totalSize } from "../../delta/protocol/actions.ts";
-import { totalRows } from "../../delta/protocol/statistics.ts";
 import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
 import { storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
@@ -21,7 +16,6 @@ import type { Change } from "../../delta/transaction/change.ts";
 import { READS_EVERYTHING } from "../../delta/transaction/change.ts";
 import type { CommitOptions, CommitResult } from "../../delta/transaction/transact.ts";
 import { checkAppendOnly, resultOf, transact } from "../../delta/transaction/transact.ts";
-import { digestColumn, exceptAll, withDigest } from "../engine/row-counts.ts";
 import type { Mode, Target } from "../modes/mode.ts";
 import type { FileOutcome } from "../report/outcome.ts";
 import { withNotes } from "../report/outcome.ts";
@@ -30,14 +24,12 @@ import { settleSideTables, withSideWrites } from "../side-tables/pending.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import type { OwnKind } from "../table/commit-kind.ts";
 import { ofKind } from "../table/commit-kind.ts";
-import { declaredTypes, repeatableColumns, volatileColumns } from "../table/definition.ts";
+import { declaredTypes } from "../table/definition.ts";
 import { storeReading, withReadingInForce } from "../table/readings.ts";
 import { renameColumns } from "../table/rename.ts";
 import { needsRetype, retype } from "../table/retype.ts";
 import { checkIdentity } from "./check-identity.ts";
-
-/** Whether a change leaves the rows as they are is worked out only up to this size. */
-const MAX_COMPARED_BYTES = 2 ** 30;
+import { keepsRows } from "./keeps-rows.ts";
 
 export type Plan =
   | {
@@ -159,20 +151,6 @@ async function approved(
   if (!change || !commitInfo) return undefined;
   const marked = { ...change, commitInfo: { ...commitInfo, ...ofKind(planned.kind) } };
   return withSideWrites(request, snapshot, marked, planned.sideWrites);
-}
-
-async function keepsRows({ work, settings }: Target, { definition }: Snapshot, change: Change): Promise<boolean> {
-  const removed = membersOf(change.actions, "remove") as AddFile[];
-  const added = membersOf(change.actions, "add");
-  const columns = repeatableColumns(definition, volatileColumns(settings));
-  const { length } = (change.definition ?? definition).schema.fields;
-  if (length !== definition.schema.fields.length || totalSize([...removed, ...added]) > MAX_COMPARED_BYTES)
-    return false;
-  if (totalRows(removed) !== undefined && totalRows(removed) !== totalRows(added)) return false;
-  const digestsOf = (files: readonly AddFile[]): Promise<Relation> =>
-    gather(readFiles(work, definition, files), (part) => withDigest(part, columns).pick([digestColumn(work.engine)]));
-  const [before, after] = [await digestsOf(removed), await digestsOf(added)];
-  return (await before.count()) === (await after.count()) && (await exceptAll(before, after).count()) === 0;
 }
 
 /** `replaced` are the ids of the earlier versions that its files replace. */

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { DeltaTable, executeSql } from "../../../lib/index.ts";
 import { cursorAddress } from "../../../lib/service/inbox/cursor.ts";
-import { startLargeLoad } from "../../../lib/service/ingest/attempt-batch.ts";
+import { startLargeLoad } from "../../../lib/service/ingest/batch-jobs.ts";
 import { runJob } from "../../../lib/service/job-runner/run.ts";
 import { submitErase } from "../../../lib/service/jobs/corrections.ts";
 import { changeJob, findJob } from "../../../lib/service/jobs/job.ts";
