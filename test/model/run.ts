@@ -9,8 +9,8 @@ import { build } from "esbuild";
 const ROOT = resolve(import.meta.dirname, "../..");
 const STORY_TIMEOUT_MS = 120_000;
 const SHRINK_TIMEOUT_MS = 900_000;
-/** A killed worker's engine is never closed, so a process is replaced after this many stories. */
-const STORIES_PER_PROCESS = 250;
+/** A killed worker's engine is never closed, and slows its process, so that is replaced after this many stories. */
+const STORIES_PER_PROCESS = 34;
 
 const ENV = {
   AWS_EC2_METADATA_DISABLED: "true",
