@@ -246,6 +246,18 @@ describe(`what only ${SECOND} stores`, () => {
     },
   );
 
+  test("a table that was rebuilt as an append table is not held, and rows deleted by hand stop no unload", async () => {
+    const { folder, configure, old, now, rows } = dataFolder(SECOND, { t: { mode: "merge", keys: ["id"] } });
+    await old.land("t", "a.csv", "id\n1\n");
+    await old.land("t", "b.csv", "id\n2\n3\n");
+    configure({});
+    await old.json("rebuild", "t");
+    await now.land("t", "c.csv", "id\n4\n");
+    await alluvium(folder, "sql", "DELETE FROM t WHERE id = 2", "--table", "t=data/lake/t");
+    await now.json("files", "t", "--unload", "--key", "a.csv");
+    expect(await rows("t")).toEqual(["3", "4"]);
+  });
+
   test("a rebuild takes in a file that only today's patterns match", async () => {
     const { configure, old, now, rows } = dataFolder(SECOND, { t: { source: ["t/*.csv"] } });
     await old.land("t", "a.csv", "id\n1\n");

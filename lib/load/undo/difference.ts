@@ -57,8 +57,8 @@ export interface Difference extends CommitRequest {
   readonly isNewest: boolean;
   /** Whether `after` has only rows that came after those which leave, so that the table must keep as many of each. */
   readonly sparesAfter: boolean;
-  /** Where the folds may not be true: whether `before` must equal the table, or only decides for the keys where it does. */
-  readonly doubt?: "must match" | "skip others";
+  /** Where the folds may not be true: `before` must equal the table, or have all its rows, or decides only where it agrees. */
+  readonly doubt?: "must match" | "must cover" | "skip others";
   /** The columns that would differ if a file were read again, and so are not compared. */
   readonly volatile: readonly string[];
   /** May refuse the version that is about to be changed. */
@@ -103,7 +103,8 @@ async function plan(request: Difference, target: Target, snapshot: Snapshot): Pr
       withDigest(await inFormOf(definition, rows), columns),
     );
   const [before, after] = [await rowsIn(request.before, was), await rowsIn(request.after, willBe)];
-  if (request.doubt === "must match") await checkMatches(before, await rowsIn(request, snapshot));
+  if (request.doubt && request.doubt !== "skip others")
+    await checkMatches(before, await rowsIn(request, snapshot), request.doubt === "must cover");
 
   const folded = {
     before,
@@ -146,14 +147,17 @@ async function inFormOf({ schema }: TableDefinition, rows: Relation): Promise<Re
   return typed.with(lacking.map(({ name, type }) => ({ name, type, expression: literal(null) })));
 }
 
-async function checkMatches(folded: Relation, stored: Relation): Promise<void> {
-  const count = Math.max(await exceptAll(folded, stored).count(), await exceptAll(stored, folded).count());
+async function checkMatches(folded: Relation, stored: Relation, mayHaveMore: boolean): Promise<void> {
+  const count = Math.max(
+    mayHaveMore ? 0 : await exceptAll(folded, stored).count(),
+    await exceptAll(stored, folded).count(),
+  );
   if (count === 0) return;
   throw new AlluviumError(
     "INVALID_ARGUMENT",
     `Some files were loaded by a release that did not store how it read them, and under today's settings they differ from the table in ${count} rows. ` +
       "Nothing was changed. If the settings have changed, put them back, or rebuild the table. " +
-      "If those rows were changed by hand, unload the file with force, which leaves them as they are.",
+      "If those rows are other files', or were changed by hand, unload the file with force, which leaves them as they are. Then retry any new version of it.",
   );
 }
 

@@ -125,6 +125,13 @@ export async function volatileIn(rereadings: readonly Rereading[]): Promise<stri
   return [...new Set(found)];
 }
 
+/** Those among them by which rows are told apart, so that no fold can be matched with the table. */
+export async function volatileIdentityOf(rereading: Rereading): Promise<string[]> {
+  const { keys = [], sequenceBy = "", history } = foldSettingsOf(rereading);
+  const identity = [...keys, ...(history ? [sequenceBy] : [])].map(nameKey);
+  return (await volatileIn([rereading])).filter((name) => identity.includes(nameKey(name)));
+}
+
 function presentName({ names }: Rereading, name: string): string {
   return Object.entries(names).find(([old]) => nameKey(old) === nameKey(name))?.[1] ?? name;
 }

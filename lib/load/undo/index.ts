@@ -12,6 +12,7 @@ export {
   scopeColumns,
   startFold,
   unloadByLineage,
+  volatileIdentityOf,
   volatileIn,
 } from "./folds.ts";
 export type { LandedCopy, ScannedFile } from "./landed-rows.ts";

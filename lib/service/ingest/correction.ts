@@ -19,6 +19,7 @@ import {
   prepareToCorrect,
   rereadingOf,
   scopeColumns,
+  volatileIdentityOf,
   volatileIn,
 } from "../../load/undo/index.ts";
 import type { LogNotes, OpenCursor } from "../inbox/cursor.ts";
@@ -103,7 +104,10 @@ export async function planCorrection(
   const ownIds = new Set(own.map(({ id }) => id));
   const isOwn = ({ file }: LedgerEntry): boolean => ownIds.has(file.id);
   const notes = await followLog(service, table);
-  const { known, isWhole, isAgainstTable } = await filesConcerned(service, table, own, leaving, onlyAppends, notes);
+  const unrepeatable = await volatileIdentityOf(rereadingOf(inForce, "stored", snapshot.definition, today.renamed));
+  const concerned = await filesConcerned(service, table, own, leaving, onlyAppends, notes);
+  const { known, isWhole } = concerned;
+  const isAgainstTable = concerned.isAgainstTable || unrepeatable.length > 0;
 
   const readings = await Rereadings.of(service, table, snapshot, today, known);
   const ledger = ledgerOf(known);
@@ -120,8 +124,11 @@ export async function planCorrection(
   const needsOthers = !onlyAppends || isAgainstTable;
   const missing = lost.filter((entry) => needsOthers || isOwn(entry)).map(({ file }) => file);
   checkLosses(manifest, [
+    ...unrepeatable.map((name) => `the values of ${name} in other files' rows, which select would compute afresh`),
     ...(isAgainstTable
-      ? changesByHand(notes).map((each) => `${each}, since ${named(leaving)} can no longer be read`)
+      ? changesByHand(notes).map((each) =>
+          concerned.isAgainstTable ? `${each}, since ${named(leaving)} can no longer be read` : each,
+        )
       : []),
     ...(isAgainstTable && isAssumed
       ? ["any rows that today's settings read otherwise than an earlier release did"]
@@ -129,15 +136,16 @@ export async function planCorrection(
     ...(missing.length > 0 ? [`the rows of ${named(missing)}, which the landing bucket no longer has`] : []),
   ]);
   const isDoubtful = !onlyAppends && !isAgainstTable && (isAssumed || missing.length > 0);
-  const doubt = !isDoubtful ? undefined : isForced(manifest) ? "skip others" : "must match";
+  const hasOnlyDeleted = stillInEffect(notes, "byHand").length > 0 && stillInEffect(notes, "edits").length === 0;
+  const proof = hasOnlyDeleted ? "must cover" : "must match";
+  const doubt = !isDoubtful ? undefined : isForced(manifest) ? "skip others" : proof;
 
   const used = readings.rereadingsOf([...before, ...after]);
   const columns = scopeColumns(
     snapshot.definition,
     Object.values(used).map((each) => foldSettingsOf(each)),
   );
-  const isScoped =
-    columns.length > 0 && !isAgainstTable && doubt !== "must match" && ![...before, ...after].every(isOwn);
+  const isScoped = columns.length > 0 && !isAgainstTable && doubt !== proof && ![...before, ...after].every(isOwn);
   const scope = isScoped ? { folder: newFoldFolder(), columns } : undefined;
   const start = emptyFoldOf(snapshot.definition);
   const fold = (entries: readonly LedgerEntry[], folder: string, narrowed: typeof scope | "source"): Promise<string> =>

@@ -268,12 +268,15 @@ export async function commitRebuild(
   const batches = await outcomesOfFold(service, key);
   const lost = batches.flatMap(({ refused }) => refused);
   checkLosses(manifest, lost.length > 0 ? [`the rows of ${named(lost)}, now rejected (${lost[0]?.reason})`] : []);
-  await enqueueAll(service.records, plan.sequel.retried);
 
   const verdict = verdictOf(plan.sequel, batches);
   const { view, fold } = await foldView(service, table, key);
   const rebuilt = view.lake.owner(table);
-  if (!plan.table && !(await rebuilt.log.latest())) return endWithoutRows(service, cursor, verdict(0));
+  const retry = (): Promise<void> => enqueueAll(service.records, plan.sequel.retried);
+  if (!plan.table && !(await rebuilt.log.latest())) {
+    await retry();
+    return endWithoutRows(service, cursor, verdict(0));
+  }
   await withScratch(service.resources, (engine) =>
     swapIn({
       ...service.lake.owner(table),
@@ -288,8 +291,10 @@ export async function commitRebuild(
         if (await isOutdated(service, cursor, plan, snapshot)) throw new OutdatedError();
         checkLosses(manifest, changesByHand(await followLog(service, table), plan.table?.version));
       },
-      approve: (proposal) =>
-        claimCommit(service, cursor, verdict(proposal.change?.metrics.numOutputRows ?? 0), proposal),
+      async approve(proposal) {
+        await retry();
+        return claimCommit(service, cursor, verdict(proposal.change?.metrics.numOutputRows ?? 0), proposal);
+      },
     }),
   );
 }

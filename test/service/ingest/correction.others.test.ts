@@ -41,6 +41,23 @@ it.each([{}, MERGE])("an unload keeps the values that other rows took from the c
   expect(await lake.rows()).toEqual([first]);
 });
 
+it("an unload from a history that the clock dates is refused, and by force leaves one current state", async () => {
+  const lake = await undoBench({
+    ...MERGE,
+    history: true,
+    sequenceBy: "at",
+    select: ["*", "current_timestamp() AS at"],
+  });
+  await lake.load({ "a.csv": csv("1,a", "2,a"), "b.csv": csv("1,b") });
+  const { error } = await lake.correct({ type: "unload", key: "b.csv" });
+  expect([error.message, await lake.lines()]).toEqual([expect.stringContaining("values of at"), ["1,a", "1,b", "2,a"]]);
+  await lake.correct({ type: "unload", key: "b.csv", force: true });
+  expect(await lake.rows()).toMatchObject([
+    { v: "a", _valid_to: null },
+    { v: "a", _valid_to: null },
+  ]);
+});
+
 it("a forced unload says that a row which was changed by hand has stayed", async () => {
   const lake = await undoBench();
   await lake.load({ "a.csv": csv("1,a", "2,a") });
