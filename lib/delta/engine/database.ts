@@ -91,6 +91,8 @@ async function start({ memoryLimit, threads, readable }: DatabaseSettings, scrat
     autoload_known_extensions: "false",
     // This optimisation fails with an internal error on a top-N query that filters by file_row_number.
     late_materialization_max_rows: "0",
+    // And this one on a union whose only side with rows has null constants.
+    disabled_optimizers: "projection_pullup",
   };
   for (const [name, value] of Object.entries(options)) duckdb.set_config(config, name, value);
   // DuckDB starts on another thread while this one loads its object interface.

@@ -42,7 +42,7 @@ export interface Target {
 }
 
 /** Sound rows, and the table that they go into. */
-export interface Load extends Target {
+export interface Load extends Target, Pick<EventTarget, "takenAt"> {
   readonly snapshot: Snapshot | undefined;
   readonly definition: TableDefinition;
   /** Each has the `sourceColumns` and the `deleteColumn`. A merge has just one. */
@@ -76,6 +76,8 @@ export interface EventTarget extends Target {
   lookUp(rows: Relation, wanted: Wanted): Promise<Relation>;
   /** Whether the events are one share of a large load, which sees and changes only their own keys. */
   readonly isShare?: boolean;
+  /** When the last file landed, which dates a snapshot that has no rows. */
+  readonly takenAt?: number;
   /** For a share of a snapshot, the latest times in the whole of it. */
   readonly times?: Relation;
 }

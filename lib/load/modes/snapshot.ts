@@ -192,10 +192,15 @@ function afterEarlierStates(rows: Relation, states: Relation, keys: readonly str
 }
 
 /** Spark SQL for when the keys that the snapshot lacks were gone: the latest time in it. */
-async function timeOf({ settings, definition, times }: EventTarget, rows: Relation): Promise<string> {
+async function timeOf(
+  { settings, definition, times, takenAt = Date.now() }: EventTarget,
+  rows: Relation,
+): Promise<string> {
   const { sequence = VALIDITY.from } = eventColumns(rows, settings);
   const [[time] = []] = await highestOf(times ?? rows, sequence).texts(1);
   const type = typeName(findField(definition.schema, VALIDITY.from)?.type ?? "timestamp");
   if (time) return `CAST(${quotedText(time)} AS ${type})`;
-  return type === "timestamp" ? "current_timestamp()" : `target.${VALIDITY.from}`;
+  return type === "timestamp"
+    ? `CAST(${quotedText(new Date(takenAt).toISOString())} AS timestamp)`
+    : `target.${VALIDITY.from}`;
 }

@@ -102,6 +102,7 @@ async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | u
     truncates,
     fileCount: accepted.length,
     lastFile: acceptedOf(results).at(-1)?.file.index,
+    takenAt: taken.at(-1)?.takenAt,
     parquet,
     replacedKeys: replaced.length > 0 ? taken.map(({ key }) => key) : undefined,
   });

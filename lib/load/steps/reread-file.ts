@@ -78,8 +78,7 @@ async function readUnder(
   await checkWholeFile(sound, definition, read.settings, mode, unit);
   const wanted = scope?.names.every((name) => sound.names.includes(name));
   const inScope = scope && wanted ? sound.joinUsing(scope, scope.names, "semi") : sound;
-  // Stored, since DuckDB's optimizer can fail on a union that it reduces to one side's null constants.
-  const rows = last.badRows ? await Relation.union([inScope, badRows(last.rows)]).store() : inScope;
+  const rows = last.badRows ? Relation.union([inScope, badRows(last.rows)]) : inScope;
   const sum = (count: "erased" | "filtered"): number => parts.reduce((all, part) => all + (part[count] ?? 0), 0);
   const typed = { ...first.file.typed, rowCount: undefined, isParquet: false };
   const file = { ...first.file, typed, schema: ownColumns(sound).schema, definition };

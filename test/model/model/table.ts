@@ -77,7 +77,10 @@ export function withoutFiles(ledger, files) {
 export function correct(table, ledger, { outcomes, deletes, misfits }, seen) {
   if (misfits) throw new Unspecified("a correction across a change of identity that the rows do not fit");
   const isSeen = (rows) => areSame(rows, seen.rows, ({ _source_key, ...row }) => textOf(row));
+  const { had } = table;
   takeRows(table, outcomes.find(isSeen) ?? outcomes[0]);
+  // A retry or a replay takes no file out, so the rows that it supersedes were rightly there.
+  if (filesIn(table.ledger).every((file) => filesIn(ledger).includes(file))) table.had = [...had, ...table.rows];
   Object.assign(table, { ledger, deletes });
 }
 

@@ -146,3 +146,19 @@ it.each([
   });
   expect(await lake.lines("t", 3)).toEqual(rows);
 });
+
+it("a rebuild ends a state at the time when the empty snapshot landed", async () => {
+  const lake = await undoBench({ mode: "snapshot", keys: ["id"], history: true, maxDeleteShare: 1 });
+  await lake.load({ "a.csv": csv("1,a") });
+  const [{ landedAt }] = await lake.land({ "t/b.csv": csv() });
+  await lake.drain();
+  await lake.correct({ type: "rebuild" });
+  expect((await lake.rows()).map((row) => Date.parse(row._valid_to))).toEqual([landedAt]);
+});
+
+it("a Debezium file with no row left replaces its old version", async () => {
+  const event = (n) => JSON.stringify({ op: "c", after: { id: 1, n }, source: { connector: "postgresql", lsn: n } });
+  const lake = await undoBench({ preset: "debezium", keys: ["id"], onReplace: "replace", where: "n < 2" });
+  for (const n of [1, 2]) await lake.load({ "a.json": event(n) });
+  expect([await lake.lines(), await lake.states()]).toEqual([[], ["a.json replaced", "a.json loaded"]]);
+});
