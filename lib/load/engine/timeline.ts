@@ -134,7 +134,9 @@ export function rankEntries(entries: Relation, ranking: Ranking): Relation {
 export function withFollowsDelete(entries: Relation, ranking: Ranking): Relation {
   const { engine } = entries;
   const [file, mark] = [sourceColumns(engine).file, deleteColumn(engine)].map(identifier);
-  const isGone = `CASE WHEN ${file} = ${ORIGINS.stored} THEN false WHEN ${mark} AND ${file} >= ${ORIGINS.truncated} THEN true END`;
+  // A late delete would have changed nothing in a batch of its own.
+  const takesEffect = `${mark} AND ${file} >= ${ORIGINS.truncated} AND NOT ${identifier(timelineColumns(engine).isLate)}`;
+  const isGone = `CASE WHEN ${file} = ${ORIGINS.stored} THEN false WHEN ${takesEffect} THEN true END`;
   const sql = `coalesce(last_value(${isGone} IGNORE NULLS) OVER (${inOrderSql(engine, ranking)} ROWS UNBOUNDED PRECEDING), false)`;
   return entries.withSql([{ field: field(timelineColumns(engine).followsDelete, "boolean"), sql }]);
 }

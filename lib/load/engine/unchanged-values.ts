@@ -93,8 +93,9 @@ export function fillValues(
   const gives = identifier(givenColumn(entries));
   const isListed = (name: string): string => `(${mark} OR ${sourceOf(text(name))} IS NOT NULL)`;
   const startsAfresh = engine.hidden("startsAfresh");
-  const followsDelete = `last_value(CASE WHEN ${gives} IS NULL THEN ${mark} END IGNORE NULLS)
-    OVER (${inOrderSql(engine, ranking)} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)`;
+  // A delete from a later file comes too late to count.
+  const followsDelete = `last_value(CASE WHEN ${gives} IS NULL THEN if(${mark}, ${file}, 2147483647) END IGNORE NULLS)
+    OVER (${inOrderSql(engine, ranking)} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) <= ${file}`;
   const isFresh = ranking.keepsHistory || absent.length === 0 ? "true" : `coalesce(${followsDelete}, false)`;
   const has = (name: string): string =>
     `CASE WHEN ${gives} IS NOT NULL THEN ${gives} = ${text(name)}

@@ -67,7 +67,9 @@ export function load(table, unit, seen) {
     throw new Unspecified("deletes that were remembered under another identity");
 
   const repeats = unit.files.filter((file) => {
-    const last = counting.findLast(({ name }) => name === file.name);
+    // An empty version has put no rows between two appends of the same ones.
+    const isBetween = (each) => settings.mode !== "append" || each.rows.length > 0 || file.rows.length === 0;
+    const last = counting.findLast((each) => each.name === file.name && isBetween(each));
     return !counting.includes(file) && last?.text === file.text;
   });
   const isDuplicate = (file) =>

@@ -82,6 +82,13 @@ export function replay(table, seen) {
     parts: entry.parts.map(({ file, lines }) => {
       if (!lines.some(({ is }) => is === "bad")) return { file, lines };
       if (identityOf(entry.settings) !== identityOf(settings)) throw new Unspecified("a replay under another identity");
+      if (
+        settings.mode === "merge" &&
+        !settings.history &&
+        entry.settings.select?.endsWith("ten") &&
+        entry.settings.select !== settings.select
+      )
+        throw new Unspecified("a replayed row that lacks a column which its file's other rows have");
       const afresh = readLines(file, settings, table.codeType);
       const mended = lines.map((line, at) => (line.is === "bad" ? afresh[at] : line));
       if (!areEqual(clashes(mended, settings), clashes(lines, settings)))

@@ -162,3 +162,10 @@ it("a Debezium file with no row left replaces its old version", async () => {
   for (const n of [1, 2]) await lake.load({ "a.json": event(n) });
   expect([await lake.lines(), await lake.states()]).toEqual([[], ["a.json replaced", "a.json loaded"]]);
 });
+
+it("a rebuild keeps a value that a late delete had not taken, though the files now share a batch", async () => {
+  const lake = await undoBench({ ...MERGE, sequenceBy: "seq", deleteWhen: "op = 'D'", exclude: ["op"] });
+  await lake.load({ "a.csv": "id,v,seq,op\n1,a,3,U\n", "b.csv": "id,seq,op\n1,6,U\n", "c.csv": "id,seq,op\n1,4,D\n" });
+  await lake.correct({ type: "rebuild" });
+  expect(await lake.lines("t", 3)).toEqual(["1,a,6"]);
+});
