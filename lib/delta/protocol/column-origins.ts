@@ -9,7 +9,7 @@ import { type DataType, isStruct, type StructField, sameName } from "./types.ts"
 export interface ColumnOrigins {
   /** The earlier field of each later one that has one, at every depth. */
   readonly origins: ReadonlyMap<StructField, StructField>;
-  /** New fields that came as others beside them went, and so may be those under new names. Column mapping leaves no doubt. */
+  /** New fields that came as others beside them went, and so may be those under new names. */
   readonly maybeRenamed: ReadonlySet<StructField>;
   /** Whether the earlier files can be read under the later definition as they are. */
   readonly filesFit: boolean;
@@ -31,6 +31,10 @@ export function columnOrigins(before: TableDefinition, after: TableDefinition): 
   // Turning mapping off stores each column under its name.
   const rules = after.mapping === "none" ? [byName, byStorage] : [byStorage, byName];
 
+  // A restore brings back a mapped column under the id that it had.
+  const hasReturned = (now: StructField): boolean =>
+    (fieldId(now, after.mapping) ?? Infinity) <= Number(before.configuration["delta.columnMapping.maxColumnId"]);
+
   function matchFields(earlier: readonly StructField[], later: readonly StructField[]): void {
     const lost = new Set(earlier);
     for (const matches of rules) {
@@ -51,7 +55,7 @@ export function columnOrigins(before: TableDefinition, after: TableDefinition): 
         filesFit &&= byStorage(old, now) && fieldId(old, before.mapping) === fieldId(now, after.mapping);
         matchTypes(old.type, now.type);
       } else if (lost.size > 0) {
-        if (before.mapping === "none" || after.mapping === "none") maybeRenamed.add(now);
+        if (!hasReturned(now)) maybeRenamed.add(now);
         filesFit = false;
       }
     }
