@@ -46,8 +46,8 @@ export const SAFEGUARDS = {
     file: "lib/service/ingest/open-batch.ts",
     find: 'record?.state === "pending" && record.generation === entry.generation',
     replace: "record",
-    from: 1440,
-    shows: HARM_TO_ROWS,
+    from: 1630,
+    shows: /once too often|side table has \d+ bad rows/,
   },
   "the wait of side tables for their commit": {
     file: "lib/load/side-tables/pending.ts",
