@@ -3,7 +3,7 @@
  * `from` skips to a seed that has shown a rare one.
  */
 
-const HARM_TO_ROWS = /once too often|is lost|counter is doubled|removed .* twice/;
+const HARM_TO_ROWS = /once too often|is lost|counter is doubled|removed .* twice|side table has \d+ bad rows/;
 
 export const SAFEGUARDS = {
   "the txn recheck after a lost race": {
@@ -47,7 +47,7 @@ export const SAFEGUARDS = {
     find: 'record?.state === "pending" && record.generation === entry.generation',
     replace: "record",
     from: 1630,
-    shows: /once too often|side table has \d+ bad rows/,
+    shows: HARM_TO_ROWS,
   },
   "the wait of side tables for their commit": {
     file: "lib/load/side-tables/pending.ts",
