@@ -22,7 +22,10 @@ const MUST_REACH = [
 ];
 
 test("random stories keep the four laws, and reach every step and setting", { timeout: 1_800_000 }, async () => {
-  const { failures, reached } = await run(Array.from({ length: SEEDS }, (_, seed) => drawStory(seed)));
+  const { failures, reached } = await run(
+    Array.from({ length: SEEDS }, (_, seed) => drawStory(seed)),
+    { processes: 2 },
+  );
   expect([...failures.values()].map(describeFailure).join("\n")).toBe("");
   expect(MUST_REACH.filter((name) => !reached[name])).toEqual([]);
   expect(reached["unload changed rows"]).toBeGreaterThan(SEEDS / 10);

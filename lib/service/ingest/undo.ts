@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Restore } from "../../delta/log/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { NO_ROWS } from "../../load/terms.ts";
+import { NO_ROWS, semanticsOf } from "../../load/terms.ts";
 import { unloadByLineage } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
@@ -110,6 +110,8 @@ async function isSameAgain(
 ): Promise<boolean> {
   const { size } = manifest.files[0] as FileRecord;
   if (size !== earlier.size || size > loadLimitsOf(service).wholeFileBytes) return false;
+  // A row that the earlier version kept out may now give a value that these bytes lack.
+  if (semanticsOf(loadSettingsOf(service, cursor.table)).order === "sequence" && isLate(cursor, earlier)) return false;
   return withScratch(service.resources, async ({ scratchFolder }) => {
     const { fetched, withUnread } = await fetchFiles(
       service,
