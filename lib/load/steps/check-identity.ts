@@ -88,9 +88,10 @@ async function misfitOf(
 
 async function lastLoadOf(log: DeltaLog, snapshot: Snapshot): Promise<Commit["info"]> {
   for await (const commit of commitsBack(log, snapshot, snapshot.version - COMMITS_SEARCHED)) {
+    const kind = commitKindOf(commit);
     // A rebuild may have given the table another mode, and does not say which.
-    if (commitKindOf(commit) === "rebuild") break;
-    if (commitKindOf(commit) === "load") return commit.info;
+    if (kind === "rebuild") break;
+    if (kind === "load") return commit.info;
   }
   return undefined;
 }

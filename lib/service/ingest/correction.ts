@@ -104,7 +104,8 @@ export async function planCorrection(
   const ownIds = new Set(own.map(({ id }) => id));
   const isOwn = ({ file }: LedgerEntry): boolean => ownIds.has(file.id);
   const notes = await followLog(service, table);
-  const unrepeatable = await volatileIdentityOf(rereadingOf(inForce, "stored", snapshot.definition, today.renamed));
+  const asInForce = rereadingOf(inForce, "stored", snapshot.definition, today.renamed);
+  const unrepeatable = await volatileIdentityOf(asInForce);
   const concerned = await filesConcerned(service, table, own, leaving, onlyAppends, notes);
   const { known, isWhole } = concerned;
   const isAgainstTable = concerned.isAgainstTable || unrepeatable.length > 0;
@@ -183,7 +184,7 @@ export async function planCorrection(
   });
   await beginFolds<CorrectionSequel>(service, cursor, snapshot, folds, {
     kind: "correction",
-    settings: readsAfresh ? today : foldSettingsOf(rereadingOf(inForce, "stored", snapshot.definition, today.renamed)),
+    settings: readsAfresh ? today : foldSettingsOf(asInForce),
     ...{ reading, isAgainstTable, isAssumed, doubt, taken },
     volatile: await volatileIn(Object.values(used)),
     schema: snapshot.metadata.schemaString,
