@@ -12,6 +12,7 @@ export function isRejection(error: unknown): error is AlluviumError {
     "UNREADABLE_FILE",
     "SCHEMA_MISMATCH",
     "CONSTRAINT_VIOLATED",
+    "CHECK_FAILED",
     "LIMIT_EXCEEDED",
     "INVALID_SCHEMA",
     "INVALID_SQL",
@@ -52,6 +53,17 @@ export interface Place {
 /** What may be told of a rejection to those who may not read the file. A message may quote its values, and this cannot. */
 export interface RejectionCause extends Place {
   readonly code: ErrorCode;
+  /** The name of the check that it failed. */
+  readonly check?: string;
+}
+
+export class CheckError extends AlluviumError {
+  constructor(
+    readonly check: string,
+    message: string,
+  ) {
+    super("CHECK_FAILED", message);
+  }
 }
 
 export class PlacedError extends AlluviumError {
@@ -65,6 +77,7 @@ export class PlacedError extends AlluviumError {
 }
 
 export function causeOf(error: AlluviumError): RejectionCause {
+  if (error instanceof CheckError) return { code: error.code, check: error.check };
   return { code: error.code, ...(error instanceof PlacedError && error.place) };
 }
 
