@@ -5,10 +5,11 @@ import { Relation } from "../../delta/engine/relation.ts";
 import { type Commit, readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { constraintKey } from "../../delta/operations/alter/alter.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
-import { hasCode } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Applied, Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { nameKey } from "../schema/names.ts";
@@ -25,6 +26,7 @@ import { configurationOf, definitionUnder } from "../table/definition.ts";
 import type { SideTables } from "../table/locations.ts";
 import { isUnder, readingInForce } from "../table/readings.ts";
 import { needsRetype } from "../table/retype.ts";
+import { namingStoredRows, refusalOfStoredRows, setsRowsAside } from "./bad-rows.ts";
 import {
   continuesHistory,
   followerAppId,
@@ -39,7 +41,7 @@ import {
 import { allRows, newRows, type Source } from "./source-rows.ts";
 import { checkedLoad, storeRows, typesFor } from "./store-rows.ts";
 
-export const RECIPE_SETTINGS = [
+const RECIPE_SETTINGS = [
   "from",
   "select",
   "where",
@@ -52,6 +54,13 @@ export const RECIPE_SETTINGS = [
   "history",
   "columns",
 ] as const;
+
+/** The names of all the settings whose change can have the table computed again. */
+export function recipeSettingsOf(settings: LoadSettings): string[] {
+  const judging = settings.constraints ? ["badRows"] : [];
+  const rules = setsRowsAside(settings) ? ["constraints"] : [];
+  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", ...judging, ...rules];
+}
 
 export interface RefreshRequest extends EngineRequest {
   readonly log: DeltaLog;
@@ -141,19 +150,41 @@ export async function hasPresentRecipe(request: RefreshRequest): Promise<boolean
   return sources !== undefined && table?.metadata.configuration[RECIPE] === recipeOf(request.settings, sources);
 }
 
-/** Whether computing the table afresh would succeed. It writes nothing. */
-export async function canRefresh(request: RefreshRequest): Promise<boolean> {
+/** The error that `trial` fails with, on the sources as they are. Undefined if it passes. It writes nothing. */
+async function tryOut(
+  request: RefreshRequest,
+  trial: (target: Target, table: Snapshot | undefined, sources: readonly Source[]) => Promise<unknown>,
+): Promise<AlluviumError | undefined> {
   const { log, sideTables } = request;
   const table = await log.latestForWriting();
   const sources = await sourcesOf(request, table);
-  if (!sources) return false;
+  if (!sources) return new AlluviumError("TABLE_NOT_FOUND", "One of its sources does not exist yet.");
   await using engine = await Engine.open(request, localPathsIn(request));
   const tried = await resultOrError(async () => {
     const settings = await resolveSettings(request.settings);
-    const target = { work: workspace(engine, log.store), settings, log, sideTables };
-    await checkedLoad(target, table, await allRows(target, table, sources), true);
+    await trial({ work: workspace(engine, log.store), settings, log, sideTables }, table, sources);
   }, isEngineRefusal);
-  return tried === undefined;
+  return tried ?? undefined;
+}
+
+async function checkAllRows(target: Target, table: Snapshot | undefined, sources: readonly Source[]): Promise<void> {
+  await checkedLoad(target, table, await allRows(target, table, sources), true);
+}
+
+/** Whether computing the table afresh would succeed. */
+export async function canRefresh(request: RefreshRequest): Promise<boolean> {
+  return (await tryOut(request, checkAllRows)) === undefined;
+}
+
+/** Why rows would stop the next recompute. Any other fault may go once the sources have taken their own new settings. */
+export async function refusalOfRecompute(request: RefreshRequest): Promise<string | undefined> {
+  const error = await tryOut(request, async (target, table, sources) => {
+    if (!table || !continuesHistory(table, request.settings, sources)) return checkAllRows(target, table, sources);
+    const { load } = await checkedLoad(target, table, await allRows(target, table, sources), false);
+    const refusal = await refusalOfStoredRows(target, table, load.definition);
+    if (refusal) throw refusal;
+  });
+  return hasCode(error, "BAD_VALUE", "CONSTRAINT_VIOLATED") ? error.message : undefined;
 }
 
 function localPathsIn({ log, sources }: RefreshRequest): string[] {
@@ -166,6 +197,8 @@ function recipeOf(settings: LoadSettings, sources: readonly Source[]): string {
     sources.map((each) => each.snapshot.metadata.id),
     ...(settings.keepsOrder && !settings.query ? ["keepsOrder"] : []),
     ...(settings.query && settings.timeZone ? [settings.timeZone] : []),
+    // Where bad rows are set aside, the constraints decide which rows the table has.
+    ...(setsRowsAside(settings) && settings.constraints ? [settings.constraints] : []),
   ];
   return createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
 }
@@ -197,13 +230,14 @@ async function nextStep(
   if (history && isRetyped) return { next: "retype", wanted };
   if (history && !hasPartitions(history, settings)) return commit("reshape", await repartition(target, history));
 
-  const isAfresh = rows ? isRetyped === true : news !== "none";
+  const isAfresh = rows ? isRetyped === true || mirrorsUnderNewRule(snapshot, settings) : news !== "none";
   let applied: Applied = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
   if (isAfresh) applied = await storeRows(target, snapshot, await allRows(target, snapshot, sources), true);
-  else if (rows) applied = await storeRows(target, snapshot, rows, false);
+  else if (rows) applied = await storeRows(target, snapshot, rows, false, retracted);
   else if (snapshot && !hasSettings(snapshot, settings.given)) {
     const definition = definitionUnder(snapshot.definition, settings);
-    applied = { change: await checkedChange(target, snapshot, { ...applied.change, definition }) };
+    const checked = checkedChange(target, snapshot, { ...applied.change, definition });
+    applied = { change: await checked.catch((error) => namingStoredRows(error, target, snapshot, definition)) };
   }
   const progress = sources.map(({ name, snapshot }) => progressTo(name, snapshot.version));
   const change = { ...applied.change, actions: [...progress, ...applied.change.actions] };
@@ -215,6 +249,14 @@ async function nextStep(
     change,
     sideWrites: applied.sideWrites,
   };
+}
+
+/** The new rows of a table that mirrors by key may replace the very ones that break the rule, so only the result can tell. */
+function mirrorsUnderNewRule(table: Snapshot | undefined, settings: LoadSettings): boolean {
+  const { keys, sequenceBy, deleteWhen, constraints = {} } = settings;
+  const isNew = ([name, rule]: [string, string]): boolean =>
+    table?.metadata.configuration[constraintKey(name)] !== rule;
+  return keys !== undefined && !sequenceBy && !deleteWhen && Object.entries(constraints).some(isNew);
 }
 
 /** Undefined until they all exist. */

@@ -23,7 +23,9 @@ import type { LoadSettings, Settings } from "../settings/settings.ts";
 import { withDeleteMark } from "../steps/shape-rows.ts";
 import { LANDING_ORDER } from "../table/definition.ts";
 import { eventColumns } from "../table/lookup.ts";
+import { setsRowsAside } from "./bad-rows.ts";
 import { asArrived, inSourceOrder, orderColumns } from "./source-order.ts";
+import { areAllSound } from "./store-rows.ts";
 
 export interface Source {
   readonly name: string;
@@ -143,10 +145,14 @@ export async function newRows(
   const net = await netRows(netRows(all, weight, [line]), weight, [version, line]).store();
   const arrived = weighing(net, ">");
   const left = weighing(net, "<").joinUsing(arrived, eventColumns(arrived, settings).keys, "anti");
-  return Relation.union([
+  const rows = Relation.union([
     await withRivals(target, table, source, arrived),
     await afterLeaving(target, table, source, left),
   ]);
+  // A bad row that replaces a sound one must delete it, and one that leaves the source must leave the quarantine.
+  const isPlain =
+    !setsRowsAside(settings) || (await areAllSound(target, table, Relation.union([rows, weighing(net, "<")])));
+  return isPlain ? rows : undefined;
 }
 
 /** A row that arrives need not be its key's last: its file may have been retried, or the row updated. */

@@ -3,21 +3,31 @@ import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
-import { countBadRows } from "../engine/row-faults.ts";
+import { countBadRows, soundRows } from "../engine/row-faults.ts";
 import { ownColumns } from "../engine/source-columns.ts";
 import { modeOf } from "../modes/index.ts";
 import type { Applied, Load, Target } from "../modes/mode.ts";
+import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
 import { checkedChange } from "../steps/commit-load.ts";
 import { declaredTypes, definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
 import { replacingAllRows } from "../table/rewrite-table.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
+import { badRowsWithText, checkCanSetAside, namingStoredRows, settingAside } from "./bad-rows.ts";
 
 /** The types that a table's columns need for these rows. */
 export function typesFor({ definition }: Snapshot, rows: Relation, settings: Settings): StructType {
   const computed = asStored(ownColumns(rows).schema).fields.filter(({ name }) => !fieldFor(settings.declared, name));
   return declaredTypes(definition, { ...settings, declared: struct([...settings.declared.fields, ...computed]) });
+}
+
+export interface CheckedLoad {
+  /** Of the sound rows. */
+  readonly load: Load;
+  /** Sound or bad. */
+  readonly rows: Relation;
+  readonly bad: Relation;
 }
 
 /** The load that puts rows into a computed table, unless it would refuse them. With `afresh` they replace all that it holds. */
@@ -26,36 +36,46 @@ export async function checkedLoad(
   snapshot: Snapshot | undefined,
   computed: Relation,
   afresh: boolean,
-): Promise<Load> {
+): Promise<CheckedLoad> {
   const settings = { ...target.settings, mode: target.settings.keys ? target.settings.mode : "append" };
-  const table = afresh ? undefined : snapshot?.definition;
-  const { known } = tableColumns(table, settings);
+  const table = afresh ? undefined : snapshot;
+  const { known } = tableColumns(table?.definition, settings);
   const named = computed.rename((name) => fieldFor(known, name)?.name ?? name);
-  const wanted = definitionFor(table, asStored(ownColumns(named).schema), settings);
+  const wanted = definitionFor(table?.definition, asStored(ownColumns(named).schema), settings);
   const definition = afresh && snapshot ? withColumnsOf(snapshot.definition, wanted) : wanted;
-
   const rows = castToTableSchema(named, definition);
-  const { count, fault } = await countBadRows(withTableFaults(rows, definition, settings));
-  if (count > 0)
-    throw new AlluviumError(
-      "BAD_VALUE",
-      `${count} computed rows are bad. In one, ${fault} ${settings.history ? "A history takes every state that its source has had, so a correction there is not enough: leave" : "Or leave"} them out with where.`,
-    );
-  await (await modeOf(settings)).checkFile?.(rows, settings, "row");
-  return { ...target, settings, definition, snapshot: afresh ? undefined : snapshot, groups: [rows], fileCount: 1 };
+
+  const faulted = withTableFaults(rows, definition, settings);
+  const { count, read } = await countBadRows(faulted);
+  const bad = await badRowsWithText(count > 0 ? faulted : rows.limit(0), settings).store();
+  const sound = count > 0 ? soundRows(faulted) : rows;
+  if (count > 0) await checkCanSetAside(target, table, bad, read);
+
+  await (await modeOf(settings)).checkFile?.(sound, settings, "row");
+  return { load: { ...target, settings, definition, snapshot: table, groups: [sound], fileCount: 1 }, rows, bad };
 }
 
+/** Whether the table would take every one of these rows as it stands. */
+export async function areAllSound(target: Target, snapshot: Snapshot | undefined, rows: Relation): Promise<boolean> {
+  const checked = await resultOrError(() => checkedLoad(target, snapshot, rows, false), isEngineRefusal);
+  return !(checked instanceof AlluviumError) && (await checked.bad.count()) === 0;
+}
+
+/** `retracted` are the states that a history's source has taken back. */
 export async function storeRows(
   target: Target,
   snapshot: Snapshot | undefined,
   computed: Relation,
   afresh: boolean,
+  retracted?: Relation,
 ): Promise<Applied> {
-  const load = await checkedLoad(target, snapshot, computed, afresh);
-  const applied = await (await modeOf(load.settings)).apply(load);
+  const { load, rows, bad } = await checkedLoad(target, snapshot, computed, afresh);
+  const explain = (error: unknown): Promise<never> => namingStoredRows(error, target, load.snapshot, load.definition);
+  const applied = await (await modeOf(load.settings)).apply(load).catch(explain);
   const change =
     afresh && snapshot
       ? await replacingAllRows(snapshot, applied.change)
-      : await checkedChange(target, snapshot, applied.change);
-  return { ...applied, change };
+      : await checkedChange(target, snapshot, applied.change).catch(explain);
+  const setAside = await settingAside(target, { rows, bad, afresh, retracted });
+  return { ...applied, change, sideWrites: [...(applied.sideWrites ?? []), ...setAside] };
 }

@@ -8,8 +8,10 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { type EntryGroup, whereAny, withTest } from "../engine/erased-rows.ts";
 import { digestColumn, exceptAll, intersectAll, withDigest } from "../engine/row-counts.ts";
+import { withRowValues } from "../engine/row-text.ts";
 import { highestOf, sourceColumns } from "../engine/source-columns.ts";
 import { fieldFor } from "../schema/names.ts";
+import { isComputed } from "../settings/settings.ts";
 import { readErased } from "../side-tables/erased.ts";
 import type { SideTableName } from "../table/locations.ts";
 import { eventColumns } from "../table/lookup.ts";
@@ -145,8 +147,9 @@ export async function sideMatcherFor(
   own: RowMatcher | undefined,
 ): Promise<RowMatcher | undefined> {
   if (!own || own === ALL_ROWS) return own;
-  if (name === "rejects") return quarantineMatcher(erasing, member);
-  const { settings } = await erasing.table(member.name);
+  const { settings, definition } = await erasing.table(member.name);
+  if (name === "rejects")
+    return isComputed(settings) ? computedRowsMatcher(own, definition) : quarantineMatcher(erasing, member);
   const rows = member.kind === "sharer" || member.kind === "history" ? await erasing.read(member.rows) : undefined;
   const identity = rows ? eventColumns(rows, settings).identity : [];
   const states =
@@ -171,6 +174,13 @@ function withoutSuffixes(matcher: RowMatcher, { rules }: Member): RowMatcher {
         rows.rename((name, at) => (wanted.includes(plain(name)) && isNewest(rows.names, at) ? plain(name) : name)),
       ),
   };
+}
+
+/** A computed row has no file. Its text gives its values back, and the table's own matcher judges those. */
+function computedRowsMatcher(own: RowMatcher, table: TableDefinition): RowMatcher {
+  const needed = own.columns(table);
+  const fields = table.schema.fields.filter(({ name }) => needed.includes(name));
+  return { columns: () => ["raw"], matching: (rows) => own.matching(withRowValues(rows, "raw", fields)) };
 }
 
 /** A file that was read has told its own lines. For the others, only the text can. */

@@ -3,7 +3,8 @@ import { selectFiles } from "../../delta/data/select-files.ts";
 import { workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { call, column, compare, literal, typedLiteral } from "../../delta/expression/ast.ts";
+import { call, column, compare, type Expression, literal, typedLiteral } from "../../delta/expression/ast.ts";
+import { totalRows } from "../../delta/protocol/index.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
 import { sourceColumns, sourceSql, withPerFile } from "../engine/source-columns.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -22,21 +23,30 @@ const REPLAY_REMEDY = 'then run "alluvium files TABLE --replay".';
  * with the ids `withdrawn` leave the quarantine.
  */
 function quarantine(bad: Relation, files: readonly Named[], withdrawn: readonly string[]): SideWrite {
-  const { line, text, fault } = sourceColumns(bad.engine);
   const named = withPerFile(bad, [
     { field: field("key", "string"), values: files.map(({ key }) => key) },
     { field: field("file_id", "string"), values: files.map(({ id }) => id) },
   ]);
+  return replacingInQuarantine(inQuarantineForm(named, column("key"), column("file_id")), withdrawn);
+}
+
+/** Takes rows that have their lines, texts and faults. `key` and `id` say where each came from. */
+export function inQuarantineForm(bad: Relation, key: Expression, id: Expression): Relation {
+  const { line, text, fault } = sourceColumns(bad.engine);
   const columns = {
-    key: column("key"),
+    key,
     line: column(line),
     raw: column(text),
     reason: call("replace", column(fault), literal(RETRY_REMEDY), literal(REPLAY_REMEDY)),
-    file_id: column("file_id"),
+    file_id: id,
     rejected_at: typedLiteral("timestamp", new Date().toISOString()),
   };
-  const rows = named.select(Object.entries(columns).map(([name, expression]) => ({ name, expression })));
-  return replacingInQuarantine(rows, withdrawn);
+  return bad.select(Object.entries(columns).map(([name, expression]) => ({ name, expression })));
+}
+
+export async function countQuarantined(sideTables: SideTables): Promise<number> {
+  const snapshot = await sideTables("rejects").latest();
+  return (snapshot && totalRows([...(await snapshot.files())])) ?? 0;
 }
 
 /** Takes rows in the quarantine's own form. */

@@ -25,6 +25,10 @@ export async function findBadRows(rows: Relation, unit: string, filtered = 0): P
   return count > 0 ? { count, read: read + filtered, first: `In ${unit} ${line}, ${fault}`, line } : undefined;
 }
 
+export function badRowShareOf({ maxBadRowShare = DEFAULT_BAD_ROW_SHARE }: Settings): number {
+  return maxBadRowShare;
+}
+
 /** Why bad rows reject their file. Undefined if they can be set aside. */
 export function refusalOfBadRows(
   settings: Settings,
@@ -32,7 +36,7 @@ export function refusalOfBadRows(
 ): AlluviumError | undefined {
   const refusal = (detail: string): AlluviumError => new PlacedError("BAD_VALUE", first + detail, { line });
   if (settings.badRows !== "quarantine") return refusal(count > 1 ? ` ${count} rows are bad in all.` : "");
-  const share = settings.maxBadRowShare ?? DEFAULT_BAD_ROW_SHARE;
+  const share = badRowShareOf(settings);
   return count > read * share
     ? refusal(` ${count} of ${read} rows are bad, past the maxBadRowShare of ${share}.`)
     : undefined;

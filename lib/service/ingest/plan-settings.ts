@@ -107,8 +107,12 @@ export async function planTable(
     files: files.length,
     bytes: totalSize(files),
   });
-  if (recomputed)
-    return { plan: { ...plan, ...reading(recomputed.files), losses: recomputed.losses }, mixesIdentities };
+  if (recomputed) {
+    const { files, losses } = recomputed;
+    const hasRules = settings.constraints !== undefined || settings.columns !== undefined;
+    const refusal = hasRules ? await recomputed.refusal() : undefined;
+    return { plan: { ...plan, ...reading(files), losses, refusal }, mixesIdentities };
+  }
 
   const text = isComputed(settings) ? [] : await textToReread(service.lake.log(table), settings);
   if (action !== "rebuild" && text.length === 0)
@@ -127,21 +131,30 @@ export async function planTable(
   }
 }
 
+interface Recomputing {
+  /** The names of the settings that can cause it. */
+  readonly settings: readonly string[];
+  readonly files: readonly { readonly size: number }[];
+  readonly losses: readonly string[];
+  /** It computes the rows to tell. */
+  refusal(): Promise<string | undefined>;
+}
+
 /** Undefined unless the table's next refresh computes it again. */
-async function recomputing(
-  service: Service,
-  table: string,
-  signal: AbortSignal,
-): Promise<{ settings: readonly string[]; files: { readonly size: number }[]; losses: string[] } | undefined> {
-  const { nextRecompute, RECIPE_SETTINGS } = await import("../../load/computed/refresh.ts");
+async function recomputing(service: Service, table: string, signal: AbortSignal): Promise<Recomputing | undefined> {
+  const { nextRecompute, recipeSettingsOf, refusalOfRecompute } = await import("../../load/computed/refresh.ts");
   const request = await refreshRequestOf(service, table, signal);
   const recompute = await nextRecompute(request);
   if (!recompute) return undefined;
   const files = await Promise.all(
     [...request.sources.values()].map(async (log) => [...(await (await log.snapshot()).files())]),
   );
-  const settings = [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone"];
-  return { settings, files: files.flat(), losses: await lossesOf(service, table, recompute) };
+  return {
+    settings: recipeSettingsOf(request.settings),
+    files: files.flat(),
+    losses: await lossesOf(service, table, recompute),
+    refusal: () => withScratch(service.resources, (engine) => refusalOfRecompute({ ...request, engine })),
+  };
 }
 
 /** Whether every file that counts is known to have been read as today's settings would, but for some columns' types. */

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { isComputed } from "../../load/terms.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
 import { inLandingOrder, versionsOfKey } from "../inbox/file-records.ts";
 import { withLastRouting } from "../inbox/load-settings.ts";
@@ -24,6 +25,11 @@ function checkTakesFiles({ settings }: Service, table: string): void {
 }
 
 export async function submitCorrection(service: Service, table: string, request: CorrectionRequest): Promise<Job> {
+  if (request.type === "replay" && isComputed(settingsOf(service.settings, table)))
+    throw new AlluviumError(
+      "INVALID_ARGUMENT",
+      `${table} is computed, and has no files to replay. Its quarantined rows are judged again when its constraints change. To do that now, run "alluvium refresh ${table}".`,
+    );
   checkTakesFiles(service, table);
   if (!(await service.records.get(cursorAddress(table))))
     throw new AlluviumError("TABLE_NOT_FOUND", `No file has landed for ${table}. Check the name.`);

@@ -21,8 +21,8 @@ const DECIDING: readonly Key[] = [
   "partitionBy",
   "badRows",
 ];
-/** A computed table reads no file, and a bad row stops its refresh. */
-const FOR_LANDED_ROWS: readonly Key[] = ["format", "json", "excel", "zip", "debezium", "maxBadRowShare", "lineage"];
+/** A computed table reads no file. */
+const FOR_LANDED_ROWS: readonly Key[] = ["format", "json", "excel", "zip", "debezium", "lineage"];
 const CSV_LAYOUT = /^(delimiter|quote|escape|comment|header|skip\w+)$/;
 const HAVE_NO_LAYOUT: readonly TableSettings["format"][] = ["json", "parquet", "avro", "arrow"];
 
@@ -64,8 +64,6 @@ function checkEachIsUsed(table: TableSettings, own: TableSettings, refuse: Refus
   if (from || query) {
     const message = "A computed table reads no files, so this would be ignored. Set it on its source.";
     for (const key of FOR_LANDED_ROWS) if (own[key] !== undefined && own[key] !== false) refuse(key, message);
-    if (own.badRows === "quarantine")
-      refuse("badRows", "A computed table has no quarantine. Leave rows out with where.");
     refuseLayout(message);
   }
   const needs = (key: Key, isUsed: boolean, what: string): void => {

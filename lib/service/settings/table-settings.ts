@@ -263,7 +263,9 @@ export const tableShape = z.strictObject({
     .min(0)
     .max(1)
     .optional()
-    .describe("With `quarantine`, rejects a file that has more than this share of bad rows. Default: `0.5`."),
+    .describe(
+      "With `quarantine`, rejects a file, or stops a computed table, that has more than this share of bad rows. Default: `0.5`.",
+    ),
   lineage: z.boolean().optional().describe("Adds the columns `_source_key` and `_loaded_at`. Default: `false`."),
   onReplace: z
     .enum(["append", "replace"])

@@ -61,7 +61,7 @@ test.each([
   [{ format: "csv", json: { records: "items" } }, "json"],
   [{ format: "parquet", csv: { delimiter: ";" } }, "csv.delimiter"],
   [{ from: "s", lineage: true }, "lineage"],
-  [{ from: "s", badRows: "quarantine" }, "badRows"],
+  [{ from: "s", maxBadRowShare: 1 }, "maxBadRowShare"],
   [{ clusterBy: ["a"], maintenance: { zOrderBy: ["b"] } }, "maintenance.zOrderBy"],
   [{ mode: "merge", keys: ["id"], exclude: ["ID"] }, "exclude"],
   [{ csv: { encoding: "klingon" } }, "csv.encoding"],
