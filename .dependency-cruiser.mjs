@@ -19,7 +19,7 @@ const LAYERS = [
 const FOLDERS = {
   "lib/delta/": "catalogs protocol expression arrow engine log iceberg transaction data operations statements",
   "lib/load/":
-    "report schema values engine unpack reading formats presets settings table side-tables modes steps distributed computed undo erase",
+    "report schema values engine unpack reading formats presets settings table side-tables modes checks steps distributed computed undo erase",
 };
 
 /** The only modules of lib/delta and lib/load that the layers above them import. */

@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
-import { localPathsOf, workspace } from "../delta/data/workspace.ts";
+import { foldersOf } from "./modes/mode.ts";
+import { workspace } from "../delta/data/workspace.ts";
 import { Engine, type EngineOptions } from "../delta/engine/engine.ts";
 import type { WriterOptions } from "../delta/engine/parquet/write.ts";
 import type { ProgressOption } from "../delta/engine/progress.ts";
@@ -26,7 +27,7 @@ export { type Overlap, overlapOf, type Versions } from "./steps/repeated-rows.ts
 export { canTrace } from "./table/lookup.ts";
 export { BLANK_REFUSAL, isBlank } from "./unpack/blank.ts";
 
-export interface LoadRequest extends ProgressOption, Pick<Committing, "log" | "original" | "approve"> {
+export interface LoadRequest extends ProgressOption, Pick<Committing, "log" | "original" | "lake" | "approve"> {
   /** @default the tables under the log's own folder */
   readonly sideTables?: SideTables;
   readonly settings: LoadSettings;
@@ -58,13 +59,13 @@ export interface LoadResult {
  * 2. parse, unwrap and type: the format's fast or exact reader gives typed rows.
  * 3. shape: `shapeOf` and `placedRows` make them the table's columns.
  * 4. check: `withTableFaults` and `checkWholeFile` find bad rows and bad files.
- * 5. apply: the table's `Mode` writes data files.
+ * 5. apply: the table's `Mode` writes data files. `LoadChecks` runs the table's checks before and after that.
  * 6. commit: `commitLoad`.
  */
 export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
-  const { log, files, original, sideTables = sideTablesOf(log) } = request;
+  const { log, files, sideTables = sideTablesOf(log) } = request;
   const folders = new Set(await Promise.all(files.map(async ({ path }) => dirname(await realpath(path)))));
-  await using engine = await Engine.open(request, [...localPathsOf((original ?? request).log.store), ...folders]);
+  await using engine = await Engine.open(request, [...foldersOf(request), ...folders]);
   engine.warmUp();
   const { targetFileSize } = request.settings.maintenance ?? {};
   const work = workspace(engine, log.store, { targetFileSize, ...request.writer });

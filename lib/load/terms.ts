@@ -2,10 +2,21 @@
 
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
+export type { LakeView } from "./modes/mode.ts";
 export { PRESET_NAMES, PRESETS } from "./presets/index.ts";
 export { type Detected, type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
-export type { RejectionCause } from "./report/rejection.ts";
+export type { RejectionCause, TableVersions } from "./report/rejection.ts";
 export { SETTING_CHECKS } from "./settings/check-sql.ts";
+export {
+  CHECK_KINDS,
+  type Check,
+  checksEachFileAlone,
+  checksOf,
+  dependsOnEarlierFiles,
+  hasChecks,
+  QUERY_NAMES,
+  referencesOf,
+} from "./settings/checks.ts";
 export {
   type BatchOptions,
   deleteRetentionOf,
@@ -14,6 +25,7 @@ export {
   type Reading,
   type Rereading,
   type Semantics,
+  hasQuarantine,
 } from "./settings/settings.ts";
 export type { Redaction } from "./steps/open-file.ts";
 export { type CommitKind, commitKindOf, ofKind } from "./table/commit-kind.ts";

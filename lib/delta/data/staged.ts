@@ -36,7 +36,11 @@ export async function stageRows(rows: Relation, store: ObjectStore, folder: stri
   return { schema: struct(stored), files };
 }
 
-export async function readStaged(engine: Engine, store: ObjectStore, { schema, files }: StagedRows): Promise<Relation> {
+export async function readStaged(
+  engine: Engine,
+  store: ObjectStore,
+  { schema, files }: { readonly schema: StructType; readonly files: readonly { key: string; size?: number }[] },
+): Promise<Relation> {
   if (files.length === 0) return Relation.empty(engine, schema);
   const paths = await mapConcurrently(files, PARALLEL_TRANSFERS, async ({ key, size }) => {
     const inPlace = store.localPath?.(key);

@@ -23,6 +23,8 @@ export interface Change<Counts extends Metrics = Metrics> {
   readonly definition?: TableDefinition;
   /** Absent for a blind append. */
   readonly read?: ReadSet;
+  /** Whether it was checked against all of the table's rows, so that it conflicts with any commit that changes one. */
+  readonly isChecked?: boolean;
   readonly commitInfo?: Readonly<Record<string, unknown>>;
   /** Commit even though nothing else changes. */
   readonly force?: boolean;

@@ -49,7 +49,7 @@ export function findConflict(attempt: Attempt, winners: readonly Commit[]): Allu
   const redefines = actions.some((action) => action.metaData);
 
   for (const winner of winners) {
-    const theirs = winner.actions({ skipFiles: !change.read && removed.size === 0 });
+    const theirs = winner.actions({ skipFiles: !change.read && !change.isChecked && removed.size === 0 });
     const conflict = (code: keyof typeof SPARK_NAMES, what: string): AlluviumError =>
       new AlluviumError(code, `${SPARK_NAMES[code]}: version ${winner.version} ${what}. Run the operation again.`, {
         retryable: true,
@@ -58,6 +58,9 @@ export function findConflict(attempt: Attempt, winners: readonly Commit[]): Allu
       return conflict("PROTOCOL_CHANGED", "created the table or changed its protocol");
     if (theirs.some((action) => action.metaData))
       return conflict("METADATA_CHANGED", "changed the table's schema or properties");
+
+    if (change.isChecked && theirs.some(({ add, remove }) => (add ?? remove)?.dataChange))
+      return conflict("CONCURRENT_APPEND", "changed rows of the table that this operation has checked");
 
     // A new constraint or type must hold for blindly appended rows too.
     const exempt = isolation === "WriteSerializable" && !redefines && membersOf(theirs, "commitInfo")[0]?.isBlindAppend;

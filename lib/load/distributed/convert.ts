@@ -16,6 +16,8 @@ import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
 import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
+import { castToTableSchema } from "../table/validate.ts";
+import { incomingRowsOf, withCheckedColumns } from "../steps/check-load.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
 import { countOutcomes, notesOnErased } from "../steps/count-outcomes.ts";
 import { notesOnWidening } from "../steps/drift.ts";
@@ -30,7 +32,7 @@ import { needsRetype } from "../table/retype.ts";
 import { expandTruncates, withTruncates } from "../table/truncates.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
 import { beginProfiling, describeFile } from "./profile.ts";
-import type { LargeLoad, PieceRange, Round } from "./round.ts";
+import type { LargeLoad, PieceRange, Round, StagedIncoming } from "./round.ts";
 import { beginShuffle, type Events } from "./shuffle.ts";
 
 /** Without a piece, the task takes whole files: a slice of a large delivery's, or else all of the batch's. */
@@ -56,6 +58,7 @@ interface Converted {
   readonly profile?: FileProfile;
   readonly badRows?: BadRowReport;
   readonly quarantined?: StagedRows;
+  readonly incoming?: StagedIncoming;
   /** Present if it is not the state's. */
   readonly definition?: StoredDefinition;
   /** Data files of the table. */
@@ -100,6 +103,10 @@ export const convert: Round<Task, Converted> = {
       outcomes,
       definition: storedDefinition(withTruncates(definition, truncates, settings)),
       quarantined,
+      incoming: {
+        rows: joinStaged(results.map(({ incoming }) => incoming?.rows)),
+        setAside: joinStaged(results.map(({ incoming }) => incoming?.setAside)),
+      },
       profile: undefined,
     };
     if (mode.mergeOf)
@@ -150,10 +157,15 @@ async function writeBatch(load: LargeLoad, files: readonly LandedFile[], batch: 
     return { needs: storedDefinition(withColumnsFor(definition, batch.definition)), outcomes: [] };
   const stage = (rows: Relation): Promise<StagedRows> =>
     stageRows(withFilesFrom(rows, first), host.store, state.folder);
+  const stageForChecks = async (rows?: Relation): Promise<StagedRows | undefined> =>
+    rows && stage(withCheckedColumns(castToTableSchema(rows, definition), settings));
+  const incoming = incomingRowsOf(batch, settings);
+  const setsAside = settings.badRows === "quarantine" || files.some(({ setAside }) => setAside);
   const common = {
+    incoming: { rows: await stageForChecks(incoming.rows), setAside: await stageForChecks(incoming.setAside) },
     profile,
     badRows: result?.state === "accepted" ? result.badRows : undefined,
-    quarantined: batch.bad && settings.badRows === "quarantine" ? await stage(batch.bad) : undefined,
+    quarantined: batch.bad && setsAside ? await stage(batch.bad) : undefined,
   };
   const changed = (after: TableDefinition): StoredDefinition | undefined =>
     after === load.definition ? undefined : storedDefinition(after);
@@ -191,8 +203,9 @@ async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): 
   const sum = (name: "read" | "rejected" | "superseded" | "filtered"): number =>
     counts.reduce((total, rows) => total + (rows[name] ?? 0), 0);
   const [read, rejected, erased] = [sum("read"), sum("rejected"), sum("superseded")];
-  const first = results.find(({ badRows }) => badRows)?.badRows;
-  const refusal = first && refusalOfBadRows(settings, { ...first, count: rejected, read });
+  const reports = results.flatMap(({ badRows }) => (badRows?.count ? badRows : []));
+  const bad = reports.reduce((total, { count }) => total + count, 0);
+  const refusal = reports[0] && refusalOfBadRows(settings, { ...reports[0], count: bad, read });
   if (refusal) return rejectedOutcome(id, refusal, read);
   const profile = state.sampledSignature ? sumProfiles(results.flatMap((each) => each.profile ?? [])) : state.profile;
   const described = await describeFile(load, profile);
@@ -206,5 +219,5 @@ async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): 
   const rows = { read, applied, superseded: erased, rejected, ...(filtered > 0 && { filtered }) };
   return read === 0
     ? { id, state: "empty", rows, notes }
-    : { id, state: "loaded", rows, notes, detected, digest: state.digest };
+    : { id, state: "loaded", rows, notes, detected, digest: state.digest, lacks: shape?.lacks, hasErasedRows: erased > 0 };
 }

@@ -26,6 +26,8 @@ import { type FileOutcome, withNotes } from "../report/outcome.ts";
 import { causeOf, type RejectionCause, resultOrError } from "../report/rejection.ts";
 import { settleSideTables } from "../side-tables/pending.ts";
 import { quarantineWrites, readsFilesAgain } from "../side-tables/quarantine.ts";
+import { foldersOf } from "../modes/mode.ts";
+import { LoadChecks, type Setback, withLists, withRejections } from "../steps/check-load.ts";
 import { checkIdentity } from "../steps/check-identity.ts";
 import type { Plan } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad, kindOfLoad, prepareTable } from "../steps/commit-load.ts";
@@ -49,7 +51,7 @@ export type { LoadHost, LoadState } from "./round.ts";
 
 const ROUNDS: Record<RoundName, Round<object, object>> = { unpack, cut, profile, convert, shuffle, match, rewrite };
 /** Of `LoadState`, and of the tasks and results beside it. Format version 1 of a job's documents has none. */
-const STATE_VERSION = 4;
+const STATE_VERSION = 5;
 
 export type Progress =
   | {
@@ -146,10 +148,7 @@ async function advance(
       if (notes.length === 0) return { next: "restart" };
       // The job goes on, since another would not know of the change, and could not note it.
       const retyped = [...(before.retyped ?? []), ...notes];
-      const again = { ...before, retyped, definition: undefined, profile: undefined, sampledSignature: undefined };
-      return advance(host, again, await host.log.latest(), async (load) =>
-        again.pieces ? beginConverting(load) : { state: { round: "convert" }, tasks: wholeFileTasks(load) },
-      );
+      return convertAgain(host, { ...before, retyped });
     }
     const state = { ...before, ...next.state };
     if ("tasks" in next) return { next: "tasks", state, tasks: next.tasks, snapshot };
@@ -158,6 +157,16 @@ async function advance(
   return progress instanceof AlluviumError
     ? { next: "rejected", reason: progress.message, cause: causeOf(progress), notes: before.retyped }
     : progress;
+}
+
+/** Goes back to the landed files, as they have been cut, and to the table's newest version. */
+async function convertAgain(host: LoadHost, state: LoadState): Promise<Progress> {
+  const { stateVersion, round, settings, batch, files, folder, hiddenSuffix, loadedAt, retyped } = state;
+  const { cutting, unpacked, footer, pieces, digest } = state;
+  const kept = { stateVersion, round, settings, batch, files, folder, hiddenSuffix, loadedAt, retyped, cutting, unpacked, footer, pieces, digest };
+  return advance(host, kept, await host.log.latest(), async (load) =>
+    pieces ? beginConverting(load) : { state: { round: "convert" }, tasks: wholeFileTasks(load) },
+  );
 }
 
 /** Commits as any worker on the batch would, under its `txn`. A conflict fails the job, and the batch gets another. */
@@ -176,22 +185,41 @@ async function finish(
   const empties = snapshot && hasNoRows && settings.semantics.replaces === "table";
   const own = empties ? await planEmptying(load, snapshot, state.files.at(-1)?.takenAt) : written;
   const planned = snapshot && keys.length > 0 ? await withoutKeys(work, snapshot, own, keys) : own;
-  if (!planned) return { next: "ended", outcomes: outcomes.map((outcome) => withNotes(outcome, retyped)) };
+  const read = async (rows?: StagedRows): Promise<Relation | undefined> => rows && readStaged(work.engine, host.store, rows);
+  const isWhole = !settings.atomic || outcomes.every(({ state }) => state !== "rejected" && state !== "deferred");
+  const files = isWhole ? { files: state.files, outcomes, rows: await read(state.incoming?.rows), setAside: await read(state.incoming?.setAside) } : { files: [], outcomes: [] };
+  const ended = (all: readonly FileOutcome[]): Progress => ({ next: "ended", outcomes: all.map((outcome) => withNotes(outcome, retyped)) });
+  const setBack = async (setback: Setback): Promise<Progress> => {
+    if (setback.next === "set aside") return convertAgain(host, { ...state, files: withLists(state.files, setback.lists) });
+    // The rows of several files are mixed, so they go on in halves.
+    const [first] = setback.errors.values();
+    if (state.files.length > 1 && !settings.atomic) return { next: "rejected", reason: first?.message as string };
+    const others = outcomes.map((outcome): FileOutcome => (isTaken.has(outcome.id) ? { ...outcome, state: "deferred" } : outcome));
+    return ended(withRejections(others, setback.errors));
+  };
+  if (!planned) {
+    const checks = new LoadChecks(load, snapshot, snapshot?.definition, files);
+    const setback = await checks.beforeApply();
+    return setback ? setBack(setback) : ended(await checks.noted(outcomes));
+  }
   const change = await checkedChange(load, snapshot, planned, mode);
 
+  let setback: Setback | undefined;
   const plan = async (latest: Snapshot | undefined): Promise<Plan> => {
     const carried = await carryForward(host.log, change, snapshot, latest);
-    const read = (rows: StagedRows): Promise<Relation> => readStaged(work.engine, host.store, rows);
-    const entries = { deletes: deletes && (await read(deletes)), moves: moves && (await read(moves)) };
+    const checks = new LoadChecks(load, latest, carried.definition, files);
+    setback = (await checks.beforeApply()) ?? (await checks.afterApply(carried));
+    if (setback) return { next: "stop" };
+    const entries = { deletes: await read(deletes), moves: await read(moves) };
     const keyOf = new Map(state.files.map(({ id, key }) => [id, key]));
-    const files = outcomes.map(({ id }) => ({ id, key: keyOf.get(id) as string }));
-    const withdrawn = readsFilesAgain(settings) ? files.map(({ id }) => id) : replaced;
-    const setAside = quarantineWrites(work.engine, quarantined && (await read(quarantined)), files, withdrawn);
+    const named = outcomes.map(({ id }) => ({ id, key: keyOf.get(id) as string }));
+    const withdrawn = readsFilesAgain(settings) ? named.map(({ id }) => id) : replaced;
+    const setAside = quarantineWrites(work.engine, await read(quarantined), named, withdrawn);
     const sideWrites = [...sideWritesOf(entries, settings, !snapshot), ...setAside];
-    return { next: "commit", kind: kindOfLoad(settings, replaced), outcomes, change: carried, sideWrites };
+    return { next: "commit", kind: kindOfLoad(settings, replaced), outcomes: await checks.noted(outcomes), change: await checks.changeToCommit(carried), sideWrites };
   };
   const { version } = await commitLoad({ ...host, ...load }, plan, [...retyped]);
-  return { next: "committed", result: { version, metrics: change.metrics } };
+  return setback ? setBack(setback) : { next: "committed", result: { version, metrics: change.metrics } };
 }
 
 /** Deletes the rows of some landed keys beside an append. It writes no change files, since those would hide the adds. */
@@ -224,16 +252,16 @@ function withLoad<Result>(
   step: (load: LargeLoad) => Promise<Result>,
 ): Promise<Result | AlluviumError> {
   return resultOrError(async () => {
-    const { log, sideTables, original } = host;
+    const { log, sideTables, original, lake } = host;
     const settings = await resolveSettings(state.settings, state.batch);
     const [first] = rereadingsOf(state.files[0] ?? {}, state.batch);
     const reading = first
       ? { settings: await resolveSettings(first.settings), table: restoreDefinition(first.table) }
       : { settings, table: snapshot?.definition };
-    await using engine = await Engine.open(host, localPathsOf((original ?? host).log.store), state.hiddenSuffix);
+    await using engine = await Engine.open(host, foldersOf(host), state.hiddenSuffix);
     const work = workspace(engine, log.store, { targetFileSize: settings.maintenance?.targetFileSize });
     const definition = state.definition && restoreDefinition(state.definition, snapshot?.definition);
-    const target = { work, settings, log, sideTables, original };
+    const target = { work, settings, log, sideTables, original, lake };
     return await step({ ...target, host, state, reading, mode: await modeOf(settings), snapshot, definition });
   });
 }

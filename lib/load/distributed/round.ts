@@ -13,11 +13,12 @@ import type { FileProfile } from "../reading/file-profile.ts";
 import type { Cutting } from "../reading/format.ts";
 import type { FileOutcome } from "../report/outcome.ts";
 import type { BatchOptions, LoadSettings, Settings } from "../settings/settings.ts";
+import type { IncomingRows } from "../steps/check-load.ts";
 import type { Committing } from "../steps/commit-load.ts";
 import type { LandedFile } from "../steps/open-file.ts";
 
 /** What runs a large load gives to each of its steps. */
-export interface LoadHost extends EngineRequest, Pick<Committing, "log" | "sideTables" | "original" | "approve"> {
+export interface LoadHost extends EngineRequest, Pick<Committing, "log" | "sideTables" | "original" | "lake" | "approve"> {
   readonly transaction: AppTransaction;
   /** Where tasks leave rows and lists of files for each other. */
   readonly store: ObjectStore;
@@ -51,6 +52,8 @@ export interface PieceRange extends ByteRange {
   readonly to: number;
 }
 
+export type StagedIncoming = { readonly [Kind in keyof IncomingRows]?: StagedRows };
+
 /** What the rounds so far have found, as plain data. Every task of the next round is given it. */
 export interface LoadState {
   readonly stateVersion: number;
@@ -83,6 +86,8 @@ export interface LoadState {
   /** In the order in which the rows' file column counts files. */
   readonly outcomes?: readonly FileOutcome[];
   readonly quarantined?: StagedRows;
+  /** What the table's checks need of the landed rows. */
+  readonly incoming?: StagedIncoming;
 
   /** For a merge: where its keys may be. */
   readonly bounds?: Expression;

@@ -15,6 +15,7 @@ import type { TypedFile } from "../reading/format.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor, includesName } from "../schema/names.ts";
 import type { Settings } from "../settings/settings.ts";
+import { withSetAside } from "../side-tables/set-aside.ts";
 import type { Redaction } from "../steps/open-file.ts";
 import { groupBy } from "../steps/read-batch.ts";
 import { inspectFile } from "../steps/read-file.ts";
@@ -158,11 +159,11 @@ async function readUnder(
   { reader = "exact", isEarlier, typed: needed = [], redacted }: ReadingOptions,
   isLenient: boolean,
 ): Promise<LandedRows | undefined> {
-  if (reader === "fast" && readings.length > 1) return undefined;
+  if (reader === "fast" && (readings.length > 1 || readings[0]?.origin.setAside)) return undefined;
   const present = (await erasing.find(file.table))?.definition.schema.fields ?? [];
   const schema = struct(present.filter(({ name }) => needed.includes(name)));
   let found: LandedRows | undefined;
-  for (const reading of readings) {
+  for (const [at, reading] of readings.entries()) {
     const { origin, rereading } = reading;
     const own = await resolveSettings(rereading.settings);
     const settings = {
@@ -184,7 +185,9 @@ async function readUnder(
       castToTableSchema(rows.pick(kept.names), inspected.file?.definition ?? table).with([
         { name: filteredColumn(rows), expression },
       ]);
-    const all = [marked(withTableFaults(kept, inspected.file.definition, settings))];
+    const faulted = withTableFaults(kept, inspected.file.definition, settings);
+    const lists = origin.setAside?.[at] ?? [];
+    const all = [marked(lists.length > 0 ? await withSetAside(faulted, erasing.host.owner(file.table).log, lists) : faulted)];
     if (filtered && settings.where) all.push(marked(filtered, literal(true)));
     const rows = await inPresentForm(Relation.union(all), rereading, schema, settings);
     const sound = earlier?.where(isNull(column(sourceColumns(rows.engine).fault)));

@@ -1,6 +1,6 @@
 /** What the loader asks of a mode. */
 
-import type { Workspace } from "../../delta/data/workspace.ts";
+import { localPathsOf, type Workspace } from "../../delta/data/workspace.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
@@ -33,6 +33,20 @@ export interface Mode {
   readonly mergeOf?: MergeOf;
 }
 
+/** What a table's checks may read besides the table itself. */
+export interface LakeView {
+  /** The table's own name. */
+  readonly table?: string;
+  /** The local folders that hold the other tables. */
+  readonly paths: readonly string[];
+  /** Another table, which need not exist. A query's names are in lower case. Undefined if none can have that name. */
+  find(name: string): Promise<{ readonly name: string; readonly log: DeltaLog } | undefined>;
+  /** Present for a delivery. It copies the marker file to `path`, and returns its key. */
+  fetchMarker?(path: string): Promise<string>;
+  /** The row counts of the last files or deliveries, newest first, for a check that has not counted any itself. */
+  earlierRowCounts?(): Promise<number[]>;
+}
+
 /** The table that a load writes to. */
 export interface Target {
   readonly work: Workspace;
@@ -43,6 +57,12 @@ export interface Target {
   readonly original?: Owner;
   /** Present while rows are applied, if any have been erased. */
   readonly erased?: ErasedRows;
+  readonly lake?: LakeView;
+}
+
+/** The local folders that the engine of a load must be able to read. */
+export function foldersOf({ log, original, lake }: Pick<Target, "log" | "original" | "lake">): string[] {
+  return [...localPathsOf((original?.log ?? log).store), ...(lake?.paths ?? [])];
 }
 
 /** Sound rows, and the table that they go into. */

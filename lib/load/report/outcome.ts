@@ -1,5 +1,5 @@
 import { AlluviumError } from "../../errors.ts";
-import { causeOf, type RejectionCause } from "./rejection.ts";
+import { CheckError, causeOf, type RejectionCause, type TableVersions } from "./rejection.ts";
 
 export interface RowCounts {
   readonly read: number;
@@ -46,6 +46,14 @@ export interface FileOutcome extends Partial<RejectionCause> {
   readonly lostTies?: number;
   /** Whether it was rejected only because one function's disk cannot hold it unpacked. */
   readonly outgrewDisk?: boolean;
+  /** Whether an erase has kept some of its rows out. */
+  readonly hasErasedRows?: boolean;
+  /** Of the columns that checks require, those that it does not have. */
+  readonly lacks?: readonly string[];
+  /** The lists of its rows that checks have set aside. */
+  readonly setAside?: readonly string[];
+  /** The other tables that the check which rejected it read. */
+  readonly awaits?: TableVersions;
 }
 
 export class OutgrewDiskError extends AlluviumError {}
@@ -53,7 +61,8 @@ export class OutgrewDiskError extends AlluviumError {}
 export function rejectedOutcome(id: string, error: AlluviumError, read = 0): FileOutcome {
   const rows = { ...NO_ROWS, read, rejected: read };
   const disk = error instanceof OutgrewDiskError && { outgrewDisk: true };
-  return { id, state: "rejected", ...causeOf(error), reason: error.message, rows, ...disk };
+  const awaits = error instanceof CheckError && error.awaits && { awaits: error.awaits };
+  return { id, state: "rejected", ...causeOf(error), reason: error.message, rows, ...disk, ...awaits };
 }
 
 export function withNotes(outcome: FileOutcome, notes: readonly string[]): FileOutcome {

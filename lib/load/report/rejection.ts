@@ -57,10 +57,15 @@ export interface RejectionCause extends Place {
   readonly check?: string;
 }
 
+/** By the name of a table, its version, or -1 if there is no such table. */
+export type TableVersions = Readonly<Record<string, number>>;
+
 export class CheckError extends AlluviumError {
+  /** `awaits` are the other tables that the check read, whose change may let it pass. */
   constructor(
     readonly check: string,
     message: string,
+    readonly awaits?: TableVersions,
   ) {
     super("CHECK_FAILED", message);
   }

@@ -7,9 +7,10 @@ import type { ChangeLog, DebeziumOptions } from "../presets/preset.ts";
 import type { CsvOptions, ExcelOptions, JsonOptions, ReadOptions } from "../reading/format.ts";
 import type { Renamed } from "../schema/renamed.ts";
 import type { Selection } from "../schema/selection.ts";
+import { hasQuarantiningCheck, type WithChecks } from "./checks.ts";
 
 /** A table's settings, as docs/settings.md describes them, and what only a command can ask for. */
-export interface LoadSettings {
+export interface LoadSettings extends WithChecks {
   /** Names in the tables of modes, formats and presets. */
   readonly mode?: string;
   /** Patterns of the landed keys, whose named parts become columns. */
@@ -105,6 +106,8 @@ export interface BatchOptions {
   readonly storesSettings?: boolean;
   /** The files are parts of one whole, so none loads unless all do, and in an overwrite none replaces another. */
   readonly atomic?: boolean;
+  /** The file is one part of a delivery, whose counts and totals it need not have. */
+  readonly isPartOfDelivery?: boolean;
   /** The files are older than what the table holds, so a stored row outranks a landed one with the same sequence. */
   readonly losesTies?: boolean;
   /** Loads only those of the files' rows that are in the quarantine. */
@@ -140,6 +143,15 @@ export interface Settings extends LoadSettings, BatchOptions {
 /** Whether the table takes its rows from other tables, and no files. */
 export function isComputed({ from, query }: Pick<LoadSettings, "from" | "query">): boolean {
   return from !== undefined || query !== undefined;
+}
+
+/** Whether some rows may go to the quarantine while the others load. */
+export function hasQuarantine(settings: Pick<LoadSettings, "badRows" | "checks">): boolean {
+  return settings.badRows === "quarantine" || hasQuarantiningCheck(settings);
+}
+
+export function badRowShareOf({ maxBadRowShare = 0.5 }: LoadSettings): number {
+  return maxBadRowShare;
 }
 
 /** For how many milliseconds a merge remembers a delete. A history needs each for ever. */

@@ -7,7 +7,7 @@ import { call, column, compare, type Expression, literal, typedLiteral } from ".
 import { totalRows } from "../../delta/protocol/index.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
 import { sourceColumns, sourceSql, withPerFile } from "../engine/source-columns.ts";
-import type { Settings } from "../settings/settings.ts";
+import { hasQuarantine, type Settings } from "../settings/settings.ts";
 import type { SideTables } from "../table/locations.ts";
 import { quotedText } from "../table/lookup.ts";
 import { RETRY_REMEDY } from "../values/messages.ts";
@@ -53,7 +53,8 @@ export async function countQuarantined(sideTables: SideTables): Promise<number> 
 export function replacingInQuarantine(rows: Relation, withdrawn: readonly string[]): SideWrite {
   const prunes = withdrawn.length > 0;
   const expired = prunes ? `file_id IN (${withdrawn.map(quotedText).join(", ")})` : undefined;
-  return { table: "rejects", rows, on: ["file_id", "line", "raw"], expired, prunes };
+  // A row that is judged again takes its new reason, and of equal rows only as many stay as are still bad.
+  return { table: "rejects", rows, on: ["file_id", "line", "raw", ...(prunes ? ["rejected_at"] : [])], expired, prunes };
 }
 
 /** The same, where there may be no bad rows. It is empty if the quarantine stays as it is. */
@@ -85,7 +86,8 @@ export async function quarantinedLines(engine: Engine, sideTables: SideTables, i
 }
 
 /** Whether a file's rows may be in the quarantine already. A delivery that replaces its table reads its old parts again. */
-export function readsFilesAgain({ replays, atomic, badRows, semantics }: Settings): boolean {
+export function readsFilesAgain(settings: Settings): boolean {
+  const { replays, atomic, semantics } = settings;
   const isWhole = semantics.replaces === "table" || semantics.replaces === "partitions";
-  return replays === true || (atomic === true && isWhole && badRows === "quarantine");
+  return replays === true || (atomic === true && isWhole && hasQuarantine(settings));
 }

@@ -5,10 +5,8 @@ import { countBadRows, soundRows } from "../engine/row-faults.ts";
 import type { Mode } from "../modes/mode.ts";
 import type { TypedFile } from "../reading/format.ts";
 import { PlacedError } from "../report/rejection.ts";
-import type { Settings } from "../settings/settings.ts";
+import { badRowShareOf, type Settings } from "../settings/settings.ts";
 import { checkPartitionCount } from "../table/validate.ts";
-
-const DEFAULT_BAD_ROW_SHARE = 0.5;
 
 export interface BadRowReport {
   readonly count: number;
@@ -17,16 +15,21 @@ export interface BadRowReport {
   readonly first: string;
   /** Of the first. It is 0 if any of them has no line. */
   readonly line: number;
+  /** How many more rows checks have set aside. They reject no file. */
+  readonly setAside?: number;
 }
 
-/** Takes rows that have their faults. Undefined when none is bad. `filtered` were read too, and left out. */
-export async function findBadRows(rows: Relation, unit: string, filtered = 0): Promise<BadRowReport | undefined> {
+/** Takes rows that have their faults. Undefined when none has. `filtered` were read too, and left out. */
+export async function findBadRows(rows: Relation, unit: string, filtered = 0, setAside?: Relation): Promise<BadRowReport | undefined> {
   const { count, read, line, fault } = await countBadRows(rows);
-  return count > 0 ? { count, read: read + filtered, first: `In ${unit} ${line}, ${fault}`, line } : undefined;
+  if (count === 0) return undefined;
+  const listed = (await setAside?.count()) ?? 0;
+  return { count: count - listed, read: read + filtered, first: `In ${unit} ${line}, ${fault}`, line, setAside: listed };
 }
 
-export function badRowShareOf({ maxBadRowShare = DEFAULT_BAD_ROW_SHARE }: Settings): number {
-  return maxBadRowShare;
+/** The rows that go to the quarantine. */
+export function rejectedIn({ count = 0, setAside = 0 }: Partial<BadRowReport> = {}): number {
+  return count + setAside;
 }
 
 /** Why bad rows reject their file. Undefined if they can be set aside. */
@@ -34,6 +37,7 @@ export function refusalOfBadRows(
   settings: Settings,
   { count, read, first, line }: BadRowReport,
 ): AlluviumError | undefined {
+  if (count === 0) return undefined;
   const refusal = (detail: string): AlluviumError => new PlacedError("BAD_VALUE", first + detail, { line });
   if (settings.badRows !== "quarantine") return refusal(count > 1 ? ` ${count} rows are bad in all.` : "");
   const share = badRowShareOf(settings);

@@ -3,7 +3,7 @@ import { countByFile } from "../engine/source-columns.ts";
 import type { EventCounts } from "../engine/timeline.ts";
 import type { Applied } from "../modes/mode.ts";
 import { type FileOutcome, NO_ROWS, rejectedOutcome, withNotes } from "../report/outcome.ts";
-import { checkRowCount } from "./check-rows.ts";
+import { checkRowCount, rejectedIn } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch } from "./read-batch.ts";
 import { notesOnShape } from "./shape-rows.ts";
@@ -19,18 +19,19 @@ export async function countOutcomes(
   const isStreamed = only && !other && applied.written !== undefined;
   const sound = isStreamed ? new Map([[only.file.index, applied.written]]) : await countByFile(groups);
   for (const { file, badRows, erased = 0, filtered = 0 } of accepted)
-    await checkRowCount(file.typed, (sound.get(file.index) ?? 0) + (badRows?.count ?? 0) + erased + filtered);
+    await checkRowCount(file.typed, (sound.get(file.index) ?? 0) + rejectedIn(badRows) + erased + filtered);
   return files.map(({ id }, index): FileOutcome => {
     const result = results[index];
     if (!result) return { id, state: "deferred", rows: NO_ROWS };
     if (result.state === "rejected") return rejectedOutcome(id, result.error, result.read);
     if (result.state === "empty") return { id, state: "empty", rows: NO_ROWS, notes: result.typed.notes };
-    const [good, bad] = [sound.get(index) ?? 0, result.badRows?.count ?? 0];
+    const [good, bad] = [sound.get(index) ?? 0, rejectedIn(result.badRows)];
     const { erased = 0, filtered = 0 } = result;
     const read = good + bad + erased + filtered;
     const rows = { read, applied: good, superseded: erased, rejected: bad, ...(filtered > 0 && { filtered }) };
     const { notes, detected } = result.file.typed;
-    const found = { ...(detected && { detected }), ...(result.unread && { reason: result.unread }) };
+    const { lacks } = result.file;
+    const found = { ...(lacks && { lacks }), ...(erased > 0 && { hasErasedRows: true }), ...(detected && { detected }), ...(result.unread && { reason: result.unread }) };
     const outcome = withNotes({ id, state: "loaded", rows, notes, ...found }, [
       ...notesOnShape(result.file),
       ...(result.notes ?? []),

@@ -34,6 +34,11 @@ export interface LandedFile {
   readonly rank?: number;
   /** When it is read again: the first reading gives its rows, and each later one those that were bad until then. */
   readonly readings?: readonly string[];
+  /** For each reading, or for the only one, the lists of its rows that checks have set aside. */
+  readonly setAside?: readonly (readonly string[])[];
+  /** The checks whose failure is only noted for it, and those that it has passed before, which are not run again. */
+  readonly waived?: readonly string[];
+  readonly passed?: readonly string[];
   readonly detected?: Detected;
   /** Present if an erase has left this copy in the file's place. */
   readonly redacted?: Redaction;

@@ -6,7 +6,10 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { modeOf } from "../modes/index.ts";
-import type { Mode, Target } from "../modes/mode.ts";
+import type { FileOutcome } from "../report/outcome.ts";
+import { checksEachFileAlone, hasChecks } from "../settings/checks.ts";
+import { incomingRowsOf, LoadChecks, type Setback, withLists } from "./check-load.ts";
+import type { Applied, Mode, Target } from "../modes/mode.ts";
 import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
 import { quarantineWrites, readsFilesAgain } from "../side-tables/quarantine.ts";
 import { declaredTypes, withColumnsOf } from "../table/definition.ts";
@@ -34,7 +37,8 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
   const mode = await modeOf(settings);
   const reader = new BatchReader(planning, files, mode);
   let checking: Checking = settings.rereadings ? "each" : "bulk";
-  let limit = files.length;
+  const isAlone = !settings.atomic && checksEachFileAlone(settings, settings.semantics.replaces === "nothing", planning.lake?.table);
+  let limit = isAlone ? 1 : files.length;
 
   /** A file that empties the table has a commit to itself, so the batch ends before it or with it. */
   const read = async (table: TableDefinition | undefined): Promise<Batch> => {
@@ -51,6 +55,9 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
     const wanted = kept && declaredTypes(kept.definition, settings);
     if (wanted && needsRetype(kept, wanted)) return { next: "retype", wanted };
     reader.screen = await screenOf(planning, snapshot);
+    // What the checks found holds only for the version that they saw.
+    reader.files = files;
+    reader.rejected = new Map();
     for (;;) {
       const isExpected = checking === "bulk" ? isEngineRefusal : isRejection;
       const batch = await resultOrError(() => read(kept?.definition), isExpected);
@@ -58,10 +65,20 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
         batch instanceof AlluviumError
           ? batch
           : await resultOrError(
-              () => applyBatch({ ...planning, erased: reader.screen?.erased }, mode, snapshot, batch),
+              () => applyBatch({ ...planning, files: reader.files, erased: reader.screen?.erased }, mode, snapshot, batch),
               isExpected,
             );
       const failed = plan instanceof AlluviumError;
+      if (!failed && plan.next === "set aside") {
+        reader.files = withLists(files, plan.lists);
+        continue;
+      }
+      if (!failed && plan.next === "reject") {
+        // The others' rows may have been set aside for repeating its own.
+        reader.files = files;
+        reader.rejected = new Map([...reader.rejected, ...plan.errors]);
+        continue;
+      }
       // Only a file that has passed every check may change the table's types.
       if (!failed && (plan.next !== "retype" || checking === "each")) return plan;
       if (checking === "bulk") {
@@ -98,7 +115,7 @@ export async function planEmptying(target: Target, snapshot: Snapshot, takenAt: 
   return (await mode.apply({ ...target, snapshot, definition, groups, fileCount: 0, takenAt })).change;
 }
 
-async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | undefined, batch: Batch): Promise<Plan> {
+async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | undefined, batch: Batch): Promise<Plan | Setback> {
   const { work, files, settings, maxMergeBytes = Infinity } = planning;
   const { results, bad } = batch;
   const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
@@ -110,11 +127,21 @@ async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | u
   if (hasNoRows && !emptiesTable && mode.isWholeTable && snapshot && files.length > 0 && !settings.rereadings)
     throw new AlluviumError("BAD_VALUE", BLANK_REFUSAL);
   const shaped = batch.definition ?? (replaced.length > 0 || emptiesTable ? snapshot?.definition : undefined);
-  if (!shaped || (settings.atomic && isIncomplete))
-    return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
+  if (settings.atomic && isIncomplete) return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
 
-  const replacesColumns = snapshot && settings.schemaMode === "overwrite";
+  const replacesColumns = shaped && snapshot && settings.schemaMode === "overwrite";
   const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
+  const checks = hasChecks(settings)
+    ? new LoadChecks(planning, snapshot, definition ?? snapshot?.definition, { files, outcomes: await countOutcomes(files, batch), ...incomingRowsOf(batch, settings) })
+    : undefined;
+  const outcomesOf = async (applied?: Applied): Promise<FileOutcome[]> => {
+    const outcomes = await countOutcomes(files, batch, applied);
+    return checks?.noted(outcomes) ?? outcomes;
+  };
+  const early = await checks?.beforeApply();
+  if (early) return early;
+  if (!definition) return { next: "commit", kind: "load", outcomes: await outcomesOf() };
+
   const keepsRows = snapshot && !mode.replacesAllRows?.(settings);
   if (keepsRows && needsRetype(snapshot, definition.schema)) return { next: "retype", wanted: definition.schema };
   const events =
@@ -129,7 +156,7 @@ async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | u
 
   const accepted = acceptedOf(results).map(({ file }) => file.typed);
   const parquet =
-    accepted.length === 1 && accepted[0]?.isParquet && !acceptedOf(results)[0]?.erased && !settings.replays
+    accepted.length === 1 && accepted[0]?.isParquet && !acceptedOf(results)[0]?.erased && !bad && !settings.replays
       ? accepted[0].path
       : undefined;
   const applied = await mode.apply({
@@ -147,13 +174,15 @@ async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | u
     replacedKeys: replaced.length > 0 ? taken.map(({ key }) => key) : undefined,
   });
   const change = await checkedChange(planning, snapshot, applied.change, mode);
+  const late = await checks?.afterApply(change);
+  if (late) return late;
   const withdrawn = readsFilesAgain(settings) ? taken.map(({ id }) => id) : replaced;
   const setAside = quarantineWrites(work.engine, bad, files, withdrawn);
   return {
     next: "commit",
     kind: kindOfLoad(settings, replaced),
-    outcomes: await countOutcomes(files, batch, applied),
-    change,
+    outcomes: await outcomesOf(applied),
+    change: (await checks?.changeToCommit(change)) ?? change,
     sideWrites: (applied.sideWrites ?? []).concat(setAside),
   };
 }

@@ -10,6 +10,7 @@ import { UNCHANGED } from "../engine/unchanged-values.ts";
 import type { Mode, Target } from "../modes/mode.ts";
 import type { FileReader } from "../reading/format.ts";
 import { fieldFor } from "../schema/names.ts";
+import { checksReadRows } from "../settings/checks.ts";
 import { conventionsOf } from "../table/conventions.ts";
 import { rowsOfTable } from "../table/lookup.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
@@ -49,6 +50,8 @@ export const acceptedOf = (results: readonly FileResult[]): Accepted[] =>
 export class BatchReader {
   /** It may change between reads. */
   screen?: Screen;
+  /** So may the files that checks have rejected, by id. */
+  rejected: ReadonlyMap<string, AlluviumError> = new Map();
   /** What a delivery's parts have shown, once that is more than its table knew. */
   #conventions?: readonly Convention[];
   /** The place of a file that widens a column. It has a commit to itself, as if it had landed alone. */
@@ -57,7 +60,7 @@ export class BatchReader {
 
   constructor(
     private readonly target: Target,
-    private readonly files: readonly LandedFile[],
+    public files: readonly LandedFile[],
     private readonly mode: Mode,
     private readonly loadedAt = new Date().toISOString(),
   ) {}
@@ -113,7 +116,9 @@ export class BatchReader {
     return { results, definition, groups, bad: joined(bad), replacing: joined(replacing) };
   }
 
-  #readFile(read: FileRead, checking: Checking): Promise<FileResult> {
+  #readFile(read: FileRead, checking: Checking): FileResult | Promise<FileResult> {
+    const error = this.rejected.get(read.landed.id);
+    if (error) return { state: "rejected", error };
     // An erase may come between two reads.
     const name = `${read.index} ${needsText(read.screen, read.landed)}`;
     const opening = this.#readers.get(name) ?? openFor(read);
@@ -124,7 +129,7 @@ export class BatchReader {
 
   /** Whether rows can go from their file to the table without being stored. */
   #readsRowsOnce(fileCount: number): boolean {
-    return fileCount === 1 && !this.mode.mergeOf;
+    return fileCount === 1 && !this.mode.mergeOf && !checksReadRows(this.target.settings);
   }
 
   async #group(accepted: readonly Accepted[], definition: TableDefinition): Promise<Relation[]> {

@@ -2,6 +2,10 @@
 
 import type { Engine } from "../../delta/engine/engine.ts";
 import type { Relation } from "../../delta/engine/relation.ts";
+import { column, isNull, not } from "../../delta/expression/ast.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { checkColumn } from "../engine/listed-rows.ts";
+import { withSetAside } from "../side-tables/set-aside.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { AlluviumError } from "../../errors.ts";
 import { countValues } from "../engine/row-counts.ts";
@@ -27,7 +31,10 @@ export interface Accepted {
   readonly file: ShapedFile;
   /** With their faults. Absent until the engine has read the file. */
   readonly rows?: Relation;
+  /** Present if any is bad, or is set aside by a check. */
   readonly badRows?: BadRowReport;
+  /** The latter, which are among `rows`. */
+  readonly setAside?: Relation;
   /** How many of its rows an erase keeps out. They are not among `rows`. */
   readonly erased?: number;
   readonly replacing?: Screened["replacing"];
@@ -135,17 +142,23 @@ export async function inspectFile(
   return { typed, file: typed.isEmpty ? undefined : shapeFile(read, typed) };
 }
 
-/** A file's rows with their faults, less those that the screen or `where` leaves out. */
+/** A file's rows with their faults, less those that the screen or `where` leaves out. `setAside` are among them. */
 export async function rowsWithFaults(
   file: ShapedFile,
   { landed, settings, loadedAt, screen = {} }: Pick<FileRead, "landed" | "settings" | "loadedAt" | "screen">,
-): Promise<Screened & { filtered: number }> {
+): Promise<Screened & { filtered: number; setAside?: Relation }> {
   const placed = await placedRows([file], settings, loadedAt);
   const wanted = (await screen.narrow?.(placed, landed)) ?? placed;
   const split = splitByWhere(withDeleteMark(markErased(wanted, file, landed.id, settings, screen), settings));
   const filtered = (settings.where && (await split.filtered?.count())) || 0;
   const faulted = withTableFaults(split.kept, file.definition, settings);
-  return { ...(await withoutErased(faulted, file, landed, settings, screen)), filtered };
+  const [lists = []] = landed.setAside ?? [];
+  if (lists.length === 0) return { ...(await withoutErased(faulted, file, landed, settings, screen)), filtered };
+  const marked = await withSetAside(faulted, screen.listsIn as DeltaLog, lists);
+  const screened = await withoutErased(marked, file, landed, settings, screen);
+  const [rows, check] = [await screened.rows.store(), checkColumn(marked)];
+  const setAside = rows.where(not(isNull(column(check)))).without(check);
+  return { ...screened, rows: rows.without(check), setAside, filtered };
 }
 
 async function check(
@@ -155,11 +168,11 @@ async function check(
 ): Promise<FileResult | "needs lines"> {
   const { settings, landed } = read;
   const { reader, unit, hasBadRows } = file.typed;
-  const { rows: faulted, erased, replacing, filtered } = await rowsWithFaults(file, read);
+  const { rows: faulted, erased, replacing, filtered, setAside } = await rowsWithFaults(file, read);
   // Storing a fast reader's rows is what parses all of their values. In bulk, the write may do that.
   const isStreamed = isReadOnce && (reader === "exact" || (isBulk && hasBadRows));
   const rows = isStreamed ? faulted : await faulted.store();
-  const found = await findBadRows(rows, unit, filtered + erased + (landed.redacted?.rows ?? 0));
+  const found = await findBadRows(rows, unit, filtered + erased + (landed.redacted?.rows ?? 0), setAside);
   if (reader === "fast" && found?.line === 0) {
     await rows.drop();
     return "needs lines";
@@ -175,5 +188,5 @@ async function check(
   if (doubts.length > 0 && mode?.replacesAllRows?.(settings) && (await rows.count()) === 0)
     throw new AlluviumError("BAD_VALUE", `${doubts[0]} That would empty the table. Add the column, or change where.`);
   if (mode) await checkWholeFile(rows, file.definition, settings, mode, unit);
-  return { state: "accepted", file, rows, badRows: found, erased, replacing, filtered, notes: doubts };
+  return { state: "accepted", file, rows, badRows: found, setAside, erased, replacing, filtered, notes: doubts };
 }

@@ -60,10 +60,10 @@ async function readUnder(
   scope: Relation | undefined,
 ): Promise<FileResult> {
   const parts: Part[] = [];
-  for (const rereading of rereadings) {
+  for (const [at, rereading] of rereadings.entries()) {
     const last = parts.at(-1);
     if (last && !last.badRows) break;
-    const own = await asRead(rereading, read, target, last);
+    const own = await asRead(rereading, { ...read, landed: asOfReading(read.landed, at) }, target, last);
     const result = await readFile(own, {});
     if (result.state !== "accepted") return result;
     parts.push(result as Part);
@@ -89,7 +89,12 @@ async function readUnder(
     if (replacing)
       replaced.push(await inPresentForm(replacing, rereadings[at] as Rereading, definition.schema, read.settings));
   const replacing = replaced.length > 0 ? Relation.union(replaced) : undefined;
-  return { ...first, file, rows, replacing, badRows: last.badRows, erased: sum("erased"), filtered: sum("filtered") };
+  return { ...first, file, rows, replacing, badRows: last.badRows, setAside: undefined, erased: sum("erased"), filtered: sum("filtered") };
+}
+
+/** The file with the lists of just one of its readings. */
+export function asOfReading<File extends Pick<LandedFile, "setAside">>(file: File, at: number): File {
+  return { ...file, setAside: file.setAside?.slice(at, at + 1) };
 }
 
 /** `last` is what the reading before made of the file. */
@@ -108,7 +113,7 @@ async function asRead(rereading: Rereading, read: FileRead, target: Target, last
     // What was detected holds only for the settings that it was detected under.
     landed: last ? { ...read.landed, detected: undefined } : read.landed,
     table: restoreDefinition(rereading.table),
-    settings: await resolveSettings({ ...settings, ...lenience }),
+    settings: await resolveSettings({ ...settings, ...lenience, checks: undefined }),
     previous: undefined,
     stored: undefined,
     conventions: kind === "new" ? read.conventions : undefined,

@@ -8,6 +8,9 @@
 import { Relation } from "../../delta/engine/relation.ts";
 import { text } from "../../delta/engine/sql-text.ts";
 import { and, column, literal, not } from "../../delta/expression/ast.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
+import { joinCopies } from "../engine/listed-rows.ts";
+import { hasQuarantiningCheck } from "../settings/checks.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { erasedAt } from "../../delta/protocol/erasure.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
@@ -28,6 +31,10 @@ export interface Screen {
   readonly erased?: ErasedRows;
   /** Whether its files may have been there when an erase of format 1 ran. */
   readonly readsAgain?: boolean;
+  /** Whether a check may have to name some of the rows. */
+  readonly namesRows?: boolean;
+  /** The table that has the lists of the rows which checks have set aside. */
+  readonly listsIn?: DeltaLog;
   /** Keeps only the rows in some lines. */
   readonly narrow?: (rows: Relation, file: LandedFile) => Promise<Relation>;
   /** The distinct values that the table has in some columns. */
@@ -48,6 +55,8 @@ export async function screenOf(target: Target, snapshot: Snapshot | undefined): 
   const screen: Screen = {
     erased: await erasedFrom(target, snapshot),
     readsAgain: original !== undefined || settings.replays,
+    namesRows: hasQuarantiningCheck(settings),
+    listsIn: (original ?? target).log,
     async stored(columns) {
       if (!snapshot || !columns.every((name) => fieldFor(snapshot.definition.schema, name)?.name === name)) return [];
       return [await rowsOfTable(work.engine, log, snapshot, columns, (rows) => rows.distinct())];
@@ -68,15 +77,16 @@ export function byLines(
       const { line, text } = sourceColumns(all.engine);
       const stored = await all.store();
       const sharesLines = await stored.hasRepeats([line]);
-      return stored.joinUsing(await linesOf(file), sharesLines ? [line, text] : [line], kind);
+      const listed = await linesOf(file);
+      return sharesLines ? joinCopies(stored, listed, [line, text], kind) : stored.joinUsing(listed, [line], kind);
     },
   };
 }
 
 /** Whether some of a file's rows are known by their lines and text. */
-export function needsText({ erased, narrow, readsAgain }: Screen = {}, { id }: LandedFile): boolean {
+export function needsText({ erased, narrow, readsAgain, namesRows }: Screen = {}, { id, setAside }: LandedFile): boolean {
   const hasFormerText = readsAgain && erased?.ofKind("former text").length;
-  return Boolean(narrow || hasFormerText || erased?.hasRowsOf(id));
+  return Boolean(narrow || namesRows || setAside?.[0]?.length || hasFormerText || erased?.hasRowsOf(id));
 }
 
 /** Whether the rows that its erased ones replaced can only be found in the table, so that no file may come before it in a batch. */

@@ -17,6 +17,7 @@ import type { FileColumns, TypedFile } from "../reading/format.ts";
 import { isInferred } from "../schema/inferred.ts";
 import { cleanName, fieldFor, nameKey } from "../schema/names.ts";
 import { currentName, schemaWithCurrentNames } from "../schema/renamed.ts";
+import { checksOf } from "../settings/checks.ts";
 import type { Settings } from "../settings/settings.ts";
 import { withConventions } from "../table/conventions.ts";
 import {
@@ -43,6 +44,8 @@ export interface FileShape {
   readonly selected?: Selected;
   /** The table once it has taken the file. */
   readonly definition: TableDefinition;
+  /** Present if it lacks some of the columns that checks require. */
+  readonly lacks?: readonly string[];
   /** Notes on the columns that it adds or lacks. */
   readonly drift?: readonly string[];
   /** A note for each column that it widens. There is none once the table has been rewritten for it. */
@@ -94,7 +97,13 @@ export function shapeOf(
   // A product's records have only the fields that apply to them, unless they are lines under a header.
   const isSparse = settings.preset !== undefined && !detected?.delimiter;
   const drift = notesOnDrift(schema, stored, settings, isSparse);
-  return { schema, folders, selected, definition, drift, widening: notesOnWidening(table, definition) };
+  return { schema, folders, selected, definition, lacks: lackingIn(read, settings), drift, widening: notesOnWidening(table, definition) };
+}
+
+/** Undefined if `schema` has every column that a check requires. */
+export function lackingIn(schema: StructType, settings: Settings): string[] | undefined {
+  const lacks = checksOf(settings).flatMap(({ columns = [] }) => columns).filter((name) => !fieldFor(schema, currentName(settings.renamed, name)));
+  return lacks.length > 0 ? lacks : undefined;
 }
 
 export function notesOnShape({ widening = [], drift = [] }: FileShape): string[] {

@@ -44,6 +44,9 @@ import { ALIASES, equalOn, eventColumns, keyBounds, quoted, rowsForKeys, rowsOfT
 import { withTypesIn } from "../table/present-types.ts";
 import { needsRetype } from "../table/retype.ts";
 import { TRUNCATES, truncatesOf } from "../table/truncates.ts";
+import type { FileOutcome } from "../report/outcome.ts";
+import { type Setback, withRejections } from "../steps/check-load.ts";
+import { checksOfEntering, checkTakingBack, type Entering } from "./check-correction.ts";
 import type { CommitRequest } from "./folds.ts";
 import { withTarget } from "./folds.ts";
 
@@ -62,6 +65,8 @@ export interface Difference extends CommitRequest {
   readonly doubt?: "must match" | "must cover" | "skip others";
   /** The columns that would differ if a file were read again, and so are not compared. */
   readonly volatile: readonly string[];
+  /** Present if some enter and the table has checks. `approve` is told their outcomes, with no change if they fail. */
+  readonly checked?: Entering;
   /** May refuse the version that is about to be changed. */
   check(snapshot: Snapshot): Promise<void>;
   /** May refuse for the rows that should leave and are not in the table. */
@@ -86,8 +91,10 @@ interface Correcting {
 }
 
 export function applyDifference(request: Difference): Promise<unknown> {
-  return withTarget(request, (target) =>
-    commitLoad({ ...request, ...target }, (snapshot) => plan(request, target, snapshot ?? request.log.notFound())),
+  return withTarget(
+    request,
+    (target) => commitLoad({ ...request, ...target }, (snapshot) => plan(request, target, snapshot ?? request.log.notFound())),
+    request.checked?.files.map(({ path }) => path),
   );
 }
 
@@ -96,6 +103,9 @@ async function plan(request: Difference, target: Target, snapshot: Snapshot): Pr
   await request.check(snapshot);
   const was = request.before.log === request.log ? snapshot : await request.before.log.snapshot();
   const willBe = await request.after.log.snapshot();
+  const { checks, outcomes = [] } = request.checked ? await checksOfEntering(target, snapshot, request.checked) : {};
+  const early = await checks?.beforeApply();
+  if (early) return setBack(outcomes, early);
   if (needsRetype(snapshot, willBe.definition.schema)) return { next: "retype", wanted: willBe.definition.schema };
   const definition = definitionAfter(snapshot.definition, was.definition, willBe.definition, settings);
   const columns = repeatableColumns(definition, request.volatile);
@@ -115,15 +125,31 @@ async function plan(request: Difference, target: Target, snapshot: Snapshot): Pr
   };
   const correcting = { request, work, snapshot, definition, columns };
   const { keys } = eventColumns(after, settings);
-  const change = await (keys.length > 0
+  const planned = await (keys.length > 0
     ? planByKey(correcting, folded, keys, settings.history === true)
     : planByValue(correcting, folded));
+  const change = await checkedChange(target, snapshot, planned);
+  const late = await checks?.afterApply(change);
+  if (late) return setBack(outcomes, late);
   return {
     next: "commit",
     kind: "correction",
-    outcomes: [],
-    change: await checkedChange(target, snapshot, change),
+    outcomes: (await checks?.noted(outcomes.map((outcome) => ({ ...outcome, notes: undefined })))) ?? [],
+    change: await (checks?.changeToCommit(change) ?? checkTakingBack(target, snapshot, change)),
     sideWrites: await sideWritesOf(request, work.engine, settings),
+  };
+}
+
+/** Files whose rows are to be set aside are deferred, since the folds must run again with their lists. */
+function setBack(outcomes: readonly FileOutcome[], setback: Setback): Plan {
+  const deferred = outcomes.map((outcome): FileOutcome => ({ ...outcome, state: "deferred" }));
+  return {
+    next: "commit",
+    kind: "correction",
+    outcomes:
+      setback.next === "reject"
+        ? withRejections(deferred, setback.errors)
+        : deferred.map((outcome) => ({ ...outcome, setAside: setback.lists.get(outcome.id) })),
   };
 }
 

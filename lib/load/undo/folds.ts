@@ -4,7 +4,7 @@
  * and the table takes the difference. This module says how such a fold starts, and what its loads are told.
  */
 
-import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
+import { workspace } from "../../delta/data/workspace.ts";
 import type { EngineRequest } from "../../delta/engine/engine.ts";
 import { Engine } from "../../delta/engine/engine.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
@@ -21,7 +21,8 @@ import { isFloating } from "../../delta/protocol/types.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { semanticsOf } from "../modes/index.ts";
-import type { Target } from "../modes/mode.ts";
+import { checkTakingBack } from "./check-correction.ts";
+import { foldersOf, type Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
 import { currentName } from "../schema/renamed.ts";
@@ -38,7 +39,7 @@ import type { Owner } from "../table/locations.ts";
 import { isOfKeys, rowsOfTable } from "../table/lookup.ts";
 import { truncatesOf } from "../table/truncates.ts";
 
-export interface FoldRequest extends Owner, EngineRequest {
+export interface FoldRequest extends Owner, EngineRequest, Pick<Target, "lake"> {
   readonly settings: LoadSettings;
   readonly batch?: BatchOptions;
 }
@@ -48,12 +49,13 @@ export type CommitRequest = FoldRequest & Pick<Committing, "transaction" | "appr
 export async function withTarget<Result>(
   request: FoldRequest,
   use: (target: Target) => Promise<Result>,
+  paths: readonly string[] = [],
 ): Promise<Result> {
-  const { log, sideTables } = request;
-  await using engine = await Engine.open(request, localPathsOf(log.store));
+  const { log, sideTables, lake } = request;
+  await using engine = await Engine.open(request, [...foldersOf({ log, lake }), ...paths]);
   const settings = await resolveSettings(request.settings, request.batch);
   const work = workspace(engine, log.store, { targetFileSize: settings.maintenance?.targetFileSize });
-  return await use({ work, log, sideTables, settings });
+  return await use({ work, log, sideTables, settings, lake });
 }
 
 /** Fails with `REBUILD_NEEDED` if the table's rows do not. */
@@ -195,7 +197,7 @@ export function unloadByLineage(request: CommitRequest, key: string, ids: readon
         next: "commit",
         kind: "correction",
         outcomes: [],
-        change: await checkedChange(target, snapshot, change),
+        change: await checkTakingBack(target, snapshot, await checkedChange(target, snapshot, change)),
         sideWrites,
       };
     }),

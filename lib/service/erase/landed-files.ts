@@ -8,7 +8,7 @@ import { loadReading, type Reading } from "../../load/terms.ts";
 import { rereadingOf } from "../../load/undo/index.ts";
 import { HIDDEN, UNFINISHED } from "../../patterns.ts";
 import { downloadFile, redactedKey } from "../inbox/file-content.ts";
-import { FILE_STATES, type FileRecord, fileIdOf, newRecord, recordAddress } from "../inbox/file-records.ts";
+import { FILE_STATES, type FileLoad, type FileRecord, fileIdOf, newRecord, recordAddress } from "../inbox/file-records.ts";
 import { loadsOf, REASONS } from "../inbox/file-state.ts";
 import { allFiles, type KnownFile, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, withLastSettings } from "../inbox/load-settings.ts";
@@ -28,6 +28,7 @@ export interface LandedVersion
     Pick<FileRecord, "versionId" | "etag" | "landedAt" | "detected" | "discarded" | "sameAs" | "rank"> {
   /** The names of those that it last had. */
   readonly readings: readonly string[];
+  readonly setAside?: FileLoad["setAside"];
   /** For one that has no record: whether a backfill would load it. */
   readonly wouldLoad?: boolean;
 }
@@ -43,6 +44,7 @@ function asVersion(file: KnownFile, more?: Partial<LandedVersion>): LandedVersio
     hasQuarantinedRows: loadsOf(file).length > 0 && Boolean(file.rows?.rejected),
     wasReadOtherwise: new Set(turns?.flatMap(({ loads = [] }) => loads.flatMap(({ readings }) => readings))).size > 1,
     readings: last?.readings ?? [],
+    setAside: last?.setAside,
     ...more,
   };
 }
@@ -147,12 +149,12 @@ export class LandedFiles {
   }
 
   async readingsOf(file: KeptFile): Promise<{ stored: FileReading[]; today: FileReading }> {
-    const { table, readings: names } = file as LandedVersion;
+    const { table, readings: names, setAside } = file as LandedVersion;
     const { own, snapshot } = await this.#open(table);
     const settings = loadSettingsOf(own, table);
     const readingOf = (reading: Reading, isStored: boolean): FileReading => ({
       origin: {
-        ...originOf(reading.settings.source, { ...asRecord(file), readings: isStored ? names : undefined }),
+        ...originOf(reading.settings.source, { ...asRecord(file), ...(isStored && { readings: names, setAside }) }),
         // A temporary file is of the format, and has the parts, that its name will say.
         ...((file as LandedVersion).wouldLoad === false &&
           originOf(reading.settings.source, { ...asRecord(file), key: finishedKeyOf(file.key) })),

@@ -116,7 +116,7 @@ async function compare(
     const rereadings = known.rereadingsOf(entries);
     const source = rereadings[readings[0] as string]?.settings.source;
     const copy = await fetched(service, last, join(request.engine.scratchFolder, "stored"));
-    return copy === undefined ? copy : { file: { ...originOf(source, { ...last, readings }), path: copy }, rereadings };
+    return copy === undefined ? copy : { file: { ...originOf(source, { ...last, readings, setAside: entries[0]?.load.setAside }), path: copy }, rereadings };
   };
   // A column that it had may be gone from the table.
   const stored = await storedVersion().catch((error: unknown) =>

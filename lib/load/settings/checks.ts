@@ -1,0 +1,79 @@
+/** A table's checks as the settings give them, and what can be told of them without a row. */
+
+export const CHECK_KINDS = ["unique", "rows", "columns", "references", "query"] as const;
+
+export interface RowLimits {
+  readonly min?: number;
+  readonly max?: number;
+  /** The most that the count may differ from the recent median, as a share of that. */
+  readonly change?: number;
+}
+
+/** It has one of the kinds. */
+export interface Check {
+  readonly unique?: readonly string[];
+  readonly rows?: RowLimits;
+  readonly columns?: readonly string[];
+  /** By the table's own column, `TABLE.COLUMN`. */
+  readonly references?: Readonly<Record<string, string>>;
+  readonly query?: string;
+  readonly onFail?: "reject" | "warn" | "quarantine";
+}
+
+export interface WithChecks {
+  readonly checks?: Readonly<Record<string, Check>>;
+}
+
+/** The names under which a check's query finds the load. They hide the lake's tables of those names. */
+export const QUERY_NAMES = ["incoming", "before", "after", "marker"] as const;
+
+/** A key in one table that the values of some columns must be found in. */
+export interface Reference {
+  readonly table: string;
+  readonly columns: readonly (readonly [own: string, theirs: string])[];
+}
+
+/** Columns that refer to different columns of one table are one key. Two that refer to the same column are not. */
+export function referencesOf({ references = {} }: Check): Reference[] {
+  const byTable = new Map<string, [string, string][]>();
+  for (const [own, target] of Object.entries(references)) {
+    const dot = target.lastIndexOf(".");
+    const table = target.slice(0, dot);
+    byTable.set(table, [...(byTable.get(table) ?? []), [own, target.slice(dot + 1)]]);
+  }
+  return [...byTable].flatMap(([table, columns]) => {
+    const isOneKey = new Set(columns.map(([, theirs]) => theirs.toLowerCase())).size === columns.length;
+    return isOneKey ? [{ table, columns }] : columns.map((pair) => ({ table, columns: [pair] }));
+  });
+}
+
+export function checksOf({ checks = {} }: WithChecks): Check[] {
+  return Object.values(checks);
+}
+
+export function hasChecks(settings: WithChecks): boolean {
+  return checksOf(settings).length > 0;
+}
+
+export function hasQuarantiningCheck(settings: WithChecks): boolean {
+  return checksOf(settings).some(({ onFail }) => onFail === "quarantine");
+}
+
+/** Whether a file's verdict may depend on which files came before it. `table` is the checked table's name. */
+export function dependsOnEarlierFiles(check: Check, table: string | undefined): boolean {
+  const refersToItself = referencesOf(check).some((each) => each.table === table);
+  return Boolean(check.unique ?? check.query) || check.rows?.change !== undefined || refersToItself;
+}
+
+/**
+ * Whether files must be checked one at a time, because together they could pass where one of them would not. Keys that
+ * are unique after some appends were so after each.
+ */
+export function checksEachFileAlone(settings: WithChecks, onlyAppends: boolean, table: string | undefined): boolean {
+  return checksOf(settings).some((check) => dependsOnEarlierFiles(check, table) && !(check.unique && onlyAppends));
+}
+
+/** Whether some check needs the rows, and not only how many there are and which columns they have. */
+export function checksReadRows(settings: WithChecks): boolean {
+  return checksOf(settings).some(({ unique, references, query }) => unique ?? references ?? query);
+}
