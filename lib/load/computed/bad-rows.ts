@@ -23,7 +23,6 @@ import { eventColumns, rowsOfTable } from "../table/lookup.ts";
 import { withTableFaults } from "../table/validate.ts";
 
 const SHOWN_ROWS = 3;
-const SHOWN_CHARACTERS = 200;
 
 export function setsRowsAside({ badRows }: LoadSettings): boolean {
   return badRows === "quarantine";
@@ -39,7 +38,7 @@ export function badRowsWithText(rows: Relation, settings: Settings): Relation {
 async function examplesOf(bad: Relation): Promise<string> {
   const { fault, text } = sourceColumns(bad.engine);
   const found = await bad.pick([text, fault]).orderBy([text]).texts(SHOWN_ROWS);
-  return found.map(([row, reason]) => `In ${excerpt(row ?? "", SHOWN_CHARACTERS)}, ${reason}`).join(" ");
+  return found.map(([row, reason]) => `In ${excerpt(row ?? "")}, ${reason}`).join(" ");
 }
 
 /** Throws unless the bad rows can be set aside. `table` is the one that they add to. */

@@ -20,10 +20,10 @@ export function withRowText(rows: Relation, name: string, fields: readonly Struc
 
 /** Reads `fields` back from the column `name`. */
 export function withRowValues(rows: Relation, name: string, fields: readonly StructField[]): Relation {
-  const valueOf = (each: StructField): SqlColumn => {
+  const readBack = (each: StructField): SqlColumn => {
     const pointer = text(`/${each.name.replaceAll("~", "~0").replaceAll("/", "~1")}`);
     const extract = typeof each.type === "string" ? "json_extract_string" : "json_extract";
     return { field: each, sql: `TRY_CAST(${extract}(${identifier(name)}, ${pointer}) AS ${engineType(each.type)})` };
   };
-  return rows.withSql(fields.map(valueOf));
+  return rows.withSql(fields.map(readBack));
 }

@@ -100,6 +100,6 @@ export function rowTooLong(line: number): AlluviumError {
 }
 
 /** The start of a user's text, for a message. */
-export function excerpt(text: string, characters = SHOWN_CHARACTERS): string {
-  return text.slice(0, characters).replace(/\p{Cs}/gu, "\uFFFD");
+export function excerpt(text: string): string {
+  return text.slice(0, SHOWN_CHARACTERS).replace(/\p{Cs}/gu, "\uFFFD");
 }
