@@ -1,5 +1,7 @@
 import type { Logger } from "@aws-lambda-powertools/logger";
 import type { Metrics } from "@aws-lambda-powertools/metrics";
+import { hasCode } from "../../lib/errors.ts";
+import { causeOf } from "../../lib/load/terms.ts";
 import type { MetricName } from "../../lib/service/environment.ts";
 import type { ServiceEvent } from "../../lib/service/service.ts";
 
@@ -19,6 +21,7 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
       for (const { key, cause } of rejected) logger.warn("File rejected", { table: event.table, key, cause });
       count("FilesLoaded", files.filter(({ state }) => state === "loaded").length);
       count("FilesRejected", rejected.length);
+      count("ChecksFailed", rejected.filter(({ cause }) => cause?.check).length);
       count(
         "RowsApplied",
         files.reduce((sum, { rows }) => sum + rows.applied, 0),
@@ -45,11 +48,17 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
     case "backlog":
       time("BacklogAge", event.table, event.ageMs);
       break;
+    case "stalled":
+      logger.warn("Refresh failed", event);
+      count("ChecksFailed", Number(event.cause.check !== undefined));
+      break;
     case "swept":
+      for (const table of event.stopped) logger.warn("Table has stopped", { table });
       for (const table of event.stale) logger.warn("Table is stale", { table });
       for (const table of event.overdue) logger.warn("Delivery is overdue", { table });
       count("DeliveriesOverdue", event.overdue.length);
       count("Sweeps");
+      count("TablesStopped", event.stopped.length);
       count("TablesStale", event.stale.length);
       break;
     case "maintained":
@@ -59,8 +68,11 @@ export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): v
       logger.info("Job ended", event);
       count("JobsFailed", Number(event.state === "failed"));
       break;
-    case "failed":
-      logger.error("Work failed", event);
+    case "failed": {
+      const { error } = event;
+      const quotesRows = hasCode(error, "BAD_VALUE", "CONSTRAINT_VIOLATED", "CHECK_FAILED", "AMBIGUOUS_MERGE");
+      logger.error("Work failed", { ...event, error: quotesRows ? causeOf(error) : error });
       count("Failures");
+    }
   }
 }

@@ -93,7 +93,7 @@ export class Alarms extends Construct {
       metric("Sweeps"),
       1,
       3,
-      "No sweep has finished for 15 minutes, so the Backlog and Stale alarms are blind. Check its schedule and the register function.",
+      "No sweep has finished for 15 minutes, so the Backlog, Stale and Stopped alarms are blind. Check its schedule and the register function.",
       { comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD, treatMissingData: TreatMissingData.BREACHING },
     );
     alarm(
@@ -102,6 +102,20 @@ export class Alarms extends Construct {
       0,
       1,
       "A table has had no load within its freshness setting. GET /tables shows which.",
+    );
+    alarm(
+      "Stopped",
+      metric("TablesStopped"),
+      0,
+      2,
+      "A table's refresh keeps failing, or its loading is halted or held. GET /tables shows which, and why.",
+    );
+    alarm(
+      "ChecksFailed",
+      metric("ChecksFailed"),
+      0,
+      1,
+      "A check has rejected a file or stopped a refresh. GET /tables names the check.",
     );
     if (hasDeliveries)
       alarm(

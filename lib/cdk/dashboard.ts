@@ -17,6 +17,7 @@ export function createDashboard(
     graph("Rows", ours("RowsApplied", "RowsRejected")),
     graph("Time since landing", ours("Lag", "BacklogAge")),
     graph("Failures", ours("Failures", "Conflicts", "BatchesFenced", "JobsFailed")),
+    graph("Health", ours("TablesStopped", "TablesStale", "ChecksFailed")),
     graph(
       "Crashes",
       handlers.map(([label, handler]) => handler.metricErrors({ label })),

@@ -181,13 +181,15 @@ export class Lakehouse extends Construct {
     return this.metric("Lag", { dimensionsMap: { service: this.#serviceName, table: patternOf(table) }, ...options });
   }
 
-  /** `Lag` and `BacklogAge`, in milliseconds, `TablesStale` and `DeliveriesOverdue` are the highest in each period. The others are sums. */
+  /** `Lag` and `BacklogAge`, in milliseconds, `TablesStopped`, `TablesStale` and `DeliveriesOverdue` are the highest in each period. The others are sums. */
   metric(name: MetricName, options?: MetricOptions): Metric {
     return new Metric({
       namespace: METRICS_NAMESPACE,
       metricName: name,
       dimensionsMap: { service: this.#serviceName },
-      statistic: ["Lag", "BacklogAge", "TablesStale", "DeliveriesOverdue"].includes(name) ? "Maximum" : "Sum",
+      statistic: ["Lag", "BacklogAge", "TablesStopped", "TablesStale", "DeliveriesOverdue"].includes(name)
+        ? "Maximum"
+        : "Sum",
       ...options,
     }).attachTo(this);
   }

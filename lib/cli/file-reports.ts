@@ -17,10 +17,10 @@ export function printReports(reports: readonly LandingReport[], json = false): v
   const hasFiltered = reports.some(({ rows }) => rows.filtered > 0);
   const hasOtherTables = reports.some(({ table, key }) => table && !key.startsWith(`${table}/`));
   printTable(
-    reports.map(({ key, table, state, version, rows: { repeated, late, filtered, ...rows } }) => ({
+    reports.map(({ key, table, state, isDismissed, version, rows: { repeated, late, filtered, ...rows } }) => ({
       key,
       ...(hasOtherTables && { table }),
-      state,
+      state: isDismissed ? `${state}, dismissed` : state,
       version,
       ...rows,
       ...(hasFiltered && { filtered }),

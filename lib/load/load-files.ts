@@ -20,6 +20,7 @@ import type { SideTables } from "./table/locations.ts";
 import { sideTablesOf } from "./table/locations.ts";
 
 export { finishLastLoad } from "./side-tables/pending.ts";
+export { countQuarantined } from "./side-tables/quarantine.ts";
 export type { Proposal } from "./steps/commit-load.ts";
 export type { LandedFile } from "./steps/open-file.ts";
 export { type Overlap, overlapOf, type Versions } from "./steps/repeated-rows.ts";

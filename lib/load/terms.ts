@@ -4,7 +4,7 @@ export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
 export { PRESET_NAMES, PRESETS } from "./presets/index.ts";
 export { type Detected, type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
-export type { RejectionCause } from "./report/rejection.ts";
+export { causeOf, isLastingFailure, type RejectionCause } from "./report/rejection.ts";
 export { SETTING_CHECKS } from "./settings/check-sql.ts";
 export {
   type BatchOptions,

@@ -42,6 +42,8 @@ export type MetricName =
   | "JobsFailed"
   | "Failures"
   | "Sweeps"
+  | "ChecksFailed"
+  | "TablesStopped"
   | "TablesStale"
   | "DeliveriesOverdue"
   | "Lag"

@@ -9,6 +9,7 @@ const FILE_FAULTS: readonly ErrorCode[] = [
   "BAD_VALUE",
   "SCHEMA_MISMATCH",
   "CONSTRAINT_VIOLATED",
+  "CHECK_FAILED",
   "AMBIGUOUS_MERGE",
 ];
 

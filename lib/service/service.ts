@@ -1,3 +1,4 @@
+import type { RejectionCause } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
 import type { FileReport } from "./inbox/reports.ts";
 import type { Lake } from "./lake.ts";
@@ -38,7 +39,8 @@ export type ServiceEvent =
   | { kind: "fenced"; table: string; batch: number; files: number }
   | { kind: "conflict"; table: string; code: string }
   | { kind: "backlog"; table: string; ageMs: number }
-  | { kind: "swept"; stale: readonly string[]; overdue: readonly string[] }
+  | { kind: "stalled"; table: string; cause: RejectionCause }
+  | { kind: "swept"; stopped: readonly string[]; stale: readonly string[]; overdue: readonly string[] }
   | { kind: "maintained"; table: string; location: string; metrics: Readonly<Record<string, unknown>> }
   | { kind: "job"; table: string; id: string; state: "succeeded" | "failed" }
   | {

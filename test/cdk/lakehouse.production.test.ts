@@ -92,6 +92,7 @@ test("a dead sweep, a stale table, and each function and queue have alarms", () 
   const alarms = propertiesOf(template, "AWS::CloudWatch::Alarm");
   const count = (name) => alarms.filter(({ MetricName }) => MetricName === name).length;
   expect(["TablesStale", "Errors", "Throttles", "ApproximateAgeOfOldestMessage"].map(count)).toEqual([1, 5, 5, 4]);
+  expect(["TablesStopped", "ChecksFailed"].map(count)).toEqual([1, 1]);
   expect(alarms).toContainEqual(
     expect.objectContaining({
       MetricName: "Sweeps",

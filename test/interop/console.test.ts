@@ -38,7 +38,7 @@ test("an empty lake says where to put a file, follows the settings' file, and ke
   await sees("kyes: Unknown key");
   land("people/a.csv", "id,name\n1,Ann\n");
   land("people/b.csv", "id,name\n1,Anne\n");
-  await page.getByRole("link", { name: "people Halted" }).waitFor();
+  await page.getByRole("link", { name: "people Held" }).waitFor();
   write(
     "alluvium.yaml",
     yaml({ people: { mode: "merge", keys: ["id"] }, sales: { csv: { dateFormat: "dd.MM.yyyy" } } }),

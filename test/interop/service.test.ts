@@ -221,6 +221,8 @@ test("every route and every kind of job runs, for the check of permissions below
   }
   expect(await stack.call("POST /tables/every/preview", "id,city\n3,c\n", csv)).toMatchObject({ state: "loaded" });
   expect((await stack.call("POST /tables/every/files/retry")).files).toHaveLength(1);
+  const [{ key }] = (await stack.call("GET /tables/every/files?state=rejected")).files;
+  expect(await stack.call("POST /tables/every/files/dismiss", { key })).toMatchObject({ key, isDismissed: true });
   expect((await stack.call("GET /tables/every/history")).commits.length).toBeGreaterThan(4);
   expect(await stack.call("GET /openapi.json")).toHaveProperty("paths");
   expect(await stack.call("GET /landing/route?key=every/a.csv")).toMatchObject({ tables: ["every"] });

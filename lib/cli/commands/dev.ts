@@ -64,6 +64,7 @@ function linesOf(event: ServiceEvent): string[] {
     case "failed":
       return [`${event.table ?? "alluvium"}: ${messageOf(event.error)}`];
     case "backlog":
+    case "stalled":
     case "swept":
     case "conflict":
       return [];

@@ -13,6 +13,7 @@ interface FilesOptions extends ServiceOptions {
   readonly key?: string;
   readonly limit: number;
   readonly retry?: boolean;
+  readonly dismiss?: boolean;
   readonly resume?: boolean;
   readonly unload?: boolean;
   readonly id?: string;
@@ -49,6 +50,16 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
     .addOption(
       new Option("--retry", "load the rejected files again, and report on those").conflicts(["state", "resume"]),
     )
+    .addOption(
+      new Option("--dismiss", "stop counting the rejected file that --key names as missing").conflicts([
+        "unmatched",
+        "state",
+        "retry",
+        "resume",
+        "unload",
+        "replay",
+      ]),
+    )
     .option("--resume", "go on loading into a table that was deleted or replaced")
     .addOption(
       new Option("--unload", "take out the rows of the file that --key names").conflicts(["state", "retry", "resume"]),
@@ -70,6 +81,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       const { state, key, limit, json, id, force } = options;
       if (options.unload ? key === undefined : id !== undefined || (force && !options.replay))
         command.error("error: give --unload with --key");
+      if (options.dismiss && key === undefined) command.error("error: give --dismiss with --key");
       const { connect } = await import("../connection.ts");
       await using connection = await connect(table, options, loadHandlers);
       const { api } = connection;
@@ -77,6 +89,8 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
         collect((next) => api("GET /tables/{table}/files", { table, query: { ...query, next } }), most);
 
       if (options.replay) return await replay(connection, table, options);
+      if (options.dismiss)
+        return printReports([await api("POST /tables/{table}/files/dismiss", { table, body: { key } })], json);
       if (options.unload)
         await connection.finished(await api("POST /tables/{table}/files/unload", { table, body: { key, id, force } }));
       if (options.retry) {

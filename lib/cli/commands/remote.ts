@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { ResponseOf } from "../../service/api/routes.ts";
+import { isStopped, sentencesOf } from "../../service/health.ts";
 import { interruption } from "../interruption.ts";
 import { printable, printJson, printTable } from "../output.ts";
 import { type LoadHandlers, type ServiceOptions, withApiOption, withServiceOptions } from "../service-options.ts";
@@ -10,7 +11,7 @@ const API = "https://abc123.execute-api.eu-west-1.amazonaws.com";
 
 export function register(program: Command, loadHandlers: LoadHandlers): void {
   withExamples(withApiOption(withServiceOptions(program.command("status"))), "status", `status orders --api ${API}`)
-    .description("show each table's version, size and backlog")
+    .description("show each table's version, size, backlog and health; exits with 1 if one has stopped")
     .argument("[name]", "only this table")
     .action(async (table: string | undefined, options: ServiceOptions) => {
       const { connect } = await import("../connection.ts");
@@ -22,10 +23,11 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
         tables.push(...page.tables);
         page = page.next ? await connection.api("GET /tables", { query: { next: page.next } }) : undefined;
       }
+      if (tables.some(({ health }) => isStopped(health))) process.exitCode = 1;
       if (options.json) return printJson(tables);
       if (tables.length === 0) console.log("No tables yet.");
       printTable(
-        tables.map(({ name, version, rows, files, size, backlog }) => ({
+        tables.map(({ name, version, rows, files, size, backlog, health }) => ({
           table: name,
           version,
           rows,
@@ -33,24 +35,12 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
           bytes: size,
           waiting: backlog.files,
           lag: typeof backlog.lagSeconds === "number" ? `${backlog.lagSeconds} s` : undefined,
+          health: health.label.toLowerCase(),
         })),
       );
-      for (const { name, error, backlog, changedSettings = [] } of tables) {
-        const trouble = error ?? backlog.problem;
-        if (trouble) console.log(printable(`\n${name}: ${trouble.message}`));
-        if (changedSettings.length > 0)
-          console.log(
-            printable(
-              `\n${name}: A change of settings is waiting: ${changedSettings.join(", ")}. See "alluvium plan".`,
-            ),
-          );
-        for (const { folder, files, since, isOverdue } of backlog.deliveries)
-          console.log(
-            printable(
-              `\n${name}: ${files} files in ${folder} have waited for their marker since ${since}.${isOverdue ? " That is past the timeout." : ""}`,
-            ),
-          );
-        if (backlog.isStale) console.log(`\n${name}: Nothing has loaded for longer than its freshness setting allows.`);
+      for (const { name, health } of tables) {
+        const lines = sentencesOf(health).map((sentence) => `${name}: ${sentence}`);
+        if (lines.length > 0) console.log(printable(`\n${lines.join("\n")}`));
       }
     });
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Table } from "../api.ts";
-import { healthOf, mostUrgentFirst, needsAttention } from "../health.ts";
+import { mostUrgentFirst, needsAttention } from "../health.ts";
 import { go, OVERVIEW_LINK, type Place, sqlLink, tableLink } from "../place.ts";
 import { Badge } from "./notices.tsx";
 
@@ -54,7 +54,7 @@ export function Sidebar({ tables, place, onFile }: SidebarProps): VNode {
           <li key={table.name}>
             <a href={tableLink(table.name)} aria-current={current(place.table === table.name)}>
               <span>{table.name}</span>
-              {needsAttention(table) && <Badge level={healthOf(table).level}>{healthOf(table).label}</Badge>}
+              {needsAttention(table) && <Badge level={table.health.level}>{table.health.label}</Badge>}
             </a>
           </li>
         ))}

@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
+import { sentencesOf } from "../../service/health.ts";
 import { api, type Table } from "../api.ts";
 import { Grid } from "../components/grid.tsx";
 import { Badge, Notice } from "../components/notices.tsx";
 import { ago, bytes, counted, number, time } from "../format.ts";
-import { healthOf, mostUrgentFirst, needsAttention } from "../health.ts";
+import { mostUrgentFirst, needsAttention } from "../health.ts";
 import { useLive } from "../live.ts";
 import { tableLink } from "../place.ts";
 
@@ -50,15 +51,14 @@ function Welcome({ landing = "" }: { landing?: string }): VNode {
 }
 
 function TableRow({ table }: { table: Table }): VNode {
-  const { name, rows, size, backlog } = table;
-  const { level, label, detail } = healthOf(table);
+  const { name, rows, size, backlog, health } = table;
   return (
     <tr>
       <th scope="row">
         <a href={tableLink(name)}>{name}</a>
       </th>
       <td class="prose">
-        <Badge level={level}>{label}</Badge> {detail}
+        <Badge level={health.level}>{health.label}</Badge> {sentencesOf(health).join(" ")}
       </td>
       <td data-label="Last load" title={backlog.lastLoadedAt ? time(backlog.lastLoadedAt) : undefined}>
         {backlog.lastLoadedAt ? ago(backlog.lastLoadedAt) : "never"}
@@ -90,7 +90,7 @@ function Flow({ tables }: { tables: readonly Table[] }): VNode | null {
   const feeding = tables.filter(({ name }) => tables.some(({ sources }) => sources.includes(name)));
   if (feeding.length === 0) return null;
   const link = (table: Table): VNode => (
-    <a href={tableLink(table.name)} class={`badge ${healthOf(table).level}`} title={healthOf(table).label}>
+    <a href={tableLink(table.name)} class={`badge ${table.health.level}`} title={table.health.label}>
       {table.name}
     </a>
   );

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { hasCode } from "../../errors.ts";
+import { sentencesOf } from "../../service/health.ts";
 import { api, operate, type Table } from "../api.ts";
 import { Action } from "../components/action.tsx";
 import { Badge, Loaded, Notice } from "../components/notices.tsx";
 import { ago, bytes, counted } from "../format.ts";
-import { healthOf, wasDeleted } from "../health.ts";
 import { useLive } from "../live.ts";
 import { OVERVIEW_LINK, type Place, type Query, sqlLink, tableLink } from "../place.ts";
 import { FilesTab } from "../tabs/files.tsx";
@@ -81,8 +81,9 @@ function factsOf(
 }
 
 function Header({ table, landing }: { table: Table; landing?: string }): VNode {
-  const { name, version, backlog } = table;
-  const { level, label, detail } = healthOf(table);
+  const { name, version, backlog, health } = table;
+  const { level, label, conditions } = health;
+  const detail = sentencesOf(health).join(" ");
   const resume = async (): Promise<string> => {
     await api("POST /tables/{table}/files/resume", { table: name });
     return "Loading goes on.";
@@ -110,7 +111,7 @@ function Header({ table, landing }: { table: Table; landing?: string }): VNode {
           label="Resume loading"
           title={`Resume loading into ${name}`}
           run={resume}
-          applies={wasDeleted(table) || backlog.problem?.code === "INGEST_HALTED"}
+          applies={conditions.some(({ kind }) => kind === "missing") || backlog.problem?.code === "INGEST_HALTED"}
         >
           <p>
             This accepts the table as it is now, and loads the files that are waiting. Files that loaded before are not

@@ -81,11 +81,15 @@ export function FilesTab({
 }
 
 function FileRow({ table, file }: { table: string; file: LandedFile }): VNode {
-  const { id, key, state, rows, hasNewerVersion, landedAt } = file;
+  const { id, key, state, rows, hasNewerVersion, isDismissed, landedAt } = file;
   const isPartial = state === "loaded" && rows.rejected > 0;
   const unload = async (): Promise<string> => {
     const job = await jobOf(api("POST /tables/{table}/files/unload", { table, body: { key, id } }));
     return `Its rows are out, from version ${job.version}.`;
+  };
+  const dismiss = async (): Promise<string> => {
+    await api("POST /tables/{table}/files/dismiss", { table, body: { key } });
+    return "It no longer counts as missing.";
   };
   return (
     <tr>
@@ -93,8 +97,8 @@ function FileRow({ table, file }: { table: string; file: LandedFile }): VNode {
         {key.replace(`${table}/`, "").replace(/^posted\/[\da-f-]+~/, "")}
       </th>
       <td>
-        <Badge level={isPartial ? "warning" : hasNewerVersion ? "idle" : STATES[state][0]}>
-          {isPartial ? "loaded in part" : state}
+        <Badge level={isPartial ? "warning" : hasNewerVersion || isDismissed ? "idle" : STATES[state][0]}>
+          {isPartial ? "loaded in part" : isDismissed ? "dismissed" : state}
         </Badge>
       </td>
       <td class="prose">
@@ -103,6 +107,14 @@ function FileRow({ table, file }: { table: string; file: LandedFile }): VNode {
       <td title={time(landedAt)}>{ago(landedAt)}</td>
       <td>
         {state === "rejected" && !hasNewerVersion && <Retry table={table} fileKey={key} />}
+        <Action
+          label="Dismiss"
+          title={`Dismiss ${key}`}
+          run={dismiss}
+          applies={state === "rejected" && !hasNewerVersion && !isDismissed}
+        >
+          <p>This accepts that {table} lacks the rows of this file. No row changes, and you can still retry it.</p>
+        </Action>
         <Action label="Unload" title={`Unload ${key}`} run={unload} applies={state === "loaded"} removesRows>
           <p>
             This takes the {counted(rows.applied, "row")} of this file out of {table}, in a new version. If the table

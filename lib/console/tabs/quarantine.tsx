@@ -9,7 +9,7 @@ import { type Query, tableLink } from "../place.ts";
 
 const PAGE_ROWS = 50;
 
-export function QuarantineTab({ table: { name }, query: { file } }: { table: Table; query: Query }): VNode {
+export function QuarantineTab({ table: { name, sources }, query: { file } }: { table: Table; query: Query }): VNode {
   const ofFile = file ? { where: "file_id = :file", params: JSON.stringify({ file }) } : {};
   const pages = usePages({
     load: (next) => api("GET /quarantine/{table}", { table: name, query: { ...ofFile, limit: PAGE_ROWS, next } }),
@@ -28,10 +28,17 @@ export function QuarantineTab({ table: { name }, query: { file } }: { table: Tab
     <>
       <div class="bar">
         <p class="spacer faint">
-          With <code>badRows: quarantine</code>, a file loads without its bad rows, which wait here. Change the settings
-          as each reason says, and replay. {file && <a href={tableLink(name, "quarantine")}>Show those of all files</a>}
+          {sources.length > 0
+            ? "The table is computed without these rows. Correct them in its source, or change its constraints."
+            : "A file loads without its bad rows, which wait here. Change the settings as each reason says, and replay."}{" "}
+          {file && <a href={tableLink(name, "quarantine")}>Show those of all files</a>}
         </p>
-        <Action label="Replay" title={`Replay the quarantine of ${name}`} run={replay} applies={pages.count > 0}>
+        <Action
+          label="Replay"
+          title={`Replay the quarantine of ${name}`}
+          run={replay}
+          applies={pages.count > 0 && sources.length === 0}
+        >
           <p>This loads the quarantined rows that today's settings accept, in a new version. The others stay here.</p>
         </Action>
       </div>

@@ -14,6 +14,7 @@ import { type AddFile, totalSize } from "../../delta/protocol/actions.ts";
 import { AlluviumError } from "../../errors.ts";
 import { keysUnder } from "../../storage/list-all.ts";
 import type { RefreshRequest } from "../computed/refresh.ts";
+import { isLastingFailure } from "../report/rejection.ts";
 import { readErased, storeErased } from "../side-tables/erased.ts";
 import { PENDING_FOLDER, settleSideTables } from "../side-tables/pending.ts";
 import { FOLDS_FOLDER, LOADED_SIDE_TABLES } from "../table/locations.ts";
@@ -133,13 +134,9 @@ async function predictStalls(erasing: Erasing): Promise<Pick<Findings, "stalled"
 
 /** False if the table is stalled, which must not keep the rows in it or in the others. */
 function refreshes({ host }: Erasing, name: string, again?: RefreshRequest["again"]): Promise<boolean> {
-  const isStall = (error: unknown): boolean =>
-    error instanceof AlluviumError &&
-    !error.retryable &&
-    !["STORAGE_FAILED", "FORBIDDEN", "CANCELLED", "COMMIT_UNKNOWN"].includes(error.code);
   return host.refresh(name, again).then(
     () => true,
-    (error: unknown) => (isStall(error) ? false : Promise.reject(error)),
+    (error: unknown) => (isLastingFailure(error) ? false : Promise.reject(error)),
   );
 }
 

@@ -30,6 +30,15 @@ export function isEngineRefusal(error: unknown): error is AlluviumError {
   return isRejection(error) || (hasCode(error, "ENGINE_FAILED") && !error.retryable);
 }
 
+/** Whether the same work would fail in the same way, which an outage or a lack of time does not show. */
+export function isLastingFailure(error: unknown): boolean {
+  return (
+    error instanceof AlluviumError &&
+    !error.retryable &&
+    !["STORAGE_FAILED", "FORBIDDEN", "CANCELLED", "COMMIT_UNKNOWN"].includes(error.code)
+  );
+}
+
 /** The result of a step, or the error that it was expected to fail with. Any other error is a fault, and is thrown. */
 export async function resultOrError<Result>(
   step: () => Result | Promise<Result>,

@@ -1,32 +1,44 @@
-import { DeltaTable } from "../../delta/table.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { compareSettings } from "../../load/apply/index.ts";
+import { countQuarantined } from "../../load/load-files.ts";
 import { semanticsOf } from "../../load/terms.ts";
+import { judgeHealth } from "../health.ts";
+import { cursorsOf } from "../inbox/cursor.ts";
 import { withLastSettings } from "../inbox/load-settings.ts";
 import { settingsToStore } from "../ingest/refresh-computed.ts";
 import type { Service } from "../service.ts";
-import { sourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
-import { tableNames, withTable } from "../tables.ts";
-import { backlogOf, cursorsOf } from "./backlog.ts";
+import { withTable } from "../tables.ts";
+import { backlogOf } from "./backlog.ts";
+import { factsOfPipeline } from "./pipeline.ts";
 import type { ResponseOf } from "./routes.ts";
 
 type TableDescription = ResponseOf<"GET /tables/{table}">;
 
+type Contents = Omit<TableDescription, "name" | "mode" | "sources" | "backlog" | "health">;
+
 /** A table that cannot be read is still described, since its backlog and problem are then what a caller needs. */
 export async function describeTable(service: Service, name: string, signal: AbortSignal): Promise<TableDescription> {
-  const cursors = await cursorsOf(service, name);
-  const backlog = await backlogOf(service, name, cursors);
+  const cursors = await cursorsOf(service.records, name);
+  const { backlog, facts } = await backlogOf(service, name, cursors);
   const asSetUp = await withLastSettings(service, name);
-  const own = settingsOf(asSetUp.settings, name);
-  const sources = sourcesOf(own, own.query ? await tableNames(service) : []);
-  const common = { name, mode: semanticsOf(own).identity.mode, sources, backlog };
+  const { sources, ...pipeline } = await factsOfPipeline(service, name);
+  const isKnown = cursors.length > 0 || Object.hasOwn(service.settings.tables, name);
+  const contents = await contentsOf(asSetUp, name, isKnown, signal);
+  const { version, error, changedSettings, quarantinedRows } = contents;
+  const exists = version !== null;
+  const health = judgeHealth({ ...facts, ...pipeline, exists, error, changedSettings, quarantinedRows });
+  const { mode } = semanticsOf(settingsOf(asSetUp.settings, name)).identity;
+  return { name, mode, sources, health, backlog, ...contents };
+}
+
+async function contentsOf(service: Service, name: string, isKnown: boolean, signal: AbortSignal): Promise<Contents> {
   try {
     const detail = await withTable(service, name, { signal }, (table) => table.detail());
     const { id, location, version, lastModified, partitionColumns, clusteringColumns, properties } = detail;
     const { minReaderVersion, minWriterVersion, tableFeatures } = detail;
+    const quarantined = await countQuarantined(service.lake.sideTables(name));
     return {
-      ...common,
       id,
       location,
       version,
@@ -40,14 +52,15 @@ export async function describeTable(service: Service, name: string, signal: Abor
       files: detail.numFiles,
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
-      changedSettings: await changedSettings(asSetUp, name),
-      quarantinedRows: own.badRows === "quarantine" ? await countQuarantined(service, name) : undefined,
+      changedSettings: await changedSettings(service, name),
+      quarantinedRows:
+        quarantined > 0 || settingsOf(service.settings, name).badRows === "quarantine" ? quarantined : undefined,
     };
   } catch (error) {
     if (!(error instanceof AlluviumError) || error.retryable) throw error;
     const { code, message } = error;
-    if (!hasCode(error, "TABLE_NOT_FOUND")) return { ...common, version: null, error: { code, message } };
-    if (cursors.length > 0 || Object.hasOwn(service.settings.tables, name)) return { ...common, version: null };
+    if (!hasCode(error, "TABLE_NOT_FOUND")) return { version: null, error: { code, message } };
+    if (isKnown) return { version: null };
     throw error;
   }
 }
@@ -56,9 +69,4 @@ async function changedSettings(service: Service, name: string): Promise<string[]
   const log = service.lake.log(name);
   const { differences } = await compareSettings(log, await log.snapshot(), settingsToStore(service, name));
   return differences.map(({ setting }) => setting);
-}
-
-async function countQuarantined({ lake }: Service, name: string): Promise<number | undefined> {
-  const log = lake.sideTables(name)("rejects");
-  return (await log.latest()) ? (await (await DeltaTable.fromLog(log)).detail()).numRows : 0;
 }

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
+import { dismissRejected } from "../inbox/dismiss.ts";
 import { withLastRouting, withLastSettings } from "../inbox/load-settings.ts";
 import { unfollowedRestores } from "../inbox/log-notes.ts";
 import { landRows, type PostedRows } from "../inbox/posted-rows.ts";
@@ -83,6 +84,9 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
     const { files, next } = await retryRejected(service, table, body);
     return { files: files.map(reportOf), next };
   },
+
+  "POST /tables/{table}/files/dismiss": async (service, { table, body }) =>
+    reportOf(await dismissRejected(service, table, body.key)),
 
   "POST /tables/{table}/files/resume": async (service, { table }) => {
     await resumeTable(service, table);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { CONDITION_KINDS, LEVELS } from "../health.ts";
 import { FILE_STATES } from "../inbox/file-records.ts";
 import { fileReportSchema } from "../inbox/reports.ts";
 import { JOB_STATES } from "../jobs/job.ts";
@@ -88,11 +89,32 @@ const pageOfRows = {
   }),
 } as const;
 
+const healthSchema = z.object({
+  level: z.enum(LEVELS).describe("`bad` if the table takes no new rows, and `warning` if it lacks some or is behind."),
+  label: z.string().describe("A word or two, to show."),
+  conditions: z
+    .array(
+      z.object({
+        kind: z.enum(CONDITION_KINDS),
+        level: z.enum(LEVELS),
+        label: z.string(),
+        message: z.string().describe("The cause, and what to do."),
+        since: z.iso.datetime().optional(),
+        check: z.string().optional().describe("The check that failed."),
+        tables: names.optional().describe("The tables that it waits for."),
+      }),
+    )
+    .readonly()
+    .describe("The most urgent first."),
+  holdsUp: names.describe("If it is `bad`, the tables that are computed from it, however indirectly."),
+});
+
 const tableSchema = z.object({
   name: z.string(),
   version: z.int().nullable().describe("Null until the first load."),
   mode: z.string().describe("How landed files are applied."),
   sources: names.describe("The tables that it is computed from."),
+  health: healthSchema,
   id: z.string().optional(),
   location: z.string().optional(),
   lastModified: z.iso.datetime().optional(),
@@ -112,16 +134,19 @@ const tableSchema = z.object({
     .readonly()
     .optional()
     .describe("A histogram of the data files' sizes."),
-  quarantinedRows: z.int().optional().describe("For a table whose `badRows` is `quarantine`."),
+  quarantinedRows: z.int().optional().describe("For a table that has some, or whose `badRows` is `quarantine`."),
   changedSettings: names
     .optional()
     .describe("The settings that the table has yet to take. A plan says what each needs."),
   error: problemSchema.optional().describe("Why the table cannot be described."),
   backlog: z.object({
     files: z.int().describe("How many files wait to load, counted up to 1,000."),
-    rejected: z.int().describe("Rejected files that no newer version replaces, among the last 20 rejected."),
+    rejected: z.int().describe("Rejected files that are not dismissed, and that no newer version replaces."),
     oldest: z.iso.datetime().nullable(),
-    problem: problemSchema.extend({ at: z.iso.datetime() }).nullable().describe("Why loading is not going on."),
+    problem: problemSchema
+      .extend({ at: z.iso.datetime() })
+      .nullable()
+      .describe("Why loading or refreshing is not going on."),
     lastLoadedAt: z.iso.datetime().nullable(),
     lagSeconds: z.int().nullable().describe("How long the oldest waiting file has waited, or else the last batch did."),
     isStale: z.boolean().describe("Whether nothing has loaded for longer than its freshness setting."),
@@ -234,6 +259,13 @@ export const ROUTES = {
     body: z.strictObject({ key, next: next.describe("The previous reply's `next`.") }),
     status: 202,
     response: filesSchema,
+  },
+  "POST /tables/{table}/files/dismiss": {
+    summary: "Stop counting a rejected file as missing",
+    access: "write",
+    body: z.strictObject({ key: key.unwrap().describe(key.description as string) }),
+    status: 200,
+    response: fileReportSchema,
   },
   "POST /tables/{table}/files/resume": {
     summary: "Go on loading into a table that was deleted or replaced",

@@ -1,5 +1,5 @@
 import type { Restore } from "../../delta/log/index.ts";
-import type { ErrorCode } from "../../errors.ts";
+import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 import type { TableSettings } from "../settings/index.ts";
 
@@ -46,6 +46,18 @@ export interface Problem {
   readonly heldUnder?: string;
 }
 
+/** Why a computed table's last refresh failed. Unlike a lane's problem, it outlasts the table's batches. */
+export interface Stall extends Pick<Problem, "code" | "message" | "at"> {
+  readonly check?: string;
+  /** The first failure since it was last up to date. */
+  readonly since: number;
+  /** Present if the same inputs would fail again: their digest. */
+  readonly inputs?: string;
+  readonly isOutage?: boolean;
+  /** The cause that was last announced. */
+  readonly announced?: string;
+}
+
 /** One line of a table's files, with its own batches. Large appends have the lane `large`, so that they hold up no others. */
 export interface Lane {
   readonly table: string;
@@ -71,6 +83,7 @@ export interface Cursor extends Lane {
   readonly search?: { readonly batchSize: number; readonly suspects: number };
   /** Why the last attempt failed. */
   readonly problem?: Problem;
+  readonly stall?: Stall;
   /** The last commit of rows: when it was, and how long its oldest file had waited. */
   readonly lastLoad?: { readonly at: number; readonly lagMs?: number };
   /** Where `freshness` counts from until there is a load. */
@@ -109,6 +122,11 @@ export function allCursors(records: RecordTable): Promise<Cursor[]> {
   return records.partition(CURSORS);
 }
 
+export async function cursorsOf(records: RecordTable, table: string): Promise<Cursor[]> {
+  const cursors = await records.getEach(lanesOf(table).map(({ lane }) => cursorAddress(table, lane)));
+  return cursors.filter((cursor) => cursor !== undefined);
+}
+
 export async function ensureCursor(records: RecordTable, table: string, start: Partial<Cursor> = {}): Promise<void> {
   await records.update(cursorAddress(table, start.lane), (cursor) =>
     cursor ? undefined : { table, batch: 0, committed: 0, resumedAfter: 0, ...start },
@@ -132,6 +150,19 @@ export async function updateOpenBatch(
 
 /** The same for every deployment, so that one which has lost its inbox halts rather than loads everything again. */
 export const appIdOf = ({ lane }: Lane): string => (lane ? `alluvium-ingest-${lane}` : "alluvium-ingest");
+
+export function problemOf(error: unknown, at: number): Problem {
+  return {
+    code: error instanceof AlluviumError ? error.code : "INTERNAL",
+    message: messageOf(error).slice(0, 2000),
+    at,
+  };
+}
+
+/** A problem that loading works round by itself is nobody else's. */
+export function problemIn(cursors: readonly Cursor[]): Problem | undefined {
+  return cursors.map(({ problem }) => problem).find((problem) => problem && !problem.isolating);
+}
 
 export function isHeld({ problem }: Cursor): boolean {
   return problem?.heldUnder !== undefined;

@@ -56,6 +56,8 @@ export interface FileRecord extends LandedObject, Lane {
   readonly rows?: RowCounts;
   readonly reason?: string;
   readonly cause?: RejectionCause;
+  /** Whether somebody has accepted its rejection, so that the table no longer counts as lacking it. */
+  readonly isDismissed?: boolean;
   readonly notes?: readonly string[];
   /** The place in the ledger that its last batch gave it. It is about its landing time, in microseconds. */
   readonly rank?: number;
@@ -93,6 +95,8 @@ export type Landed = Pick<FileRecord, "id" | "key" | "landedAt">;
 export interface LastLoad {
   readonly batch: number;
   readonly digest: string;
+  /** In landing order, of the version that loaded, if it was one of that batch's own files. */
+  readonly place?: string;
 }
 
 export function shortHash(...parts: readonly string[]): string {

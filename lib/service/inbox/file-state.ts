@@ -3,6 +3,7 @@
  *
  *     waiting -> pending -> loaded | empty | duplicate | rejected        a batch has settled it
  *                   ^------ rejected; for a delivery also empty, duplicate and undone        reopened
+ *     rejected -> rejected, and not counted as missing until it has another state        dismissed
  *     any settled state -> loaded | empty | rejected | duplicate | replaced | unloaded | waiting        corrected
  *     any settled state -> one that it has had, or undone        restored
  *     any state -> unloaded, with no past for a restore to go back to        dropped
@@ -48,6 +49,7 @@ interface Settling {
 
 export type FileEvent =
   | { readonly type: "reopened"; readonly generation: number; readonly delivery?: Delivery }
+  | { readonly type: "dismissed"; readonly generation: number }
   | { readonly type: "moved"; readonly generation: number; readonly batch: number; readonly rank?: number }
   | ({
       readonly type: "settled";
@@ -65,9 +67,18 @@ export function nextRecord(record: FileRecord, event: FileEvent): FileRecord | u
     case "reopened": {
       const states = ["rejected", "waiting", ...(event.delivery ? ["duplicate", "empty", "undone"] : [])];
       if (generation >= event.generation || !states.includes(state)) return undefined;
-      const cleared = { rows: undefined, reason: undefined, cause: undefined, notes: undefined };
+      const cleared = {
+        rows: undefined,
+        reason: undefined,
+        cause: undefined,
+        notes: undefined,
+        isDismissed: undefined,
+      };
       return { ...inDelivery(record, event.delivery), ...cleared, generation: event.generation, state: "pending" };
     }
+    case "dismissed":
+      if (state !== "rejected" || generation !== event.generation || record.isDismissed) return undefined;
+      return { ...record, isDismissed: true };
     case "moved":
       if (state !== "pending" || generation !== event.generation) return undefined;
       return { ...record, lane: "large", movedIn: event.batch, rank: event.rank, generation: generation + 1 };
@@ -120,6 +131,7 @@ function withTurn(record: FileRecord, result: FileResult, since: number | undefi
     rows,
     reason,
     cause,
+    isDismissed: state === "rejected" ? record.isDismissed : undefined,
     notes,
     isRepeat,
     rank,
@@ -140,10 +152,10 @@ function restored(record: FileRecord, count: number, undone: readonly number[]):
   if (!turn?.loads && (record.state === "pending" || turns.length === 0)) return followed;
   const { state = "undone", rows = record.rows } = turn ?? {};
   const reason = state === record.state ? record.reason : (REASONS as Partial<Record<FileState, string>>)[state];
-  const cause = state === record.state ? record.cause : undefined;
+  const { cause, isDismissed }: Partial<FileRecord> = state === record.state ? record : {};
   // A retry that has been undone no longer gives the file its place.
   const rank = state === "rejected" && record.state !== state ? undefined : record.rank;
-  return { ...followed, state, rows, reason, cause, rank, version: versionOf(turns) };
+  return { ...followed, state, rows, reason, cause, isDismissed, rank, version: versionOf(turns) };
 }
 
 /** A turn that took no commit took no rows out, so it gives way to one whose rows a restore has brought back. */
@@ -160,6 +172,11 @@ const committedTurns = (turns: readonly Turn[] = []): Turn[] =>
 function versionOf(turns: readonly Turn[]): number | undefined {
   const committed = committedTurns(turns);
   return committed[committed.findLastIndex(({ state }) => state !== "loaded") + 1]?.since;
+}
+
+/** Whether it was rejected, and is still wanted. */
+export function awaitsRetry({ state, isDismissed }: FileRecord): boolean {
+  return state === "rejected" && !isDismissed;
 }
 
 /** The file's entries in the ledger. It has none if it does not count. */

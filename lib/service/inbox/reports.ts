@@ -28,10 +28,12 @@ export const fileReportSchema = z.object({
       code: z.string(),
       line: z.int().optional().describe("In a format that has no lines, the row's number."),
       column: z.string().optional(),
+      check: z.string().optional().describe("With `CHECK_FAILED`, the name of the check."),
     })
     .optional()
     .describe("The error that rejected it, and its place where that is known. It holds none of the file's values."),
   notes: z.array(z.string()).readonly().describe("What loaded, but may surprise."),
+  isDismissed: z.boolean().optional().describe("Of a rejected file. If true, it no longer counts as missing."),
   hasNewerVersion: z.boolean().optional().describe("Of a rejected file in a list. If true, it is not retried."),
   bytes: z.int(),
   landedAt: z.iso.datetime(),
@@ -47,6 +49,7 @@ export function reportOf({
   rows,
   reason,
   cause,
+  isDismissed,
   notes = [],
   size,
   landedAt,
@@ -59,6 +62,7 @@ export function reportOf({
     rows: { repeated: 0, late: 0, filtered: 0, ...(rows ?? NO_ROWS) },
     reason: reason ?? null,
     ...(cause && { cause }),
+    ...(isDismissed && { isDismissed }),
     notes,
     bytes: size,
     landedAt: new Date(landedAt).toISOString(),

@@ -3,14 +3,14 @@ import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import type { FileRecord } from "./file-records.ts";
 import { recordAddress } from "./file-records.ts";
-import { afterRestores } from "./file-state.ts";
+import { afterRestores, awaitsRetry } from "./file-state.ts";
 import { unfollowedRestores } from "./log-notes.ts";
 import { enqueue, recordsBehind, reopening } from "./queue.ts";
 import { findFiles } from "./reports.ts";
 
 const RETRIED_PER_CALL = 500;
 
-/** Makes rejected files pending again: those under `key`, or all of a table's, a page at a time. */
+/** Makes rejected files pending again: those under `key`, or all of a table's that are not dismissed, a page at a time. */
 export async function retryRejected(
   service: Service,
   table: string,
@@ -22,7 +22,9 @@ export async function retryRejected(
   // An older version of a key would undo the correction that replaced it.
   const current = await mapConcurrently(page.files, PARALLEL_CALLS, async (file) => {
     const { files } = await findFiles(records, table, { key: file.key, limit: 1 }, restores);
-    return files.filter(({ id, state }) => id === file.id && state === "rejected");
+    return files.filter(
+      (last) => last.id === file.id && (which.key === undefined ? awaitsRetry(last) : last.state === "rejected"),
+    );
   });
   const files: FileRecord[] = [];
   for (const file of current.flat().toReversed()) {

@@ -1,10 +1,12 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import { type Health, isStopped, judgeHealth } from "../health.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { namedTables, settingsOf } from "../settings/index.ts";
 import { allCursors, type Cursor, cursorAddress, ensureCursor, hasRestoreToFollow } from "./cursor.ts";
+import { factsInCursors } from "./cursor-facts.ts";
 import { withRoutingIn } from "./load-settings.ts";
-import { commitIntervalOf, isStale } from "./load-timing.ts";
+import { commitIntervalOf } from "./load-timing.ts";
 import { oldestEntries } from "./queue.ts";
 import { sweepWaiting } from "./waiting-deliveries.ts";
 
@@ -24,21 +26,27 @@ export async function sweep(service: Service): Promise<void> {
   // Anyone may commit to a source, and no event tells of it.
   const derived = Object.entries(service.settings.tables).filter(([, { from, query }]) => from ?? query);
   await mapConcurrently(derived, PARALLEL_CALLS, ([table]) => service.queues.wake(table));
-  service.observe({ kind: "swept", stale: await staleTables(service, cursors), overdue });
+  const health = await healthInCursors(service, cursors);
+  const tablesWhere = (test: (each: Health) => boolean): string[] =>
+    [...health].flatMap(([table, each]) => (test(each) ? table : []));
+  const stale = tablesWhere(({ conditions }) => conditions.some(({ kind }) => kind === "stale"));
+  service.observe({ kind: "swept", stopped: tablesWhere(isStopped), stale, overdue });
 }
 
-async function staleTables(service: Service, cursors: readonly Cursor[]): Promise<string[]> {
-  const stale: string[] = [];
-  for (const table of new Set([...namedTables(service.settings), ...cursors.map((cursor) => cursor.table)])) {
-    if (!settingsOf(service.settings, table).freshness) continue;
-    const own = cursors.filter((cursor) => cursor.table === table);
-    if (isStale(service, table, own)) stale.push(table);
-    if (own.some(({ lastLoad, watchedSince }) => lastLoad ?? watchedSince)) continue;
+/** It also starts the clock of a `freshness` whose table has had no load. */
+async function healthInCursors(service: Service, cursors: readonly Cursor[]): Promise<Map<string, Health>> {
+  const byTable = new Map(namedTables(service.settings).map((table): [string, Cursor[]] => [table, []]));
+  for (const cursor of cursors) byTable.set(cursor.table, [...(byTable.get(cursor.table) ?? []), cursor]);
+  const health = new Map<string, Health>();
+  for (const [table, own] of byTable) {
+    health.set(table, judgeHealth(factsInCursors(service, table, own)));
+    const isWatched = own.some(({ lastLoad, watchedSince }) => lastLoad ?? watchedSince);
+    if (isWatched || !settingsOf(service.settings, table).freshness) continue;
     await ensureCursor(service.records, table);
     await service.records.update(
       cursorAddress(table),
       (cursor) => cursor && { watchedSince: service.now(), ...cursor },
     );
   }
-  return stale;
+  return health;
 }

@@ -45,7 +45,7 @@ export async function manifestOfDelivery(
     "undone",
     ...(isReadWhole(service, table) ? ["loaded", "duplicate", "empty"] : []),
   ];
-  const members = (all ?? []).filter(({ state }) => states.includes(state));
+  const members = (all ?? []).filter(({ state, isDismissed }) => states.includes(state) && !isDismissed);
   const isDue = ({ state, deliveries = [] }: FileRecord): boolean =>
     state === "pending" || !deliveries.some((each) => each.id === id);
   if (!members.some(isDue)) return undefined;

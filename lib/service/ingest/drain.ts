@@ -11,7 +11,7 @@
  */
 
 import { isConflict } from "../../delta/transaction/index.ts";
-import { AlluviumError, hasCode, messageOf } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import { RewriteJobNeeded } from "../../load/distributed/index.ts";
 import { isComputed } from "../../load/terms.ts";
 import { startFold } from "../../load/undo/index.ts";
@@ -26,10 +26,10 @@ import {
   lanesOf,
   type OpenCursor,
   type Problem,
+  problemOf,
   updateOpenBatch,
 } from "../inbox/cursor.ts";
 import { withLastSettings } from "../inbox/load-settings.ts";
-import { isTooSoon } from "../inbox/load-timing.ts";
 import { oldestEntries } from "../inbox/queue.ts";
 import { publishTable } from "../publish/publish.ts";
 import { readDocument } from "../records/documents.ts";
@@ -44,8 +44,8 @@ import { endOfBatchJob, startRewrite } from "./batch-jobs.ts";
 import { batchResultOf, endWithoutRows } from "./commit-decision.ts";
 import type { FoldPlan } from "./folds.ts";
 import { foldView, isOutdated } from "./folds.ts";
+import { keepComputed } from "./keep-computed.ts";
 import { holdStamp, openBatch } from "./open-batch.ts";
-import { refreshComputed } from "./refresh-computed.ts";
 import { settleBatch } from "./settle-batch.ts";
 import { attemptUndo } from "./undo.ts";
 
@@ -66,7 +66,7 @@ export async function drainTable(given: Service, table: string, deadline: Deadli
   const hadBatch = await drainLane(service, main, deadline);
   if (hadBatch) await drainLane(service, large, deadline);
   if (isComputed(settingsOf(service.settings, table)) && deadline.allowsMore())
-    await refresh(service, table, hadBatch, deadline.signal);
+    await keepComputed(service, table, hadBatch, deadline.signal);
   for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
 }
 
@@ -92,24 +92,6 @@ async function drainLane(service: Service, lane: Lane, deadline: Deadline): Prom
     }
   }
   return hadBatch;
-}
-
-/** No file's report can tell why a computed table is behind, so its cursor does. */
-async function refresh(service: Service, table: string, hadBatch: boolean, signal: AbortSignal): Promise<void> {
-  const { records } = service;
-  const note = async (fields: Partial<Cursor>): Promise<void> => {
-    await ensureCursor(records, table);
-    await records.update(cursorAddress(table), (cursor) => cursor && { ...cursor, ...fields });
-  };
-  const seen = await records.get(cursorAddress(table));
-  if (seen && (isTooSoon(service, seen) || (seen.isDropped && hadBatch))) return;
-  const committed = await refreshComputed(service, table, signal).catch(async (error: unknown) => {
-    await note({ problem: problemOf(error, service.now()) });
-    throw error;
-  });
-  if (committed || seen?.problem)
-    await note({ problem: undefined, ...(committed && { lastLoad: { at: service.now() }, isDropped: undefined }) });
-  await publishTable(service, table);
 }
 
 async function advance(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<"waiting" | "moved"> {
@@ -256,12 +238,4 @@ function changeAttempts(
     };
     return { ...current, problem, open };
   });
-}
-
-function problemOf(error: unknown, at: number): Problem {
-  return {
-    code: error instanceof AlluviumError ? error.code : "INTERNAL",
-    message: messageOf(error).slice(0, 2000),
-    at,
-  };
 }

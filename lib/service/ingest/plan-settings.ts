@@ -70,7 +70,7 @@ export async function runPlan(given: Service, request: PlanRequest, deadline: De
       if (planned) tables.push(planned.plan);
       else if (
         isComputed(settingsToStore(service, name)) &&
-        (!snapshot || (await service.records.get(cursorAddress(name)))?.problem)
+        (!snapshot || (await service.records.get(cursorAddress(name)))?.stall)
       )
         toCompute.push(name);
     } catch (error) {

@@ -8,7 +8,7 @@ import type { OpenCursor } from "../inbox/cursor.ts";
 import type { Delivery, FileRecord, FileState } from "../inbox/file-records.ts";
 import { fileIdOf, inLandingOrder, newRecord, placeOf } from "../inbox/file-records.ts";
 import type { FileResult } from "../inbox/file-state.ts";
-import { loadsOf, standingTurn } from "../inbox/file-state.ts";
+import { awaitsRetry, loadsOf, standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, firstRankAt, inLedgerOrder, ledgerOf, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
@@ -202,7 +202,7 @@ function newlyRouted(
   );
 }
 
-/** The versions that count, and each rejected one that is its key's last. `hasOtherIdentity` if the table's has changed. */
+/** The versions that count, and each key's last if that awaits a retry. `hasOtherIdentity` if the table's has changed. */
 function chooseFiles(
   service: Service,
   table: string,
@@ -217,7 +217,7 @@ function chooseFiles(
     byKey.set(file.key, [...(byKey.get(file.key) ?? []), file]);
   const found = { chosen: [] as KnownFile[], changes: [] as RecordChange[], retried: [] as KnownFile[] };
   for (const versions of byKey.values()) {
-    const rejected = versions.slice(-1).filter(({ state, isKept }) => state === "rejected" && isKept);
+    const rejected = versions.slice(-1).filter((file) => awaitsRetry(file) && file.isKept);
     const hasLoaded = ({ id, state, turns }: KnownFile): boolean =>
       ["loaded", "empty", "replaced"].includes(state) || standingTurn(turns)?.isUnrouted === true || isNew.has(id);
     const loaded = versions.filter(hasLoaded);
@@ -292,8 +292,8 @@ async function entriesOf(
       ({ id }) => byId.get(id) ?? [],
     );
     // It loads whole or not at all.
-    if (members.some(({ id, state }) => !isChosen.has(id) && ["rejected", "pending", "waiting"].includes(state)))
-      continue;
+    const isLacking = (file: KnownFile): boolean => awaitsRetry(file) || ["pending", "waiting"].includes(file.state);
+    if (members.some((file) => !isChosen.has(file.id) && isLacking(file))) continue;
     for (const [at, file] of members.entries())
       if (isChosen.has(file.id) && !isEntered.has(`${file.id} ${delivery.id}`) && (loose.delete(file.id) || isWhole))
         entries.push({ file, load: { readings: [], delivery, rank: firstRankAt(delivery) + at } });

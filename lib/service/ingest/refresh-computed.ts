@@ -4,7 +4,7 @@ import { isComputed, type LoadSettings } from "../../load/terms.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { followLog, stillInEffect } from "../inbox/log-notes.ts";
 import type { Service } from "../service.ts";
-import { originOf, sourcesOf } from "../settings/dependencies.ts";
+import { originOf, sourcesOf, unknownSourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 
@@ -30,8 +30,12 @@ export async function refreshComputed(
         `Put the settings back, or run "alluvium apply ${table} --force" to accept that.`,
     );
   };
+  const request = await refreshRequestOf(service, table, signal);
+  // As for a source that has no rows yet, it waits. Whoever has asked for the refresh gets the query's own error.
+  if (!again && unknownSourcesOf(settingsOf(service.settings, table), [...request.sources.keys()]).length > 0)
+    return false;
   const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
-  return refreshComputedTable({ ...(await refreshRequestOf(service, table, signal)), again, checkRecompute });
+  return refreshComputedTable({ ...request, again, checkRecompute });
 }
 
 /** What the table has, and its sources cannot give again. Whoever asks for a refresh wants the sources as they are. */

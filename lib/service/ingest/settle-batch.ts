@@ -83,10 +83,14 @@ async function settleRecords(
     ),
     ...counted.map(({ file, result }) => [file.key, result] as const),
   ]);
+  const landed = new Map(counted.map(({ file }) => [file.key, placeOf(file)]));
   await records.updateEach<LastLoad>(
     [...loadedByKey].map(([key, { digest }]) => [
       lastLoadAddress({ table, key }),
-      (last) => ((last?.batch ?? 0) < place ? { batch: place, digest: digest ?? last?.digest ?? "" } : undefined),
+      (last) =>
+        (last?.batch ?? 0) < place
+          ? { batch: place, digest: digest ?? last?.digest ?? "", place: landed.get(key) }
+          : undefined,
     ]),
   );
   const settled = await records.updateEach<FileRecord>(

@@ -4,7 +4,7 @@ export const EVENT_SOURCE = "alluvium";
 
 /** `type` is EventBridge's `detail-type`. */
 export interface Notice {
-  readonly type: "Table Committed" | "File Rejected";
+  readonly type: "Table Committed" | "File Rejected" | "Check Failed" | "Refresh Failed";
   readonly detail: { readonly table: string } & Readonly<Record<string, unknown>>;
 }
 

@@ -15,10 +15,10 @@ const unsentAddress = (table: string): Address<{ files: readonly Pick<FileReport
 
 /** A report's reason and notes quote the file's values. Many can read a bus, and no erase reaches what it has sent. */
 function noticesOf(table: string, files: readonly FileReport[]): Notice[] {
-  return files.map(({ id, key, state, cause, rows, bytes, landedAt }) => ({
-    type: "File Rejected",
-    detail: { table, id, key, state, cause, rows, bytes, landedAt },
-  }));
+  return files.flatMap(({ id, key, state, cause, rows, bytes, landedAt }): Notice[] => [
+    { type: "File Rejected", detail: { table, id, key, state, cause, rows, bytes, landedAt } },
+    ...(cause?.check ? [{ type: "Check Failed", detail: { table, check: cause.check, id, key } } as const] : []),
+  ]);
 }
 
 /** Loading must not wait for the bus, so what an outage keeps from it is noted for later. */

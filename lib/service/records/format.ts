@@ -3,7 +3,7 @@
 import { AlluviumError } from "../../errors.ts";
 
 /** Stamped on everything the service stores, so that an older release stops rather than misreads it. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 // biome-ignore lint/suspicious/noExplicitAny: an earlier format has no types any more.
 type Stored = Record<string, any>;
@@ -11,7 +11,8 @@ type Upgrades = readonly (readonly [name: RegExp, upgrade: (old: Stored) => Stor
 
 /** `name` is a record's partition key, or a document's key. `subject` names it in an error. */
 export function inPresentFormat<T>(value: unknown, format: unknown, name: string, subject: string): T {
-  if (format === FORMAT) return value as T;
+  // Format 3 only added fields.
+  if (format === FORMAT || format === 2) return value as T;
   if (format === 1) return (FROM_FORMAT_1.find(([pattern]) => pattern.test(name))?.[1](value as Stored) ?? value) as T;
   throw new AlluviumError(
     "UNSUPPORTED",

@@ -129,9 +129,12 @@ export class RecordTable {
     );
   }
 
-  async wholeShelf<T>(shelf: string, placeOf: (value: T) => string): Promise<T[]> {
+  /** With `backTo`, it reads no page beyond the one that reaches that place. */
+  async wholeShelf<T>(shelf: string, placeOf: (value: T) => string, backTo = ""): Promise<T[]> {
     const all: T[] = [];
-    for (let page: T[] | undefined; !page || page.length === RECORDS_PER_PAGE; all.push(...page))
+    const hasMore = (page: readonly T[]): boolean =>
+      page.length === RECORDS_PER_PAGE && placeOf(page.at(-1) as T) > backTo;
+    for (let page: T[] | undefined; !page || hasMore(page); all.push(...page))
       page = await this.shelf<T>(shelf, RECORDS_PER_PAGE, page && placeOf(page.at(-1) as T));
     return all;
   }

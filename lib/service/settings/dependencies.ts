@@ -56,6 +56,12 @@ export function sourcesOf(table: TableSettings, candidates: readonly string[]): 
   return candidates.filter((name) => named.includes(name.toLowerCase()));
 }
 
+/** The names in a table's query that are none of `candidates`. */
+export function unknownSourcesOf({ query }: TableSettings, candidates: readonly string[]): string[] {
+  const known = new Set(candidates.map((name) => name.toLowerCase()));
+  return query ? parseQuery(query).tables.filter((name) => !known.has(name)) : [];
+}
+
 /** The settings of the table at the start of a chain of followers. */
 export function originOf(settings: Settings, table: string): TableSettings {
   const own = settingsOf(settings, table);

@@ -140,8 +140,12 @@ test("status shows a computed table that has stalled, until it goes on", async (
     await alluvium(folder, "ingest", "t", `${n}.csv`);
   }
   expect((await backlog()).problem.message).toContain("computed rows are bad");
-  expect((await alluvium(folder, "status")).stdout).toMatch(/f: .*computed rows are bad/);
+  expect(await alluvium(folder, "status")).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/f: .*computed rows are bad/),
+  });
   configure(9);
   await alluvium(folder, "ingest", "t", "1.csv");
   expect((await backlog()).problem).toBeNull();
+  expect((await alluvium(folder, "status")).code).toBe(0);
 });

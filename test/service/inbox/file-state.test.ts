@@ -20,6 +20,21 @@ const restored = (count, ...undone) => ({ type: "restored", count, undone });
 const reopened = (delivery = undefined) => ({ type: "reopened", generation: 1, delivery });
 const recordAfter = (events) => events.reduce((record, event) => nextRecord(record, event) ?? record, PENDING);
 
+describe("a dismissal", () => {
+  const dismissed = { type: "dismissed", generation: 0 };
+  const rejected = settled("rejected", 1);
+  it.each([
+    ["of a rejected file stands", [rejected, dismissed], true],
+    ["outlasts an erase of the file", [rejected, dismissed, corrected("rejected", 2)], true],
+    ["of a loaded file does nothing", [settled("loaded", 1), dismissed], undefined],
+    ["ends with a retry", [rejected, dismissed, reopened(), settled("rejected", 2, { generation: 1 })], undefined],
+    ["is not of a later try", [rejected, reopened(), settled("rejected", 2, { generation: 1 }), dismissed], undefined],
+    ["ends with an unload", [rejected, dismissed, corrected("unloaded", 2)], undefined],
+  ])("%s", (_, events, expected) => {
+    expect(recordAfter(events).isDismissed).toBe(expected);
+  });
+});
+
 describe.each([
   ["a load", [settled("loaded", 1)], "loaded", 1],
   ["a rejection", [settled("rejected", 1)], "rejected"],

@@ -244,10 +244,10 @@ test("a computed table that cannot be refreshed shows why, until it can", async 
   await bench.drain();
   expect(bench.sent.wake.at(-1)).toBe("view");
   await expect(bench.drain("view")).rejects.toThrow("nope");
-  expect((await bench.cursor("view")).problem.code).toBe("COLUMN_NOT_FOUND");
+  expect((await bench.cursor("view")).stall.code).toBe("COLUMN_NOT_FOUND");
   bench.service.settings = { tables: { view: { from: "t", where: "id > 1" } } };
   await bench.drain("view");
-  expect([await bench.rows("view"), (await bench.cursor("view")).problem]).toEqual([[{ id: 2 }], undefined]);
+  expect([await bench.rows("view"), (await bench.cursor("view")).stall]).toEqual([[{ id: 2 }], undefined]);
 });
 
 test("a record from a later release is refused", async () => {
