@@ -19,7 +19,7 @@ export async function loadFiles(
   if (!Array.isArray(paths) || paths.length === 0)
     throw new AlluviumError("INVALID_ARGUMENT", 'Give the files as an array of paths, as in ["a.csv"].');
   const { storageOptions, lockTable, lockScheme, transaction, userMetadata, ...rest } = options;
-  const { engine, writer, signal, onProgress, ...settings } = rest;
+  const { engine, writer, signal, onProgress, tables, ...settings } = rest;
   const [{ scopeOf, tableSettingsSchema }, { validate }] = await Promise.all([
     import("./service/settings/index.ts"),
     import("./service/validation.ts"),
@@ -37,5 +37,6 @@ export async function loadFiles(
     writer,
     signal,
     onProgress,
+    tables,
   });
 }

@@ -1,6 +1,5 @@
 import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
-import { foldersOf } from "./modes/mode.ts";
 import { workspace } from "../delta/data/workspace.ts";
 import { Engine, type EngineOptions } from "../delta/engine/engine.ts";
 import type { WriterOptions } from "../delta/engine/parquet/write.ts";
@@ -9,6 +8,7 @@ import type { Snapshot } from "../delta/log/snapshot.ts";
 import { checkWritable } from "../delta/protocol/features.ts";
 import type { AppTransaction, CommitResult } from "../delta/transaction/transact.ts";
 import { AlluviumError } from "../errors.ts";
+import { foldersOf } from "./modes/mode.ts";
 import { rejectedOutcome, withNotes } from "./report/outcome.ts";
 import { isRejection, resultOrError } from "./report/rejection.ts";
 import type { BatchOptions, LoadSettings } from "./settings/settings.ts";
@@ -21,6 +21,7 @@ import type { SideTables } from "./table/locations.ts";
 import { sideTablesOf } from "./table/locations.ts";
 
 export { finishLastLoad } from "./side-tables/pending.ts";
+export { countQuarantined } from "./side-tables/quarantine.ts";
 export type { Proposal } from "./steps/commit-load.ts";
 export type { LandedFile } from "./steps/open-file.ts";
 export { type Overlap, overlapOf, type Versions } from "./steps/repeated-rows.ts";

@@ -1,16 +1,22 @@
 /** Loads local files into a table with no service: all of them in one commit, or none. */
 
 import { access, constants, stat } from "node:fs/promises";
+import { DeltaLog } from "../delta/log/delta-log.ts";
 import { type ConnectionOptions, openLog } from "../delta/open-log.ts";
 import type { CommitResult } from "../delta/transaction/transact.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
 import type { LoadRequest } from "./load-files.ts";
+import type { LakeView } from "./modes/mode.ts";
 import type { FileOutcome, RowCounts } from "./report/outcome.ts";
+import { hasChecks } from "./settings/checks.ts";
 import type { LoadSettings } from "./settings/settings.ts";
 
 export interface LoadPathsOptions
   extends ConnectionOptions,
-    Pick<LoadRequest, "transaction" | "userMetadata" | "engine" | "writer" | "signal" | "onProgress"> {}
+    Pick<LoadRequest, "transaction" | "userMetadata" | "engine" | "writer" | "signal" | "onProgress"> {
+  /** The locations of the tables that checks name. @default each beside the table, in a folder of its name */
+  readonly tables?: Readonly<Record<string, string>>;
+}
 
 export interface LoadedFile {
   readonly path: string;
@@ -45,9 +51,11 @@ export async function loadPaths(
   const { loadFiles } = await import("./load-files.ts");
   const { appId = Date.now(), version = 0 } = options.transaction ?? {};
   let outcomes: readonly FileOutcome[] = [];
+  const log = await openLog(location, options);
   const { commit, retyped } = await loadFiles({
     ...options,
-    log: await openLog(location, options),
+    log,
+    lake: hasChecks(settings) ? lakeAround(log, options) : undefined,
     settings,
     batch: { atomic: true },
     files: paths.map((path) => ({ id: `${appId}/${version}/${path}`, key: path, path })),
@@ -63,6 +71,24 @@ export async function loadPaths(
   }
   const files = outcomes.map(({ state, rows, notes = [] }, at) => ({ path: paths[at], state, rows, notes }));
   return { ...commit, files: files as LoadedFile[] };
+}
+
+/** The tables of a folder, for the checks of one of them. `tables` gives the locations of those that are elsewhere. */
+export function lakeAround(
+  { store }: DeltaLog,
+  options: ConnectionOptions & Pick<LoadPathsOptions, "tables"> = {},
+): LakeView {
+  const [, folder = "", table] = /^(.*)[/\\]([^/\\]+)$/.exec(store.location) ?? [];
+  const elsewhere = Object.entries(options.tables ?? {});
+  return {
+    table,
+    paths: [...(store.localPath ? [folder] : []), ...elsewhere.map(([, location]) => location)],
+    async find(name) {
+      const [spelt, location] = elsewhere.find(([each]) => each.toLowerCase() === name.toLowerCase()) ?? [];
+      if (spelt && location) return { name: spelt, log: await openLog(location, options) };
+      return /^\w[\w.-]*$/.test(name) ? { name, log: new DeltaLog(store.sibling(`${folder}/${name}`)) } : undefined;
+    },
+  };
 }
 
 /** Why the files cannot all load in one commit, under the code of the first that is rejected. */

@@ -10,15 +10,18 @@ import { AlluviumError } from "../errors.ts";
 import { badRows, firstRows, soundRows } from "./engine/row-faults.ts";
 import { ownColumns, sourceColumns } from "./engine/source-columns.ts";
 import { modeOf } from "./modes/index.ts";
+import type { LakeView } from "./modes/mode.ts";
 import { jsonText, kindOf, parseJson } from "./reading/json-value.ts";
 import { resultOrError } from "./report/rejection.ts";
 import { fieldFor } from "./schema/names.ts";
+import { hasChecks } from "./settings/checks.ts";
 import { isComputed, type LoadSettings, type Settings } from "./settings/settings.ts";
-import { checkWholeFile, findBadRows, refusalOfBadRows } from "./steps/check-rows.ts";
+import { checkWholeFile, findBadRows, refusalOfBadRows, rejectedIn } from "./steps/check-rows.ts";
 import { formerSettingsOf, withoutFormer } from "./steps/former-settings.ts";
 import type { LandedFile } from "./steps/open-file.ts";
 import { inspectFile, rowsWithFaults } from "./steps/read-file.ts";
 import { resolveSettings } from "./steps/resolve-settings.ts";
+import { type Tried, tryChecks } from "./steps/try-checks.ts";
 import { preparedDefinition } from "./table/prepared.ts";
 import { renamedDefinition } from "./table/rename.ts";
 import { schemaAfterRetype } from "./table/retype.ts";
@@ -29,6 +32,7 @@ const SHOWN_CHARACTERS = 1000;
 export interface PreviewRequest extends EngineRequest {
   /** Absent to read the file as a table's first. */
   readonly log?: DeltaLog;
+  readonly lake?: LakeView;
   readonly settings: LoadSettings;
   readonly file: Omit<LandedFile, "id">;
   /** How many rows to show, and how many bad ones. */
@@ -57,15 +61,16 @@ const NOTHING: Preview = {
   notes: [],
 };
 
-/** The steps of `loadFiles` up to its checks. It reads the table's definition but not its rows, and writes nothing. */
+/** The steps of `loadFiles` up to its commit. It reads the table's rows only for its checks, and writes nothing. */
 export async function previewFile(request: PreviewRequest): Promise<Preview> {
-  await using engine = await Engine.open(request, [request.file.path]);
+  await using engine = await Engine.open(request, [request.file.path, ...(request.lake?.paths ?? [])]);
   const stored = (await request.log?.latest())?.definition;
   const preview = await resultOrError(async () => {
     const settings = await resolveSettings(request.settings);
     const former = request.log && (await formerSettingsOf(request.log, stored, request.settings));
     const table = stored && renamedDefinition(withoutFormer(stored, former, settings), settings.renamed);
-    return readAndCheck(engine, table, settings, request);
+    const checked = hasChecks(settings) && !isComputed(settings) ? await tryChecks(engine, request) : undefined;
+    return readAndCheck(engine, table, settings, request, checked);
   });
   return preview instanceof AlluviumError ? { ...NOTHING, state: "rejected", reason: preview.message } : preview;
 }
@@ -75,6 +80,7 @@ async function readAndCheck(
   stored: TableDefinition | undefined,
   settings: Settings,
   { file, limit }: PreviewRequest,
+  checked: Tried | undefined,
 ): Promise<Preview> {
   if (isComputed(settings))
     throw new AlluviumError(
@@ -82,14 +88,21 @@ async function readAndCheck(
       "The table is computed from other tables and takes no files. Land it in one of those.",
     );
   const table = stored && preparedDefinition(stored, settings);
-  const landed = { id: "", ...file };
+  const landed = { id: "", ...file, setAside: checked?.setAside && [checked.setAside] };
   const inspected = await inspectFile(engine, landed, table, settings);
   const shaped = inspected?.file;
-  if (!shaped) return { ...NOTHING, notes: [...(inspected?.typed.notes ?? [])] };
+  const { refusal: failure, notes: ofChecks = [] } = checked ?? {};
+  if (!shaped)
+    return {
+      ...NOTHING,
+      ...(failure && { state: "rejected", reason: failure }),
+      notes: [...new Set([...ofChecks, ...(inspected?.typed.notes ?? [])])],
+    };
 
   const { definition, typed } = shaped;
-  const { rows, filtered } = await rowsWithFaults(shaped, { landed, settings, loadedAt: new Date().toISOString() });
-  const bad = await findBadRows(rows, typed.unit, filtered);
+  const read = { landed, settings, loadedAt: new Date().toISOString(), screen: { listsIn: checked?.listsIn } };
+  const { rows, filtered, setAside } = await rowsWithFaults(shaped, read);
+  const bad = await findBadRows(rows, typed.unit, filtered, setAside);
   const mode = await modeOf(settings);
   const refusal =
     (bad && refusalOfBadRows(settings, bad)) ??
@@ -106,8 +119,8 @@ async function readAndCheck(
       : `Column ${name} would change from ${typeName(type)} to ${typeName(next)}, which rewrites the table.`;
   });
   return {
-    state: refusal ? "rejected" : "loaded",
-    reason: refusal?.message ?? null,
+    state: (refusal ?? failure) ? "rejected" : "loaded",
+    reason: refusal?.message ?? failure ?? null,
     columns: shown.schema.fields.map(({ name, type }) => ({
       name,
       type: typeName(type),
@@ -116,7 +129,7 @@ async function readAndCheck(
     })),
     rows: {
       read: bad?.read ?? (await rows.count()) + filtered,
-      bad: bad?.count ?? 0,
+      bad: rejectedIn(bad),
       ...(filtered > 0 && { filtered }),
     },
     firstRows: await asText(shown),
@@ -125,7 +138,7 @@ async function readAndCheck(
       raw: raw?.slice(0, SHOWN_CHARACTERS) ?? "",
       reason: reason ?? "",
     })),
-    notes: [...retyped, ...(shaped.drift ?? []), ...typed.notes],
+    notes: [...new Set([...retyped, ...ofChecks, ...(shaped.drift ?? []), ...typed.notes])],
   };
 }
 

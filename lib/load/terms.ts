@@ -4,8 +4,8 @@ export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
 export type { LakeView } from "./modes/mode.ts";
 export { PRESET_NAMES, PRESETS } from "./presets/index.ts";
-export { type Detected, type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
-export type { RejectionCause, TableVersions } from "./report/rejection.ts";
+export { type Detected, type FileOutcome, NO_ROWS, type RowCounts, withNotes } from "./report/outcome.ts";
+export { causeOf, isLastingFailure, type RejectionCause, type TableVersions } from "./report/rejection.ts";
 export { SETTING_CHECKS } from "./settings/check-sql.ts";
 export {
   CHECK_KINDS,
@@ -20,12 +20,12 @@ export {
 export {
   type BatchOptions,
   deleteRetentionOf,
+  hasQuarantine,
   isComputed,
   type LoadSettings,
   type Reading,
   type Rereading,
   type Semantics,
-  hasQuarantine,
 } from "./settings/settings.ts";
 export type { Redaction } from "./steps/open-file.ts";
 export { type CommitKind, commitKindOf, ofKind } from "./table/commit-kind.ts";

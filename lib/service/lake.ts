@@ -27,6 +27,11 @@ export class Lake {
     this.#lock = lock;
   }
 
+  /** Its folder, if it is a local one. */
+  get localPaths(): string[] {
+    return this.#store.localPath ? [this.#store.location] : [];
+  }
+
   log(table: string): DeltaLog {
     const log =
       this.#logs.get(table) ??

@@ -13,6 +13,8 @@ interface FilesOptions extends ServiceOptions {
   readonly key?: string;
   readonly limit: number;
   readonly retry?: boolean;
+  readonly waive?: string[];
+  readonly dismiss?: boolean;
   readonly resume?: boolean;
   readonly unload?: boolean;
   readonly id?: string;
@@ -49,6 +51,21 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
     .addOption(
       new Option("--retry", "load the rejected files again, and report on those").conflicts(["state", "resume"]),
     )
+    .option(
+      "--waive <check>",
+      "with --retry, let those files pass this check; repeat it for several",
+      (name, all: string[] = []) => [...all, name],
+    )
+    .addOption(
+      new Option("--dismiss", "stop counting the rejected file that --key names as missing").conflicts([
+        "unmatched",
+        "state",
+        "retry",
+        "resume",
+        "unload",
+        "replay",
+      ]),
+    )
     .option("--resume", "go on loading into a table that was deleted or replaced")
     .addOption(
       new Option("--unload", "take out the rows of the file that --key names").conflicts(["state", "retry", "resume"]),
@@ -70,6 +87,8 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       const { state, key, limit, json, id, force } = options;
       if (options.unload ? key === undefined : id !== undefined || (force && !options.replay))
         command.error("error: give --unload with --key");
+      if (options.waive && !options.retry) command.error("error: give --waive with --retry");
+      if (options.dismiss && key === undefined) command.error("error: give --dismiss with --key");
       const { connect } = await import("../connection.ts");
       await using connection = await connect(table, options, loadHandlers);
       const { api } = connection;
@@ -77,11 +96,13 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
         collect((next) => api("GET /tables/{table}/files", { table, query: { ...query, next } }), most);
 
       if (options.replay) return await replay(connection, table, options);
+      if (options.dismiss)
+        return printReports([await api("POST /tables/{table}/files/dismiss", { table, body: { key } })], json);
       if (options.unload)
         await connection.finished(await api("POST /tables/{table}/files/unload", { table, body: { key, id, force } }));
       if (options.retry) {
         const retried = await collect((next) =>
-          api("POST /tables/{table}/files/retry", { table, body: { key, next } }),
+          api("POST /tables/{table}/files/retry", { table, body: { key, waive: options.waive, next } }),
         );
         const reports = await connection.settled(retried);
         if (reports.some((report) => report.state === "rejected" || report.state === "pending")) process.exitCode = 1;

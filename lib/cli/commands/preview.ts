@@ -1,8 +1,8 @@
-import { readFile, stat } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Command } from "commander";
 import { AlluviumError } from "../../errors.ts";
-import { checkReadable } from "../../load/load-paths.ts";
+import { checkReadable, lakeAround } from "../../load/load-paths.ts";
 import type { Preview } from "../../load/preview.ts";
 import { interruption } from "../interruption.ts";
 import { printable, printJson, printTable } from "../output.ts";
@@ -47,8 +47,12 @@ async function previewHere(table: string, path: string, options: PreviewOptions)
   ]);
   const config = configOf(options);
   const settings = config ? settingsOf(loadSettings(config), table) : {};
+  const log = await openLog(join(options.data, "lake", table), {});
+  const names = await readdir(join(options.data, "lake")).catch(() => []);
+  const tables = Object.fromEntries(names.map((name) => [name, join(options.data, "lake", name)]));
   return previewFile({
-    log: await openLog(join(options.data, "lake", table), {}),
+    log,
+    lake: lakeAround(log, { tables }),
     settings,
     file: { ...originNamed(settings, table, options.key ?? basename(path)), path },
     limit: options.limit,

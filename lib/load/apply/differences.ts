@@ -49,23 +49,15 @@ const LATER_FILES = 'It applies to later files. Loaded rows stay as they are, un
 const ADDS_COLUMNS = "Later rows fill its columns. Stored rows do after a rebuild.";
 const KEEPS_COLUMNS = "Its columns stay until a rebuild, and are null in later rows.";
 
+/** These have no say in which rows a table gets. */
+const APART_FROM_ROWS = ["checks", "properties", "clusterBy", "maintenance", "lineage", "keepsOrder", "onDelete"];
 /** These change no row that a loaded file has given. */
-const APART_FROM_READING = [
-  "constraints",
-  "properties",
-  "clusterBy",
-  "maintenance",
-  "lineage",
-  "keepsOrder",
-  "badRows",
-  "maxBadRowShare",
-  "maxDeleteShare",
-  "onDelete",
-];
+const APART_FROM_READING = [...APART_FROM_ROWS, "constraints", "badRows", "maxBadRowShare", "maxDeleteShare"];
 
 /** By the first part of a setting's name: what it does when it is set, and when it is removed. */
 const EFFECTS: Readonly<Record<string, readonly [set: string, removed: string]>> = {
   constraints: ["The stored rows are checked, and then the table takes it.", "It is taken off the table."],
+  checks: ["It applies to later files.", "Later files need not pass it."],
   properties: ["The table takes it.", "It is taken off the table."],
   clusterBy: ["Compaction sorts by it from now on.", "It is taken off the table."],
   maintenance: ["The next maintenance goes by it.", "The next maintenance goes by the default."],
@@ -114,6 +106,11 @@ export async function compareSettings(log: DeltaLog, snapshot: Snapshot, given: 
 function changedSettings(one: LoadSettings, other: LoadSettings): string[] {
   const [before, after] = [flattened(one), flattened(other)];
   return [...new Set([...after.keys(), ...before.keys()])].filter((key) => before.get(key) !== after.get(key));
+}
+
+/** Whether a ledger gives the same rows under both, as far as its files pass their checks. */
+export function loadsAlike(one: LoadSettings, other: LoadSettings): boolean {
+  return changedSettings(one, other).every((setting) => APART_FROM_ROWS.includes(setting.split(".")[0] as string));
 }
 
 /** Whether both give a file the same rows, except in the `retyped` columns. */

@@ -11,6 +11,7 @@ import { redefine } from "../../delta/protocol/redefine.ts";
 import { type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { sameType } from "../../delta/protocol/types.ts";
+import { effectOfCheck } from "../checks/stored-rows.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { countValues } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
@@ -30,7 +31,7 @@ import { columnsBecomingText } from "../table/text-columns.ts";
 import { type CommitRequest, type FoldRequest, withTarget } from "../undo/folds.ts";
 import { type Comparison, compareSettings, type Difference } from "./differences.ts";
 
-export { ACTIONS, compareSettings, type Difference, readsAlike } from "./differences.ts";
+export { ACTIONS, compareSettings, type Difference, loadsAlike, readsAlike } from "./differences.ts";
 
 export interface Inspection extends Pick<Comparison, "differences" | "refusal"> {
   /** Whether the stored rows would go on under another mode, keys, sequence or history, which they fit. */
@@ -159,5 +160,22 @@ export function applySettings(request: CommitRequest): Promise<unknown> {
         change: isDone ? undefined : await checkedChange(target, snapshot, change),
       };
     });
+  });
+}
+
+/** Says of each check that is new whether the stored rows pass it. It reads them, so only a plan that is shown asks. */
+export function withCheckEffects(
+  request: FoldRequest,
+  snapshot: Snapshot,
+  differences: readonly Difference[],
+): Promise<Difference[]> {
+  return withTarget(request, async (target) => {
+    const checks = Object.entries(request.settings.checks ?? {});
+    const described: Difference[] = [];
+    for (const difference of differences) {
+      const check = checks.find(([name]) => difference.setting === `checks.${name}`);
+      described.push(check ? { ...difference, effect: await effectOfCheck(target, snapshot, ...check) } : difference);
+    }
+    return described;
   });
 }

@@ -31,9 +31,15 @@ export const MAX_TIMES_SET_ASIDE = 20;
 
 export type Verdict =
   /** `notes` are by the place of a file. */
-  | { readonly kind: "passed"; readonly notes: ReadonlyMap<number, readonly string[]> }
+  | { readonly kind: "passed"; readonly notes: ReadonlyMap<number, readonly Warning[]> }
   | { readonly kind: "rejected"; readonly errors: ReadonlyMap<number, CheckError> }
   | SetAside;
+
+/** A failure that stops nothing. */
+export interface Warning {
+  readonly check: string;
+  readonly message: string;
+}
 
 export interface SetAside {
   readonly kind: "set aside";
@@ -98,23 +104,35 @@ function actionOf({ settings }: Target, check: Check, mayQuarantine: boolean): A
 /** Those that quarantine come first, since they change the table that the others see. */
 async function runStage(trial: Trial, isOfTable: boolean, mayQuarantine: boolean): Promise<Verdict> {
   const { target, incoming } = trial;
-  const checks = Object.entries(target.settings.checks ?? {}).map(([name, check]) => ({ name, check, action: actionOf(target, check, mayQuarantine) }));
-  const notes = new Map<number, string[]>();
-  for (const { name, check, action } of checks.sort((a, b) => Number(b.action === "quarantine") - Number(a.action === "quarantine"))) {
+  const checks = Object.entries(target.settings.checks ?? {}).map(([name, check]) => ({
+    name,
+    check,
+    action: actionOf(target, check, mayQuarantine),
+  }));
+  const notes = new Map<number, Warning[]>();
+  for (const { name, check, action } of checks.sort(
+    (a, b) => Number(b.action === "quarantine") - Number(a.action === "quarantine"),
+  )) {
     const parts = incoming.parts.filter(({ passed }) => !passed?.includes(name));
     if (parts.length === 0 || (await readsAfter(target, check)) !== isOfTable) continue;
     // What a supplier sent is judged whole, so a row that is set aside does not spoil its totals.
     const all = action !== "quarantine" && !isOfTable && incoming.rows && incoming.setAside;
-    const judged = all ? { ...trial, incoming: { ...incoming, rows: Relation.union([incoming.rows as Relation, all]) } } : trial;
+    const judged = all
+      ? { ...trial, incoming: { ...incoming, rows: Relation.union([incoming.rows as Relation, all]) } }
+      : trial;
     const findings = await findingsOf(await failuresOf(judged, check, action === "quarantine"), parts);
 
     const waivers = incoming.parts.filter(({ waived }) => waived?.includes(name));
-    const isWaived = ({ part }: Finding): boolean => (target.settings.atomic ? waivers.length > 0 : waivers.includes(part));
+    const isWaived = ({ part }: Finding): boolean =>
+      target.settings.atomic ? waivers.length > 0 : waivers.includes(part);
     const binding = action === "warn" ? [] : findings.filter((finding) => !isWaived(finding));
     if (binding.length > 0) return verdictOn(trial, name, await withoutDoubtful(target, binding), action);
     for (const finding of findings) {
       const lead = `The check ${name} fails${action === "warn" ? "" : ", and is waived"}.`;
-      notes.set(finding.part.index, [...(notes.get(finding.part.index) ?? []), `${lead} ${await describe(finding)}`]);
+      notes.set(finding.part.index, [
+        ...(notes.get(finding.part.index) ?? []),
+        { check: name, message: `${lead} ${await describe(finding)}` },
+      ]);
     }
   }
   return { kind: "passed", notes };
@@ -150,8 +168,13 @@ async function withoutDoubtful({ settings }: Target, findings: readonly Finding[
   const { found } = findings[0]?.failure.rows ?? {};
   if (settings.atomic || !found?.names.includes(firstHolderColumn(found))) return findings;
   const [file, holder] = [sourceColumns(found.engine).file, column(firstHolderColumn(found))];
-  const isAtFault = inList(holder, findings.map(({ part }) => literal(part.index)));
-  const certain = await found.where(or(isNull(holder), compare("=", holder, column(file)), not(isAtFault))).countBy(file);
+  const isAtFault = inList(
+    holder,
+    findings.map(({ part }) => literal(part.index)),
+  );
+  const certain = await found
+    .where(or(isNull(holder), compare("=", holder, column(file)), not(isAtFault)))
+    .countBy(file);
   return findings.filter(({ part }) => certain.has(part.index));
 }
 
@@ -165,11 +188,13 @@ async function verdictOn(trial: Trial, check: string, findings: readonly Finding
     const found = rows.found.where(inList(column(sourceColumns(rows.found.engine).file), files));
     return { kind: "set aside", check, problem: rows.problem, rows: found };
   }
-  const limit = excessive.length > 0 && `With those, its bad rows are past the maxBadRowShare of ${badRowShareOf(target.settings)}.`;
+  const limit =
+    excessive.length > 0 &&
+    `With those, its bad rows are past the maxBadRowShare of ${badRowShareOf(target.settings)}.`;
   const errors = new Map<number, CheckError>();
   for (const finding of excessive.length > 0 ? excessive : findings) {
     if (errors.has(finding.part.index)) continue;
-    const sentences = [`The check ${check} failed.`, await describe(finding), limit, remedyFor(target, check, finding)];
+    const sentences = [`The check ${check} failed.`, await describe(finding), limit, remedyFor(trial, check, finding)];
     errors.set(finding.part.index, new CheckError(check, sentences.filter(Boolean).join(" "), finding.failure.awaits));
   }
   return { kind: "rejected", errors };
@@ -178,7 +203,8 @@ async function verdictOn(trial: Trial, check: string, findings: readonly Finding
 /** By default there is a limit only where the rows that stay take the place of all others. */
 function isPastShare({ target: { settings } }: Trial, { part, count = 0 }: Finding): boolean {
   const replacesAll = ["table", "partitions"].includes(settings.semantics.replaces);
-  if (part.rowCount === undefined || isComputed(settings) || !(replacesAll || settings.maxBadRowShare !== undefined)) return false;
+  if (part.rowCount === undefined || isComputed(settings) || !(replacesAll || settings.maxBadRowShare !== undefined))
+    return false;
   return count + (part.badRowCount ?? 0) > part.rowCount * badRowShareOf(settings);
 }
 
@@ -190,9 +216,17 @@ async function describe({ part, failure: { rows, message }, count = 0 }: Finding
   return message ? `${sentence} ${message}` : sentence;
 }
 
-function remedyFor({ settings, lake }: Target, check: string, { failure: { awaits } }: Finding): string {
-  if (isComputed(settings)) return "The table keeps its last good version until its sources are corrected, or the check is changed.";
+function remedyFor(
+  { target: { settings, lake }, incoming }: Trial,
+  check: string,
+  { failure: { awaits } }: Finding,
+): string {
+  if (incoming.takesBack && !incoming.rows) return "";
+  if (isComputed(settings))
+    return "The table keeps its last good version until its sources are corrected, or the check is changed.";
   if (!settings.storesSettings || !lake?.table) return "";
   const waiver = `To let it pass, run "alluvium files ${lake.table} --retry --waive ${check}".`;
-  return awaits ? `It is tried again when ${Object.keys(awaits).join(" or ")} changes. ${waiver}` : `Land a corrected file. ${waiver}`;
+  return awaits
+    ? `It is tried again when ${Object.keys(awaits).join(" or ")} changes. ${waiver}`
+    : `Land a corrected file. ${waiver}`;
 }

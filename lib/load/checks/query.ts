@@ -42,10 +42,14 @@ export async function checkQuery(trial: Trial, query: string, namesRows: boolean
   const after: Opener = async () => tableOf(work, definition, await filesAfter(trial));
   const tables = new Map<string, Opener>([
     ["incoming", async () => ({ schema, parts: () => [landed ?? Relation.empty(work.engine, schema)] })],
-    ["before", async () => tableOf(work, snapshot?.definition ?? definition, [...((await snapshot?.files()) ?? [])], schema)],
+    [
+      "before",
+      async () => tableOf(work, snapshot?.definition ?? definition, [...((await snapshot?.files()) ?? [])], schema),
+    ],
     ["after", after],
   ]);
-  if (readMarker) tables.set("marker", () => readMarker().then((rows) => ({ schema: rows.schema, parts: () => [rows] })));
+  if (readMarker)
+    tables.set("marker", () => readMarker().then((rows) => ({ schema: rows.schema, parts: () => [rows] })));
   const awaits: Record<string, number> = {};
   for (const name of names.filter((each) => !(QUERY_NAMES as readonly string[]).includes(each))) {
     if (name === lake?.table?.toLowerCase()) tables.set(name, after);
@@ -54,20 +58,34 @@ export async function checkQuery(trial: Trial, query: string, namesRows: boolean
     const theirs = await other.log.latest();
     awaits[other.name] = theirs?.version ?? -1;
     if (theirs)
-      tables.set(name, async () => tableOf(workspace(work.engine, other.log.store), theirs.definition, [...(await theirs.files())]));
+      tables.set(name, async () =>
+        tableOf(workspace(work.engine, other.log.store), theirs.definition, [...(await theirs.files())]),
+      );
   }
 
   const waiting = Object.keys(awaits).length > 0 ? { awaits } : {};
-  const result = await resultOrError(() => runQuery(work.engine, query, tables, { timeZone: settings.timeZone }), isEngineRefusal);
+  const result = await resultOrError(
+    () => runQuery(work.engine, query, tables, { timeZone: settings.timeZone }),
+    isEngineRefusal,
+  );
   if (result instanceof AlluviumError) return [{ message: `Its query could not run. ${result.message}`, ...waiting }];
   const count = await result.count();
   if (count === 0) return [];
   const rows = namesRows && landed ? await rowsNamedBy(result, landed, schema) : undefined;
-  return [rows ? { rows, ...waiting } : { message: `Its query gives ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`, ...waiting }];
+  return [
+    rows
+      ? { rows, ...waiting }
+      : { message: `Its query gives ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`, ...waiting },
+  ];
 }
 
 /** It has the columns of `wider` too, as nulls. */
-function tableOf(work: Workspace, definition: TableDefinition, files: readonly AddFile[], wider?: StructType): QueryTable {
+function tableOf(
+  work: Workspace,
+  definition: TableDefinition,
+  files: readonly AddFile[],
+  wider?: StructType,
+): QueryTable {
   const added = wider?.fields.filter(({ name }) => !fieldFor(definition.schema, name)) ?? [];
   return {
     schema: struct([...definition.schema.fields, ...added]),
@@ -85,7 +103,10 @@ async function rowsNamedBy(result: Relation, landed: Relation, table: StructType
   });
   if (shown.length === 0) return undefined;
   const digest = digestColumn(result.engine);
-  const named = withDigest(result, shown.map((name) => fieldFor(result.schema, name)?.name as string));
+  const named = withDigest(
+    result,
+    shown.map((name) => fieldFor(result.schema, name)?.name as string),
+  );
   const found = await withDigest(landed, shown).joinUsing(named, [digest], "semi").without(digest).store();
   return (await found.count()) > 0 ? { found, problem: "its query gives this row", shown } : undefined;
 }

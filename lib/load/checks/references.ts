@@ -14,12 +14,18 @@ import type { Reference } from "../settings/checks.ts";
 import { checkedColumns, type Failure, filesAfter, type Trial } from "./trial.ts";
 
 /** A table as a check sees it. */
-type Referred = Pick<Trial, "snapshot" | "change"> & { readonly definition: TableDefinition; readonly work: Trial["target"]["work"] };
+type Referred = Pick<Trial, "snapshot" | "change"> & {
+  readonly definition: TableDefinition;
+  readonly work: Trial["target"]["work"];
+};
 
 export async function checkReference(trial: Trial, { table, columns }: Reference): Promise<Failure[]> {
   const { target, definition, incoming } = trial;
   if (!definition || !incoming.rows) return [];
-  const own = checkedColumns(definition, columns.map(([name]) => name));
+  const own = checkedColumns(
+    definition,
+    columns.map(([name]) => name),
+  );
   const referring = withValuesIn(withDerivedColumns(incoming.rows, definition), own);
   const values = await referring.pick(own).distinct().store();
   if ((await values.count()) === 0) return [];
@@ -29,7 +35,8 @@ export async function checkReference(trial: Trial, { table, columns }: Reference
   const snapshot = await other?.log.latest();
   const referred: Referred | undefined = isOwnTable
     ? { ...trial, definition, work: target.work }
-    : other && snapshot && { snapshot, definition: snapshot.definition, work: workspace(target.work.engine, other.log.store) };
+    : other &&
+      snapshot && { snapshot, definition: snapshot.definition, work: workspace(target.work.engine, other.log.store) };
   const theirs = columns.flatMap(([, name]) => fieldFor(referred?.definition.schema, name) ?? []);
   const isThere = referred !== undefined && theirs.length === columns.length;
   const missing = isThere ? await valuesNotIn(referred, theirs, values) : values;
@@ -50,14 +57,20 @@ export async function checkReference(trial: Trial, { table, columns }: Reference
 /** Numbers compare as numbers. Other columns whose types differ compare as text. */
 async function valuesNotIn(referred: Referred, theirs: readonly StructField[], values: Relation): Promise<Relation> {
   const { engine, schema } = values;
-  const pairs = schema.fields.map((own, at) => ({ own, other: theirs[at] as StructField, as: engine.hidden(`key${at}`) }));
+  const pairs = schema.fields.map((own, at) => ({
+    own,
+    other: theirs[at] as StructField,
+    as: engine.hidden(`key${at}`),
+  }));
   const bounds: Expression[] = [];
   for (const { own, other } of pairs)
     if (sameType(own.type, other.type) || (isInteger(own.type) && isInteger(other.type)))
       bounds.push(await boundsOf(values, column(own.name), column(other.name)));
 
   const key = pairs.map(({ as }) => as);
-  const differing = pairs.filter(({ own, other }) => !sameType(own.type, other.type) && !(isNumeric(own.type) && isNumeric(other.type)));
+  const differing = pairs.filter(
+    ({ own, other }) => !sameType(own.type, other.type) && !(isNumeric(own.type) && isNumeric(other.type)),
+  );
   const withKey = (rows: Relation, side: "own" | "other"): Relation =>
     withTextIn(
       rows.with(pairs.map((pair) => ({ name: pair.as, expression: column(pair[side].name) }))),
@@ -66,6 +79,8 @@ async function valuesNotIn(referred: Referred, theirs: readonly StructField[], v
   const wanted = withKey(values, "own");
   const files = await filesAfter(referred, junction("and", bounds));
   const parts = readFiles(referred.work, referred.definition, files, { columns: theirs.map(({ name }) => name) });
-  const found = await gather(parts, (part) => withKey(part, "other").pick(key).joinUsing(wanted, key, "semi").distinct());
+  const found = await gather(parts, (part) =>
+    withKey(part, "other").pick(key).joinUsing(wanted, key, "semi").distinct(),
+  );
   return wanted.joinUsing(found, key, "anti").pick(values.names).store();
 }

@@ -14,8 +14,12 @@ const RECENT_APP_IDS = Array.from({ length: 7 }, (_, at) => `alluvium-recent-row
 
 /** For each file, or for a delivery as a whole. */
 function countsOf({ target, incoming }: Trial): { file?: number; count: number }[] {
-  const counts = incoming.parts.flatMap(({ index, rowCount }) => (rowCount === undefined ? [] : { file: index, count: rowCount }));
-  return target.settings.atomic && counts.length > 0 ? [{ count: counts.reduce((sum, { count }) => sum + count, 0) }] : counts;
+  const counts = incoming.parts.flatMap(({ index, rowCount }) =>
+    rowCount === undefined ? [] : { file: index, count: rowCount },
+  );
+  return target.settings.atomic && counts.length > 0
+    ? [{ count: counts.reduce((sum, { count }) => sum + count, 0) }]
+    : counts;
 }
 
 async function recentCounts({ target: { lake, settings }, snapshot }: Trial): Promise<number[]> {
@@ -57,7 +61,9 @@ export async function checkRowLimits(trial: Trial, { min = 0, max = Infinity, ch
 
 /** The actions by which a load that has passed joins the recent ones. */
 export async function rememberingCounts(trial: Trial): Promise<Action[]> {
-  const own = countsOf(trial).map(({ count }) => count).filter((count) => count > 0);
+  const own = countsOf(trial)
+    .map(({ count }) => count)
+    .filter((count) => count > 0);
   if (own.length === 0 || !checksOf(trial.target.settings).some(({ rows }) => rows?.change !== undefined)) return [];
   const counts = [...own.toReversed(), ...(await recentCounts(trial))].slice(0, RECENT_APP_IDS.length);
   return counts.map((count, at) => ({ txn: { appId: RECENT_APP_IDS[at] as string, version: BigInt(count) } }));

@@ -1,7 +1,6 @@
 /** Looks up only the values that a load brings, so files that cannot hold them are not read. */
 
-import { withDerivedColumns } from "../../delta/data/new-rows.ts";
-import { isIdentity } from "../../delta/data/new-rows.ts";
+import { isIdentity, withDerivedColumns } from "../../delta/data/new-rows.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { type AddFile, membersOf } from "../../delta/protocol/actions.ts";
 import { physicalIdentity } from "../../delta/protocol/paths.ts";
@@ -26,7 +25,10 @@ export async function checkUnique(trial: Trial, names: readonly string[]): Promi
     incoming.rows?.names.includes(name) === true ||
     (!keys && !definition.schema.fields.some((each) => each.name === name && isIdentity(each)));
   const tellsAll = landed && !incoming.takesBack && columns.every(isGiven);
-  const brought = [...(landed ? [landed.pick(columns)] : []), ...(tellsAll ? [] : [await gainedValues(trial, definition, columns)])];
+  const brought = [
+    ...(landed ? [landed.pick(columns)] : []),
+    ...(tellsAll ? [] : [await gainedValues(trial, definition, columns)]),
+  ];
   const values = await withValuesIn(Relation.union(brought), columns).distinct().store();
   if ((await values.count()) === 0) return [];
 

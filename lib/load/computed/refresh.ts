@@ -6,16 +6,21 @@ import { type Commit, readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { constraintKey } from "../../delta/operations/alter/alter.ts";
+import type { Action, SetTransaction } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
-import type { Applied, Target } from "../modes/mode.ts";
+import { OverlayStore } from "../../storage/overlay.ts";
+import type { Warning } from "../checks/index.ts";
+import { foldersOf, type Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { nameKey } from "../schema/names.ts";
 import { mergeColumns } from "../schema/untyped.ts";
+import { hasChecks, hasQuarantiningCheck } from "../settings/checks.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import { finishLastLoad } from "../side-tables/pending.ts";
+import { countQuarantined } from "../side-tables/quarantine.ts";
 import type { Plan } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad } from "../steps/commit-load.ts";
 import { FROM_FILES, RECIPE, takeOffFormer } from "../steps/former-settings.ts";
@@ -39,7 +44,7 @@ import {
   withoutStates,
 } from "./kept-history.ts";
 import { allRows, newRows, type Source } from "./source-rows.ts";
-import { checkedLoad, storeRows, typesFor } from "./store-rows.ts";
+import { checkedLoad, type Stored, storeRows, typesFor } from "./store-rows.ts";
 
 const RECIPE_SETTINGS = [
   "from",
@@ -59,7 +64,7 @@ const RECIPE_SETTINGS = [
 export function recipeSettingsOf(settings: LoadSettings): string[] {
   const judging = settings.constraints ? ["badRows"] : [];
   const rules = setsRowsAside(settings) ? ["constraints"] : [];
-  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", ...judging, ...rules];
+  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", "checks", ...judging, ...rules];
 }
 
 export interface RefreshRequest extends EngineRequest {
@@ -68,6 +73,11 @@ export interface RefreshRequest extends EngineRequest {
   readonly settings: LoadSettings;
   /** The tables that `from` or `query` names. */
   readonly sources: ReadonlyMap<string, DeltaLog>;
+  readonly lake?: Target["lake"];
+  /** The other tables that its checks read. */
+  readonly checkedAgainst?: ReadonlyMap<string, DeltaLog>;
+  /** Is told of each refresh that has committed under checks, or under none, which of them warn. */
+  onRefreshed?(warnings: readonly Warning[]): Promise<void>;
   /** Reads all of the sources' rows, whether or not they are new. A history adds them to its states, unless it is `afresh`. */
   readonly again?: "all rows" | "afresh";
   /** Is called before the table is computed under another recipe, or again, and may refuse. */
@@ -93,28 +103,55 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
     const recipe = recipeOf(given, sources);
     const isSame = !request.again && seen !== undefined && hasRecipe(seen, given, sources);
     const isCurrent = isSame && sources.every((each) => each.reflected === each.snapshot.version);
-    if (isCurrent && hasSettings(seen, given)) return hasCommitted;
+    const lookups = await lookupsOf(request, seen);
+    if (isCurrent && hasSettings(seen, given) && !lookups.mayFreeRows) return hasCommitted;
     if (seen && !isSame && !hasCommitted) await request.checkRecompute?.(recomputeOf(seen, given, sources));
 
     await using engine = await Engine.open(request, localPathsIn(request));
     const properties = { ...given.properties, [RECIPE]: recipe, ...historyProperties(given, sources) };
     const settings = { ...(await resolveSettings({ ...given, properties }, { storesSettings: true })), given };
-    const target = { work: workspace(engine, log.store), settings, log, sideTables };
+    const target = { work: workspace(engine, log.store), settings, log, sideTables, lake: request.lake };
     if (seen && (await takeOffFormer(target, seen)).version !== seen.version) continue;
     const isHistory = request.again !== "afresh" && seen !== undefined && continuesHistory(seen, given, sources);
-    let step: Plan | undefined;
+    let step: Step | undefined;
     const plan = async (snapshot: Snapshot | undefined): Promise<Plan> => {
       // The sources were read for that version. After any other commit, they are read again.
       step =
         snapshot?.version === seen?.version
-          ? await nextStep(target, snapshot, sources, isSame, isHistory)
+          ? await nextStep(target, snapshot, sources, { isSame, isHistory, lookups })
           : { next: "stop" };
       return step;
     };
     const { committed } = await commitLoad({ ...target, signal: request.signal, approve: async () => ({}) }, plan);
     hasCommitted ||= committed;
-    if (step?.next === "commit" && (step.kind === "refresh" || step.kind === "recompute")) return hasCommitted;
+    if (step?.next !== "commit" || (step.kind !== "refresh" && step.kind !== "recompute")) continue;
+    if (step.warnings) await request.onRefreshed?.(step.warnings);
+    return hasCommitted;
   }
+}
+
+type Step = Plan & Pick<Stored, "warnings">;
+
+/** The versions of the tables that quarantining checks read. */
+interface Lookups {
+  /** Records them. */
+  readonly progress: readonly Action[];
+  /** Whether one has changed since rows were set aside, so that those must be judged again. */
+  readonly mayFreeRows: boolean;
+}
+
+async function lookupsOf(
+  { settings, checkedAgainst = new Map(), sideTables }: RefreshRequest,
+  table: Snapshot | undefined,
+): Promise<Lookups> {
+  const txns: SetTransaction[] = [];
+  for (const [name, log] of hasQuarantiningCheck(settings) ? checkedAgainst : [])
+    txns.push({ appId: `alluvium-checked-against-${name}`, version: BigInt((await log.latest())?.version ?? -1) });
+  const hasChanged = txns.some(({ appId, version }) => table?.transactionVersion(appId) !== version);
+  return {
+    progress: txns.map((txn) => ({ txn })),
+    mayFreeRows: hasChanged && (await countQuarantined(sideTables)) > 0,
+  };
 }
 
 function hasRecipe(table: Snapshot, settings: LoadSettings, sources: readonly Source[]): boolean {
@@ -162,13 +199,15 @@ async function tryOut(
   await using engine = await Engine.open(request, localPathsIn(request));
   const tried = await resultOrError(async () => {
     const settings = await resolveSettings(request.settings);
-    await trial({ work: workspace(engine, log.store), settings, log, sideTables }, table, sources);
+    const work = workspace(engine, new OverlayStore(log.store, engine.newPath()));
+    await trial({ work, settings, log, sideTables, lake: request.lake }, table, sources);
   }, isEngineRefusal);
   return tried ?? undefined;
 }
 
 async function checkAllRows(target: Target, table: Snapshot | undefined, sources: readonly Source[]): Promise<void> {
-  await checkedLoad(target, table, await allRows(target, table, sources), true);
+  const rows = await allRows(target, table, sources);
+  await (hasChecks(target.settings) ? storeRows : checkedLoad)(target, table, rows, true);
 }
 
 /** Whether computing the table afresh would succeed. */
@@ -184,11 +223,11 @@ export async function refusalOfRecompute(request: RefreshRequest): Promise<strin
     const refusal = await refusalOfStoredRows(target, table, load.definition);
     if (refusal) throw refusal;
   });
-  return hasCode(error, "BAD_VALUE", "CONSTRAINT_VIOLATED") ? error.message : undefined;
+  return hasCode(error, "BAD_VALUE", "CONSTRAINT_VIOLATED", "CHECK_FAILED") ? error.message : undefined;
 }
 
-function localPathsIn({ log, sources }: RefreshRequest): string[] {
-  return [log, ...sources.values()].flatMap(({ store }) => localPathsOf(store));
+function localPathsIn({ log, sources, lake }: RefreshRequest): string[] {
+  return [...foldersOf({ log, lake }), ...[...sources.values()].flatMap(({ store }) => localPathsOf(store))];
 }
 
 function recipeOf(settings: LoadSettings, sources: readonly Source[]): string {
@@ -197,6 +236,8 @@ function recipeOf(settings: LoadSettings, sources: readonly Source[]): string {
     sources.map((each) => each.snapshot.metadata.id),
     ...(settings.keepsOrder && !settings.query ? ["keepsOrder"] : []),
     ...(settings.query && settings.timeZone ? [settings.timeZone] : []),
+    // Every row must meet a new check.
+    ...(hasChecks(settings) ? [settings.checks] : []),
     // Where bad rows are set aside, the constraints decide which rows the table has.
     ...(setsRowsAside(settings) && settings.constraints ? [settings.constraints] : []),
   ];
@@ -208,10 +249,9 @@ async function nextStep(
   target: Target,
   snapshot: Snapshot | undefined,
   sources: readonly Source[],
-  isSame: boolean,
-  isHistory: boolean,
-): Promise<Plan> {
-  const { settings, log } = target;
+  { isSame, isHistory, lookups }: { readonly isSame: boolean; readonly isHistory: boolean; readonly lookups: Lookups },
+): Promise<Step> {
+  const { settings, log, sideTables } = target;
   const commit = (kind: OwnKind, change: Change | undefined): Plan => ({ next: "commit", kind, outcomes: [], change });
   const history = isHistory ? snapshot : undefined;
   const canFollow = history || (isSame && sources.every(({ reflected }) => reflected !== undefined));
@@ -220,7 +260,10 @@ async function nextStep(
   const retracted = history && (await retractedStates(target, history, sources[0] as Source));
   const retraction = history && retracted && (await withoutStates(target, history, retracted));
   if (retraction) return commit("correction", retraction);
-  const news = canFollow ? await newsOf(target, snapshot, sources) : undefined;
+  // Which of a key's rows a check sets aside may depend on any other row, so only a merge of them all can tell.
+  const mayRefuseAnyRow = hasQuarantiningCheck(settings) && settings.keys !== undefined && !history;
+  const needsAllRows = lookups.mayFreeRows || (mayRefuseAnyRow && (await countQuarantined(sideTables)) > 0);
+  const news = canFollow && !needsAllRows ? await newsOf(target, snapshot, sources) : undefined;
   let rows = news === "none" ? undefined : news;
   if (retracted) rows = rows?.joinUsing(retracted, retracted.names, "anti");
   if (history && (!isSame || !news || retracted))
@@ -231,16 +274,17 @@ async function nextStep(
   if (history && !hasPartitions(history, settings)) return commit("reshape", await repartition(target, history));
 
   const isAfresh = rows ? isRetyped === true || mirrorsUnderNewRule(snapshot, settings) : news !== "none";
-  let applied: Applied = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
-  if (isAfresh) applied = await storeRows(target, snapshot, await allRows(target, snapshot, sources), true);
-  else if (rows) applied = await storeRows(target, snapshot, rows, false, retracted);
-  else if (snapshot && !hasSettings(snapshot, settings.given)) {
+  let applied: Stored = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
+  if (rows && !isAfresh) applied = await storeRows(target, snapshot, rows, false, retracted);
+  if (isAfresh || (mayRefuseAnyRow && applied.hasRefused))
+    applied = await storeRows(target, snapshot, await allRows(target, snapshot, sources), true);
+  else if (!rows && snapshot && !hasSettings(snapshot, settings.given)) {
     const definition = definitionUnder(snapshot.definition, settings);
     const checked = checkedChange(target, snapshot, { ...applied.change, definition });
     applied = { change: await checked.catch((error) => namingStoredRows(error, target, snapshot, definition)) };
   }
   const progress = sources.map(({ name, snapshot }) => progressTo(name, snapshot.version));
-  const change = { ...applied.change, actions: [...progress, ...applied.change.actions] };
+  const change = { ...applied.change, actions: [...progress, ...lookups.progress, ...applied.change.actions] };
   // After a recompute, the tables which follow this one are computed afresh with it.
   return {
     next: "commit",
@@ -248,6 +292,7 @@ async function nextStep(
     outcomes: [],
     change,
     sideWrites: applied.sideWrites,
+    warnings: hasChecks(settings) ? applied.warnings : [],
   };
 }
 

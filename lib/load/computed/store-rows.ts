@@ -1,20 +1,23 @@
-import type { Relation } from "../../delta/engine/relation.ts";
+import { Relation } from "../../delta/engine/relation.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
+import type { Warning } from "../checks/index.ts";
 import { countBadRows, soundRows } from "../engine/row-faults.ts";
 import { ownColumns } from "../engine/source-columns.ts";
 import { modeOf } from "../modes/index.ts";
 import type { Applied, Load, Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
+import { hasChecks, hasQuarantiningCheck } from "../settings/checks.ts";
 import type { Settings } from "../settings/settings.ts";
 import { checkedChange } from "../steps/commit-load.ts";
 import { declaredTypes, definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
 import { replacingAllRows } from "../table/rewrite-table.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import { badRowsWithText, checkCanSetAside, namingStoredRows, settingAside } from "./bad-rows.ts";
+import { checkComputed, numberRows, type Refusals, splitByRefusals } from "./check-rows.ts";
 
 /** The types that a table's columns need for these rows. */
 export function typesFor({ definition }: Snapshot, rows: Relation, settings: Settings): StructType {
@@ -28,6 +31,8 @@ export interface CheckedLoad {
   /** Sound or bad. */
   readonly rows: Relation;
   readonly bad: Relation;
+  /** Those of the bad ones that checks have set aside. */
+  readonly refused?: Relation;
 }
 
 /** The load that puts rows into a computed table, unless it would refuse them. With `afresh` they replace all that it holds. */
@@ -36,6 +41,7 @@ export async function checkedLoad(
   snapshot: Snapshot | undefined,
   computed: Relation,
   afresh: boolean,
+  refusals: Refusals = [],
 ): Promise<CheckedLoad> {
   const settings = { ...target.settings, mode: target.settings.keys ? target.settings.mode : "append" };
   const table = afresh ? undefined : snapshot;
@@ -52,7 +58,9 @@ export async function checkedLoad(
   if (count > 0) await checkCanSetAside(target, table, bad, read);
 
   await (await modeOf(settings)).checkFile?.(sound, settings, "row");
-  return { load: { ...target, settings, definition, snapshot: table, groups: [sound], fileCount: 1 }, rows, bad };
+  const { kept, refused } = splitByRefusals(sound, refusals);
+  const load = { ...target, settings, definition, snapshot: table, groups: [kept], fileCount: 1 };
+  return { load, rows, refused, bad: refused ? Relation.union([bad, badRowsWithText(refused, settings)]) : bad };
 }
 
 /** Whether the table would take every one of these rows as it stands. */
@@ -61,21 +69,43 @@ export async function areAllSound(target: Target, snapshot: Snapshot | undefined
   return !(checked instanceof AlluviumError) && (await checked.bad.count()) === 0;
 }
 
+export interface Stored extends Applied {
+  /** Absent unless the table's checks have run. */
+  readonly warnings?: readonly Warning[];
+  /** Whether they have set rows aside. */
+  readonly hasRefused?: boolean;
+}
+
 /** `retracted` are the states that a history's source has taken back. */
 export async function storeRows(
   target: Target,
   snapshot: Snapshot | undefined,
-  computed: Relation,
+  given: Relation,
   afresh: boolean,
   retracted?: Relation,
-): Promise<Applied> {
-  const { load, rows, bad } = await checkedLoad(target, snapshot, computed, afresh);
-  const explain = (error: unknown): Promise<never> => namingStoredRows(error, target, load.snapshot, load.definition);
-  const applied = await (await modeOf(load.settings)).apply(load).catch(explain);
-  const change =
-    afresh && snapshot
-      ? await replacingAllRows(snapshot, applied.change)
-      : await checkedChange(target, snapshot, applied.change).catch(explain);
-  const setAside = await settingAside(target, { rows, bad, afresh, retracted });
-  return { ...applied, change, sideWrites: [...(applied.sideWrites ?? []), ...setAside] };
+): Promise<Stored> {
+  const computed = hasQuarantiningCheck(target.settings) ? await numberRows(given) : given;
+  for (const refusals: Relation[] = []; ; ) {
+    const { load, rows, bad, refused } = await checkedLoad(target, snapshot, computed, afresh, refusals);
+    const explain = (error: unknown): Promise<never> => namingStoredRows(error, target, load.snapshot, load.definition);
+    const applied = await (await modeOf(load.settings)).apply(load).catch(explain);
+    const change =
+      afresh && snapshot
+        ? await replacingAllRows(snapshot, applied.change)
+        : await checkedChange(target, snapshot, applied.change).catch(explain);
+    const checked = hasChecks(target.settings)
+      ? await checkComputed(target, snapshot, { load, change, refusals, refused })
+      : { change };
+    if ("refusal" in checked) {
+      refusals.push(checked.refusal);
+      continue;
+    }
+    const setAside = await settingAside(target, { rows, bad, afresh, retracted });
+    return {
+      ...applied,
+      ...checked,
+      hasRefused: refused !== undefined,
+      sideWrites: [...(applied.sideWrites ?? []), ...setAside],
+    };
+  }
 }

@@ -16,7 +16,6 @@ import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
 import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
-import { castToTableSchema } from "../table/validate.ts";
 import { incomingRowsOf, withCheckedColumns } from "../steps/check-load.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
 import { countOutcomes, notesOnErased } from "../steps/count-outcomes.ts";
@@ -30,6 +29,7 @@ import { VALIDITY } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
 import { expandTruncates, withTruncates } from "../table/truncates.ts";
+import { castToTableSchema } from "../table/validate.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
 import { beginProfiling, describeFile } from "./profile.ts";
 import type { LargeLoad, PieceRange, Round, StagedIncoming } from "./round.ts";
@@ -219,5 +219,14 @@ async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): 
   const rows = { read, applied, superseded: erased, rejected, ...(filtered > 0 && { filtered }) };
   return read === 0
     ? { id, state: "empty", rows, notes }
-    : { id, state: "loaded", rows, notes, detected, digest: state.digest, lacks: shape?.lacks, hasErasedRows: erased > 0 };
+    : {
+        id,
+        state: "loaded",
+        rows,
+        notes,
+        detected,
+        digest: state.digest,
+        lacks: shape?.lacks,
+        hasErasedRows: erased > 0,
+      };
 }

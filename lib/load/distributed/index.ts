@@ -22,13 +22,13 @@ import type { CommitResult } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { sideWritesOf } from "../modes/change-events.ts";
 import { modeOf } from "../modes/index.ts";
+import { foldersOf } from "../modes/mode.ts";
 import { type FileOutcome, withNotes } from "../report/outcome.ts";
 import { causeOf, type RejectionCause, resultOrError } from "../report/rejection.ts";
 import { settleSideTables } from "../side-tables/pending.ts";
 import { quarantineWrites, readsFilesAgain } from "../side-tables/quarantine.ts";
-import { foldersOf } from "../modes/mode.ts";
-import { LoadChecks, type Setback, withLists, withRejections } from "../steps/check-load.ts";
 import { checkIdentity } from "../steps/check-identity.ts";
+import { LoadChecks, type Setback, withLists, withRejections } from "../steps/check-load.ts";
 import type { Plan } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad, kindOfLoad, prepareTable } from "../steps/commit-load.ts";
 import { planEmptying } from "../steps/plan-load.ts";
@@ -163,7 +163,22 @@ async function advance(
 async function convertAgain(host: LoadHost, state: LoadState): Promise<Progress> {
   const { stateVersion, round, settings, batch, files, folder, hiddenSuffix, loadedAt, retyped } = state;
   const { cutting, unpacked, footer, pieces, digest } = state;
-  const kept = { stateVersion, round, settings, batch, files, folder, hiddenSuffix, loadedAt, retyped, cutting, unpacked, footer, pieces, digest };
+  const kept = {
+    stateVersion,
+    round,
+    settings,
+    batch,
+    files,
+    folder,
+    hiddenSuffix,
+    loadedAt,
+    retyped,
+    cutting,
+    unpacked,
+    footer,
+    pieces,
+    digest,
+  };
   return advance(host, kept, await host.log.latest(), async (load) =>
     pieces ? beginConverting(load) : { state: { round: "convert" }, tasks: wholeFileTasks(load) },
   );
@@ -185,16 +200,30 @@ async function finish(
   const empties = snapshot && hasNoRows && settings.semantics.replaces === "table";
   const own = empties ? await planEmptying(load, snapshot, state.files.at(-1)?.takenAt) : written;
   const planned = snapshot && keys.length > 0 ? await withoutKeys(work, snapshot, own, keys) : own;
-  const read = async (rows?: StagedRows): Promise<Relation | undefined> => rows && readStaged(work.engine, host.store, rows);
+  const read = async (rows?: StagedRows): Promise<Relation | undefined> =>
+    rows && readStaged(work.engine, host.store, rows);
   const isWhole = !settings.atomic || outcomes.every(({ state }) => state !== "rejected" && state !== "deferred");
-  const files = isWhole ? { files: state.files, outcomes, rows: await read(state.incoming?.rows), setAside: await read(state.incoming?.setAside) } : { files: [], outcomes: [] };
-  const ended = (all: readonly FileOutcome[]): Progress => ({ next: "ended", outcomes: all.map((outcome) => withNotes(outcome, retyped)) });
+  const files = isWhole
+    ? {
+        files: state.files,
+        outcomes,
+        rows: await read(state.incoming?.rows),
+        setAside: await read(state.incoming?.setAside),
+      }
+    : { files: [], outcomes: [] };
+  const ended = (all: readonly FileOutcome[]): Progress => ({
+    next: "ended",
+    outcomes: all.map((outcome) => withNotes(outcome, retyped)),
+  });
   const setBack = async (setback: Setback): Promise<Progress> => {
-    if (setback.next === "set aside") return convertAgain(host, { ...state, files: withLists(state.files, setback.lists) });
+    if (setback.next === "set aside")
+      return convertAgain(host, { ...state, files: withLists(state.files, setback.lists) });
     // The rows of several files are mixed, so they go on in halves.
     const [first] = setback.errors.values();
     if (state.files.length > 1 && !settings.atomic) return { next: "rejected", reason: first?.message as string };
-    const others = outcomes.map((outcome): FileOutcome => (isTaken.has(outcome.id) ? { ...outcome, state: "deferred" } : outcome));
+    const others = outcomes.map(
+      (outcome): FileOutcome => (isTaken.has(outcome.id) ? { ...outcome, state: "deferred" } : outcome),
+    );
     return ended(withRejections(others, setback.errors));
   };
   if (!planned) {
@@ -216,7 +245,13 @@ async function finish(
     const withdrawn = readsFilesAgain(settings) ? named.map(({ id }) => id) : replaced;
     const setAside = quarantineWrites(work.engine, await read(quarantined), named, withdrawn);
     const sideWrites = [...sideWritesOf(entries, settings, !snapshot), ...setAside];
-    return { next: "commit", kind: kindOfLoad(settings, replaced), outcomes: await checks.noted(outcomes), change: await checks.changeToCommit(carried), sideWrites };
+    return {
+      next: "commit",
+      kind: kindOfLoad(settings, replaced),
+      outcomes: await checks.noted(outcomes),
+      change: await checks.changeToCommit(carried),
+      sideWrites,
+    };
   };
   const { version } = await commitLoad({ ...host, ...load }, plan, [...retyped]);
   return setback ? setBack(setback) : { next: "committed", result: { version, metrics: change.metrics } };

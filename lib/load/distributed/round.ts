@@ -18,7 +18,9 @@ import type { Committing } from "../steps/commit-load.ts";
 import type { LandedFile } from "../steps/open-file.ts";
 
 /** What runs a large load gives to each of its steps. */
-export interface LoadHost extends EngineRequest, Pick<Committing, "log" | "sideTables" | "original" | "lake" | "approve"> {
+export interface LoadHost
+  extends EngineRequest,
+    Pick<Committing, "log" | "sideTables" | "original" | "lake" | "approve"> {
   readonly transaction: AppTransaction;
   /** Where tasks leave rows and lists of files for each other. */
   readonly store: ObjectStore;

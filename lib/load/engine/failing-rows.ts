@@ -4,7 +4,8 @@ import { shown } from "../../delta/engine/convert/exactly.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { identifier } from "../../delta/engine/sql-text.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
-import { sourceColumns } from "./source-columns.ts";
+import { contentSql } from "./differing-rows.ts";
+import { sourceColumns, sourceSql } from "./source-columns.ts";
 
 const SHOWN_ROWS = 5;
 const SHOWN_COLUMNS = 8;
@@ -18,7 +19,9 @@ export async function examplesOf(rows: Relation, names: readonly string[]): Prom
   const found = await rows.engine.rows(
     `SELECT ${columns.map((each, at) => `${shown(each)} AS ${identifier(rows.engine.hidden(`shown${at}`))}`).join(", ")} FROM (${first}) ORDER BY ${columns.join(", ")}`,
   );
-  const examples = found.slice(0, SHOWN_ROWS).map((row) => row.map((value, at) => `${names[at]} = ${value}`).join(", "));
+  const examples = found
+    .slice(0, SHOWN_ROWS)
+    .map((row) => row.map((value, at) => `${names[at]} = ${value}`).join(", "));
   return [...examples, ...(found.length > SHOWN_ROWS ? ["and others"] : [])].join("; ");
 }
 
@@ -29,7 +32,9 @@ export function withValuesIn(rows: Relation, names: readonly string[]): Relation
 
 /** Some columns as text, for a comparison with columns of another kind. */
 export function withTextIn(rows: Relation, names: readonly string[]): Relation {
-  return rows.withSql(names.map((name) => ({ field: field(name, "string"), sql: `CAST(${identifier(name)} AS VARCHAR)` })));
+  return rows.withSql(
+    names.map((name) => ({ field: field(name, "string"), sql: `CAST(${identifier(name)} AS VARCHAR)` })),
+  );
 }
 
 export interface Repeats {
@@ -56,9 +61,7 @@ export function laterHolders(landed: Relation, { repeated, columns, keys, stored
   );
   const matched = [...new Set([...columns, ...(keys ?? [])])];
   const unit = keys ? matched : [...matched, place];
-  const mark = stored
-    ? `(${listOf(matched)}) IN (SELECT (${listOf(matched)}) FROM (${stored.sql}))`
-    : "false";
+  const mark = stored ? `(${listOf(matched)}) IN (SELECT (${listOf(matched)}) FROM (${stored.sql}))` : "false";
   const units = `SELECT ${listOf(unit)}, min(${file}) AS ${unitFile}, min(${order}) AS ${unitPlace}, bool_or(${mark}) AS ${isStored}
     FROM (${landed.joinUsing(repeated, matched, "semi").sql}) GROUP BY ${listOf(unit)}`;
   const totals = `SELECT ${listOf(columns)}, count(*) AS ${total} FROM (${repeated.sql}) GROUP BY ALL`;
@@ -75,6 +78,20 @@ export function laterHolders(landed: Relation, { repeated, columns, keys, stored
 
 /** Adds a column that counts the rows in the order of their files and lines. */
 export function inLandedOrder(rows: Relation, name: string): Relation {
-  const { file, line, ordinal } = sourceColumns(rows.engine);
-  return rows.withSql([{ field: field(name, "long"), sql: `row_number() OVER (ORDER BY ${listOf([file, line, ordinal])})` }]);
+  const { file, line, ordinal, text } = sourceColumns(rows.engine);
+  return rows.withSql([
+    { field: field(name, "long"), sql: `row_number() OVER (ORDER BY ${listOf([file, line, ordinal, text])})` },
+  ]);
+}
+
+/** For rows that have no text. It sorts in their order, and where they have none, in that of their values in `names`. */
+export function withNumbersAsText(rows: Relation, names: readonly string[]): Relation {
+  const { file, line, ordinal, text } = sourceColumns(rows.engine);
+  const number = `row_number() OVER (ORDER BY ${listOf([file, line, ordinal])}, ${contentSql(rows, names)})`;
+  return rows.withSql([{ field: field(text, "string"), sql: `lpad(CAST(${number} AS VARCHAR), 12, '0')` }]);
+}
+
+/** The same rows as the first file of a batch. Only their text is left to order them. */
+export function asOneFile(rows: Relation): Relation {
+  return rows.withSql(sourceSql(rows.engine, { text: identifier(sourceColumns(rows.engine).text) }));
 }

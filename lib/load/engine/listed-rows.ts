@@ -29,16 +29,22 @@ export function withTextDigest(rows: Relation): Relation {
 /** Takes rows whose text is its digest. They keep their file column. */
 export function asSetAsideList(rows: Relation, sharesLines: boolean, check: string, problem: string): Relation {
   const names = sourceColumns(rows.engine);
-  const values = [identifier(names.line), identifier(names.text), String(sharesLines), text(check), text(problem)];
+  const values = [
+    identifier(names.line),
+    identifier(names.text),
+    String(sharesLines),
+    text(check),
+    text(checkFault(check, problem)),
+  ];
   return rows.project([
     { field: field(names.file, "integer"), sql: identifier(names.file) },
     ...SET_ASIDE_SCHEMA.fields.map((each, at) => ({ field: each, sql: values[at] as string })),
   ]);
 }
 
-/** The fault of a row that a check has set aside. Both arguments are SQL. */
-export function checkFaultSql(check: string, problem: string): string {
-  return `'the check ' || ${check} || ' fails: ' || ${problem}`;
+/** The start of the fault of a row that a check has set aside. */
+export function checkFault(check: string, problem: string): string {
+  return `the check ${check} fails: ${problem}`;
 }
 
 /** Gives the sound rows that a list names their faults, and their `checkColumn`. Takes stored rows. */
@@ -51,9 +57,14 @@ export async function withListedFaults(rows: Relation, list: Relation): Promise<
   const names: Record<string, string> = { line, digest, check: checkColumn(rows), problem };
   const listed = list.pick(Object.keys(names)).rename((name) => names[name] as string);
   const digested = rows.withSql([{ field: field(digest, "string"), sql: digestSql(identifier(own)) }]);
-  const joined = joinCopies(digested, byText ? listed : listed.without(digest), byText ? [line, digest] : [line], "left");
+  const joined = joinCopies(
+    digested,
+    byText ? listed : listed.without(digest),
+    byText ? [line, digest] : [line],
+    "left",
+  );
   const [check, isSound] = [identifier(checkColumn(rows)), `${identifier(fault)} IS NULL`];
-  const message = `${checkFaultSql(check, identifier(problem))} || ${text(`. Put that right, ${RETRY_REMEDY}`)}`;
+  const message = `${identifier(problem)} || ${text(`. Put that right, ${RETRY_REMEDY}`)}`;
   return joined
     .withSql([
       { field: field(fault, "string"), sql: `coalesce(${identifier(fault)}, ${message})` },
@@ -75,11 +86,15 @@ export function joinCopies(
       { field: field(copy, "long"), sql: `row_number() OVER (PARTITION BY ${by.map(identifier).join(", ")} ${order})` },
     ]);
   const fromLast = `ORDER BY ${identifier(sourceColumns(rows.engine).ordinal)} DESC`;
-  return numbered(rows, fromLast).joinUsing(numbered(listed), [...by, copy], kind).without(copy);
+  return numbered(rows, fromLast)
+    .joinUsing(numbered(listed), [...by, copy], kind)
+    .without(copy);
 }
 
 /** How many entries of a list each check has made. */
 export async function countByCheck(list: Relation): Promise<[check: string, count: number][]> {
-  const found = await list.engine.rows<[string, string]>(`SELECT "check", count(*) FROM (${list.sql}) GROUP BY 1 ORDER BY 1`);
+  const found = await list.engine.rows<[string, string]>(
+    `SELECT "check", count(*) FROM (${list.sql}) GROUP BY 1 ORDER BY 1`,
+  );
   return found.map(([check, count]) => [check, Number(count)]);
 }

@@ -187,7 +187,9 @@ async function readUnder(
       ]);
     const faulted = withTableFaults(kept, inspected.file.definition, settings);
     const lists = origin.setAside?.[at] ?? [];
-    const all = [marked(lists.length > 0 ? await withSetAside(faulted, erasing.host.owner(file.table).log, lists) : faulted)];
+    const all = [
+      marked(lists.length > 0 ? await withSetAside(faulted, erasing.host.owner(file.table).log, lists) : faulted),
+    ];
     if (filtered && settings.where) all.push(marked(filtered, literal(true)));
     const rows = await inPresentForm(Relation.union(all), rereading, schema, settings);
     const sound = earlier?.where(isNull(column(sourceColumns(rows.engine).fault)));

@@ -54,7 +54,13 @@ export function replacingInQuarantine(rows: Relation, withdrawn: readonly string
   const prunes = withdrawn.length > 0;
   const expired = prunes ? `file_id IN (${withdrawn.map(quotedText).join(", ")})` : undefined;
   // A row that is judged again takes its new reason, and of equal rows only as many stay as are still bad.
-  return { table: "rejects", rows, on: ["file_id", "line", "raw", ...(prunes ? ["rejected_at"] : [])], expired, prunes };
+  return {
+    table: "rejects",
+    rows,
+    on: ["file_id", "line", "raw", ...(prunes ? ["rejected_at"] : [])],
+    expired,
+    prunes,
+  };
 }
 
 /** The same, where there may be no bad rows. It is empty if the quarantine stays as it is. */

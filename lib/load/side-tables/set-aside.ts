@@ -23,7 +23,11 @@ export async function storeLists({ store }: DeltaLog, entries: Relation): Promis
   return lists;
 }
 
-export function readLists(engine: Relation["engine"], { store }: Pick<DeltaLog, "store">, lists: Lists): Promise<Relation> {
+export function readLists(
+  engine: Relation["engine"],
+  { store }: Pick<DeltaLog, "store">,
+  lists: Lists,
+): Promise<Relation> {
   return readStaged(engine, store, { schema: SET_ASIDE_SCHEMA, files: lists.map((key) => ({ key })) });
 }
 

@@ -8,9 +8,18 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { counted } from "../../units.ts";
-import { asChecked, checkIncoming, checkTable, type Incoming, joinVerdicts, MAX_TIMES_SET_ASIDE, type Part, type Trial, type Verdict } from "../checks/index.ts";
-import { asSetAsideList, withTextDigest } from "../engine/listed-rows.ts";
-import { countByCheck } from "../engine/listed-rows.ts";
+import {
+  asChecked,
+  checkIncoming,
+  checkTable,
+  type Incoming,
+  joinVerdicts,
+  MAX_TIMES_SET_ASIDE,
+  type Part,
+  type Trial,
+  type Verdict,
+} from "../checks/index.ts";
+import { asSetAsideList, countByCheck, withTextDigest } from "../engine/listed-rows.ts";
 import { soundRows } from "../engine/row-faults.ts";
 import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
@@ -37,11 +46,17 @@ export type Setback =
   /** It is to be planned again, with all of these lists. */
   | { readonly next: "set aside"; readonly lists: ReadonlyMap<string, readonly string[]> };
 
-export function withLists<File extends Checked>(files: readonly File[], lists: ReadonlyMap<string, readonly string[]>): File[] {
+export function withLists<File extends Checked>(
+  files: readonly File[],
+  lists: ReadonlyMap<string, readonly string[]>,
+): File[] {
   return files.map((file) => (lists.has(file.id) ? { ...file, setAside: [lists.get(file.id) as string[]] } : file));
 }
 
-export function withRejections(outcomes: readonly FileOutcome[], errors: ReadonlyMap<string, CheckError>): FileOutcome[] {
+export function withRejections(
+  outcomes: readonly FileOutcome[],
+  errors: ReadonlyMap<string, CheckError>,
+): FileOutcome[] {
   return outcomes.map((outcome) => {
     const error = errors.get(outcome.id);
     return error ? rejectedOutcome(outcome.id, error, outcome.rows.read) : outcome;
@@ -53,11 +68,14 @@ export function incomingRowsOf({ definition, groups, results }: Batch, settings:
   if (!definition || !checksReadRows(settings)) return {};
   const joined = (parts: readonly Relation[]): Relation | undefined => {
     // In a merge, a column that the file lacks may have a value in the table.
-    const whole = settings.semantics.replaces === "keys" ? parts : parts.map((rows) => withDerivedColumns(rows, definition));
+    const whole =
+      settings.semantics.replaces === "keys" ? parts : parts.map((rows) => withDerivedColumns(rows, definition));
     const rows = whole.length > 0 ? Relation.union(whole) : undefined;
     return rows && withTextDigest(rows.where(not(column(deleteColumn(rows.engine)))));
   };
-  const setAside = acceptedOf(results).flatMap((each) => (each.setAside ? castToTableSchema(each.setAside, definition) : []));
+  const setAside = acceptedOf(results).flatMap((each) =>
+    each.setAside ? castToTableSchema(each.setAside, definition) : [],
+  );
   return { rows: joined(groups), setAside: joined(setAside) };
 }
 
@@ -84,7 +102,12 @@ export class LoadChecks {
   #passed: Extract<Verdict, { kind: "passed" }> = { kind: "passed", notes: new Map() };
 
   /** `definition` is the table afterwards. */
-  constructor(target: Target, snapshot: Snapshot | undefined, definition: TableDefinition | undefined, { files, outcomes, ...rows }: CheckedFiles) {
+  constructor(
+    target: Target,
+    snapshot: Snapshot | undefined,
+    definition: TableDefinition | undefined,
+    { files, outcomes, ...rows }: CheckedFiles,
+  ) {
     this.#outcomes = outcomes;
     this.#files = new Map(files.map((file) => [file.id, file]));
     this.#mayQuarantine = files.every(({ setAside }) => (setAside?.[0]?.length ?? 0) < MAX_TIMES_SET_ASIDE);
@@ -93,12 +116,18 @@ export class LoadChecks {
     this.#trial = { target, snapshot, definition, incoming: { ...rows, parts }, readMarker };
   }
 
-  #partOf({ replays, isPartOfDelivery }: Settings, { id, state, rows, lacks, hasErasedRows }: FileOutcome, index: number): Part[] {
+  #partOf(
+    { replays, isPartOfDelivery }: Settings,
+    { id, state, rows, lacks, hasErasedRows }: FileOutcome,
+    index: number,
+  ): Part[] {
     if (state !== "loaded" && state !== "empty") return [];
     const { waived, passed, redacted } = this.#files.get(id) ?? {};
     const rowCount = replays || isPartOfDelivery ? undefined : rows.read + (redacted?.rows ?? 0);
     const isRedacted = redacted !== undefined || hasErasedRows;
-    return [{ index, rowCount, badRowCount: rows.rejected, lacks: replays ? undefined : lacks, waived, passed, isRedacted }];
+    return [
+      { index, rowCount, badRowCount: rows.rejected, lacks: replays ? undefined : lacks, waived, passed, isRedacted },
+    ];
   }
 
   /** The checks that need no data file to have been written. */
@@ -137,13 +166,20 @@ export class LoadChecks {
 
   /** Its outcomes, with the checks' notes and lists. */
   async noted(outcomes: readonly FileOutcome[]): Promise<FileOutcome[]> {
-    const { work, log, original } = this.#trial.target;
+    const { work, log, original, settings } = this.#trial.target;
     const noted: FileOutcome[] = [];
     for (const [index, outcome] of outcomes.entries()) {
-      const lists = outcome.state === "loaded" ? this.#files.get(outcome.id)?.setAside?.[0] : undefined;
+      const lists = outcome.state === "loaded" && !settings.rereadings ? this.#files.get(outcome.id)?.setAside?.[0] : undefined;
       const counts = lists?.length ? await countByCheck(await readLists(work.engine, original?.log ?? log, lists)) : [];
-      const notes = counts.map(([check, count]) => `The check ${check} set ${counted(count, "row")} aside, in the quarantine.`);
-      noted.push(withNotes({ ...outcome, ...(lists?.length && { setAside: lists }) }, [...(this.#passed.notes.get(index) ?? []), ...notes]));
+      const notes = counts.map(
+        ([check, count]) => `The check ${check} set ${counted(count, "row")} aside, in the quarantine.`,
+      );
+      noted.push(
+        withNotes({ ...outcome, ...(lists?.length && { setAside: lists }) }, [
+          ...(this.#passed.notes.get(index) ?? []).map(({ message }) => message),
+          ...notes,
+        ]),
+      );
     }
     return noted;
   }
@@ -158,7 +194,8 @@ async function markerRows({ work: { engine }, lake, settings }: Target): Promise
   const rows = await resultOrError(async () => {
     const plain = await resolveSettings({ csv, timeZone: settings.timeZone });
     const typed = (await inspectFile(engine, { id: "", key, path }, undefined, plain))?.file?.typed;
-    if (!typed) throw new AlluviumError("UNREADABLE_FILE", "It has no rows. Give it a JSON object, or a header and a row.");
+    if (!typed)
+      throw new AlluviumError("UNREADABLE_FILE", "It has no rows. Give it a JSON object, or a header and a row.");
     const read = await (await typed.rows([typed.path])).store();
     const bad = await findBadRows(read, typed.unit);
     if (bad) throw new AlluviumError("BAD_VALUE", bad.first);

@@ -20,11 +20,22 @@ export interface BadRowReport {
 }
 
 /** Takes rows that have their faults. Undefined when none has. `filtered` were read too, and left out. */
-export async function findBadRows(rows: Relation, unit: string, filtered = 0, setAside?: Relation): Promise<BadRowReport | undefined> {
+export async function findBadRows(
+  rows: Relation,
+  unit: string,
+  filtered = 0,
+  setAside?: Relation,
+): Promise<BadRowReport | undefined> {
   const { count, read, line, fault } = await countBadRows(rows);
   if (count === 0) return undefined;
   const listed = (await setAside?.count()) ?? 0;
-  return { count: count - listed, read: read + filtered, first: `In ${unit} ${line}, ${fault}`, line, setAside: listed };
+  return {
+    count: count - listed,
+    read: read + filtered,
+    first: `In ${unit} ${line}, ${fault}`,
+    line,
+    setAside: listed,
+  };
 }
 
 /** The rows that go to the quarantine. */

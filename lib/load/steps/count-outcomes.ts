@@ -31,7 +31,12 @@ export async function countOutcomes(
     const rows = { read, applied: good, superseded: erased, rejected: bad, ...(filtered > 0 && { filtered }) };
     const { notes, detected } = result.file.typed;
     const { lacks } = result.file;
-    const found = { ...(lacks && { lacks }), ...(erased > 0 && { hasErasedRows: true }), ...(detected && { detected }), ...(result.unread && { reason: result.unread }) };
+    const found = {
+      ...(lacks && { lacks }),
+      ...(erased > 0 && { hasErasedRows: true }),
+      ...(detected && { detected }),
+      ...(result.unread && { reason: result.unread }),
+    };
     const outcome = withNotes({ id, state: "loaded", rows, notes, ...found }, [
       ...notesOnShape(result.file),
       ...(result.notes ?? []),

@@ -6,17 +6,17 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { modeOf } from "../modes/index.ts";
-import type { FileOutcome } from "../report/outcome.ts";
-import { checksEachFileAlone, hasChecks } from "../settings/checks.ts";
-import { incomingRowsOf, LoadChecks, type Setback, withLists } from "./check-load.ts";
 import type { Applied, Mode, Target } from "../modes/mode.ts";
+import type { FileOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, isRejection, resultOrError } from "../report/rejection.ts";
+import { checksEachFileAlone, hasChecks } from "../settings/checks.ts";
 import { quarantineWrites, readsFilesAgain } from "../side-tables/quarantine.ts";
 import { declaredTypes, withColumnsOf } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
 import { expandTruncates } from "../table/truncates.ts";
 import { BLANK_REFUSAL, isBlank } from "../unpack/blank.ts";
+import { incomingRowsOf, LoadChecks, type Setback, withLists } from "./check-load.ts";
 import type { Plan } from "./commit-load.ts";
 import { checkedChange, kindOfLoad } from "./commit-load.ts";
 import { countOutcomes } from "./count-outcomes.ts";
@@ -37,7 +37,8 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
   const mode = await modeOf(settings);
   const reader = new BatchReader(planning, files, mode);
   let checking: Checking = settings.rereadings ? "each" : "bulk";
-  const isAlone = !settings.atomic && checksEachFileAlone(settings, settings.semantics.replaces === "nothing", planning.lake?.table);
+  const isAlone =
+    !settings.atomic && checksEachFileAlone(settings, settings.semantics.replaces === "nothing", planning.lake?.table);
   let limit = isAlone ? 1 : files.length;
 
   /** A file that empties the table has a commit to itself, so the batch ends before it or with it. */
@@ -65,7 +66,8 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
         batch instanceof AlluviumError
           ? batch
           : await resultOrError(
-              () => applyBatch({ ...planning, files: reader.files, erased: reader.screen?.erased }, mode, snapshot, batch),
+              () =>
+                applyBatch({ ...planning, files: reader.files, erased: reader.screen?.erased }, mode, snapshot, batch),
               isExpected,
             );
       const failed = plan instanceof AlluviumError;
@@ -115,7 +117,12 @@ export async function planEmptying(target: Target, snapshot: Snapshot, takenAt: 
   return (await mode.apply({ ...target, snapshot, definition, groups, fileCount: 0, takenAt })).change;
 }
 
-async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | undefined, batch: Batch): Promise<Plan | Setback> {
+async function applyBatch(
+  planning: Planning,
+  mode: Mode,
+  snapshot: Snapshot | undefined,
+  batch: Batch,
+): Promise<Plan | Setback> {
   const { work, files, settings, maxMergeBytes = Infinity } = planning;
   const { results, bad } = batch;
   const isIncomplete = results.length < files.length || results.some(({ state }) => state === "rejected");
@@ -127,13 +134,19 @@ async function applyBatch(planning: Planning, mode: Mode, snapshot: Snapshot | u
   if (hasNoRows && !emptiesTable && mode.isWholeTable && snapshot && files.length > 0 && !settings.rereadings)
     throw new AlluviumError("BAD_VALUE", BLANK_REFUSAL);
   const shaped = batch.definition ?? (replaced.length > 0 || emptiesTable ? snapshot?.definition : undefined);
-  if (settings.atomic && isIncomplete) return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
+  if (settings.atomic && isIncomplete)
+    return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
 
   const replacesColumns = shaped && snapshot && settings.schemaMode === "overwrite";
   const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
-  const checks = hasChecks(settings)
-    ? new LoadChecks(planning, snapshot, definition ?? snapshot?.definition, { files, outcomes: await countOutcomes(files, batch), ...incomingRowsOf(batch, settings) })
-    : undefined;
+  const checks =
+    hasChecks(settings) || files.some(({ setAside }) => setAside && !settings.rereadings)
+      ? new LoadChecks(planning, snapshot, definition ?? snapshot?.definition, {
+          files,
+          outcomes: await countOutcomes(files, batch),
+          ...incomingRowsOf(batch, settings),
+        })
+      : undefined;
   const outcomesOf = async (applied?: Applied): Promise<FileOutcome[]> => {
     const outcomes = await countOutcomes(files, batch, applied);
     return checks?.noted(outcomes) ?? outcomes;

@@ -89,7 +89,16 @@ async function readUnder(
     if (replacing)
       replaced.push(await inPresentForm(replacing, rereadings[at] as Rereading, definition.schema, read.settings));
   const replacing = replaced.length > 0 ? Relation.union(replaced) : undefined;
-  return { ...first, file, rows, replacing, badRows: last.badRows, setAside: undefined, erased: sum("erased"), filtered: sum("filtered") };
+  return {
+    ...first,
+    file,
+    rows,
+    replacing,
+    badRows: last.badRows,
+    setAside: undefined,
+    erased: sum("erased"),
+    filtered: sum("filtered"),
+  };
 }
 
 /** The file with the lists of just one of its readings. */

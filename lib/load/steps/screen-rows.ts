@@ -9,16 +9,16 @@ import { Relation } from "../../delta/engine/relation.ts";
 import { text } from "../../delta/engine/sql-text.ts";
 import { and, column, literal, not } from "../../delta/expression/ast.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
-import { joinCopies } from "../engine/listed-rows.ts";
-import { hasQuarantiningCheck } from "../settings/checks.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { erasedAt } from "../../delta/protocol/erasure.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type ErasedRows, NESTED, withTest } from "../engine/erased-rows.ts";
+import { joinCopies } from "../engine/listed-rows.ts";
 import { soundRows } from "../engine/row-faults.ts";
 import { deleteColumn, sourceColumns, sourceSql } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
+import { hasQuarantiningCheck } from "../settings/checks.ts";
 import type { Settings } from "../settings/settings.ts";
 import { readErased } from "../side-tables/erased.ts";
 import { quarantinedLines } from "../side-tables/quarantine.ts";
@@ -84,7 +84,10 @@ export function byLines(
 }
 
 /** Whether some of a file's rows are known by their lines and text. */
-export function needsText({ erased, narrow, readsAgain, namesRows }: Screen = {}, { id, setAside }: LandedFile): boolean {
+export function needsText(
+  { erased, narrow, readsAgain, namesRows }: Screen = {},
+  { id, setAside }: LandedFile,
+): boolean {
   const hasFormerText = readsAgain && erased?.ofKind("former text").length;
   return Boolean(narrow || namesRows || setAside?.[0]?.length || hasFormerText || erased?.hasRowsOf(id));
 }

@@ -97,12 +97,22 @@ export function shapeOf(
   // A product's records have only the fields that apply to them, unless they are lines under a header.
   const isSparse = settings.preset !== undefined && !detected?.delimiter;
   const drift = notesOnDrift(schema, stored, settings, isSparse);
-  return { schema, folders, selected, definition, lacks: lackingIn(read, settings), drift, widening: notesOnWidening(table, definition) };
+  return {
+    schema,
+    folders,
+    selected,
+    definition,
+    lacks: lackingIn(read, settings),
+    drift,
+    widening: notesOnWidening(table, definition),
+  };
 }
 
 /** Undefined if `schema` has every column that a check requires. */
 export function lackingIn(schema: StructType, settings: Settings): string[] | undefined {
-  const lacks = checksOf(settings).flatMap(({ columns = [] }) => columns).filter((name) => !fieldFor(schema, currentName(settings.renamed, name)));
+  const lacks = checksOf(settings)
+    .flatMap(({ columns = [] }) => columns)
+    .filter((name) => !fieldFor(schema, currentName(settings.renamed, name)));
   return lacks.length > 0 ? lacks : undefined;
 }
 

@@ -43,7 +43,9 @@ export async function checksOfEntering(
     outcomes.push(...(await countOutcomes(rest.slice(0, batch.results.length), batch)));
   }
   const joined = (kind: keyof IncomingRows): Relation | undefined => {
-    const all = parts.flatMap(([first, { [kind]: rows }]) => (rows ? withFilesFrom(castToTableSchema(rows, definition), first) : []));
+    const all = parts.flatMap(([first, { [kind]: rows }]) =>
+      rows ? withFilesFrom(castToTableSchema(rows, definition), first) : [],
+    );
     return all.length > 0 ? Relation.union(all) : undefined;
   };
   const incoming = { files, outcomes, rows: joined("rows"), setAside: joined("setAside"), takesBack: true };
@@ -56,6 +58,7 @@ export async function checkTakingBack(target: Target, snapshot: Snapshot | undef
   const trial = { target, snapshot, definition, change, incoming: { parts: [{ index: 0 }], takesBack: true } };
   const verdict = await checkTable(trial, false);
   const [error] = verdict.kind === "rejected" ? verdict.errors.values() : [];
-  if (error) throw new CheckError(error.check, `${error.message} Nothing was changed. Force the unload to accept that.`);
+  if (error)
+    throw new CheckError(error.check, `${error.message} Nothing was changed. Force the unload to accept that.`);
   return asChecked(trial, change);
 }

@@ -30,11 +30,13 @@ import { countValues, digestColumn, exceptAll, intersectAll, withDigest } from "
 import { mergeChange } from "../modes/change-events.ts";
 import type { Target } from "../modes/mode.ts";
 import { hasKey } from "../modes/timeline.ts";
+import type { FileOutcome } from "../report/outcome.ts";
 import { withVoids } from "../schema/untyped.ts";
 import type { Settings } from "../settings/settings.ts";
 import { quarantineWrites, replacingInQuarantine } from "../side-tables/quarantine.ts";
 import { DELETED_AT } from "../side-tables/remembered-deletes.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
+import { type Setback, withRejections } from "../steps/check-load.ts";
 import type { Plan } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad } from "../steps/commit-load.ts";
 import { conventionsOf, withConventions } from "../table/conventions.ts";
@@ -44,8 +46,6 @@ import { ALIASES, equalOn, eventColumns, keyBounds, quoted, rowsForKeys, rowsOfT
 import { withTypesIn } from "../table/present-types.ts";
 import { needsRetype } from "../table/retype.ts";
 import { TRUNCATES, truncatesOf } from "../table/truncates.ts";
-import type { FileOutcome } from "../report/outcome.ts";
-import { type Setback, withRejections } from "../steps/check-load.ts";
 import { checksOfEntering, checkTakingBack, type Entering } from "./check-correction.ts";
 import type { CommitRequest } from "./folds.ts";
 import { withTarget } from "./folds.ts";
@@ -93,7 +93,8 @@ interface Correcting {
 export function applyDifference(request: Difference): Promise<unknown> {
   return withTarget(
     request,
-    (target) => commitLoad({ ...request, ...target }, (snapshot) => plan(request, target, snapshot ?? request.log.notFound())),
+    (target) =>
+      commitLoad({ ...request, ...target }, (snapshot) => plan(request, target, snapshot ?? request.log.notFound())),
     request.checked?.files.map(({ path }) => path),
   );
 }

@@ -21,7 +21,6 @@ import { isFloating } from "../../delta/protocol/types.ts";
 import { transact } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import { semanticsOf } from "../modes/index.ts";
-import { checkTakingBack } from "./check-correction.ts";
 import { foldersOf, type Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import type { Renamed } from "../schema/renamed.ts";
@@ -38,6 +37,7 @@ import { repeatableColumns, volatileColumns } from "../table/definition.ts";
 import type { Owner } from "../table/locations.ts";
 import { isOfKeys, rowsOfTable } from "../table/lookup.ts";
 import { truncatesOf } from "../table/truncates.ts";
+import { checkTakingBack } from "./check-correction.ts";
 
 export interface FoldRequest extends Owner, EngineRequest, Pick<Target, "lake"> {
   readonly settings: LoadSettings;

@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Preview } from "../../load/preview.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
+import { lakeViewOf } from "../ingest/lake-view.ts";
 import { originNamed } from "../landing/routing.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
@@ -21,6 +22,7 @@ export function previewBytes(
     const settings = loadSettingsOf(service, table);
     return previewFile({
       log: service.lake.log(table),
+      lake: lakeViewOf(service, table),
       settings,
       file: { ...originNamed(settingsOf(service.settings, table), table, key), path },
       limit,

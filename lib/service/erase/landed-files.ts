@@ -8,7 +8,14 @@ import { loadReading, type Reading } from "../../load/terms.ts";
 import { rereadingOf } from "../../load/undo/index.ts";
 import { HIDDEN, UNFINISHED } from "../../patterns.ts";
 import { downloadFile, redactedKey } from "../inbox/file-content.ts";
-import { FILE_STATES, type FileLoad, type FileRecord, fileIdOf, newRecord, recordAddress } from "../inbox/file-records.ts";
+import {
+  FILE_STATES,
+  type FileLoad,
+  type FileRecord,
+  fileIdOf,
+  newRecord,
+  recordAddress,
+} from "../inbox/file-records.ts";
 import { loadsOf, REASONS } from "../inbox/file-state.ts";
 import { allFiles, type KnownFile, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, withLastSettings } from "../inbox/load-settings.ts";

@@ -26,8 +26,19 @@ export interface FileLoad {
   readonly rank?: number;
   /** The names of its readings: the first, and one for each replay. It is empty if they were not stored. */
   readonly readings: readonly string[];
+  /** For each reading, the lists of the rows that checks set aside. Absent if there are none. */
+  readonly setAside?: readonly (readonly string[])[];
   readonly hasLineage?: boolean;
   readonly delivery?: Delivery;
+}
+
+/** The load once its bad rows have been read again. */
+export function withReading(load: FileLoad, reading: string, lists: readonly string[] | undefined): FileLoad {
+  const setAside = (lists ?? load.setAside) && [
+    ...load.readings.map((_, at) => load.setAside?.[at] ?? []),
+    lists ?? [],
+  ];
+  return { ...load, readings: [...load.readings, reading], setAside };
 }
 
 /** A state that a file has been given. */
@@ -56,6 +67,10 @@ export interface FileRecord extends LandedObject, Lane {
   readonly rows?: RowCounts;
   readonly reason?: string;
   readonly cause?: RejectionCause;
+  /** The checks that somebody has let it pass. */
+  readonly waived?: readonly string[];
+  /** Whether somebody has accepted its rejection, so that the table no longer counts as lacking it. */
+  readonly isDismissed?: boolean;
   readonly notes?: readonly string[];
   /** The place in the ledger that its last batch gave it. It is about its landing time, in microseconds. */
   readonly rank?: number;
@@ -93,6 +108,8 @@ export type Landed = Pick<FileRecord, "id" | "key" | "landedAt">;
 export interface LastLoad {
   readonly batch: number;
   readonly digest: string;
+  /** In landing order, of the version that loaded, if it was one of that batch's own files. */
+  readonly place?: string;
 }
 
 export function shortHash(...parts: readonly string[]): string {

@@ -31,6 +31,8 @@ export interface KnownFile extends FileRecord {
 export interface LedgerEntry {
   readonly file: KnownFile;
   readonly load: FileLoad;
+  /** In a rebuild, the checks whose verdict on it still stands. */
+  readonly passed?: readonly string[];
 }
 
 export const firstRankAt = ({ landedAt }: Landed): number => landedAt * RANKS_PER_MILLISECOND;

@@ -12,7 +12,7 @@ export type QueueEntry = Landed &
   Pick<FileRecord, "generation"> &
   /** One that is a generation ahead of its record is a retry, or the end of a wait, perhaps for a `delivery`. */
   (
-    | { readonly kind: "file"; readonly delivery?: Delivery }
+    | { readonly kind: "file"; readonly delivery?: Delivery; readonly waives?: readonly string[] }
     /** Its `id` is that of a job, which waits its turn among the files. */
     | { readonly kind: "job" }
     /** It stands for a delivery's marker file, which has no record. */
@@ -26,8 +26,8 @@ export function fileEntry({ id, key, landedAt, table, lane, generation }: Omit<Q
 }
 
 /** The entry that makes a file pending again. */
-export function reopening(file: Omit<QueueEntry, "kind">, delivery?: Delivery): QueueEntry {
-  return { ...fileEntry({ ...file, generation: file.generation + 1 }), kind: "file", delivery };
+export function reopening(file: Omit<QueueEntry, "kind">, delivery?: Delivery, waives?: readonly string[]): QueueEntry {
+  return { ...fileEntry({ ...file, generation: file.generation + 1 }), kind: "file", delivery, waives };
 }
 
 export function deliveryEntry({ id, key, landedAt }: Delivery, table: string): QueueEntry {
@@ -65,7 +65,7 @@ export function recordsBehind(
       const event = {
         type: "reopened",
         generation: entry.generation,
-        delivery: entry.kind === "file" ? entry.delivery : undefined,
+        ...(entry.kind === "file" && { delivery: entry.delivery, waives: entry.waives }),
       } as const;
       return [recordAddress(entry), (record) => record && nextRecord(record, event)];
     }),

@@ -4,10 +4,11 @@ import { join } from "node:path";
 import type { AppTransaction } from "../../delta/transaction/index.ts";
 import type { Proposal } from "../../load/load-files.ts";
 import { loadFiles } from "../../load/load-files.ts";
-import type { BatchOptions, FileOutcome, LoadSettings, Owner } from "../../load/terms.ts";
-import { isUnder, NO_ROWS, semanticsOf } from "../../load/terms.ts";
+import type { BatchOptions, FileOutcome, LakeView, LoadSettings, Owner } from "../../load/terms.ts";
+import { checksOf, dependsOnEarlierFiles, isUnder, NO_ROWS, semanticsOf } from "../../load/terms.ts";
 import { checkFitsSettings } from "../../load/undo/index.ts";
 import type { Cursor, OpenCursor } from "../inbox/cursor.ts";
+import type { Delivery } from "../inbox/file-records.ts";
 import { loadsOf } from "../inbox/file-state.ts";
 import { countedVersions } from "../inbox/ledger.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
@@ -22,6 +23,7 @@ import { planCorrection } from "./correction.ts";
 import { isReadWhole } from "./delivery.ts";
 import { fetchFiles, REPEAT } from "./fetch-files.ts";
 import { hasNewRestore, loadInFold, orRefusal } from "./folds.ts";
+import { lakeViewOf } from "./lake-view.ts";
 import { isLargeBatch, isLargeFile, loadLimitsOf, rewritingOf } from "./limits.ts";
 
 /** What the loader is told of a batch, as plain data. */
@@ -41,12 +43,14 @@ export async function loadOf(
 
 /** Where a batch commits. */
 export function destinationOf(
-  { lake, fold }: Service,
+  service: Service,
   cursor: OpenCursor,
-): Owner & { original?: Owner; transaction: AppTransaction } {
+  delivery?: Delivery,
+): Owner & { original?: Owner; lake: LakeView; transaction: AppTransaction } {
   return {
-    ...lake.owner(cursor.table),
-    original: fold?.of.lake.owner(cursor.table),
+    ...service.lake.owner(cursor.table),
+    original: service.fold?.of.lake.owner(cursor.table),
+    lake: lakeViewOf(service, cursor.table, delivery),
     transaction: batchTransaction(cursor),
   };
 }
@@ -66,7 +70,8 @@ export async function attemptLoad(
     manifest.kind === "load" &&
     cursor.tableId &&
     semanticsOf(settings).order === "none" &&
-    settings.onReplace !== "replace";
+    settings.onReplace !== "replace" &&
+    !checksOf(settings).some((check) => dependsOnEarlierFiles(check, cursor.table));
   if (isLarge && mayBePassed && !cursor.lane && !delivery) return endWithoutRows(service, cursor, { kind: "moved" });
   if (isLarge || isLargeBatch(service, files) || (await loadHere(service, cursor, manifest, signal)) === "too large")
     await startLargeLoad(service, cursor);
@@ -100,7 +105,7 @@ function loadHere(
     }
     let unpacksTooLarge = false;
     const { isTooLarge } = await loadFiles({
-      ...destinationOf(service, cursor),
+      ...destinationOf(service, cursor, delivery),
       settings: load.settings,
       batch: { ...load.batch, ...rewritingOf(service) },
       files: fetched,

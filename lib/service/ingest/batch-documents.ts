@@ -7,9 +7,10 @@ import type { FileOutcome } from "../../load/terms.ts";
 import { NO_ROWS } from "../../load/terms.ts";
 import type { Lane, Problem } from "../inbox/cursor.ts";
 import { laneName } from "../inbox/cursor.ts";
-import type { Delivery, FileRecord, FileState } from "../inbox/file-records.ts";
+import type { Delivery, FileLoad, FileRecord, FileState } from "../inbox/file-records.ts";
 import type { Correction, FileResult } from "../inbox/file-state.ts";
 import { REASONS } from "../inbox/file-state.ts";
+import type { LedgerEntry } from "../inbox/ledger.ts";
 import type { JobOutcome } from "../jobs/end-job.ts";
 import type { BatchRequest } from "../jobs/requests.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
@@ -18,7 +19,7 @@ import type { LandedObject } from "../landing/landing-bucket.ts";
 export type Replacements = Readonly<Record<string, readonly string[]>>;
 
 /** In a correction's fold, a file has the names of the readings that it is read under. */
-export type BatchFile = FileRecord & { readonly readings?: readonly string[] };
+export type BatchFile = FileRecord & Partial<Pick<FileLoad, "readings" | "setAside">> & Pick<LedgerEntry, "passed">;
 
 /** A sealed batch. Its files are in the order of the ledger, and have their ranks. */
 export type Manifest = {
@@ -135,10 +136,30 @@ export function resultOf(
   delivery: Delivery | undefined,
   mayCount: boolean,
 ): FileResult {
-  const { rows, reason, code, line, column, notes, digest, detected, isRepeat, reading, hasLineage } = outcome;
+  const { rows, reason, code, line, column, check, notes, digest, detected, isRepeat, reading, hasLineage } = outcome;
   const state = outcome.state as FileState;
   const counts = state === "loaded" || (state === "empty" && mayCount && reading !== undefined);
-  const loads = counts ? [{ rank, readings: reading ? [reading] : [], hasLineage, delivery }] : undefined;
+  const loads = counts
+    ? [
+        {
+          rank,
+          readings: reading ? [reading] : [],
+          setAside: outcome.setAside && [outcome.setAside],
+          hasLineage,
+          delivery,
+        },
+      ]
+    : undefined;
   const said = { reason: reason?.slice(0, MAX_REASON_LENGTH), notes: notes?.length ? notes : undefined };
-  return { state, rows, rank, loads, digest, detected, isRepeat, cause: code && { code, line, column }, ...said };
+  return {
+    state,
+    rows,
+    rank,
+    loads,
+    digest,
+    detected,
+    isRepeat,
+    cause: code && { code, line, column, check },
+    ...said,
+  };
 }

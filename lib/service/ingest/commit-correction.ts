@@ -1,11 +1,13 @@
 /** The end of a correction: its folds have run, and the table and the records take the result. */
 
+import { join } from "node:path";
 import { mapConcurrently } from "../../concurrently.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, type ErrorCode } from "../../errors.ts";
 import type { FileOutcome, Owner } from "../../load/terms.ts";
-import { NO_ROWS } from "../../load/terms.ts";
-import { applyDifference } from "../../load/undo/index.ts";
-import type { LogNotes, OpenCursor } from "../inbox/cursor.ts";
+import { NO_ROWS, withNotes } from "../../load/terms.ts";
+import { applyDifference, type Difference } from "../../load/undo/index.ts";
+import { type LogNotes, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
+import { downloadFile } from "../inbox/file-content.ts";
 import { changesByHand, followLog, hasOnlyLostRows, stillInEffect } from "../inbox/log-notes.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
@@ -13,8 +15,10 @@ import type { Service } from "../service.ts";
 import type { Ended, Manifest, RecordChange } from "./batch-documents.ts";
 import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
 import type { CorrectionSequel } from "./correction.ts";
+import { originOf } from "./file-origin.ts";
 import type { FoldPlan } from "./folds.ts";
 import { checkLosses, foldView, isForced, isOutdated, named, OutdatedError, outcomesOfFold } from "./folds.ts";
+import { lakeViewOf } from "./lake-view.ts";
 import { MAX_REASONS, rewritingOf } from "./limits.ts";
 
 /** For when every fold has ended, or one has stopped. */
@@ -48,10 +52,12 @@ export async function commitCorrection(
   );
   const notes = (): Promise<LogNotes | undefined> => followLog(service, table);
   let stayed = 0;
-  await withScratch(service.resources, (engine) =>
+  await withScratch(service.resources, async (engine) =>
     applyDifference({
       ...sequel,
       ...owner,
+      lake: lakeViewOf(service, table, manifest.delivery),
+      checked: await fetchChecked(service, manifest, sequel, engine.scratchFolder),
       before: sequel.isAgainstTable ? owner : (before as Owner),
       after: after as Owner,
       entering: sequel.taken.map(({ id }) => id),
@@ -74,12 +80,54 @@ export async function commitCorrection(
         stayed = count;
       },
       approve(proposal) {
+        if (!proposal.change) return followChecks(service, cursor, manifest, proposal.outcomes);
+        const notes = new Map(proposal.outcomes.map(({ id, notes }) => [id, notes ?? []]));
+        const lists = new Map(sequel.checked?.map(({ id, setAside }) => [id, setAside?.[0]]));
+        const outcomes = verdict.outcomes.map((each) =>
+          withNotes({ ...each, setAside: lists.get(each.id) }, notes.get(each.id) ?? []),
+        );
         const { metrics } = proposal.change ?? {};
         const ending = verdict.ending?.state === "succeeded" ? { metrics, ...verdict.ending } : undefined;
         const changes = stayed > 0 ? verdict.changes?.map((each) => withRowsLeft(each, stayed)) : verdict.changes;
-        return claimCommit(service, cursor, { ...verdict, changes, ending }, proposal);
+        return claimCommit(service, cursor, { ...verdict, outcomes, changes, ending }, proposal);
       },
     }),
+  );
+}
+
+/** The files that the table's checks must see, once more. */
+async function fetchChecked(
+  service: Service,
+  manifest: Manifest,
+  { checked: files = [], settings }: CorrectionSequel,
+  folder: string,
+): Promise<Difference["checked"]> {
+  if (files.length === 0) return undefined;
+  const { delivery } = manifest;
+  const fetched = await mapConcurrently(files, PARALLEL_CALLS, async (file, at) => {
+    const path = join(folder, `landed-${at}`);
+    await downloadFile(service, file, path);
+    return { ...originOf(settings.source, file, manifest), path };
+  });
+  return { files: fetched, atomic: delivery !== undefined, replays: manifest.kind === "job" };
+}
+
+/** Checks have rejected a file, or have set some of its rows aside, so that the folds must be planned again. */
+async function followChecks(
+  service: Service,
+  cursor: OpenCursor,
+  manifest: Manifest,
+  outcomes: readonly FileOutcome[],
+): Promise<undefined> {
+  const rejected = outcomes.find(({ state }) => state === "rejected");
+  if (rejected && manifest.kind === "job")
+    throw new AlluviumError(rejected.code as ErrorCode, `Nothing was changed. ${rejected.reason}`);
+  if (rejected) return endWithoutRows(service, cursor, { kind: "ended", outcomes });
+  const setAside = Object.fromEntries(outcomes.flatMap(({ id, setAside: lists }) => (lists ? [[id, lists]] : [])));
+  await updateOpenBatch(service.records, cursor, (current) =>
+    current.open.folds === cursor.open.folds
+      ? { ...current, open: { ...current.open, folds: undefined, setAside } }
+      : undefined,
   );
 }
 

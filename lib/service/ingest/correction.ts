@@ -11,7 +11,7 @@
 
 import { storedDefinition } from "../../delta/protocol/index.ts";
 import type { LoadSettings } from "../../load/terms.ts";
-import { storeReading } from "../../load/terms.ts";
+import { hasChecks, storeReading } from "../../load/terms.ts";
 import type { Difference } from "../../load/undo/index.ts";
 import {
   emptyFoldOf,
@@ -22,8 +22,8 @@ import {
   volatileIdentityOf,
   volatileIn,
 } from "../../load/undo/index.ts";
-import type { LogNotes, OpenCursor } from "../inbox/cursor.ts";
-import type { Delivery, FileLoad, FileRecord } from "../inbox/file-records.ts";
+import type { LogNotes, OpenBatch, OpenCursor } from "../inbox/cursor.ts";
+import { type Delivery, type FileLoad, type FileRecord, withReading } from "../inbox/file-records.ts";
 import { loadsOf, standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, filesUnder, inLedgerOrder, ledgerOf, newestIn, withStandIns } from "../inbox/ledger.ts";
@@ -31,7 +31,7 @@ import { hasOnlyAppended, loadSettingsOf, storedSettingsOf } from "../inbox/load
 import { changesByHand, followLog, hasOnlyLostRows, stillInEffect } from "../inbox/log-notes.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import type { Manifest, RecordChange } from "./batch-documents.ts";
+import type { BatchFile, Manifest, RecordChange } from "./batch-documents.ts";
 import { beginFolds, checkLosses, isForced, named, newFoldFolder, stepsOf, storeFold } from "./folds.ts";
 import { isLate } from "./landing-order.ts";
 import { rewritingOf } from "./limits.ts";
@@ -66,8 +66,19 @@ export interface CorrectionSequel
     readonly loads: readonly FileLoad[];
     readonly isReplayed?: boolean;
   })[];
+  /** The files that the table's checks must see. */
+  readonly checked?: readonly BatchFile[];
   readonly changes: readonly RecordChange[];
   readonly newestLoaded?: string;
+}
+
+export function checksOfUnload(manifest: Manifest, { checks }: LoadSettings): LoadSettings["checks"] {
+  return isForced(manifest) ? undefined : checks;
+}
+
+function asChecked({ turns: _, ...file }: FileRecord, { open }: OpenCursor): BatchFile {
+  const lists = open.setAside?.[file.id];
+  return { ...file, setAside: lists && [lists] };
 }
 
 export async function planCorrection(
@@ -112,7 +123,7 @@ export async function planCorrection(
 
   const readings = await Rereadings.of(service, table, snapshot, today, known);
   const ledger = ledgerOf(known);
-  const changed = changedLedger(ledger, known, change, manifest.delivery);
+  const changed = changedLedger(ledger, known, change, manifest.delivery, cursor.open.setAside);
   const [was, willBe] = [ledger, changed].map((entries) =>
     readings.sinceLastOverwrite(readings.resolve(entries), (entry) => entries === changed && isOwn(entry)),
   ) as [LedgerEntry[], LedgerEntry[]];
@@ -183,7 +194,13 @@ export async function planCorrection(
   });
   await beginFolds<CorrectionSequel>(service, cursor, snapshot, folds, {
     kind: "correction",
-    settings: readsAfresh ? today : foldSettingsOf(asInForce),
+    settings: readsAfresh ? today : { ...foldSettingsOf(asInForce), checks: checksOfUnload(manifest, today) },
+    checked: hasChecks(today)
+      ? [
+          ...entering,
+          ...changed.filter(({ file }) => isReplayed.has(file.id) && file.isKept).map(({ file }) => file),
+        ].map((file) => asChecked(file, cursor))
+      : [],
     ...{ reading, isAgainstTable, isAssumed, doubt, taken },
     volatile: await volatileIn(Object.values(used)),
     schema: snapshot.metadata.schemaString,
@@ -222,6 +239,7 @@ function changedLedger(
   known: readonly KnownFile[],
   change: LedgerChange,
   delivery: Delivery | undefined,
+  setAside: OpenBatch["setAside"] = {},
 ): LedgerEntry[] {
   const { entering = [], leaving = [], replayed = [], returning } = change;
   const [isLeaving, isReplayed] = [leaving, replayed].map((files) => new Set(files.map(({ id }) => id))) as [
@@ -235,12 +253,12 @@ function changedLedger(
       .filter(({ file }) => !isLeaving.has(file.id))
       .map(({ file, load }) => ({
         file,
-        load: isReplayed.has(file.id) && file.isKept ? { ...load, readings: [...load.readings, NEW] } : load,
+        load: isReplayed.has(file.id) && file.isKept ? withReading(load, NEW, setAside[file.id]) : load,
       })),
     // Fetching one says whether it is gone.
     ...entering.map((file) => ({
       file: { ...file, isKept: true },
-      load: { rank: file.rank, readings: [NEW], delivery },
+      load: withReading({ rank: file.rank, readings: [], delivery }, NEW, setAside[file.id]),
     })),
     ...returned.map((load) => ({ file: byId.get(returning?.id as string) as KnownFile, load })),
   ]);

@@ -9,7 +9,7 @@ export function originOf(
   file: BatchFile,
   manifest?: Manifest,
 ): Omit<LandedFile, "path"> {
-  const { id, rank, key, readings } = file;
+  const { id, rank, key, readings, setAside, waived, passed } = file;
   const replaces = manifest && "replaces" in manifest ? manifest.replaces?.[id] : undefined;
   const detected = readings ? file.detected : undefined;
   return {
@@ -17,6 +17,9 @@ export function originOf(
     rank,
     replaces,
     readings,
+    setAside,
+    waived,
+    passed,
     detected,
     redacted: file.discarded && (file.discarded.redaction ?? {}),
     key: nameOf(file),

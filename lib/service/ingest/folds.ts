@@ -85,7 +85,7 @@ export function stepsOf(entries: readonly LedgerEntry[], isNeeded: (entry: Ledge
     const step = (delivery ? byDelivery.get(delivery.id) : isAlike && last) || { files: [], needed: [], delivery };
     if (step.files.length === 0) steps.push(step);
     if (delivery) byDelivery.set(delivery.id, step);
-    const { discarded, sameAs, detected } = file;
+    const { discarded, sameAs, detected, waived } = file;
     const size = discarded?.copySize ?? file.size;
     step.files.push({
       ...newRecord(file, file.table),
@@ -94,6 +94,9 @@ export function stepsOf(entries: readonly LedgerEntry[], isNeeded: (entry: Ledge
       sameAs,
       detected,
       readings,
+      waived,
+      passed: entry.passed,
+      setAside: load.setAside,
       rank: rankOf(file, load),
     });
     if (isNeeded(entry)) step.needed.push(file.id);
@@ -190,7 +193,7 @@ export async function nextInFold(service: Service, cursor: Cursor): Promise<Mani
   if (position === "stopped" || position.step >= (await readDocument<Fold>(service.work, key)).stepCount)
     return undefined;
   const { files: all, ...step } = await readDocument<FoldStep>(service.work, stepKey(key, position.step));
-  const most = loadsAlone((await loadInFold(service, all)).settings) ? 1 : search?.batchSize;
+  const most = loadsAlone((await loadInFold(service, all)).settings, cursor.table) ? 1 : search?.batchSize;
   const files = step.delivery ? all : oneBatchOf(service, all.slice(position.offset), most);
   return { ...step, ...position, kind: "fold", files, isLast: position.offset + files.length === all.length };
 }

@@ -5,7 +5,7 @@
 
 import { mapConcurrently } from "../../concurrently.ts";
 import type { FileOutcome } from "../../load/terms.ts";
-import { deleteRetentionOf, semanticsOf } from "../../load/terms.ts";
+import { deleteRetentionOf, hasChecks, semanticsOf } from "../../load/terms.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import type { Delivery, FileRecord, Landed } from "../inbox/file-records.ts";
 import { fileIdOf, lastLoadAddress, placeOf, recordAddress } from "../inbox/file-records.ts";
@@ -99,7 +99,8 @@ export async function lateBatch(
   isRetry = batch.files.some(({ generation }) => generation > 0),
 ): Promise<Manifest> {
   const settings = loadSettingsOf(service, table);
-  if (semanticsOf(settings).order === "landing") {
+  // A file that a check has held back, or has been waived for, must still be able to take its place.
+  if (semanticsOf(settings).order === "landing" && !(isRetry && hasChecks(settings))) {
     const newer = `A newer ${batch.delivery ? "delivery" : "file"} has loaded already, and replaces all of this one.`;
     const outcome = isRetry ? tooLateToRetry(table) : ({ state: "duplicate", reason: newer } as const);
     return { kind: "refusal", ...batch, outcome };

@@ -107,7 +107,7 @@ function hostOf({ service, table, signal }: JobContext, batch: OpenBatch, engine
   const { files } = manifest;
   const [log, limits, lone] = [service.lake.log(table), loadLimitsOf(service), files[0] as FileRecord];
   return {
-    ...destinationOf(service, cursor),
+    ...destinationOf(service, cursor, manifest.delivery),
     engine,
     signal,
     limits,

@@ -1,6 +1,6 @@
 import { totalSize } from "../../delta/protocol/index.ts";
 import type { BatchOptions, LoadSettings } from "../../load/terms.ts";
-import { semanticsOf } from "../../load/terms.ts";
+import { checksEachFileAlone, semanticsOf } from "../../load/terms.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
 import { taskBytesOf } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
@@ -62,10 +62,10 @@ export function oneBatchOf<File extends FileRecord>(
   });
 }
 
-/** Whether each file is compared with the whole table, so that no two can share a commit. */
-export function loadsAlone(settings: LoadSettings): boolean {
+/** Whether each file is compared with the whole table, or is checked alone, so that no two can share a commit. */
+export function loadsAlone(settings: LoadSettings, table: string): boolean {
   const { replaces, hasKeys } = semanticsOf(settings);
-  return replaces === "table" && hasKeys;
+  return (replaces === "table" && hasKeys) || checksEachFileAlone(settings, replaces === "nothing", table);
 }
 
 /** For a load in the ingest function. A job's own steps, and a fold's, rewrite their table where they are. */

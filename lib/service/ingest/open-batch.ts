@@ -111,7 +111,7 @@ async function nextFiles(service: Service, cursor: Cursor, entries: readonly Que
     files.length >= MAX_BATCH_FILES ||
     totalSize(files) > loadLimitsOf(service).batchBytes;
   if (!isFull && !cursor.search && isTooSoon(service, cursor)) return undefined;
-  return manifestOfFiles(service, cursor, loadsAlone(settings) ? [first] : files);
+  return manifestOfFiles(service, cursor, loadsAlone(settings, cursor.table) ? [first] : files);
 }
 
 /** What a hold is good for. */

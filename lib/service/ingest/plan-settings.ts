@@ -3,8 +3,15 @@
 import type { Snapshot } from "../../delta/log/index.ts";
 import { totalSize } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
-import { ACTIONS, type Difference, inspectSettings, readsAlike, textToReread } from "../../load/apply/index.ts";
-import { isComputed, loadReading } from "../../load/terms.ts";
+import {
+  ACTIONS,
+  type Difference,
+  inspectSettings,
+  readsAlike,
+  textToReread,
+  withCheckEffects,
+} from "../../load/apply/index.ts";
+import { hasChecks, isComputed, loadReading } from "../../load/terms.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
 import { loadsOf } from "../inbox/file-state.ts";
@@ -16,6 +23,7 @@ import type { Service } from "../service.ts";
 import { downstreamOf } from "../settings/dependencies.ts";
 import { parseSettings } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
+import { lakeViewOf } from "./lake-view.ts";
 import { type Confinement, type RebuildSurvey, surveyRebuild } from "./rebuild.ts";
 import { lossesOf, refreshRequestOf, settingsToStore } from "./refresh-computed.ts";
 
@@ -65,12 +73,12 @@ export async function runPlan(given: Service, request: PlanRequest, deadline: De
       return { metrics: { tables, toCompute, next: name } };
     try {
       const snapshot = await service.lake.log(name).latest();
-      const planned =
-        snapshot && (await planTable(await withLastSettings(service, name), name, snapshot, deadline.signal));
-      if (planned) tables.push(planned.plan);
+      const own = await withLastSettings(service, name);
+      const planned = snapshot && (await planTable(own, name, snapshot, deadline.signal));
+      if (planned) tables.push(await withChecksTried(own, snapshot, planned.plan, deadline.signal));
       else if (
         isComputed(settingsToStore(service, name)) &&
-        (!snapshot || (await service.records.get(cursorAddress(name)))?.problem)
+        (!snapshot || (await service.records.get(cursorAddress(name)))?.stall)
       )
         toCompute.push(name);
     } catch (error) {
@@ -78,6 +86,22 @@ export async function runPlan(given: Service, request: PlanRequest, deadline: De
     }
   }
   return { metrics: { tables, toCompute } };
+}
+
+/** A computed table's are tried with its recompute. */
+async function withChecksTried(
+  service: Service,
+  snapshot: Snapshot,
+  plan: TablePlan,
+  signal: AbortSignal,
+): Promise<TablePlan> {
+  const settings = settingsToStore(service, plan.table);
+  if (!hasChecks(settings) || isComputed(settings)) return plan;
+  const table = { ...service.lake.owner(plan.table), lake: lakeViewOf(service, plan.table), settings, signal };
+  const changes = await withScratch(service.resources, (engine) =>
+    withCheckEffects({ ...table, engine }, snapshot, plan.changes),
+  );
+  return { ...plan, changes };
 }
 
 const NOTHING = { action: "metadata", changes: [], files: 0, bytes: 0, losses: [], followers: [] } as const;

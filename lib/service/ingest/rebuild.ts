@@ -1,14 +1,14 @@
 /** A rebuild reads every file afresh, under today's settings and routing, into one fold. The fold's rows then replace the table's. */
 
 import type { Snapshot } from "../../delta/log/index.ts";
-import { loadReading, semanticsOf } from "../../load/terms.ts";
+import { hasChecks, loadReading, semanticsOf } from "../../load/terms.ts";
 import { checkCanSwap, swapIn } from "../../load/undo/index.ts";
 import type { Deadline } from "../deadline.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import type { Delivery, FileRecord, FileState } from "../inbox/file-records.ts";
 import { fileIdOf, inLandingOrder, newRecord, placeOf } from "../inbox/file-records.ts";
 import type { FileResult } from "../inbox/file-state.ts";
-import { loadsOf, standingTurn } from "../inbox/file-state.ts";
+import { awaitsRetry, loadsOf, standingTurn } from "../inbox/file-state.ts";
 import type { KnownFile, LedgerEntry } from "../inbox/ledger.ts";
 import { allFiles, firstRankAt, inLedgerOrder, ledgerOf, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
@@ -42,6 +42,7 @@ import {
   storeFold,
 } from "./folds.ts";
 import { rewritingOf } from "./limits.ts";
+import { withStandingVerdicts } from "./standing-verdicts.ts";
 
 const ERASED_OVERWRITES =
   "any overwrite of a partition by rows that an earlier release erased with their file, so that its older rows return";
@@ -55,7 +56,10 @@ export interface RebuildSequel {
   })[];
   /** The files that have no record yet. */
   readonly unregistered: readonly LandedObject[];
-  /** A rejected correction must neither cost its key the version before nor double its rows, so it is tried by itself afterwards. */
+  /**
+   * A rejected correction must neither cost its key the version before nor double its rows, and no rejected file may make
+   * a loaded one fail a check. So these are tried by themselves afterwards.
+   */
   readonly retried: readonly QueueEntry[];
   /** For the files that are left out. */
   readonly changes: readonly RecordChange[];
@@ -169,7 +173,12 @@ export async function beginRebuild(
   { entries, needed, losses, start, ...sequel }: RebuildSurvey & Confinement,
 ): Promise<void> {
   checkLosses(manifest, losses);
-  const steps = stepsOf(entries, (entry) => needed.has(entry) && !isForced(manifest));
+  const judged = await withStandingVerdicts(service, cursor.table, entries, {
+    isConfined: start !== undefined,
+    losesRows: losses.length > 0,
+  });
+  const isNeeded = new Set(judged.filter((_, at) => needed.has(entries[at] as LedgerEntry) && !isForced(manifest)));
+  const steps = stepsOf(judged, (entry) => isNeeded.has(entry));
   const settings = loadSettingsOf(service, cursor.table);
   const fold = await storeFold(service, cursor, { folder: newFoldFolder(), settings, start }, steps);
   await beginFolds<RebuildSequel>(service, cursor, snapshot, [fold], {
@@ -202,7 +211,7 @@ function newlyRouted(
   );
 }
 
-/** The versions that count, and each rejected one that is its key's last. `hasOtherIdentity` if the table's has changed. */
+/** The versions that count, and each key's last if that awaits a retry. `hasOtherIdentity` if the table's has changed. */
 function chooseFiles(
   service: Service,
   table: string,
@@ -217,7 +226,7 @@ function chooseFiles(
     byKey.set(file.key, [...(byKey.get(file.key) ?? []), file]);
   const found = { chosen: [] as KnownFile[], changes: [] as RecordChange[], retried: [] as KnownFile[] };
   for (const versions of byKey.values()) {
-    const rejected = versions.slice(-1).filter(({ state, isKept }) => state === "rejected" && isKept);
+    const rejected = versions.slice(-1).filter((file) => awaitsRetry(file) && file.isKept);
     const hasLoaded = ({ id, state, turns }: KnownFile): boolean =>
       ["loaded", "empty", "replaced"].includes(state) || standingTurn(turns)?.isUnrouted === true || isNew.has(id);
     const loaded = versions.filter(hasLoaded);
@@ -236,7 +245,7 @@ function chooseFiles(
     const mayRepeat = replaces === "nothing" && !settings.onReplace && kept.some(({ state }) => state !== "empty");
     found.chosen.push(...kept);
     found.changes.push(...left.map((file) => takenOut(file, isReplaced ? "replaced" : "duplicate")));
-    (isReplaced || mayRepeat ? found.retried : found.chosen).push(...rejected);
+    (isReplaced || mayRepeat || hasChecks(settings) ? found.retried : found.chosen).push(...rejected);
   }
   return found;
 }
@@ -292,8 +301,8 @@ async function entriesOf(
       ({ id }) => byId.get(id) ?? [],
     );
     // It loads whole or not at all.
-    if (members.some(({ id, state }) => !isChosen.has(id) && ["rejected", "pending", "waiting"].includes(state)))
-      continue;
+    const isLacking = (file: KnownFile): boolean => awaitsRetry(file) || ["pending", "waiting"].includes(file.state);
+    if (members.some((file) => !isChosen.has(file.id) && isLacking(file))) continue;
     for (const [at, file] of members.entries())
       if (isChosen.has(file.id) && !isEntered.has(`${file.id} ${delivery.id}`) && (loose.delete(file.id) || isWhole))
         entries.push({ file, load: { readings: [], delivery, rank: firstRankAt(delivery) + at } });

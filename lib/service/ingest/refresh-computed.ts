@@ -1,12 +1,13 @@
 import { AlluviumError } from "../../errors.ts";
 import type { Recompute, RefreshRequest } from "../../load/computed/refresh.ts";
-import { isComputed, type LoadSettings } from "../../load/terms.ts";
+import { checksOf, isComputed, type LoadSettings } from "../../load/terms.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { followLog, stillInEffect } from "../inbox/log-notes.ts";
 import type { Service } from "../service.ts";
-import { originOf, sourcesOf } from "../settings/dependencies.ts";
+import { originOf, sourcesOf, tablesChecked, unknownSourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
+import { lakeViewOf } from "./lake-view.ts";
 
 export interface Refreshing extends Pick<RefreshRequest, "again"> {
   /** Goes on even if that loses rows which the sources cannot give again. */
@@ -30,8 +31,12 @@ export async function refreshComputed(
         `Put the settings back, or run "alluvium apply ${table} --force" to accept that.`,
     );
   };
+  const request = await refreshRequestOf(service, table, signal);
+  // As for a source that has no rows yet, it waits. Whoever has asked for the refresh gets the query's own error.
+  if (!again && unknownSourcesOf(settingsOf(service.settings, table), [...request.sources.keys()]).length > 0)
+    return false;
   const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
-  return refreshComputedTable({ ...(await refreshRequestOf(service, table, signal)), again, checkRecompute });
+  return refreshComputedTable({ ...request, again, checkRecompute });
 }
 
 /** What the table has, and its sources cannot give again. Whoever asks for a refresh wants the sources as they are. */
@@ -58,11 +63,16 @@ export function settingsToStore(service: Service, table: string): LoadSettings {
 export async function refreshRequestOf(service: Service, table: string, signal: AbortSignal): Promise<RefreshRequest> {
   const { lake, resources } = service;
   const settings = settingsOf(service.settings, table);
-  const names = sourcesOf(settings, settings.from ? [] : await tableNames(service));
+  const checked = tablesChecked(checksOf(settings));
+  const all = settings.from && checked.length === 0 ? [] : await tableNames(service);
+  const logsOf = (names: readonly string[]): RefreshRequest["sources"] =>
+    new Map(names.map((name) => [name, lake.log(name)]));
   return {
     ...lake.owner(table),
     settings: settingsToStore(service, table),
-    sources: new Map(names.map((name) => [name, lake.log(name)])),
+    sources: logsOf(sourcesOf(settings, all)),
+    checkedAgainst: logsOf(all.filter((name) => name !== table && checked.includes(name.toLowerCase()))),
+    lake: lakeViewOf(service, table),
     engine: resources,
     signal,
   };

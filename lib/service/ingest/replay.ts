@@ -4,7 +4,7 @@ import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
 import { quarantinedFiles } from "../../load/undo/index.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import type { FileLoad } from "../inbox/file-records.ts";
-import { type FileRecord, inLandingOrder, placeOf, recordAddress } from "../inbox/file-records.ts";
+import { type FileRecord, inLandingOrder, placeOf, recordAddress, withReading } from "../inbox/file-records.ts";
 import { loadsOf } from "../inbox/file-state.ts";
 import { rankOf } from "../inbox/ledger.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
@@ -87,7 +87,7 @@ function verdictOf(waiting: readonly FileRecord[], outcomes: readonly FileOutcom
   let [rowsLoaded, rowsLeft] = [0, 0];
   for (const file of waiting) {
     const { id, key, notes, rows: before = NO_ROWS } = file;
-    const { state = "deferred", rows = NO_ROWS, reason, reading } = byId.get(id) ?? {};
+    const { state = "deferred", rows = NO_ROWS, reason, reading, setAside } = byId.get(id) ?? {};
     if (state === "rejected") unread.push(`${key}: ${reason}`);
     if (state !== "loaded") continue;
     // From the total, since an erase may have taken some of the rows that the record counts as bad.
@@ -97,7 +97,7 @@ function verdictOf(waiting: readonly FileRecord[], outcomes: readonly FileOutcom
     const counts = { applied: sound - filtered - superseded, superseded, rejected: rows.rejected };
     // A file whose first reading is unknown is still told by the quarantine which of its rows have loaded.
     const loads = loadsOf(file).map((load) =>
-      load.readings.length > 0 ? { ...load, readings: [...load.readings, reading as string] } : load,
+      load.readings.length > 0 ? withReading(load, reading as string, setAside) : load,
     );
     const result = { state, notes, loads, rows: { ...before, ...counts, ...(filtered > 0 && { filtered }) } };
     if (rows.read > rows.rejected) changes.push({ id, key, type: "corrected", result });

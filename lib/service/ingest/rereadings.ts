@@ -62,7 +62,10 @@ export class Rereadings {
     return entries.map(({ file, load }) => {
       if (load.readings.length > 0 && load.readings.every((name) => this.byName.get(name))) return { file, load };
       const name = load.readings.includes(NEW) ? NEW : `${ASSUMED} ${load.hasLineage === true || this.hasAllLineage}`;
-      return { file, load: { ...load, readings: [name] } };
+      return {
+        file,
+        load: { ...load, readings: [name], setAside: name === NEW ? load.setAside?.slice(-1) : undefined },
+      };
     });
   }
 

@@ -1,4 +1,5 @@
 import type { FileOutcome } from "../../load/terms.ts";
+import { noteAwaiting } from "../inbox/awaiting-tables.ts";
 import type { Cursor, OpenCursor } from "../inbox/cursor.ts";
 import { ensureCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import type { FileRecord, LastLoad } from "../inbox/file-records.ts";
@@ -83,10 +84,14 @@ async function settleRecords(
     ),
     ...counted.map(({ file, result }) => [file.key, result] as const),
   ]);
+  const landed = new Map(counted.map(({ file }) => [file.key, placeOf(file)]));
   await records.updateEach<LastLoad>(
     [...loadedByKey].map(([key, { digest }]) => [
       lastLoadAddress({ table, key }),
-      (last) => ((last?.batch ?? 0) < place ? { batch: place, digest: digest ?? last?.digest ?? "" } : undefined),
+      (last) =>
+        (last?.batch ?? 0) < place
+          ? { batch: place, digest: digest ?? last?.digest ?? "", place: landed.get(key) }
+          : undefined,
     ]),
   );
   const settled = await records.updateEach<FileRecord>(
@@ -108,6 +113,11 @@ async function settleRecords(
     records,
     changed.filter((record) => record !== undefined),
   );
+  const awaitsOf = new Map(verdict.outcomes.map(({ id, awaits }) => [id, awaits]));
+  await noteAwaiting(
+    service,
+    results.map(({ file }) => ({ file, awaits: awaitsOf.get(file.id) })),
+  );
   await dequeue(records, [
     ...results.map(({ file }) => fileEntry(file)),
     ...(delivery && results.length > 0 ? [deliveryEntry(delivery, table)] : []),
@@ -122,10 +132,15 @@ async function settleRecords(
   const reports = results.map(({ file, result }, at) =>
     reportOf({ ...(settled[at] ?? file), ...result, version: result.state === "loaded" ? version : undefined }),
   );
-  await announceRejections(service, table, reports);
+  // Nobody needs to hear again of a file that still waits for another table.
+  const awaiting = new Set(verdict.outcomes.flatMap(({ id, awaits }) => (awaits ? id : [])));
+  const stillWaits = ({ id, turns }: FileRecord): boolean =>
+    turns?.at(-1)?.state === "rejected" && (delivery ? awaiting.size > 0 : awaiting.has(id));
+  const news = reports.filter((_, at) => !stillWaits(results[at]?.file as FileRecord));
+  await announceRejections(service, table, news);
 
   const lagMs = service.now() - files.reduce((oldest, { landedAt }) => Math.min(oldest, landedAt), service.now());
-  service.observe({ kind: "settled", table, batch, version, files: reports, lagMs });
+  service.observe({ kind: "settled", table, batch, version, files: news, lagMs });
   const places = [...counted.map(({ file }) => file), ...(delivery && counted.length > 0 ? [delivery] : [])].map(
     placeOf,
   );

@@ -26,7 +26,7 @@ import { takenOut } from "./batch-documents.ts";
 import { commitCorrection } from "./commit-correction.ts";
 import { claimCommit, endWithoutRows } from "./commit-decision.ts";
 import type { CorrectionSequel } from "./correction.ts";
-import { planCorrection } from "./correction.ts";
+import { checksOfUnload, planCorrection } from "./correction.ts";
 import { decideDrop } from "./drop.ts";
 import { fetchFiles } from "./fetch-files.ts";
 import type { FoldPlan } from "./folds.ts";
@@ -181,7 +181,7 @@ async function unload(
     unloadByLineage(
       {
         ...destinationOf(service, cursor),
-        settings: {},
+        settings: { checks: checksOfUnload(manifest, loadSettingsOf(service, table)) },
         engine,
         signal,
         approve: async (proposal) => {

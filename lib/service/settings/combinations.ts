@@ -1,6 +1,6 @@
 /** Settings that are each well formed, but cannot go together, or of which one would be ignored. */
 
-import { PRESETS, semanticsOf } from "../../load/terms.ts";
+import { hasQuarantine, PRESETS, semanticsOf } from "../../load/terms.ts";
 import { namedParts } from "../../patterns.ts";
 import type { Fault } from "../validation.ts";
 import { withDefaults } from "./entries.ts";
@@ -70,7 +70,7 @@ function checkEachIsUsed(table: TableSettings, own: TableSettings, refuse: Refus
     if (own[key] !== undefined && !isUsed) refuse(key, `This is ignored without ${what}. Add that, or remove this.`);
   };
   needs("maxDeleteShare", replaces === "table", "mode: snapshot or overwrite");
-  needs("maxBadRowShare", table.badRows === "quarantine", "badRows: quarantine");
+  needs("maxBadRowShare", hasQuarantine(table), "badRows: quarantine");
   needs("deleteRetention", order === "sequence", "sequenceBy");
   needs("debezium", table.preset === "debezium", "preset: debezium");
   if (own.deleteRetention && table.history) refuse("deleteRetention", "A history never forgets a delete. Remove this.");
@@ -121,6 +121,12 @@ function checkCombinations(table: TableSettings, refuse: Refuse): void {
 }
 
 function checkSnapshot(table: TableSettings, refuse: Refuse): void {
+  for (const [name, { onFail }] of Object.entries(table.checks ?? {}))
+    if (onFail === "quarantine")
+      refuse(
+        `checks.${name}.onFail`,
+        "A snapshot would delete the key of a row that was set aside. Use reject or warn.",
+      );
   if (table.from || table.query) refuse("mode", "A snapshot is of landed files. A computed table takes mode: merge.");
   if (table.sequenceBy && !table.history)
     refuse("sequenceBy", "Snapshots apply in landing order. This only dates the states of history: true.");

@@ -1,7 +1,8 @@
 import { type SerializedQuery, serializeQueriesSync, tablesNamed } from "../../delta/engine/query/named-tables.ts";
 import { hasCode } from "../../errors.ts";
+import { type Check, checksOf, QUERY_NAMES, referencesOf } from "../../load/terms.ts";
 import type { Fault } from "../validation.ts";
-import { entryNameOf, settingsOf } from "./entries.ts";
+import { entryNameOf, settingsOf, withDefaults } from "./entries.ts";
 import type { Settings } from "./schema.ts";
 import { isTableName, TABLE_NAME_RULE } from "./table-name.ts";
 import type { TableSettings } from "./table-settings.ts";
@@ -21,8 +22,10 @@ export function parseQuery(query: string): ParsedQuery {
 }
 
 /** Every query of the settings, parsed in one go. */
-export function parseQueries({ tables }: Settings): [query: string, parsed: ParsedQuery][] {
-  const queries = Object.values(tables).flatMap(({ query }) => query ?? []);
+export function parseQueries({ defaults = {}, tables }: Settings): [query: string, parsed: ParsedQuery][] {
+  const queries = [defaults, ...Object.values(tables)]
+    .flatMap((table) => [table, ...checksOf(table)])
+    .flatMap(({ query }) => query ?? []);
   parseNew(queries);
   return queries.map((query) => [query, parseQuery(query)]);
 }
@@ -56,6 +59,62 @@ export function sourcesOf(table: TableSettings, candidates: readonly string[]): 
   return candidates.filter((name) => named.includes(name.toLowerCase()));
 }
 
+/** The names in a table's query that are none of `candidates`. */
+export function unknownSourcesOf({ query }: TableSettings, candidates: readonly string[]): string[] {
+  const known = new Set(candidates.map((name) => name.toLowerCase()));
+  return query ? parseQuery(query).tables.filter((name) => !known.has(name)) : [];
+}
+
+/** The lake's tables that some checks read, in lower case. */
+export function tablesChecked(checks: readonly Check[]): string[] {
+  const referred = checks.flatMap(referencesOf).map(({ table }) => table.toLowerCase());
+  const queried = checks.flatMap(({ query }) => (query ? parseQuery(query).tables : []));
+  return [...new Set([...referred, ...queried.filter((name) => !(QUERY_NAMES as readonly string[]).includes(name))])];
+}
+
+/** What is wrong with the queries of checks, and with the tables that they name. */
+export function checkFaults(settings: Settings): Fault[] {
+  const entries = [
+    { path: ["defaults"], own: settings.defaults ?? {}, table: settings.defaults ?? {} },
+    ...Object.entries(settings.tables).map(([name, own]) => ({
+      path: ["tables", name],
+      own,
+      table: withDefaults(settings.defaults, own),
+    })),
+  ];
+  return entries.flatMap(({ path, own, table }) =>
+    Object.entries(own.checks ?? {}).flatMap(([name, check]) => {
+      const { tables = [], problem } = check.query ? parseQuery(check.query) : {};
+      const lacksMarker = tables.includes("marker") && !table.delivery && path[0] === "tables";
+      const messages = [
+        ...(problem ? [problem] : []),
+        ...(lacksMarker ? ["It reads marker, and the table has none. Set delivery.marker."] : []),
+        ...missingTables(settings, tablesChecked([check])),
+      ];
+      return messages.map((message) => ({
+        path: [...path, "checks", name, check.query ? "query" : "references"],
+        message,
+      }));
+    }),
+  );
+}
+
+/** A message for each of some names, in lower case, that can never be a table's. */
+function missingTables(settings: Settings, names: readonly string[]): string[] {
+  const inLowerCase = {
+    tables: Object.fromEntries(Object.keys(settings.tables).map((name) => [name.toLowerCase(), {}])),
+  };
+  return names
+    .filter((name) => entryNameOf(inLowerCase, name) === undefined)
+    .flatMap((name) => unlistedTable(settings, name));
+}
+
+function unlistedTable({ autoCreate }: Settings, name: string): string[] {
+  return autoCreate === false
+    ? [`There is no table ${name}, and autoCreate is false. Check the spelling, or give it an entry.`]
+    : [];
+}
+
 /** The settings of the table at the start of a chain of followers. */
 export function originOf(settings: Settings, table: string): TableSettings {
   const own = settingsOf(settings, table);
@@ -80,22 +139,13 @@ export function downstreamOf(settings: Settings, ...sources: readonly string[]):
 export function dependencyFaults(settings: Settings): Fault[] {
   parseQueries(settings);
   const cycles = cyclesIn(settings);
-  // SQL ignores case.
-  const inLowerCase = {
-    tables: Object.fromEntries(Object.keys(settings.tables).map((name) => [name.toLowerCase(), {}])),
-  };
   return Object.entries(settings.tables).flatMap(([name, { from, query }]) => {
     const { tables = [], problem } = query ? parseQuery(query) : {};
-    const missing = [
-      ...(from && entryNameOf(settings, from) === undefined ? [from] : []),
-      ...tables.filter((source) => entryNameOf(inLowerCase, source) === undefined),
-    ];
     const messages = [
       ...(problem ? [problem] : []),
       ...(from && !isTableName(from) ? [`"${from}" is not a table's name. ${TABLE_NAME_RULE}.`] : []),
-      ...(settings.autoCreate === false ? missing : []).map(
-        (source) => `There is no table ${source}, and autoCreate is false. Check the spelling, or give it an entry.`,
-      ),
+      ...(from && entryNameOf(settings, from) === undefined ? unlistedTable(settings, from) : []),
+      ...missingTables(settings, tables),
       ...cycles
         .filter(([first]) => first === name)
         .map((cycle) => `It is in a cycle: ${cycle.join(" reads ")}. Change the from or query of one of these tables.`),

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
-import { FORMAT_NAMES, MODE_NAMES, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
+import { CHECK_KINDS, FORMAT_NAMES, MODE_NAMES, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
 import { compilePattern } from "../../patterns.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import { parseSchedule } from "./schedule.ts";
+import { isTableName } from "./table-name.ts";
 
 function acceptedBy<T>(parse: (value: T) => unknown): (value: T, context: z.RefinementCtx) => void {
   return (value, context) => {
@@ -163,6 +164,53 @@ const deliverySchema = z.strictObject({
     .describe("Raises an alarm when files have waited this long for their marker. Default: `6h`."),
 });
 
+const rowLimitsSchema = z
+  .strictObject({
+    min: z.int().min(0).optional().describe("The fewest rows."),
+    max: z.int().min(0).optional().describe("The most rows."),
+    change: z
+      .number()
+      .positive()
+      .optional()
+      .describe("The most that the count may differ from the median of the last 7, as a share of that."),
+  })
+  .refine((limits) => Object.keys(limits).length > 0, "Give min, max or change.")
+  .refine(({ min = 0, max = Infinity }) => min <= max, "No count could pass, since min is above max. Swap them.");
+
+const referredColumn = z.string().refine((target) => isTableName(/^(.*)\.[^.]+$/.exec(target)?.[1] ?? ""), {
+  error: ({ input }) => `"${input}" is not a table and a column. Write it like customers.id.`,
+});
+
+const checkSchema = z
+  .strictObject({
+    unique: columnNames.min(1).optional().describe("No two rows of the table have the same values in these columns."),
+    rows: rowLimitsSchema.optional().describe("How many rows each file or delivery has, or a computed table."),
+    columns: columnNames.min(1).optional().describe("Each file has these columns, though their values may be null."),
+    references: z
+      .record(text, referredColumn)
+      .refine((pairs) => Object.keys(pairs).length > 0, "Name a column, as in { customer_id: customers.id }.")
+      .optional()
+      .describe("By column, the `TABLE.COLUMN` that each of its values must be in."),
+    query: text.optional().describe("One SELECT in DuckDB's dialect, which fails the check if it gives a row."),
+    onFail: z
+      .enum(["reject", "warn", "quarantine"])
+      .optional()
+      .describe("Whether a failure rejects the file, adds a note, or sets the failing rows aside. Default: `reject`."),
+  })
+  .superRefine((check, context) => {
+    if (CHECK_KINDS.filter((kind) => check[kind] !== undefined).length !== 1)
+      context.addIssue({
+        code: "custom",
+        message: `A check has exactly one of ${CHECK_KINDS.join(", ")}. Give each its own name.`,
+      });
+    else if (check.onFail === "quarantine" && (check.rows ?? check.columns))
+      context.addIssue({
+        code: "custom",
+        path: ["onFail"],
+        message: "This check is of the whole file, and names no rows to set aside. Use reject or warn.",
+      });
+  });
+
 export const tableShape = z.strictObject({
   source: patterns
     .min(1)
@@ -251,6 +299,10 @@ export const tableShape = z.strictObject({
     .record(text, condition)
     .optional()
     .describe("Conditions that every row must meet, by name. A new one must also hold for the rows already stored."),
+  checks: z
+    .record(text, checkSchema)
+    .optional()
+    .describe("What a load must pass before anyone can see it, by name. [Checks](checks.md) describes each kind."),
   badRows: z
     .enum(["reject-file", "quarantine"])
     .optional()
