@@ -16,6 +16,7 @@ import { nameKey } from "../schema/names.ts";
 import { mergeColumns } from "../schema/untyped.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import { finishLastLoad } from "../side-tables/pending.ts";
+import { countQuarantined } from "../side-tables/quarantine.ts";
 import type { Plan } from "../steps/commit-load.ts";
 import { checkedChange, commitLoad } from "../steps/commit-load.ts";
 import { FROM_FILES, RECIPE, takeOffFormer } from "../steps/former-settings.ts";
@@ -57,9 +58,8 @@ const RECIPE_SETTINGS = [
 
 /** The names of all the settings whose change can have the table computed again. */
 export function recipeSettingsOf(settings: LoadSettings): string[] {
-  const judging = settings.constraints ? ["badRows"] : [];
   const rules = setsRowsAside(settings) ? ["constraints"] : [];
-  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", ...judging, ...rules];
+  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", "badRows", ...rules];
 }
 
 export interface RefreshRequest extends EngineRequest {
@@ -91,7 +91,7 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
     const sources = await sourcesOf(request, seen);
     if (!sources) return hasCommitted;
     const recipe = recipeOf(given, sources);
-    const isSame = !request.again && seen !== undefined && hasRecipe(seen, given, sources);
+    const isSame = !request.again && seen !== undefined && (await isComputedAlike(request, seen, sources));
     const isCurrent = isSame && sources.every((each) => each.reflected === each.snapshot.version);
     if (isCurrent && hasSettings(seen, given)) return hasCommitted;
     if (seen && !isSame && !hasCommitted) await request.checkRecompute?.(recomputeOf(seen, given, sources));
@@ -117,6 +117,16 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
   }
 }
 
+/** A table that no longer sets rows aside must judge those that it has set aside again. */
+async function isComputedAlike(
+  { settings, sideTables }: RefreshRequest,
+  table: Snapshot,
+  sources: readonly Source[],
+): Promise<boolean> {
+  if (!hasRecipe(table, settings, sources)) return false;
+  return setsRowsAside(settings) || hasSettings(table, settings) || (await countQuarantined(sideTables)) === 0;
+}
+
 function hasRecipe(table: Snapshot, settings: LoadSettings, sources: readonly Source[]): boolean {
   return table.metadata.configuration[RECIPE] === recipeOf(settings, sources) && hasPartitions(table, settings);
 }
@@ -139,7 +149,7 @@ function recomputeOf(table: Snapshot, settings: LoadSettings, sources: readonly 
 export async function nextRecompute(request: RefreshRequest): Promise<Recompute | undefined> {
   const table = await request.log.latest();
   const sources = await sourcesOf(request, table);
-  if (!table || !sources || hasRecipe(table, request.settings, sources)) return undefined;
+  if (!table || !sources || (await isComputedAlike(request, table, sources))) return undefined;
   return recomputeOf(table, request.settings, sources);
 }
 

@@ -4,7 +4,7 @@ import { submitCorrection } from "../../../lib/service/jobs/corrections.ts";
 import { textRows } from "../../load/lake.ts";
 import { undoBench } from "../undo-bench.ts";
 
-const RULE = { constraints: { positive: "n > 0" } };
+const RULE = { constraints: { positive: "n>0" } };
 const ASIDE = { ...RULE, badRows: "quarantine" };
 const BY_KEY = { mode: "merge", keys: ["id"] };
 const BY_SEQUENCE = { ...BY_KEY, sequenceBy: "seq" };
@@ -68,6 +68,27 @@ describe("with badRows: quarantine", () => {
     await lake.drainAll();
     expect([await lake.lines("f"), await lake.setAside()]).toEqual([["1,1", "2,-1"], []]);
   });
+
+  it("events without a key are set aside, and stop the table once it has no quarantine", async () => {
+    const lake = await pipeline({}, { from: "t", ...BY_SEQUENCE, badRows: "quarantine" });
+    await lake.feed("id,seq\n1,1\n,2\n");
+    expect([await lake.lines("f"), await lake.setAside()]).toEqual([["1,1"], ['{"seq":2}']]);
+    lake.set({ from: "t", ...BY_SEQUENCE });
+    await expect(lake.drainAll()).rejects.toThrow("a key has a value");
+  });
+
+  it.each(["at = TIMESTAMP '2026-01-02 03:04:05.678901'", "price = 12345678901234567890.12", "who.name = 'O\"Hara'"])(
+    "an erase of %s finds a row that a stalled table has set aside by its values",
+    async (where) => {
+      const lake = await pipeline({ columns: { price: "decimal(30,2)" } }, { from: "t", ...ASIDE });
+      const row = (n, last, name) =>
+        `{"n":${n},"at":"2026-01-02T03:04:05.67890${last}Z","price":12345678901234567890.1${last + 1},"who":{"name":${JSON.stringify(name)}}}\n`;
+      await lake.load({ "a.jsonl": row(1, 0, "A") + row(2, 0, "A") + row(-1, 1, 'O"Hara') + row(-2, 2, "B") });
+      await expect(lake.load({ "b.jsonl": row(-3, 3, "C") + row(-4, 3, "C") })).rejects.toThrow("maxBadRowShare");
+      expect(await lake.erase({ where })).toMatchObject({ state: "succeeded" });
+      expect((await lake.setAside()).map((text) => JSON.parse(text).n)).toEqual([-2]);
+    },
+  );
 
   it("a history keeps its bad states aside until they are accepted, taken back or erased", async () => {
     const lake = await pipeline(BY_SEQUENCE, { ...HISTORY, ...ASIDE, maxBadRowShare: 1 });
