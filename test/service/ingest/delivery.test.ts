@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { backlogOf, cursorsOf } from "../../../lib/service/api/backlog.ts";
+import { describeTable } from "../../../lib/service/api/describe.ts";
 import { registerObjects } from "../../../lib/service/inbox/register.ts";
 import { retryRejected } from "../../../lib/service/inbox/retry.ts";
 import { sweep } from "../../../lib/service/inbox/sweep.ts";
 import { submitCorrection } from "../../../lib/service/jobs/corrections.ts";
-import { serviceBench } from "../bench.ts";
+import { noDeadline, serviceBench } from "../bench.ts";
 
 const delivery = { marker: "_SUCCESS" };
 
@@ -70,12 +70,8 @@ test("no order or repetition of events changes the result", { tags: "slow" }, as
     for (const next of order) await lake.announce([objects[next]], table);
     expect(await lake.ids(table), `${mode} ${order}`).toEqual(mode === "append" ? [1, 2, 2, 3] : [2, 3]);
     expect(await lake.version(table)).toBeLessThanOrEqual(1);
-    const { files: pending, deliveries: incomplete } = await backlogOf(
-      lake.service,
-      table,
-      await cursorsOf(lake.service, table),
-    );
-    expect([pending, incomplete.map(({ folder }) => folder)]).toEqual([0, [`${table}/3/`]]);
+    const { backlog } = await describeTable(lake.service, table, noDeadline.signal);
+    expect([backlog.files, backlog.deliveries.map(({ folder }) => folder)]).toEqual([0, [`${table}/3/`]]);
   }
 });
 
@@ -151,7 +147,7 @@ test("one that stays incomplete is overdue, until its files are deleted or let g
   expect(await overdue()).toEqual([]);
   lake.service.now = () => Date.now() + 2 * 3_600_000;
   expect(await overdue()).toEqual(["t"]);
-  const backlog = await backlogOf(lake.service, "t", await cursorsOf(lake.service, "t"));
+  const { backlog } = await describeTable(lake.service, "t", noDeadline.signal);
   expect(backlog.deliveries).toMatchObject([{ folder: "t/a/", files: 2, isOverdue: true }]);
   await lake.service.landing.store.delete(["t/a/1.csv", "t/a/2.csv"]);
   expect(await overdue()).toEqual([]);

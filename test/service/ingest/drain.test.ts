@@ -253,7 +253,9 @@ test("a computed table that cannot be refreshed shows why, until it can", async 
 test("a record from a later release is refused", async () => {
   const bench = await serviceBench();
   await bench.land({ "t/a.csv": csv(1) });
-  const work = intercepted(bench.service.work, (call, name) => (name === "get" ? Buffer.from('{"format":3}') : call()));
+  const work = intercepted(bench.service.work, (call, name) =>
+    name === "get" ? Buffer.from('{"format":99}') : call(),
+  );
   await expect(bench.drain("t", { ...bench.service, work })).rejects.toThrow("Upgrade Alluvium");
 });
 
