@@ -60,6 +60,8 @@ export interface Facts {
   readonly problem?: Failure & { readonly at: number };
   /** Why its refresh fails. */
   readonly stall?: Failure & { readonly at: number; readonly since: number; readonly check?: string };
+  /** The checks that only warn, and that its last refresh failed. */
+  readonly warnings?: readonly { readonly check: string; readonly message: string }[];
   /** The `bad` tables that it is computed from, however indirectly. */
   readonly stoppedSources?: readonly string[];
   /** Its sources that do not exist. One is not `isKnown` if it has neither settings nor files. */
@@ -132,6 +134,10 @@ function lacksRows({ rejections = [], quarantinedRows = 0 }: Facts): Condition[]
   return conditions;
 }
 
+function warns({ warnings = [] }: Facts): Condition[] {
+  return warnings.map((warning) => ({ kind: "failedCheck", level: "warning", label: "Check failed", ...warning }));
+}
+
 function isBehind({ changedSettings = [], deliveries = [], isStale }: Facts): Condition[] {
   const conditions = deliveries.map(
     ({ folder, files, since, isOverdue }): Condition => ({
@@ -158,7 +164,7 @@ export function byUrgency(left: { readonly level: Level }, right: { readonly lev
 }
 
 export function judgeHealth(facts: Facts): Health {
-  const conditions = [stops, waitsForTables, lacksRows, isBehind].flatMap((find) => find(facts)).sort(byUrgency);
+  const conditions = [stops, waitsForTables, lacksRows, warns, isBehind].flatMap((find) => find(facts)).sort(byUrgency);
   const candidates: Pick<Health, "level" | "label">[] = [
     ...(facts.pendingFiles ? [{ level: "busy", label: "Loading" } as const] : []),
     ...conditions,

@@ -2,7 +2,9 @@
 
 import { Relation } from "../../delta/engine/relation.ts";
 import { column, literal, not } from "../../delta/expression/ast.ts";
+import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import type { Action, SetTransaction } from "../../delta/protocol/actions.ts";
 import { totalRows } from "../../delta/protocol/statistics.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { asChecked, checkLoad, MAX_TIMES_SET_ASIDE, type Warning } from "../checks/index.ts";
@@ -11,7 +13,11 @@ import { asOneFile, withNumbersAsText } from "../engine/failing-rows.ts";
 import { checkFault } from "../engine/listed-rows.ts";
 import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import type { Load, Target } from "../modes/mode.ts";
+import { hasQuarantiningCheck } from "../settings/checks.ts";
+import type { LoadSettings } from "../settings/settings.ts";
+import { countQuarantined } from "../side-tables/quarantine.ts";
 import { lackingIn } from "../steps/shape-rows.ts";
+import type { SideTables } from "../table/locations.ts";
 
 /** What checks have set aside so far: the rows' numbers, with their faults. One for each time. */
 export type Refusals = readonly Relation[];
@@ -69,5 +75,35 @@ export async function checkComputed(
       .pick([text])
       .with([{ name: fault, expression: reason }])
       .store(),
+  };
+}
+
+/** The versions of the tables that quarantining checks read. */
+export interface Lookups {
+  /** Records them. */
+  readonly progress: readonly Action[];
+  /** Whether one has changed since rows were set aside, so that those must be judged again. */
+  readonly mayFreeRows: boolean;
+}
+
+export async function lookupsOf(
+  {
+    settings,
+    checkedAgainst,
+    sideTables,
+  }: {
+    readonly settings: LoadSettings;
+    readonly checkedAgainst?: ReadonlyMap<string, DeltaLog>;
+    readonly sideTables: SideTables;
+  },
+  table: Snapshot | undefined,
+): Promise<Lookups> {
+  const txns: SetTransaction[] = [];
+  for (const [name, log] of (hasQuarantiningCheck(settings) && checkedAgainst) || [])
+    txns.push({ appId: `alluvium-checked-against-${name}`, version: BigInt((await log.latest())?.version ?? -1) });
+  const hasChanged = txns.some(({ appId, version }) => table?.transactionVersion(appId) !== version);
+  return {
+    progress: txns.map((txn) => ({ txn })),
+    mayFreeRows: hasChanged && (await countQuarantined(sideTables)) > 0,
   };
 }

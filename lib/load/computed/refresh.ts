@@ -6,7 +6,6 @@ import { type Commit, readCommits } from "../../delta/log/commit.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { constraintKey } from "../../delta/operations/alter/alter.ts";
-import type { Action, SetTransaction } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { findField, sameType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
@@ -32,6 +31,7 @@ import type { SideTables } from "../table/locations.ts";
 import { isUnder, readingInForce } from "../table/readings.ts";
 import { needsRetype } from "../table/retype.ts";
 import { namingStoredRows, refusalOfStoredRows, setsRowsAside } from "./bad-rows.ts";
+import { type Lookups, lookupsOf } from "./check-rows.ts";
 import {
   continuesHistory,
   followerAppId,
@@ -62,9 +62,8 @@ const RECIPE_SETTINGS = [
 
 /** The names of all the settings whose change can have the table computed again. */
 export function recipeSettingsOf(settings: LoadSettings): string[] {
-  const judging = settings.constraints ? ["badRows"] : [];
   const rules = setsRowsAside(settings) ? ["constraints"] : [];
-  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", "checks", ...judging, ...rules];
+  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", "checks", "badRows", ...rules];
 }
 
 export interface RefreshRequest extends EngineRequest {
@@ -101,7 +100,7 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
     const sources = await sourcesOf(request, seen);
     if (!sources) return hasCommitted;
     const recipe = recipeOf(given, sources);
-    const isSame = !request.again && seen !== undefined && hasRecipe(seen, given, sources);
+    const isSame = !request.again && seen !== undefined && (await isComputedAlike(request, seen, sources));
     const isCurrent = isSame && sources.every((each) => each.reflected === each.snapshot.version);
     const lookups = await lookupsOf(request, seen);
     if (isCurrent && hasSettings(seen, given) && !lookups.mayFreeRows) return hasCommitted;
@@ -132,26 +131,15 @@ export async function refreshComputedTable(request: RefreshRequest): Promise<boo
 
 type Step = Plan & Pick<Stored, "warnings">;
 
-/** The versions of the tables that quarantining checks read. */
-interface Lookups {
-  /** Records them. */
-  readonly progress: readonly Action[];
-  /** Whether one has changed since rows were set aside, so that those must be judged again. */
-  readonly mayFreeRows: boolean;
-}
-
-async function lookupsOf(
-  { settings, checkedAgainst = new Map(), sideTables }: RefreshRequest,
-  table: Snapshot | undefined,
-): Promise<Lookups> {
-  const txns: SetTransaction[] = [];
-  for (const [name, log] of hasQuarantiningCheck(settings) ? checkedAgainst : [])
-    txns.push({ appId: `alluvium-checked-against-${name}`, version: BigInt((await log.latest())?.version ?? -1) });
-  const hasChanged = txns.some(({ appId, version }) => table?.transactionVersion(appId) !== version);
-  return {
-    progress: txns.map((txn) => ({ txn })),
-    mayFreeRows: hasChanged && (await countQuarantined(sideTables)) > 0,
-  };
+/** A table that no longer sets rows aside must judge those that it has set aside again. */
+async function isComputedAlike(
+  { settings, sideTables }: RefreshRequest,
+  table: Snapshot,
+  sources: readonly Source[],
+): Promise<boolean> {
+  if (!hasRecipe(table, settings, sources)) return false;
+  if (setsRowsAside(settings) || hasSettings(table, settings)) return true;
+  return (await countQuarantined(sideTables)) === 0;
 }
 
 function hasRecipe(table: Snapshot, settings: LoadSettings, sources: readonly Source[]): boolean {
@@ -176,7 +164,7 @@ function recomputeOf(table: Snapshot, settings: LoadSettings, sources: readonly 
 export async function nextRecompute(request: RefreshRequest): Promise<Recompute | undefined> {
   const table = await request.log.latest();
   const sources = await sourcesOf(request, table);
-  if (!table || !sources || hasRecipe(table, request.settings, sources)) return undefined;
+  if (!table || !sources || (await isComputedAlike(request, table, sources))) return undefined;
   return recomputeOf(table, request.settings, sources);
 }
 

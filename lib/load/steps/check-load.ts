@@ -169,7 +169,8 @@ export class LoadChecks {
     const { work, log, original, settings } = this.#trial.target;
     const noted: FileOutcome[] = [];
     for (const [index, outcome] of outcomes.entries()) {
-      const lists = outcome.state === "loaded" && !settings.rereadings ? this.#files.get(outcome.id)?.setAside?.[0] : undefined;
+      const lists =
+        outcome.state === "loaded" && !settings.rereadings ? this.#files.get(outcome.id)?.setAside?.[0] : undefined;
       const counts = lists?.length ? await countByCheck(await readLists(work.engine, original?.log ?? log, lists)) : [];
       const notes = counts.map(
         ([check, count]) => `The check ${check} set ${counted(count, "row")} aside, in the quarantine.`,

@@ -1,7 +1,7 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { compareSettings } from "../../load/apply/index.ts";
 import { countQuarantined } from "../../load/load-files.ts";
-import { semanticsOf } from "../../load/terms.ts";
+import { hasQuarantine, semanticsOf } from "../../load/terms.ts";
 import { judgeHealth } from "../health.ts";
 import { cursorsOf } from "../inbox/cursor.ts";
 import { withLastSettings } from "../inbox/load-settings.ts";
@@ -53,8 +53,7 @@ async function contentsOf(service: Service, name: string, isKnown: boolean, sign
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
       changedSettings: await changedSettings(service, name),
-      quarantinedRows:
-        quarantined > 0 || settingsOf(service.settings, name).badRows === "quarantine" ? quarantined : undefined,
+      quarantinedRows: quarantined > 0 || hasQuarantine(settingsOf(service.settings, name)) ? quarantined : undefined,
     };
   } catch (error) {
     if (!(error instanceof AlluviumError) || error.retryable) throw error;

@@ -134,7 +134,7 @@ const tableSchema = z.object({
     .readonly()
     .optional()
     .describe("A histogram of the data files' sizes."),
-  quarantinedRows: z.int().optional().describe("For a table that has some, or whose `badRows` is `quarantine`."),
+  quarantinedRows: z.int().optional().describe("For a table that has some, or whose settings may set some aside."),
   changedSettings: names
     .optional()
     .describe("The settings that the table has yet to take. A plan says what each needs."),

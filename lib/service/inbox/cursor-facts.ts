@@ -13,6 +13,7 @@ export function factsInCursors(service: Service, table: string, cursors: readonl
     hasLoaded: takesFiles && lastLoadOf(cursors) !== undefined,
     problem: problemIn(cursors),
     stall: takesFiles ? undefined : cursors.find(({ stall }) => stall)?.stall,
+    warnings: takesFiles ? undefined : cursors.find(({ warnings }) => warnings)?.warnings,
     isStale: isStale(service, table, cursors),
   };
 }

@@ -86,6 +86,8 @@ export interface Cursor extends Lane {
   /** Why the last attempt failed. */
   readonly problem?: Problem;
   readonly stall?: Stall;
+  /** Of a computed table: the checks that only warn, and that its last refresh failed. */
+  readonly warnings?: readonly { readonly check: string; readonly message: string }[];
   /** The last commit of rows: when it was, and how long its oldest file had waited. */
   readonly lastLoad?: { readonly at: number; readonly lagMs?: number };
   /** Where `freshness` counts from until there is a load. */

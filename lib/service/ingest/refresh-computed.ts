@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { Recompute, RefreshRequest } from "../../load/computed/refresh.ts";
 import { checksOf, isComputed, type LoadSettings } from "../../load/terms.ts";
+import { type Cursor, cursorAddress, ensureCursor } from "../inbox/cursor.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { followLog, stillInEffect } from "../inbox/log-notes.ts";
 import type { Service } from "../service.ts";
@@ -36,7 +37,26 @@ export async function refreshComputed(
   if (!again && unknownSourcesOf(settingsOf(service.settings, table), [...request.sources.keys()]).length > 0)
     return false;
   const { refreshComputedTable } = await import("../../load/computed/refresh.ts");
-  return refreshComputedTable({ ...request, again, checkRecompute });
+  return refreshComputedTable({
+    ...request,
+    again,
+    checkRecompute,
+    onRefreshed: (warnings) => noteWarnings(service, table, warnings),
+  });
+}
+
+/** A refresh has no report to add a note to, so the table's health shows it. */
+async function noteWarnings(
+  { records }: Service,
+  table: string,
+  warnings: NonNullable<Cursor["warnings"]>,
+): Promise<void> {
+  if (warnings.length > 0) await ensureCursor(records, table);
+  await records.update(cursorAddress(table), (cursor) =>
+    cursor && (cursor.warnings || warnings.length > 0)
+      ? { ...cursor, warnings: warnings.length > 0 ? warnings : undefined }
+      : undefined,
+  );
 }
 
 /** What the table has, and its sources cannot give again. Whoever asks for a refresh wants the sources as they are. */
