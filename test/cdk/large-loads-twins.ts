@@ -52,7 +52,7 @@ export async function twins(settings = {}) {
     (await bench.files(name)).map(({ state, rows, reason, cause, notes, version }) => ({
       state,
       rows,
-      reason,
+      reason: reason?.replace(`files ${name} `, "files TABLE "),
       cause,
       notes,
       version,

@@ -35,7 +35,22 @@ export function drawStory(seed) {
       plot.faults = plot.faults.filter((fault) => faultsUnder(plot.knobs).includes(fault));
     plot.steps.push(step);
   }
-  return JSON.parse(JSON.stringify({ ...story, steps: plot.steps }));
+  return JSON.parse(JSON.stringify(withCheck({ ...story, steps: plot.steps }, diceOf(~seed))));
+}
+
+/** A check may come and go at any step, and the table that it refers to may grow. */
+function withCheck(story, { chance, int, maybe, weighted }) {
+  if (!chance(0.35)) return story;
+  const check = weighted({ once: 6, known: 7, few: 1.5, shape: 1, small: 1.5 });
+  const onFail = weighted({ reject: 5, quarantine: 5, warn: 0.5 });
+  const steps = [...story.steps];
+  const insert = (step, first = 2) => steps.splice(int(first, steps.length), 0, { ...step, kill: step.set ? undefined : maybe(0.12, int(1, 60)) });
+  const isLate = chance(0.15);
+  if (isLate || chance(0.1)) insert({ do: "change", set: { check: isLate ? check : null } }, 1);
+  if (check === "known") insert({ do: "know", most: 6 });
+  if (chance(0.6)) insert({ do: onFail === "quarantine" ? "replay" : "retry", waive: maybe(0.5) }, 3);
+  if (check === "known" && chance(0.9)) steps.unshift({ do: "know", most: int(4, 5) });
+  return { ...story, t: { ...story.t, check: isLate ? undefined : check, onFail }, steps };
 }
 
 const UNDOS = ["retry", "replay", "unload", "rebuild", "restore", "erase", "apply", "drop"];

@@ -39,7 +39,8 @@ function stageOf(story, folder) {
     t: story.t,
     ...(story.u && { u: { ...story.u, preset: story.t.preset, delivery: story.t.delivery } }),
   };
-  const tables = Object.entries(knobs).map(([name, own]) => newTable(name, resolve(own)));
+  const lake = { known: 0 };
+  const tables = Object.entries(knobs).map(([name, own]) => newTable(name, resolve(own), lake));
   const configure = () =>
     deployment.configure({
       ...(!knobs.t.entry && { t: entryOf(resolve(knobs.t)) }),
@@ -137,6 +138,6 @@ function noteReached({ table, story, deployment, reached }, step, before, succee
   if (step.files && table.settings.mayEmpty && step.files.every(({ rows }) => rows.length === 0))
     reached.add("emptied by a header");
   for (const [knob, value] of Object.entries(table.settings))
-    if (value) reached.add(knob === "mode" || knob === "preset" ? `with ${value}` : `with ${knob}`);
+    if (value) reached.add(["mode", "preset", "check"].includes(knob) ? `with ${value}` : `with ${knob}`);
   for (const other of [...(story.computed ?? []), ...(story.u ? ["a second table"] : [])]) reached.add(`with ${other}`);
 }

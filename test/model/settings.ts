@@ -21,11 +21,21 @@ export const COMPUTED = {
   joined: { query: "SELECT id, count(*) AS n FROM (t CROSS JOIN (VALUES (1), (2)) twice(k)) GROUP BY id" },
 };
 
+/** model/checks.ts says what each means. The table `seqs` has the numbers that are known. */
+export const CHECKS = {
+  once: { unique: ["v", "seq"] },
+  known: { references: { seq: "seqs.n" } },
+  few: { rows: { max: 3 } },
+  shape: { columns: ["qty"] },
+  small: { query: "SELECT count(*) FROM after HAVING count(*) > 5" },
+};
+
 export function resolve(knobs) {
   const { preset, delivery } = knobs;
   const mode = preset ? "merge" : (knobs.mode ?? "append");
   const sequence = mode === "merge" && Boolean(knobs.sequence || preset === "debezium");
   const onReplace = Boolean(knobs.onReplace && !delivery);
+  const maySetAside = mode !== "snapshot" && (knobs.check === "known" || (knobs.check === "once" && mode !== "merge"));
   return {
     ...knobs,
     mode,
@@ -38,6 +48,7 @@ export function resolve(knobs) {
     onReplace,
     keepsBoth: Boolean(knobs.keepsBoth && !onReplace),
     mayEmpty: Boolean(knobs.mayEmpty && mode === "overwrite"),
+    onFail: knobs.onFail !== "quarantine" || maySetAside ? knobs.onFail : undefined,
     hasLineage: Boolean(knobs.lineage || (mode === "append" && (onReplace || knobs.onDelete))),
   };
 }
@@ -69,6 +80,7 @@ export function entryOf(settings) {
       ...(settings.codeIsText && { code: "string" }),
     },
     constraints: settings.constraint && { known: "id IS NULL OR id <> 99" },
+    checks: settings.check && { [settings.check]: given({ ...CHECKS[settings.check], onFail: settings.onFail }) },
     csv: given({
       dateFormat: settings.monthFirst ? "MM.dd.yyyy" : "dd.MM.yyyy",
       nullValues: settings.nullValue && ["", settings.nullValue],

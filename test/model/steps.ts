@@ -17,7 +17,7 @@ import { land, landMarker } from "./model/load.ts";
 import { isIgnored } from "./model/read.ts";
 import { applySettings, canRereadCode, drop, needsRebuild } from "./model/settings-changes.ts";
 import { Unspecified } from "./model/table.ts";
-import { changeByHand, erase, rebuild, replay, restore, retry, unload } from "./model/undo.ts";
+import { changeByHand, erase, rebuild, replay, restore, retry, retryAwaiting, unload } from "./model/undo.ts";
 import { MARKER, resolve } from "./settings.ts";
 import { keyOf, personOf, textOfFile } from "./world/bucket.ts";
 
@@ -34,6 +34,8 @@ async function planOf({ deployment, table }) {
 
 const versionsOf = ({ files }, { name, version }) =>
   files.filter((file) => file.name === name).filter((_, at) => at + 1 === (version ?? at + 1));
+
+const waivedBy = ({ table, knobs }, { waive }) => (waive && !knobs.t.entry ? table.settings.check : undefined);
 
 const markOf = ({ table }, { back }) => table.marks.slice(0, -1).at(-back) ?? table.marks.slice(0, -1)[0];
 
@@ -137,7 +139,7 @@ export const STEPS = {
       STEPS.change.act(stage, { set: { codeIsText: true } });
       return post(stage, "apply");
     },
-    expect: ({ table, seen }) => rebuild(table, [], false, seen),
+    expect: ({ table, seen }) => rebuild(table, [], false, seen, true),
   },
 
   refresh: {
@@ -157,8 +159,19 @@ export const STEPS = {
 
   retry: {
     applies: ({ table }) => Object.values(table.states).includes("rejected"),
-    act: (stage) => post(stage, "files/retry"),
-    expect: ({ table, files }) => retry(table, files),
+    act: (stage, step) => post(stage, "files/retry", { waive: waivedBy(stage, step) && [waivedBy(stage, step)] }),
+    expect: (stage, step) => retry(stage.table, stage.files, waivedBy(stage, step)),
+  },
+
+  know: {
+    act({ deployment }, { most }) {
+      const text = `n\n${Array.from({ length: most }, (_, at) => at + 1).join("\n")}\n`;
+      deployment.send("register", objectCreated(deployment.bucket.put(`seqs/${deployment.now()}.csv`, text)));
+    },
+    expect({ table, files }, { most }) {
+      table.lake.known = Math.max(table.lake.known, most);
+      retryAwaiting(table, files);
+    },
   },
 
   replay: {

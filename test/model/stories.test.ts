@@ -23,6 +23,8 @@ const MUST_REACH = [
   ...named("with ", "append, overwrite, overwrite-partitions, merge, snapshot, dms, debezium"),
   ...named("with ", "sequence, deletes, history, delivery, quarantine, onReplace, onDelete, where, select, lineage"),
   ...named("with ", "partitionBy, columnMapping, deletionVectors, changeFeed, iceberg, a second table"),
+  ...named("guard against ", "a failure of once, a failure of known, a failure of few, rows that fail a check"),
+  ...named("", "know changed rows, change of check"),
   ...Object.keys(COMPUTED).map((name) => `with ${name}`),
 ];
 

@@ -219,12 +219,12 @@ async function finish(
     if (setback.next === "set aside")
       return convertAgain(host, { ...state, files: withLists(state.files, setback.lists) });
     // The rows of several files are mixed, so they go on in halves.
-    const [first] = setback.errors.values();
-    if (state.files.length > 1 && !settings.atomic) return { next: "rejected", reason: first?.message as string };
+    const [first] = setback.rejected.values();
+    if (state.files.length > 1 && !settings.atomic) return { next: "rejected", reason: first?.error.message as string };
     const others = outcomes.map(
       (outcome): FileOutcome => (isTaken.has(outcome.id) ? { ...outcome, state: "deferred" } : outcome),
     );
-    return ended(withRejections(others, setback.errors));
+    return ended(withRejections(others, setback.rejected));
   };
   if (!planned) {
     const checks = new LoadChecks(load, snapshot, snapshot?.definition, files);

@@ -24,7 +24,7 @@ import { soundRows } from "../engine/row-faults.ts";
 import { deleteColumn, ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { type FileOutcome, rejectedOutcome, withNotes } from "../report/outcome.ts";
-import { type CheckError, resultOrError } from "../report/rejection.ts";
+import { resultOrError } from "../report/rejection.ts";
 import { fieldFor, includesName } from "../schema/names.ts";
 import { checksOf, checksReadRows } from "../settings/checks.ts";
 import type { Settings } from "../settings/settings.ts";
@@ -33,7 +33,7 @@ import { castToTableSchema } from "../table/validate.ts";
 import { findBadRows } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
 import { acceptedOf, type Batch } from "./read-batch.ts";
-import { inspectFile } from "./read-file.ts";
+import { inspectFile, type Rejected } from "./read-file.ts";
 import { resolveSettings } from "./resolve-settings.ts";
 
 type Checked = Pick<LandedFile, "id" | "setAside" | "waived" | "passed" | "redacted">;
@@ -42,7 +42,7 @@ export type IncomingRows = Pick<Incoming, "rows" | "setAside">;
 
 /** Why a load cannot commit as it is. Both maps are by the id of a file. */
 export type Setback =
-  | { readonly next: "reject"; readonly errors: ReadonlyMap<string, CheckError> }
+  | { readonly next: "reject"; readonly rejected: ReadonlyMap<string, Rejected> }
   /** It is to be planned again, with all of these lists. */
   | { readonly next: "set aside"; readonly lists: ReadonlyMap<string, readonly string[]> };
 
@@ -53,13 +53,10 @@ export function withLists<File extends Checked>(
   return files.map((file) => (lists.has(file.id) ? { ...file, setAside: [lists.get(file.id) as string[]] } : file));
 }
 
-export function withRejections(
-  outcomes: readonly FileOutcome[],
-  errors: ReadonlyMap<string, CheckError>,
-): FileOutcome[] {
+export function withRejections(outcomes: readonly FileOutcome[], rejected: ReadonlyMap<string, Rejected>): FileOutcome[] {
   return outcomes.map((outcome) => {
-    const error = errors.get(outcome.id);
-    return error ? rejectedOutcome(outcome.id, error, outcome.rows.read) : outcome;
+    const result = rejected.get(outcome.id);
+    return result ? rejectedOutcome(outcome.id, result.error, result.read) : outcome;
   });
 }
 
@@ -147,8 +144,13 @@ export class LoadChecks {
       this.#passed = joined;
       return undefined;
     }
-    if (joined.kind === "rejected")
-      return { next: "reject", errors: new Map([...joined.errors].map(([index, error]) => [idAt(index), error])) };
+    if (joined.kind === "rejected") {
+      const rejected = [...joined.errors].map(([index, error]): [string, Rejected] => [
+        idAt(index),
+        { state: "rejected", error, read: this.#outcomes[index]?.rows.read },
+      ]);
+      return { next: "reject", rejected: new Map(rejected) };
+    }
     const { target, incoming } = this.#trial;
     const { file, line } = sourceColumns(target.work.engine);
     const all = Relation.union([incoming.rows, incoming.setAside].filter((rows) => rows !== undefined));

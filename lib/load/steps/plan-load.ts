@@ -78,7 +78,7 @@ export async function loadPlanner(planning: Planning): Promise<(snapshot: Snapsh
       if (!failed && plan.next === "reject") {
         // The others' rows may have been set aside for repeating its own.
         reader.files = files;
-        reader.rejected = new Map([...reader.rejected, ...plan.errors]);
+        reader.rejected = new Map([...reader.rejected, ...plan.rejected]);
         continue;
       }
       // Only a file that has passed every check may change the table's types.

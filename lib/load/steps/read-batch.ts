@@ -17,7 +17,7 @@ import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import type { Convention } from "../values/options.ts";
 import { checkWholeFile, findBadRows } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
-import type { Accepted, FileRead, FileResult } from "./read-file.ts";
+import type { Accepted, FileRead, FileResult, Rejected } from "./read-file.ts";
 import { openFor, readFile } from "./read-file.ts";
 import { rereadFile } from "./reread-file.ts";
 import { needsText, replacesByDigest, type Screen } from "./screen-rows.ts";
@@ -51,7 +51,7 @@ export class BatchReader {
   /** It may change between reads. */
   screen?: Screen;
   /** So may the files that checks have rejected, by id. */
-  rejected: ReadonlyMap<string, AlluviumError> = new Map();
+  rejected: ReadonlyMap<string, Rejected> = new Map();
   /** What a delivery's parts have shown, once that is more than its table knew. */
   #conventions?: readonly Convention[];
   /** The place of a file that widens a column. It has a commit to itself, as if it had landed alone. */
@@ -117,8 +117,8 @@ export class BatchReader {
   }
 
   #readFile(read: FileRead, checking: Checking): FileResult | Promise<FileResult> {
-    const error = this.rejected.get(read.landed.id);
-    if (error) return { state: "rejected", error };
+    const rejected = this.rejected.get(read.landed.id);
+    if (rejected) return rejected;
     // An erase may come between two reads.
     const name = `${read.index} ${needsText(read.screen, read.landed)}`;
     const opening = this.#readers.get(name) ?? openFor(read);

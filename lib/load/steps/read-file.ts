@@ -45,10 +45,13 @@ export interface Accepted {
   readonly unread?: string;
 }
 
-export type FileResult =
-  | Accepted
-  | { readonly state: "empty"; readonly typed: TypedFile }
-  | { readonly state: "rejected"; readonly error: AlluviumError; readonly read?: number };
+export interface Rejected {
+  readonly state: "rejected";
+  readonly error: AlluviumError;
+  readonly read?: number;
+}
+
+export type FileResult = Accepted | Rejected | { readonly state: "empty"; readonly typed: TypedFile };
 
 /** One file, and what it is read against. */
 export interface FileRead {

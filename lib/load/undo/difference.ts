@@ -149,7 +149,7 @@ function setBack(outcomes: readonly FileOutcome[], setback: Setback): Plan {
     kind: "correction",
     outcomes:
       setback.next === "reject"
-        ? withRejections(deferred, setback.errors)
+        ? withRejections(deferred, setback.rejected)
         : deferred.map((outcome) => ({ ...outcome, setAside: setback.lists.get(outcome.id) })),
   };
 }

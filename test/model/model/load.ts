@@ -1,5 +1,6 @@
 /** What becomes of a landed file or a delivery. The model takes them one at a time, and so holds the product to law 4. */
 
+import { checked, withSetAside } from "./checks.ts";
 import { difference } from "./difference.ts";
 import { apply, fits, identityOf, isBlank, replacesTable } from "./fold.ts";
 import { clashes, codeTypeOf, isIgnored, readLines, rejections } from "./read.ts";
@@ -91,7 +92,8 @@ export function load(table, unit, seen) {
   const own = duplicates.length > 0 ? others : unit;
   if (own.files.length === 0) return;
 
-  const { entry, codeType, verdicts } = read(table, own);
+  const { entry: whole, codeType, verdicts } = read(table, own);
+  let entry = whole;
   if (unit.isRetry && follow(isTooLate(table, own))) {
     if (!verdicts.includes(true) && !isBlank(entry)) for (const file of own.files) table.mentions[file.at] = "rebuild";
     return reject(table, own);
@@ -102,6 +104,13 @@ export function load(table, unit, seen) {
   if (guard) {
     table.guards = [...table.guards, guard];
     return reject(table, own);
+  }
+
+  entry = unit.standing ? withVerdictOf(unit.standing, whole) : checked(table, whole, (each) => effectOf(table, each));
+  if (!entry) {
+    reject(table, own);
+    if (settings.check === "known") table.awaiting = [...table.awaiting, ...own.files];
+    return;
   }
 
   const { replaced, ledger, change } = plan(table, entry);
@@ -123,6 +132,19 @@ export function load(table, unit, seen) {
   table.isTraced = (table.isTraced || !table.stored) && settings.hasLineage && !settings.keys;
   table.hasOnlyAppended = (table.hasOnlyAppended || !table.stored) && settings.mode === "append";
   Object.assign(table, { stored: settings, partitionBy: entry.partitionBy, codeType, hasLoaded: true });
+}
+
+/** What a check sees of the table afterwards. An entry that takes no commit leaves it nothing to see. */
+function effectOf(table, entry) {
+  const { replaced, change } = plan(table, entry);
+  if (!hasRows(entry) && replaced.length === 0 && (!replacesTable(table.settings) || isBlank(entry) || !table.stored)) return {};
+  if (change.outcomes.some((rows) => !areSame(rows, change.outcomes[0]))) throw new Unspecified("a check of one of several right tables");
+  return { rows: change.outcomes[0], takesBack: !change.isPlain };
+}
+
+function withVerdictOf({ parts }, entry) {
+  const wasSetAside = (file, at) => parts.find((part) => part.file === file)?.lines[at].isSetAside;
+  return withSetAside(entry, entry.parts.flatMap(({ file, lines }) => lines.filter((line, at) => line.is === "row" && wasSetAside(file, at))));
 }
 
 /** Which of the defaults that guard a table's rows rejects a sound entry, if any does. */
@@ -219,13 +241,15 @@ function isTooLate(table, { at, files }) {
   const { settings } = table;
   const newer = table.ledger.filter((entry) => entry.at > at);
   if (newer.length === 0) return [false];
-  if (settings.mode === "append" || settings.sequence)
+  if (settings.check && newer.every((entry) => identityOf(entry.settings) === identityOf(settings))) return [false];
+  if (settings.mode === "append" || settings.sequence || settings.check)
     return newer.every((entry) => identityOf(entry.settings) === identityOf(settings)) ? [false] : [false, true];
   const mayLoad = settings.onReplace && filesIn(table.ledger).some(({ name }) => name === files[0].name);
   return mayLoad || (!newer.some(hasRows) && settings.mode !== "snapshot") ? [true, false] : [true];
 }
 
 function reject(table, { at, files }) {
+  table.awaiting = table.awaiting.filter((file) => !files.includes(file));
   const counting = filesIn(table.ledger);
   for (const file of files.filter((file) => !counting.includes(file))) {
     table.states[file.at] = "rejected";

@@ -31,5 +31,5 @@ export const canRereadCode = (table) =>
 /** Erases go on holding for the next table. */
 export function drop(table) {
   const states = Object.fromEntries(Object.keys(table.states).map((at) => [at, "unloaded"]));
-  Object.assign(table, newTable(table.name, table.settings), { states, erased: table.erased });
+  Object.assign(table, newTable(table.name, table.settings, table.lake), { states, erased: table.erased });
 }

@@ -10,7 +10,8 @@ import { areSame, minus, textOf } from "./rows.ts";
 /** Ends a story that has come to a place where nothing says what is right. */
 export class Unspecified extends Error {}
 
-export function newTable(name, settings) {
+/** `lake` has what all tables share: the highest number that is known. */
+export function newTable(name, settings, lake) {
   return {
     name,
     settings,
@@ -37,6 +38,11 @@ export function newTable(name, settings) {
 
     // A restore leaves the rest as it is.
     erased: [],
+    lake,
+    /** Each as the time at which a file landed, and a check. */
+    waived: [],
+    /** The files that were last rejected for numbers that are not known. */
+    awaiting: [],
     /** Files and deliveries that are pending: { at, files, isRetry }. */
     queue: [],
     /** The file or delivery in which each file was last rejected. */

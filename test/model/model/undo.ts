@@ -1,5 +1,6 @@
 /** The actions that take loads back. Each that is a job returns whether the job should have succeeded. */
 
+import { checked, failsWith, hasPassed, keepsVerdicts } from "./checks.ts";
 import { difference } from "./difference.ts";
 import { fold, identityOf, replacesTable } from "./fold.ts";
 import { hasOtherPartitions, isHeld, load, readsWhole } from "./load.ts";
@@ -31,8 +32,16 @@ function rejectedUnits(table, files) {
   return units;
 }
 
-export function retry(table, files) {
-  for (const unit of rejectedUnits(table, files)) {
+export function retryAwaiting(table, files) {
+  if (table.awaiting.length === 0) return;
+  if (table.settings.check !== "known") throw new Unspecified("a file that awaits the table of a check that has gone");
+  retry(table, files, undefined, (unit) => unit.files.some((file) => table.awaiting.includes(file)));
+}
+
+export function retry(table, files, waived, isDue = () => true) {
+  for (const unit of rejectedUnits(table, files).filter(isDue)) {
+    table.waived = [...table.waived, ...unit.files.map(({ at }) => `${at} ${waived}`)];
+    table.awaiting = table.awaiting.filter((file) => !unit.files.includes(file));
     table.queue.push({ ...unit, isRetry: true });
     for (const { at } of unit.files) table.states[at] = "pending";
   }
@@ -56,7 +65,8 @@ export function unload(table, versions, refused, seen) {
   if (leaving.length > 0) {
     const ledger = inOrder([...withoutFiles(table.ledger, leaving), ...(returning ? [returning] : [])]);
     const change = difference(table, ledger);
-    if (change.mayRefuse && refused) return false;
+    const failures = change.outcomes.map((rows) => failsWith(table, rows));
+    if (failures.every(Boolean) || ((change.mayRefuse || failures.some(Boolean)) && refused)) return false;
     correct(table, ledger, change, seen);
   }
   if (returning) settle(table, returning.parts[0].file, loadedStates(returning.parts[0].file), seen);
@@ -77,10 +87,12 @@ export function replay(table, seen) {
   if (!hasBadLines) return isHeld(table) || !table.stored ? seen.succeeded : true;
   if (isHeld(table)) return false;
   if (hasOtherPartitions(table)) throw new Unspecified("a replay under new partitions");
-  const ledger = table.ledger.map((entry) => ({
+  const fresh = [];
+  const mendedLedger = table.ledger.map((entry) => ({
     ...entry,
-    parts: entry.parts.map(({ file, lines }) => {
-      if (!lines.some(({ is }) => is === "bad")) return { file, lines };
+    parts: entry.parts.map((part) => {
+      const { file, lines } = part;
+      if (!lines.some(({ is }) => is === "bad")) return part;
       if (identityOf(entry.settings) !== identityOf(settings)) throw new Unspecified("a replay under another identity");
       if (
         settings.mode === "merge" &&
@@ -93,30 +105,59 @@ export function replay(table, seen) {
       const mended = lines.map((line, at) => (line.is === "bad" ? afresh[at] : line));
       if (!areEqual(clashes(mended, settings), clashes(lines, settings)))
         throw new Unspecified("a replayed row that ties with another of its file");
-      return { file, lines: mended };
+      fresh.push(...afresh.filter((_, at) => lines[at].is === "bad"));
+      return { ...part, lines: mended };
     }),
   }));
+  const ledger = withReplayChecked(table, mendedLedger, fresh);
   const change = difference(table, ledger);
   if (change.mayRefuse && !seen.succeeded) return false;
   correct(table, ledger, change, seen);
   return true;
 }
 
-export function rebuild(table, files, force, seen) {
+/** The lines that are read afresh are judged file by file. A part notes the settings under which some of them left the quarantine. */
+function withReplayChecked(table, mended, fresh) {
+  const { check, keys, onFail } = table.settings;
+  if (onFail !== "warn" && fresh.some(({ is }) => is === "row") && (check === "small" || (check === "once" && (keys || !table.hasOnlyAppended))))
+    throw new Unspecified("a replay that a check of the whole table may stop");
+  let ledger = table.ledger;
+  const replacing = (at, entry) => ledger.map((each, place) => (place === at ? entry : each));
+  for (const [at, whole] of mended.entries()) {
+    const planOf = (entry) => ({ rows: difference(table, replacing(at, entry)).outcomes[0] });
+    const { parts } = checked(table, whole, planOf, fresh);
+    const isBad = ({ is }) => is === "bad";
+    const noted = parts.map((part, place) => {
+      const before = table.ledger[at].parts[place];
+      const hasLists = before.hasLists || before.lines.some(({ isSetAside }) => isSetAside);
+      if (part.lines.filter(isBad).length === before.lines.filter(isBad).length) return before;
+      return { ...part, hasLists, replayedUnder: [...(part.replayedUnder ?? []), table.settings] };
+    });
+    ledger = replacing(at, { ...whole, parts: noted });
+  }
+  return ledger;
+}
+
+/** One that `isConfined` reads the files again only for the text of a column. */
+export function rebuild(table, files, force, seen, isConfined) {
   const { settings, ledger } = table;
+  const isAsLoaded = settings.check && !table.byHand && keepsVerdicts(table);
   const counted = ledger.map((entry) => ({
     at: entry.at,
     files: filesIn([entry]),
     hasCounted: true,
     hasOtherMode: entry.settings.mode !== settings.mode,
+    standing: (isConfined || (isAsLoaded && hasPassed(entry, settings))) && entry,
   }));
-  const units = inOrder([...counted, ...rejectedUnits(table, files)]);
+  // Under a check, rejected files are tried afterwards.
+  const units = inOrder([...counted, ...(settings.check ? [] : rejectedUnits(table, files))]);
   const folders = units.map(({ files }) => files[0].name.split("/")[0]);
   const isRegrouped = ledger.some((entry) => readsWhole(entry.settings) !== readsWhole(settings));
   if (settings.delivery && isRegrouped && new Set(folders).size < folders.length)
     throw new Unspecified("a folder that was delivered twice, under another mode");
 
-  const fresh = { ...newTable(table.name, settings), erased: table.erased, states: { ...table.states } };
+  const { erased, waived, lake } = table;
+  const fresh = { ...newTable(table.name, settings, lake), erased, waived, states: { ...table.states } };
   // A refusal leaves the reports as they were, so they cannot say how the doubtful files would have ended.
   for (const unit of units) {
     const routed = unit.files.filter((file) => !isIgnored(file, settings));
@@ -131,6 +172,8 @@ export function rebuild(table, files, force, seen) {
   // Iceberg's metadata cannot follow a change of partitions.
   if (settings.iceberg && table.stored && settings.partitionBy !== table.partitionBy && !seen.succeeded) return false;
   if (!force && (losesRows || (mayRefuse && !seen.succeeded))) return false;
+  if (settings.check && seen.succeeded) retry(table, files, undefined, (unit) => !unit.files.some((file) => isIgnored(file, settings)));
+  for (const { at } of table.queue.flatMap((unit) => unit.files)) fresh.states[at] = table.states[at];
   if (!fresh.stored && !table.stored) return seen.succeeded;
   if (!fresh.stored && !areEqual(table.stored, settings))
     throw new Unspecified("a rebuild of no files under new settings");

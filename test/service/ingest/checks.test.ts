@@ -377,7 +377,7 @@ describe("corrections", () => {
     const lake = await checked(known());
     await lake.people("ann");
     await lake.load({ "a.csv": file("1,ann", "2,ann") });
-    await (await lake.open("people")).delete("name = 'ann'");
+    await (await lake.open("people")).delete({ where: "name = 'ann'" });
     expect((await lake.correct({ type: "rebuild" })).state).toBe("succeeded");
     lake.configure({ checks: { ...known().checks, ...once().checks } });
     expect((await lake.correct({ type: "rebuild" })).error.message).toMatch(/lose the rows of t\/a.csv.*once/);
