@@ -7,6 +7,7 @@ import { newRecord, recordAddress } from "../../lib/service/inbox/file-records.t
 import { missingFiles } from "../../lib/service/inbox/missing-files.ts";
 import { retryRejected } from "../../lib/service/inbox/retry.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
+import { announceRejections } from "../../lib/service/publish/rejections.ts";
 import { intercepted, noDeadline } from "./bench.ts";
 import { undoBench } from "./undo-bench.ts";
 
@@ -65,6 +66,20 @@ describe("rejected files", () => {
         ],
       },
     });
+  });
+
+  it("that have failed a check are announced as such, without their reasons", async () => {
+    const lake = await watched(TYPED);
+    const file = { id: "1", key: "t/a.csv", state: "rejected", reason: "n = 987654" };
+    const causes = [{ code: "CHECK_FAILED", check: "once" }, { code: "BAD_VALUE" }];
+    await announceRejections(
+      lake.service,
+      "t",
+      causes.map((cause) => ({ ...file, cause })),
+    );
+    expect(lake.failures()).toEqual([
+      { type: "Check Failed", detail: { table: "t", check: "once", id: "1", key: "t/a.csv" } },
+    ]);
   });
 
   it("are counted by the thousand without a query for each", async () => {
@@ -155,6 +170,14 @@ describe("a computed table", () => {
     lake.service.settings.tables.silver = { from: "t", constraints: { small: "n < 9" } };
     await lake.drain("silver");
     expect((await lake.health("silver")).label).toBe("Healthy");
+  });
+
+  it("no longer quotes a row that has been erased, though it has never had a version", async () => {
+    const lake = await watched({}, { silver: PIPELINE.silver });
+    await expect(lake.load({ "a.csv": "id,who,n\n1,Ann,7\n2,Bob,8\n" })).rejects.toThrow("Ann");
+    await lake.erase({ where: "id = 1" });
+    expect(JSON.stringify(await lake.cursor("silver"))).not.toContain("Ann");
+    await expect(lake.drain("silver")).rejects.toThrow("Bob");
   });
 
   it("names the check that has stopped it", async () => {

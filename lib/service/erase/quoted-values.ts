@@ -2,7 +2,7 @@
 
 import { mapConcurrently } from "../../concurrently.ts";
 import { keysUnder } from "../../storage/list-all.ts";
-import { cursorAddress, lanesOf } from "../inbox/cursor.ts";
+import { type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import { FILE_STATES, type FileRecord, recordAddress } from "../inbox/file-records.ts";
 import { REASONS } from "../inbox/file-state.ts";
 import { allFiles } from "../inbox/ledger.ts";
@@ -10,6 +10,7 @@ import { batchFolder } from "../ingest/batch-documents.ts";
 import { isUnfinished, type Job, jobAddress, jobShelf, WHOLE_LAKE } from "../jobs/job.ts";
 import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
+import { downstreamOf } from "../settings/dependencies.ts";
 
 const WITHHELD = "This was removed, since it may have quoted an erased row.";
 /** A shorter value is in too many sentences by chance. What is said of its own file goes in any case. */
@@ -79,8 +80,17 @@ export async function withholdFromRecords(
   const unquotable = { ...given, ids: [...given.ids, ...parts.map(({ id }) => id)] };
   const withhold = withholder(unquotable);
 
+  // A stall quotes whole rows, even where its table has yet to exist. The next refresh writes its message anew.
+  const computed = downstreamOf(service.settings, ...tables);
+  await records.updateEach<Cursor>(
+    computed.map((table) => [
+      cursorAddress(table),
+      (cursor) => cursor?.stall && { ...cursor, stall: { ...cursor.stall, message: WITHHELD, inputs: undefined } },
+    ]),
+  );
+
   const addresses: Address<never>[] = files.filter(withhold).map(recordAddress);
-  for (const table of [...tables, WHOLE_LAKE]) {
+  for (const table of new Set([...tables, ...computed, WHOLE_LAKE])) {
     const jobs = await records.wholeShelf<Job>(jobShelf(table), ({ id }) => id);
     addresses.push(...jobs.filter((job) => !isUnfinished(job) && withhold(job)).map(({ id }) => jobAddress(id)));
     addresses.push(...lanesOf(table).map(({ lane }) => cursorAddress(table, lane)));

@@ -149,3 +149,16 @@ test("status shows a computed table that has stalled, until it goes on", async (
   expect((await backlog()).problem).toBeNull();
   expect((await alluvium(folder, "status")).code).toBe(0);
 });
+
+test("a rejected file shows in status until it is dismissed", async () => {
+  const folder = temporaryFolder();
+  writeFileSync(join(folder, "a.parquet"), "not Parquet");
+  await alluvium(folder, "ingest", "t", "a.parquet");
+  expect(await alluvium(folder, "status")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("1 rejected file"),
+  });
+  expect((await alluvium(folder, "files", "t", "--dismiss")).stderr).toContain("--key");
+  expect((await alluvium(folder, "files", "t", "--dismiss", "--key", "a.parquet")).stdout).toContain("dismissed");
+  expect((await alluvium(folder, "status")).stdout).not.toContain("rejected");
+});
