@@ -40,3 +40,18 @@ test.each([
   await expect(loadFiles(location, texts.map(file), options)).rejects.toMatchObject(failure(code, message));
   expect(await read(location)).toEqual([{ id: 1n }]);
 });
+
+test("runs checks, on the tables beside it or those that it is given", async () => {
+  const [lake, elsewhere] = [temporaryFolder(), temporaryFolder()];
+  await loadFiles(join(lake, "people"), [file("id\n1\n")]);
+  await loadFiles(elsewhere, [file("id\n2\n")]);
+  const orders = join(lake, "orders");
+  const checks = { known: { references: { who: "people.id" } }, once: { unique: ["who"], onFail: "warn" } };
+  await expect(loadFiles(orders, [file("who\n1\n"), file("who\n2\n")], { checks })).rejects.toMatchObject(
+    failure("CHECK_FAILED", /known.*who = 2.*\nNothing was written/s),
+  );
+  expect(await loadFiles(orders, [file("who\n2\n2\n")], { checks, tables: { people: elsewhere } })).toMatchObject({
+    version: 0,
+    files: [{ notes: [expect.stringContaining("The check once fails")] }],
+  });
+});

@@ -24,6 +24,7 @@ function blocks(page: string, language: string) {
 const GUIDES_THAT_RUN = [
   "tutorial",
   "ingest",
+  "checks",
   "change-streams",
   "undo",
   "maintenance",

@@ -44,7 +44,8 @@ function withCheck(story, { chance, int, maybe, weighted }) {
   const check = weighted({ once: 6, known: 7, few: 1.5, shape: 1, small: 1.5 });
   const onFail = weighted({ reject: 5, quarantine: 5, warn: 0.5 });
   const steps = [...story.steps];
-  const insert = (step, first = 2) => steps.splice(int(first, steps.length), 0, { ...step, kill: step.set ? undefined : maybe(0.12, int(1, 60)) });
+  const insert = (step, first = 2) =>
+    steps.splice(int(first, steps.length), 0, { ...step, kill: step.set ? undefined : maybe(0.12, int(1, 60)) });
   const isLate = chance(0.15);
   if (isLate || chance(0.1)) insert({ do: "change", set: { check: isLate ? check : null } }, 1);
   if (check === "known") insert({ do: "know", most: 6 });

@@ -7,9 +7,10 @@
  * 4. The route never shows: batching, tasks and kills change no result.
  *
  *   npm run stories -- [--from SEED] [--count N] [--processes N] [--keep-going] [--no-shrink] [--reached]
- *                      [--only land,compact] [--confined] [--replay FILE]
+ *                      [--only land,compact] [--with KNOB] [--confined] [--replay FILE]
  *
- * `--only` drops the other kinds of step. `--confined` lets each operation start its own DuckDB, as in production.
+ * `--only` drops the other kinds of step, and `--with` the stories that never set a knob.
+ * `--confined` lets each operation start its own DuckDB, as in production.
  *
  *   draw.ts      a seed becomes a story          model/     what should happen; it imports nothing of the product
  *   settings.ts  knobs become alluvium.yaml      world/     the product, with stand-ins for AWS
@@ -34,18 +35,21 @@ const { values } = parseArgs({
     "no-shrink": { type: "boolean" },
     reached: { type: "boolean" },
     only: { type: "string" },
+    with: { type: "string" },
     confined: { type: "boolean" },
     replay: { type: "string" },
   },
 });
 
 const isWanted = (step) => values.only?.split(",").includes(step.do) ?? true;
+const hasKnob = ({ t, steps }) =>
+  !values.with || [t, ...steps.map(({ set }) => set)].some((each) => each?.[values.with]);
 const stories = values.replay
   ? [JSON.parse(readFileSync(values.replay, "utf8"))].flat()
   : Array.from({ length: Number(values.count) }, (_, at) => drawStory(Number(values.from) + at));
 
 const { played, seconds, reached, failures } = await run(
-  stories.map((story) => ({ ...story, steps: story.steps.filter(isWanted) })),
+  stories.filter(hasKnob).map((story) => ({ ...story, steps: story.steps.filter(isWanted) })),
   {
     processes: Number(values.processes),
     keepGoing: values["keep-going"],

@@ -49,6 +49,7 @@ export function resolve(knobs) {
     keepsBoth: Boolean(knobs.keepsBoth && !onReplace),
     mayEmpty: Boolean(knobs.mayEmpty && mode === "overwrite"),
     onFail: knobs.onFail !== "quarantine" || maySetAside ? knobs.onFail : undefined,
+    check: knobs.check === "shape" && preset === "debezium" ? undefined : knobs.check,
     hasLineage: Boolean(knobs.lineage || (mode === "append" && (onReplace || knobs.onDelete))),
   };
 }

@@ -6,6 +6,8 @@ interface PresetEntry {
   readonly mode: "append" | "merge" | "merge if it has keys";
   /** The column that orders its events in a merge, if they carry their own order. */
   readonly sequence?: string;
+  /** Whether a field that a record lacks is null, so that no file can be said to lack a column. */
+  readonly hasWholeRows?: boolean;
   /** Matches the start of its files, as Latin-1, if without the preset they would load as garbage. */
   readonly start?: RegExp;
   /** Matches the keys of the files that its product writes beside the data, which are not loaded. */
@@ -19,6 +21,7 @@ const TABLE = {
   debezium: {
     mode: "merge",
     sequence: SEQUENCES.debezium,
+    hasWholeRows: true,
     load: async () => (await import("./debezium/index.ts")).debezium,
   },
   alb: {
@@ -58,6 +61,7 @@ const TABLE = {
   "dynamodb-export": {
     mode: "merge if it has keys",
     sequence: SEQUENCES.dynamodb,
+    hasWholeRows: true,
     start:
       /^\s*\{\s*"(?:Item"\s*:\s*\{\s*"[^"]+"\s*:\s*\{\s*"(?:[SNB]S?|BOOL|NULL|L|M)"\s*:|(?:Metadata|Keys)".*"WriteTimestampMicros")/s,
     ignores: /(?:^|\/)(?:manifest-(?:summary|files)\.(?:json|md5|checksum)|_started)$/,

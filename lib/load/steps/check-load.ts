@@ -53,7 +53,10 @@ export function withLists<File extends Checked>(
   return files.map((file) => (lists.has(file.id) ? { ...file, setAside: [lists.get(file.id) as string[]] } : file));
 }
 
-export function withRejections(outcomes: readonly FileOutcome[], rejected: ReadonlyMap<string, Rejected>): FileOutcome[] {
+export function withRejections(
+  outcomes: readonly FileOutcome[],
+  rejected: ReadonlyMap<string, Rejected>,
+): FileOutcome[] {
   return outcomes.map((outcome) => {
     const result = rejected.get(outcome.id);
     return result ? rejectedOutcome(outcome.id, result.error, result.read) : outcome;

@@ -133,7 +133,7 @@ export async function planTable(
   });
   if (recomputed) {
     const { files, losses } = recomputed;
-    const hasRules = settings.constraints !== undefined || settings.columns !== undefined;
+    const hasRules = settings.constraints !== undefined || settings.columns !== undefined || hasChecks(settings);
     const refusal = hasRules ? await recomputed.refusal() : undefined;
     return { plan: { ...plan, ...reading(files), losses, refusal }, mixesIdentities };
   }

@@ -74,6 +74,12 @@ function checkEachIsUsed(table: TableSettings, own: TableSettings, refuse: Refus
   needs("deleteRetention", order === "sequence", "sequenceBy");
   needs("debezium", table.preset === "debezium", "preset: debezium");
   if (own.deleteRetention && table.history) refuse("deleteRetention", "A history never forgets a delete. Remove this.");
+  for (const [name, { columns }] of Object.entries(own.checks ?? {}))
+    if (columns && table.preset && PRESETS[table.preset].hasWholeRows)
+      refuse(
+        `checks.${name}.columns`,
+        `With ${table.preset}, a field that a record lacks is null, so this could not fail. Use not null, or a query.`,
+      );
   const isOtherFormat = `This is ignored with format: ${format}. Remove one of them.`;
   for (const key of ["json", "excel"] as const)
     if (own[key] && format && format !== key && format !== "zip") refuse(key, isOtherFormat);

@@ -29,7 +29,9 @@ function repeatedPairs(table, after, brought, takesBack) {
 export function failsWith(table, after) {
   const { check, onFail } = table.settings;
   if (onFail === "warn") return false;
-  return check === "small" ? after.length > MAX_TABLE_ROWS : check === "once" && repeatedPairs(table, after, [], true).length > 0;
+  return check === "small"
+    ? after.length > MAX_TABLE_ROWS
+    : check === "once" && repeatedPairs(table, after, [], true).length > 0;
 }
 
 /** The lines that fail, or `true` if the entry fails as a whole. `planOf` gives what an entry does to the table. */
@@ -39,12 +41,18 @@ function failing(table, entry, planOf, among) {
   if (check === "known") return incoming.filter(({ values: { seq } }) => seq > table.lake.known);
   const files = entry.parts.map(({ file }) => file);
   if (check === "few") return !among && files.flatMap(({ rows }) => rows).length > MAX_FILE_ROWS ? true : [];
-  if (check === "shape") return !among && files.some(({ columns, rows }) => rows.length > 0 && !columns.includes("qty")) ? true : [];
+  if (check === "shape")
+    return !among && files.some(({ columns, rows }) => rows.length > 0 && !columns.includes("qty")) ? true : [];
   const { rows, takesBack } = planOf(entry);
   if (!rows) return [];
   if (check === "small") return rows.length > MAX_TABLE_ROWS ? true : [];
 
-  const repeated = repeatedPairs(table, rows, incoming.map(({ values }) => values), takesBack);
+  const repeated = repeatedPairs(
+    table,
+    rows,
+    incoming.map(({ values }) => values),
+    takesBack,
+  );
   if (keys) return repeated.length > 0 ? true : [];
   const later = repeated.flatMap(([pair, all]) => {
     const own = incoming.filter(({ values }) => pairOf(values) === pair);
@@ -82,11 +90,15 @@ export function keepsVerdicts({ ledger, settings }) {
   return ledger.every(({ settings: first, parts }) =>
     parts.every(({ replayedUnder = [], lines, hasLists }) =>
       [first, ...replayedUnder].every(
-        (each) => rowSettings(each) === rowSettings(settings) && (checkOf(each) === checkOf(settings) || !(hasLists || lines.some(({ isSetAside }) => isSetAside))),
+        (each) =>
+          rowSettings(each) === rowSettings(settings) &&
+          (checkOf(each) === checkOf(settings) || !(hasLists || lines.some(({ isSetAside }) => isSetAside))),
       ),
     ),
   );
 }
 
 export const hasPassed = ({ settings, parts }, today) =>
-  [settings, ...parts.flatMap(({ replayedUnder = [] }) => replayedUnder)].every((each) => checkOf(each) === checkOf(today));
+  [settings, ...parts.flatMap(({ replayedUnder = [] }) => replayedUnder)].every(
+    (each) => checkOf(each) === checkOf(today),
+  );

@@ -137,14 +137,19 @@ export function load(table, unit, seen) {
 /** What a check sees of the table afterwards. An entry that takes no commit leaves it nothing to see. */
 function effectOf(table, entry) {
   const { replaced, change } = plan(table, entry);
-  if (!hasRows(entry) && replaced.length === 0 && (!replacesTable(table.settings) || isBlank(entry) || !table.stored)) return {};
-  if (change.outcomes.some((rows) => !areSame(rows, change.outcomes[0]))) throw new Unspecified("a check of one of several right tables");
+  if (!hasRows(entry) && replaced.length === 0 && (!replacesTable(table.settings) || isBlank(entry) || !table.stored))
+    return {};
+  if (change.outcomes.some((rows) => !areSame(rows, change.outcomes[0])))
+    throw new Unspecified("a check of one of several right tables");
   return { rows: change.outcomes[0], takesBack: !change.isPlain };
 }
 
 function withVerdictOf({ parts }, entry) {
   const wasSetAside = (file, at) => parts.find((part) => part.file === file)?.lines[at].isSetAside;
-  return withSetAside(entry, entry.parts.flatMap(({ file, lines }) => lines.filter((line, at) => line.is === "row" && wasSetAside(file, at))));
+  return withSetAside(
+    entry,
+    entry.parts.flatMap(({ file, lines }) => lines.filter((line, at) => line.is === "row" && wasSetAside(file, at))),
+  );
 }
 
 /** Which of the defaults that guard a table's rows rejects a sound entry, if any does. */

@@ -119,7 +119,11 @@ export function replay(table, seen) {
 /** The lines that are read afresh are judged file by file. A part notes the settings under which some of them left the quarantine. */
 function withReplayChecked(table, mended, fresh) {
   const { check, keys, onFail } = table.settings;
-  if (onFail !== "warn" && fresh.some(({ is }) => is === "row") && (check === "small" || (check === "once" && (keys || !table.hasOnlyAppended))))
+  if (
+    onFail !== "warn" &&
+    fresh.some(({ is }) => is === "row") &&
+    (check === "small" || (check === "once" && (keys || !table.hasOnlyAppended)))
+  )
     throw new Unspecified("a replay that a check of the whole table may stop");
   let ledger = table.ledger;
   const replacing = (at, entry) => ledger.map((each, place) => (place === at ? entry : each));
@@ -172,7 +176,8 @@ export function rebuild(table, files, force, seen, isConfined) {
   // Iceberg's metadata cannot follow a change of partitions.
   if (settings.iceberg && table.stored && settings.partitionBy !== table.partitionBy && !seen.succeeded) return false;
   if (!force && (losesRows || (mayRefuse && !seen.succeeded))) return false;
-  if (settings.check && seen.succeeded) retry(table, files, undefined, (unit) => !unit.files.some((file) => isIgnored(file, settings)));
+  if (settings.check && seen.succeeded)
+    retry(table, files, undefined, (unit) => !unit.files.some((file) => isIgnored(file, settings)));
   for (const { at } of table.queue.flatMap((unit) => unit.files)) fresh.states[at] = table.states[at];
   if (!fresh.stored && !table.stored) return seen.succeeded;
   if (!fresh.stored && !areEqual(table.stored, settings))
