@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { DeltaTable, type LoadFilesOptions, loadFiles, queryTables, writeDelta } from "../lib/index.ts";
 import { startMinio } from "../test/interop/peers/minio.ts";
+import { LOOPBACK_AWS } from "../test/loopback-aws.ts";
 import { throttle } from "./throttle.ts";
 
 const APPENDED = 1000;
@@ -16,6 +17,7 @@ const { values } = parseArgs({ options: { rows: { type: "string", default: "2000
 const rows = Number(values.rows);
 const orders = rows / LINES_PER_ORDER;
 
+Object.assign(process.env, LOOPBACK_AWS);
 const minio = await startMinio();
 const link = await throttle(minio.options.AWS_ENDPOINT_URL);
 const folder = await mkdtemp(join(tmpdir(), "alluvium-checks-"));
