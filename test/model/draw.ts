@@ -40,7 +40,7 @@ export function drawStory(seed) {
 
 /** A check may come and go at any step, and the table that it refers to may grow. */
 function withCheck(story, { chance, int, maybe, weighted }) {
-  if (!chance(0.35)) return story;
+  if (!chance(story.computed?.includes("matched") ? 0.8 : 0.35)) return story;
   const check = weighted({ once: 6, known: 7, few: 1.5, shape: 1, small: 1.5 });
   const onFail = weighted({ reject: 5, quarantine: 5, warn: 0.5 });
   const steps = [...story.steps];
@@ -48,9 +48,11 @@ function withCheck(story, { chance, int, maybe, weighted }) {
     steps.splice(int(first, steps.length), 0, { ...step, kill: step.set ? undefined : maybe(0.12, int(1, 60)) });
   const isLate = chance(0.15);
   if (isLate || chance(0.1)) insert({ do: "change", set: { check: isLate ? check : null } }, 1);
-  if (check === "known") insert({ do: "know", most: 6 });
+  const refers = check === "known" || story.computed?.includes("matched");
+  if (refers) insert({ do: "know", most: 6 });
+  if (chance(0.2)) insert({ do: "dismiss" });
   if (chance(0.6)) insert({ do: onFail === "quarantine" ? "replay" : "retry", waive: maybe(0.5) }, 3);
-  if (check === "known" && chance(0.9)) steps.unshift({ do: "know", most: int(4, 5) });
+  if (refers && chance(0.9)) steps.unshift({ do: "know", most: int(4, 5) });
   return { ...story, t: { ...story.t, check: isLate ? undefined : check, onFail }, steps };
 }
 

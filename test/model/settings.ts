@@ -17,6 +17,8 @@ export const COMPUTED = {
     history: true,
     select: ["id", "v", "seq", "qty", "day"],
   },
+  clean: { from: "t", constraints: { plain: "v <> 'b'" }, badRows: "quarantine", maxBadRowShare: 1 },
+  matched: { from: "t", checks: { known: { references: { seq: "seqs.n" }, onFail: "quarantine" } } },
   totals: { query: "SELECT id, count(*) AS n, sum(qty)::BIGINT AS total FROM t GROUP BY id" },
   joined: { query: "SELECT id, count(*) AS n FROM (t CROSS JOIN (VALUES (1), (2)) twice(k)) GROUP BY id" },
 };

@@ -37,6 +37,11 @@ const versionsOf = ({ files }, { name, version }) =>
 
 const waivedBy = ({ table, knobs }, { waive }) => (waive && !knobs.t.entry ? table.settings.check : undefined);
 
+const dismissable = ({ table, files }) =>
+  files.find(
+    (file) => table.states[file.at] === "rejected" && files.findLast(({ name }) => name === file.name) === file,
+  );
+
 const markOf = ({ table }, { back }) => table.marks.slice(0, -1).at(-back) ?? table.marks.slice(0, -1)[0];
 
 /** A key of its own on a keyed table, and one that collides on any other. */
@@ -161,6 +166,17 @@ export const STEPS = {
     applies: ({ table }) => Object.values(table.states).includes("rejected"),
     act: (stage, step) => post(stage, "files/retry", { waive: waivedBy(stage, step) && [waivedBy(stage, step)] }),
     expect: (stage, step) => retry(stage.table, stage.files, waivedBy(stage, step)),
+  },
+
+  dismiss: {
+    applies: (stage) => !stage.story.t.delivery && dismissable(stage),
+    act: (stage) =>
+      post(stage, "files/dismiss", { key: keyOf(dismissable(stage).name, stage.story.t) }).then(({ status }) => ({
+        status,
+      })),
+    expect(stage) {
+      stage.table.dismissed = [...stage.table.dismissed, dismissable(stage)];
+    },
   },
 
   know: {

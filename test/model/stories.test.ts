@@ -24,7 +24,7 @@ const MUST_REACH = [
   ...named("with ", "sequence, deletes, history, delivery, quarantine, onReplace, onDelete, where, select, lineage"),
   ...named("with ", "partitionBy, columnMapping, deletionVectors, changeFeed, iceberg, a second table"),
   ...named("guard against ", "a failure of once, a failure of known, a failure of few, rows that fail a check"),
-  ...named("", "know changed rows, change of check"),
+  ...named("", "know changed rows, change of check, dismiss"),
   ...Object.keys(COMPUTED).map((name) => `with ${name}`),
 ];
 

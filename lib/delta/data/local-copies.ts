@@ -3,8 +3,10 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import type { ByteRange, ObjectStore } from "../../storage/object-store.ts";
 import type { Engine } from "../engine/engine.ts";
-import { unwantedChunks } from "../engine/parquet/read.ts";
+import { type ColumnChunk, rowGroupsOf } from "../engine/parquet/read.ts";
+import type { RowSpan } from "../engine/parquet/scan-files.ts";
 import { objectAt, type StoredObject } from "../log/readability.ts";
+import type { RowGroupFilter } from "./select-row-groups.ts";
 
 const PARALLEL_DOWNLOADS = 16;
 /** Below this size, fetching a file whole costs less than finding its columns. */
@@ -23,6 +25,8 @@ interface Copy {
   readonly size: number;
   /** The physical columns that a sparse copy holds. */
   readonly columns?: readonly string[];
+  /** Present if it holds only the row groups of these rows. */
+  readonly span?: RowSpan;
 }
 
 /** A table's data files where the engine can read them: in place if they are local, or else in the scratch folder. */
@@ -39,16 +43,23 @@ export class LocalCopies {
     return this.store.localPath ? Infinity : this.engine.diskBudget / 3;
   }
 
-  /** The paths hold until the next call. Without `columns`, files are fetched whole. */
-  async fetch(files: readonly WantedFile[], columns?: readonly string[]): Promise<string[]> {
+  /**
+   * The paths hold until the next call. Without `columns`, files are fetched whole. With `keeps` too, a copy may lack the
+   * row groups at its start and its end that this refuses, and `spanOf` then says which rows it has.
+   */
+  async fetch(files: readonly WantedFile[], columns?: readonly string[], keeps?: RowGroupFilter): Promise<string[]> {
     const wanted = new Map(files.map((file) => [file.path, file]));
     await this.#makeRoom(wanted);
     const paths = await mapConcurrently([...wanted.values()], PARALLEL_DOWNLOADS, async (file) => {
       this.engine.signal?.throwIfAborted();
-      return [file.path, await this.#fetchOne(file, columns)] as const;
+      return [file.path, await this.#fetchOne(file, columns, keeps)] as const;
     });
     const local = new Map(paths);
     return files.map(({ path }) => local.get(path) as string);
+  }
+
+  spanOf(path: string): RowSpan | undefined {
+    return this.#copies.get(path)?.span;
   }
 
   /** The path of a file that has been fetched with all of its columns. It holds until the next `fetch`. */
@@ -78,21 +89,22 @@ export class LocalCopies {
     }
   }
 
-  async #fetchOne(file: WantedFile, columns: readonly string[] | undefined): Promise<string> {
+  async #fetchOne(file: WantedFile, columns: readonly string[] | undefined, keeps?: RowGroupFilter): Promise<string> {
     const object = objectAt(this.store, file.path);
     const inPlace =
       object.store.localPath && (await realpath(object.store.localPath(object.key)).catch(() => undefined));
     if (inPlace && this.engine.canRead(inPlace)) return inPlace;
     const held = this.#copies.get(file.path);
-    if (held && (!held.columns || columns?.every((name) => held.columns?.includes(name)))) return held.path;
+    if (held && !held.span && (!held.columns || columns?.every((name) => held.columns?.includes(name))))
+      return held.path;
     if (held) await rm(held.path);
 
     const path = this.engine.newPath();
     try {
       const sparse = columns && !inPlace && file.size >= SPARSE_FROM_BYTES;
-      const ranges = sparse ? await this.#rangesOf(object, file.size, columns) : undefined;
+      const { ranges, span } = sparse ? await this.#rangesOf(object, file.size, columns, keeps) : {};
       await object.store.download(object.key, path, { size: file.size || undefined, ranges });
-      this.#copies.set(file.path, { path, size: file.size, columns: ranges && columns });
+      this.#copies.set(file.path, { path, size: file.size, columns: ranges && columns, span });
       return path;
     } catch (cause) {
       if (!hasCode(cause, "NOT_FOUND")) throw cause;
@@ -101,26 +113,41 @@ export class LocalCopies {
     }
   }
 
-  /** Everything but the other columns' chunks, so that indexes and Bloom filters come along. */
-  async #rangesOf({ store, key }: StoredObject, size: number, columns: readonly string[]): Promise<ByteRange[]> {
+  /** Everything but the unwanted chunks, so that indexes and Bloom filters come along. */
+  async #rangesOf(
+    { store, key }: StoredObject,
+    size: number,
+    columns: readonly string[],
+    keeps: RowGroupFilter = () => true,
+  ): Promise<{ ranges?: ByteRange[]; span?: RowSpan }> {
     const path = this.engine.newPath();
     const tail = async (length: number): Promise<Buffer> =>
       Buffer.from((await store.get(key, { range: { start: size - length, end: size } })) ?? new Uint8Array(8));
     let footer = await tail(FOOTER_GUESS_BYTES);
     const length = footer.readUInt32LE(footer.length - 8) + 8;
-    if (length === 8 || length > size) return [{ start: 0, end: size }];
+    if (length === 8 || length > size) return { ranges: [{ start: 0, end: size }] };
     if (length > footer.length) footer = await tail(length);
     await writeFile(path, Buffer.concat([Buffer.from("PAR1"), footer]));
 
-    const gaps: ByteRange[] = [];
-    for (const [start, end] of await unwantedChunks(this.engine, path, columns)) {
-      gaps.push({ start: gaps.at(-1)?.end === start ? (gaps.pop() as ByteRange).start : start, end });
-    }
+    const groups = await rowGroupsOf(this.engine, path);
     await rm(path);
+
+    const [first, end] = [Math.max(0, groups.findIndex(keeps)), groups.findLastIndex(keeps) + 1];
+    const rowsBefore = (at: number): number => groups.slice(0, at).reduce((sum, { rows }) => sum + rows, 0);
+    const span = first > 0 || end < groups.length ? { from: rowsBefore(first), to: rowsBefore(end) } : undefined;
+    const isWanted = ({ path }: ColumnChunk): boolean =>
+      columns.some((name) => `${path}, `.startsWith(`${name.toLowerCase()}, `));
+    const unwanted = groups.flatMap(({ chunks }, at) =>
+      chunks.filter((chunk) => at < first || at >= end || !isWanted(chunk)),
+    );
+    const gaps: ByteRange[] = [];
+    for (const { start, end } of unwanted.sort((a, b) => a.start - b.start))
+      gaps.push({ start: gaps.at(-1)?.end === start ? (gaps.pop() as ByteRange).start : start, end });
     const skipped = gaps.filter(({ start, end }) => end - start >= MIN_GAP_BYTES);
-    return [...skipped, { start: size, end: size }].map(({ start }, at) => ({
+    const ranges = [...skipped, { start: size, end: size }].map(({ start }, at) => ({
       start: skipped[at - 1]?.end ?? 0,
       end: start,
     }));
+    return { ranges, span };
   }
 }

@@ -5,6 +5,7 @@ import type { ObjectStore } from "../../storage/object-store.ts";
 import type { Input } from "../engine/failures.ts";
 import { type FileScan, type LocalDataFile, positionColumns, scanFiles } from "../engine/parquet/scan-files.ts";
 import { Relation } from "../engine/relation.ts";
+import type { Expression } from "../expression/ast.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
 import { objectAt } from "../log/readability.ts";
 import type { AddFile, DeletionVector } from "../protocol/actions.ts";
@@ -12,6 +13,7 @@ import { decodeVector, type Positions, vectorPath, vectorRange } from "../protoc
 import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, type StructField, struct } from "../protocol/types.ts";
+import { rowGroupFilter } from "./select-row-groups.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Bounds the size of one query's text, and the vectors held at once. */
@@ -33,6 +35,8 @@ export interface ReadOptions {
   readonly ids?: Iterable<number>;
   /** The table's columns to read. @default all */
   readonly columns?: readonly string[];
+  /** Rows for which this is not true may be left out, where that saves fetching them. */
+  readonly wanted?: Expression;
   /** Adds the row tracking columns, where the table has them. */
   readonly rowTracking?: boolean;
   /** Columns that the files hold beside the table's. */
@@ -73,7 +77,8 @@ export async function* readFiles(
     field(row, "long"),
   ]);
   // Under mapping by id, a file may call its columns anything.
-  const whole = wanted.length === definition.schema.fields.length || definition.mapping === "id";
+  const whole = (wanted.length === definition.schema.fields.length && !options.wanted) || definition.mapping === "id";
+  const keeps = options.wanted && rowGroupFilter(definition, options.wanted);
   const physical = whole ? undefined : [...stored, ...tracking].map((each) => definition.physicalName(each));
 
   const parts = splitBySize(
@@ -84,7 +89,7 @@ export async function* readFiles(
   if (parts.length === 0) yield Relation.empty(work.engine, schema);
   for (const ids of parts) {
     const members = ids.map((id) => files[id] as ReadableFile);
-    const paths = await work.copies.fetch(members, physical);
+    const paths = await work.copies.fetch(members, physical, keeps);
     const local = await mapConcurrently(
       members,
       PARALLEL_READS,
@@ -94,6 +99,7 @@ export async function* readFiles(
         constants: [...partitionValues(definition, each), ...(each.constants ?? [])],
         skip: each.deletionVector && (await readVector(work.store, each.deletionVector)),
         only: each.within && (await readVector(work.store, each.within)),
+        span: work.copies.spanOf(each.path),
         baseRowId: each.baseRowId,
         commitVersion: each.defaultRowCommitVersion,
       }),
@@ -108,7 +114,7 @@ export async function* readFiles(
 function inputOf(
   { engine, store }: Workspace,
   file: ReadableFile,
-  { id, path, constants }: LocalDataFile,
+  { id, path, constants, span }: LocalDataFile,
   scan: FileScan,
 ): Input {
   return {
@@ -116,7 +122,7 @@ function inputOf(
     async read() {
       // A scratch copy is removed once its part has been used.
       if (!existsSync(path)) return;
-      for await (const _ of engine.chunks((await scanFiles(engine, [{ id, path, constants }], scan)).sql));
+      for await (const _ of engine.chunks((await scanFiles(engine, [{ id, path, constants, span }], scan)).sql));
     },
     damaged(cause) {
       const message = `The data file ${file.path} of ${store.location} is not readable Parquet. Restore it from a backup.`;

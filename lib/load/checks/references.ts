@@ -77,8 +77,12 @@ async function valuesNotIn(referred: Referred, theirs: readonly StructField[], v
       differing.map(({ as }) => as),
     );
   const wanted = withKey(values, "own");
-  const files = await filesAfter(referred, junction("and", bounds));
-  const parts = readFiles(referred.work, referred.definition, files, { columns: theirs.map(({ name }) => name) });
+  const mayHoldThem = junction("and", bounds);
+  const files = await filesAfter(referred, mayHoldThem);
+  const parts = readFiles(referred.work, referred.definition, files, {
+    columns: theirs.map(({ name }) => name),
+    wanted: mayHoldThem,
+  });
   const found = await gather(parts, (part) =>
     withKey(part, "other").pick(key).joinUsing(wanted, key, "semi").distinct(),
   );

@@ -103,8 +103,9 @@ export function presentRows(
   files: readonly AddFile[],
   names: readonly string[],
   shape: (rows: Relation) => Relation = (rows) => rows,
+  wanted?: Expression,
 ): Promise<Relation> {
   const end = settings.history ? fieldFor(definition.schema, VALIDITY.to)?.name : undefined;
-  const parts = readFiles(work, definition, files, { columns: end ? [...names, end] : names });
+  const parts = readFiles(work, definition, files, { columns: end ? [...names, end] : names, wanted });
   return gather(parts, (part) => shape(part.where(end ? isNull(column(end)) : undefined).pick(names)));
 }

@@ -35,7 +35,7 @@ export async function checkUnique(trial: Trial, names: readonly string[]): Promi
   const read = [...new Set([...columns, ...(keys ?? [])])];
   const bounds = await keyBounds(definition, values, columns);
   const holders = async (files: readonly AddFile[]): Promise<Relation> =>
-    presentRows(target, definition, files, read, (rows) => rows.joinUsing(values, columns, "semi"));
+    presentRows(target, definition, files, read, (rows) => rows.joinUsing(values, columns, "semi"), bounds);
   const all = await holders(await filesAfter(trial, bounds));
   if (!(await all.hasRepeats(columns))) return [];
 

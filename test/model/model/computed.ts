@@ -22,6 +22,10 @@ function eventsOf({ rows, had }, actual) {
 export const DEFINITIONS = {
   copy: ({ rows }) => rows.filter(({ v }) => v !== "b"),
 
+  clean: (source) => DEFINITIONS.copy(source),
+
+  matched: ({ rows, lake }) => rows.filter(({ seq }) => !(seq > lake.known)),
+
   latest({ rows, ledger }, actual) {
     const isLog = ledger.every(({ settings }) => settings.mode === "append");
     const isOrdered = (own) => isLog && own.every((row) => row.$order && !row.$landed);

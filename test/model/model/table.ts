@@ -43,6 +43,7 @@ export function newTable(name, settings, lake) {
     waived: [],
     /** The files that were last rejected for numbers that are not known. */
     awaiting: [],
+    dismissed: [],
     /** Files and deliveries that are pending: { at, files, isRetry }. */
     queue: [],
     /** The file or delivery in which each file was last rejected. */

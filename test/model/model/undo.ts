@@ -24,7 +24,9 @@ const areEqual = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 /** The files and deliveries in which a key's last version was rejected. `files` are all that the table knows. */
 function rejectedUnits(table, files) {
   const isLast = (file) => files.findLast(({ name }) => name === file.name) === file;
-  const last = files.filter((file) => table.states[file.at] === "rejected" && isLast(file));
+  const last = files.filter(
+    (file) => table.states[file.at] === "rejected" && isLast(file) && !table.dismissed.includes(file),
+  );
   const units = [...new Map(last.map(({ at }) => [table.rejectedIn[at].at, table.rejectedIn[at]])).values()];
   const isWhole = ({ at, files }) =>
     files.every((file) => last.includes(file) && table.rejectedIn[file.at].at === at && !file.isDeleted);

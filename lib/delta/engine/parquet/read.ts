@@ -6,7 +6,7 @@ import { deltaTypeOf, type FileField, type FileType } from "../engine-types.ts";
 import { elementName, entryParts, mapEntries, mapList, member, packStruct } from "../nested.ts";
 import { Relation, type SqlColumn } from "../relation.ts";
 import { nullOf } from "../spark/literal.ts";
-import { engineType, text } from "../sql-text.ts";
+import { engineType } from "../sql-text.ts";
 import type { ParquetGroup } from "./groups.ts";
 import { type NanosecondRule, withMeanings } from "./leaves.ts";
 
@@ -104,15 +104,45 @@ function convertLeaf(sql: string, stored: string, type: DataType): string {
   return `CAST(${sql} AS ${engineType(type)})`;
 }
 
-/** The byte ranges of a file's column chunks that belong to none of the top-level columns named. */
-export async function unwantedChunks(
-  engine: Engine,
-  path: string,
-  names: readonly string[],
-): Promise<[number, number][]> {
-  const wanted = names.map((name) => `starts_with(lower(path_in_schema) || ', ', lower(${text(`${name}, `)}))`);
-  const chunks = await engine.rows(`
-    SELECT least(data_page_offset, nullif(dictionary_page_offset, 0)) AS start, total_compressed_size
-    FROM parquet_metadata(${fileList([path])}) WHERE NOT (${wanted.join(" OR ") || "false"}) ORDER BY start`);
-  return chunks.map(([start, length]) => [Number(start), Number(start) + Number(length)]);
+export interface RowGroup {
+  readonly rows: number;
+  readonly chunks: readonly ColumnChunk[];
+}
+
+export interface ColumnChunk {
+  /** In lower case, with `, ` between the names of a nested column. */
+  readonly path: string;
+  readonly start: number;
+  readonly end: number;
+  /** Present where they are sure to mean what they say. */
+  readonly bounds?: { readonly kind: "integer" | "string" | "date"; readonly min: string; readonly max: string };
+}
+
+/** It reads only the file's footer. */
+export async function rowGroupsOf(engine: Engine, path: string): Promise<RowGroup[]> {
+  const kind = `CASE WHEN leaf.converted_type = 'UTF8' THEN 'string' WHEN leaf.converted_type = 'DATE' THEN 'date'
+    WHEN leaf.type IN ('INT32', 'INT64') AND coalesce(leaf.converted_type, leaf.logical_type, 'INT_') LIKE 'INT\\_%' ESCAPE '\\' THEN 'integer' END`;
+  const found = await engine.rows<
+    [string, string, string, string, string, "integer" | null, string | null, string | null]
+  >(`
+    SELECT row_group_id, row_group_num_rows, path_in_schema, least(data_page_offset, nullif(dictionary_page_offset, 0)) AS start,
+      total_compressed_size, ${kind}, stats_min_value, stats_max_value
+    FROM parquet_metadata(${fileList([path])}) AS chunk
+    LEFT JOIN (FROM parquet_schema(${fileList([path])}) QUALIFY count(*) OVER (PARTITION BY name) = 1) AS leaf ON leaf.name = chunk.path_in_schema
+    ORDER BY row_group_id, start`);
+  const groups: { rows: number; chunks: ColumnChunk[] }[] = [];
+  // The engine escapes other bytes.
+  const isPlain = (bound: string | null): bound is string => bound !== null && /^[ -[\]-~]*$/.test(bound);
+  for (const [id, rows, column, start, length, kind, min, max] of found) {
+    const group = groups[Number(id)] ?? { rows: Number(rows), chunks: [] };
+    const bounds = kind && isPlain(min) && isPlain(max) ? { kind, min, max } : undefined;
+    group.chunks.push({
+      path: column.toLowerCase(),
+      start: Number(start),
+      end: Number(start) + Number(length),
+      bounds,
+    });
+    groups[Number(id)] = group;
+  }
+  return groups;
 }

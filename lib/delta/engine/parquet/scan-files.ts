@@ -7,7 +7,13 @@ import { type Engine, fileList } from "../engine.ts";
 import { Relation, type SqlColumn } from "../relation.ts";
 import { nullOf } from "../spark/literal.ts";
 import { engineType, identifier, text } from "../sql-text.ts";
-import { groupParquetFiles, storedColumn } from "./read.ts";
+import { groupParquetFiles, type ParquetGroup, storedColumn } from "./read.ts";
+
+/** The positions from `from` up to, and not including, `to`. */
+export interface RowSpan {
+  readonly from: number;
+  readonly to: number;
+}
 
 export interface LocalDataFile {
   readonly id: number;
@@ -18,6 +24,8 @@ export interface LocalDataFile {
   readonly skip?: Positions;
   /** The only rows to keep. */
   readonly only?: Positions;
+  /** Present if the file holds only the row groups of these rows. The engine skips the others by their positions. */
+  readonly span?: RowSpan;
   readonly baseRowId?: number;
   readonly commitVersion?: number;
 }
@@ -40,11 +48,7 @@ export function positionColumns(engine: Engine): [file: string, row: string] {
 export async function scanFiles(engine: Engine, files: readonly LocalDataFile[], scan: FileScan): Promise<Relation> {
   const [file, row] = positionColumns(engine);
   const relations: Relation[] = [];
-  for (const group of await groupParquetFiles(
-    engine,
-    files.map(({ path }) => path),
-  )) {
-    const members = group.members.map((at) => files[at] as LocalDataFile);
+  for (const { group, members } of await groupsOf(engine, files)) {
     const perFile = (type: DataType, value: (file: LocalDataFile) => string | number | null | undefined): string =>
       constantPerFile(type, members.map(value));
     const columns: SqlColumn[] = [
@@ -67,7 +71,9 @@ export async function scanFiles(engine: Engine, files: readonly LocalDataFile[],
         ),
       );
     }
-    relations.push(Relation.from(engine, columns, group.source));
+    const { span } = members[0] ?? {};
+    const within = span ? ` WHERE file_row_number >= ${span.from} AND file_row_number < ${span.to}` : "";
+    relations.push(Relation.from(engine, columns, group.source + within));
   }
   let rows = Relation.union(relations);
   if (files.some(({ skip }) => skip))
@@ -78,6 +84,22 @@ export async function scanFiles(engine: Engine, files: readonly LocalDataFile[],
     rows = rows.having(`WHERE ${identifier(file)} IN (${[-1, ...whole].join(", ")}) OR ${listed}`);
   }
   return rows;
+}
+
+/** A file that has a span is a group by itself. */
+async function groupsOf(
+  engine: Engine,
+  files: readonly LocalDataFile[],
+): Promise<{ group: ParquetGroup; members: LocalDataFile[] }[]> {
+  const sets = [files.filter(({ span }) => !span), ...files.filter(({ span }) => span).map((file) => [file])];
+  const found = [];
+  for (const set of sets.filter(({ length }) => length > 0))
+    for (const group of await groupParquetFiles(
+      engine,
+      set.map(({ path }) => path),
+    ))
+      found.push({ group, members: group.members.map((at) => set[at] as LocalDataFile) });
+  return found;
 }
 
 /** A row for each list of partition values, with its position, or its place in `ids`, in the column `index`. */
