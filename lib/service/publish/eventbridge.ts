@@ -1,10 +1,11 @@
 import { EventBridgeClient, PutEventsCommand } from "@aws-sdk/client-eventbridge";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { AwsClientConfig } from "../../storage/aws-config.ts";
-import { FORMAT } from "../records/format.ts";
 import { EVENT_SOURCE, type EventBus } from "./bus-and-catalog.ts";
 
 const ENTRIES_PER_CALL = 10;
+/** Of the events' details. Rules may match it, so it changes only when a field does. */
+const FORMAT = 2;
 
 /** `lakehouse` goes in each event, since several may share a bus. */
 export function eventBridgeBus(config: AwsClientConfig, EventBusName: string, lakehouse: string): EventBus {
