@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { messageOf } from "../lib/errors.ts";
 
 const REQUIREMENTS = "test/interop/peers/requirements.txt";
+const MAVEN_SETTINGS = "test/interop/peers/maven-settings.xml";
 
 function run(command: string, ...args: string[]): void {
   execFileSync(command, args, { stdio: ["ignore", "inherit", "inherit"] });
@@ -38,11 +39,12 @@ installFromConda("minio", "minio-server");
 installFromConda("node", "nodejs=24");
 installFromConda("postgres", "postgresql=17");
 installFromConda("mysql", "mysql-server=9");
+installFromConda("trino", "trino-server=434");
 
 for (const name of ["debezium", "hdfs"]) {
   const pom = `test/interop/peers/${name}-pom.xml`;
   install(name, readFileSync(pom, "utf8"), (folder) =>
-    run("mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
+    run("mvn", "-q", "-B", "-gs", MAVEN_SETTINGS, "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
   );
 }
 

@@ -78,13 +78,15 @@ export function newDataFile(
 const CODECS_BY_PROPERTY: Readonly<Record<string, WriterOptions["compression"]>> = {
   zstd: "zstd",
   gzip: "gzip",
-  lz4: "lz4_raw",
   lz4_raw: "lz4_raw",
   uncompressed: "uncompressed",
   none: "uncompressed",
 };
 
-/** The caller's options, with the table's codec unless they name one. A codec that we cannot write gives way to Snappy. */
+/**
+ * The caller's options, with the table's codec unless they name one. A codec that we cannot write gives way to Snappy. So
+ * does `lz4`, which means Hadoop's framing: the engine has only `lz4_raw`, which fewer readers take.
+ */
 export function writerFor({ writer }: Pick<Workspace, "writer">, { configuration }: TableDefinition): WriterOptions {
   const asked = configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() ?? "";
   return { ...writer, compression: writer.compression ?? CODECS_BY_PROPERTY[asked] ?? "snappy" };

@@ -8,8 +8,9 @@ export type MappingMode = "none" | "name" | "id";
 
 const ID = "delta.columnMapping.id";
 const PHYSICAL_NAME = "delta.columnMapping.physicalName";
-/** Spark keeps these ids under the first key, and the protocol names the second, so both are written. */
-const NESTED_IDS = ["delta.columnMapping.nested.ids", "parquet.field.nested.ids"] as const;
+const NESTED_IDS = "delta.columnMapping.nested.ids";
+/** The protocol's name for the same ids. Spark does not write it, and deltalake and Polars refuse a table that has it. */
+export const PARQUET_NESTED_IDS = "parquet.field.nested.ids";
 
 /** A field's name in data files, statistics and partition values. */
 export function physicalName(field: StructField, mode: MappingMode): string {
@@ -55,7 +56,7 @@ export function assignMapping(schema: StructType, maxColumnId: number, written: 
 
 /** The id of an array's `element` or a map's `key` or `value`, at a path of those words inside a field. */
 export function nestedId(field: StructField, path: readonly string[]): number | undefined {
-  const ids = (field.metadata[NESTED_IDS[0]] ?? field.metadata[NESTED_IDS[1]] ?? {}) as Record<string, number>;
+  const ids = (field.metadata[NESTED_IDS] ?? field.metadata[PARQUET_NESTED_IDS] ?? {}) as Record<string, number>;
   return [physicalName(field, "name"), field.name].map((name) => ids[[name, ...path].join(".")]).find(Boolean);
 }
 
@@ -85,7 +86,14 @@ export function assignNestedIds({ schema, maxColumnId }: MappedSchema): MappedSc
       [physicalName(field, "name"), ...path].join("."),
       nestedId(field, path) ?? ++last,
     ]);
-    return withMetadata(field, Object.fromEntries(NESTED_IDS.map((key) => [key, Object.fromEntries(ids)])));
+    return withMetadata(field, { [NESTED_IDS]: Object.fromEntries(ids), [PARQUET_NESTED_IDS]: undefined });
   });
   return { schema: numbered, maxColumnId: last };
+}
+
+/** A field that has its nested ids under both keys keeps only Spark's. */
+export function withNestedIdsOnce(schema: StructType): StructType {
+  return mapFields(schema, (field) =>
+    NESTED_IDS in field.metadata ? withMetadata(field, { [PARQUET_NESTED_IDS]: undefined }) : field,
+  );
 }

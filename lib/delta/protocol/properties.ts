@@ -8,7 +8,7 @@ export const CONSTRAINT_PREFIX = "delta.constraints.";
 export const FEATURE_PREFIX = "delta.feature.";
 
 const INTERNAL =
-  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection)|^alluvium\.erasedAt$/i;
+  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection|.*\.internal$)|^alluvium\.erasedAt$/i;
 
 interface Property<Value> {
   readonly fallback: Value;
@@ -78,6 +78,7 @@ const PROPERTIES = {
   targetFileSize: { fallback: 256 * 2 ** 20, read: parseSize },
   "universalFormat.enabledFormats": choice("", "iceberg"),
   // Hints to other engines, which ask nothing of a writer.
+  "parquet.format.version": choice("1.0.0", "2.12.0"),
   "autoOptimize.autoCompact": words,
   "autoOptimize.optimizeWrite": words,
   randomizeFilePrefixes: flag(),
