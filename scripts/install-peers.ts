@@ -44,7 +44,17 @@ installFromConda("trino", "trino-server=434");
 for (const name of ["debezium", "hdfs"]) {
   const pom = `test/interop/peers/${name}-pom.xml`;
   install(name, readFileSync(pom, "utf8"), (folder) =>
-    run("mvn", "-q", "-B", "-gs", MAVEN_SETTINGS, "-f", pom, "dependency:copy-dependencies", `-DoutputDirectory=${folder}`),
+    run(
+      "mvn",
+      "-q",
+      "-B",
+      "-gs",
+      MAVEN_SETTINGS,
+      "-f",
+      pom,
+      "dependency:copy-dependencies",
+      `-DoutputDirectory=${folder}`,
+    ),
   );
 }
 

@@ -1,11 +1,13 @@
 /** The loader's names and reports, for settings and records. Importing it loads neither the engine nor a reader. */
 
+export { READER_NAMES } from "../delta/protocol/readers.ts";
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
 export { PRESET_NAMES, PRESETS } from "./presets/index.ts";
 export { type Detected, type FileOutcome, NO_ROWS, type RowCounts } from "./report/outcome.ts";
 export type { RejectionCause } from "./report/rejection.ts";
 export { SETTING_CHECKS } from "./settings/check-sql.ts";
+export { lockoutOfNewTable } from "./settings/properties.ts";
 export {
   type BatchOptions,
   deleteRetentionOf,

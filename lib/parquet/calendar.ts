@@ -7,6 +7,10 @@ export interface LegacyCalendar {
 }
 
 export const SPARK_KEY_PREFIX = "org.apache.spark.";
+const VERSION_KEY = `${SPARK_KEY_PREFIX}version`;
+
+/** Spark 3 refuses an old date unless its file names a version from which the calendar follows. Every file of ours does. */
+export const GREGORIAN_MARK = { key: VERSION_KEY, value: "3.5.0" } as const;
 
 /** From these on, the two calendars agree in every time zone. The day is 1582-10-15. */
 export const FIRST_SAFE_DAY = -141_427;
@@ -19,7 +23,7 @@ export function inLegacyCalendar(column: string, kind: "date" | "time", sparkSet
 }
 
 export function legacyCalendarOf(keyValues: ReadonlyMap<string, string | undefined>): LegacyCalendar {
-  const version = keyValues.get(`${SPARK_KEY_PREFIX}version`) ?? "";
+  const version = keyValues.get(VERSION_KEY) ?? "";
   return {
     dateTime: /^[12]\./.test(version) || keyValues.has(`${SPARK_KEY_PREFIX}legacyDateTime`),
     int96: /^([12]|3\.0)\./.test(version) || keyValues.has(`${SPARK_KEY_PREFIX}legacyINT96`),

@@ -8,6 +8,7 @@ import {
   type ColumnMetadata,
   FILE_METADATA,
   KNOWN_ENCODINGS,
+  LZ4_RAW,
   MAGIC,
   PHYSICAL_TYPES,
   type RowGroupMetadata,
@@ -81,9 +82,22 @@ export async function readFooter(source: ByteSource): Promise<Uint8Array> {
   return tail.subarray(-length - 8, -8);
 }
 
-/** Of any file, whatever its codecs and encodings. */
-export async function rowCountOf(source: ByteSource): Promise<number> {
-  return new ThriftReader(await readFooter(source)).read(FILE_METADATA).rowCount;
+/** What can be known of any file, whatever its codecs and encodings. */
+export interface Outline {
+  readonly rows: number;
+  readonly schema: readonly SchemaElement[];
+  readonly keyValues: ReadonlyMap<string, string | undefined>;
+  readonly hasRawLz4: boolean;
+}
+
+export async function outlineOf(source: ByteSource): Promise<Outline> {
+  const { rowCount, schema, keyValues, rowGroups } = new ThriftReader(await readFooter(source)).read(FILE_METADATA);
+  return {
+    rows: rowCount,
+    schema,
+    keyValues: new Map(keyValues?.map(({ key, value }) => [key, value])),
+    hasRawLz4: rowGroups.some(({ columns }) => columns.some(({ metadata }) => metadata?.codec === LZ4_RAW)),
+  };
 }
 
 export class ParquetFile {

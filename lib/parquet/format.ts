@@ -8,6 +8,7 @@ export const MAGIC = "PAR1";
 export const PHYSICAL_TYPES = ["boolean", "int32", "int64", "int96", "float", "double", "bytes", "fixed"] as const;
 export const REPETITIONS = ["required", "optional", "repeated"] as const;
 export const CODECS = ["uncompressed", "snappy"] as const;
+export const LZ4_RAW = 7;
 
 export type PhysicalType = (typeof PHYSICAL_TYPES)[number];
 export type Repetition = (typeof REPETITIONS)[number];

@@ -1,6 +1,7 @@
 /** Lays built column chunks out as a file, and writes the footer that describes them. */
 
 import type { BuiltChunk } from "./build-chunk.ts";
+import { GREGORIAN_MARK } from "./calendar.ts";
 import { unsupported } from "./errors.ts";
 import { CODECS, type Codec, FILE_METADATA, MAGIC, PHYSICAL_TYPES, type RowGroupMetadata } from "./format.ts";
 import { elementsFrom, type Leaf, leavesOf, type SchemaNode } from "./schema.ts";
@@ -84,6 +85,7 @@ export class ParquetWriter {
       schema: elementsFrom(this.columns),
       rowCount: this.rows,
       rowGroups: this.#groups,
+      keyValues: [GREGORIAN_MARK],
       createdBy: CREATED_BY,
       columnOrders: this.leaves.map(() => ({ byType: {} })),
     });

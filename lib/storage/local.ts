@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type BigIntStats, constants, type Dirent } from "node:fs";
-import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { copyFile, link, mkdir, open, readdir, readFile, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import { allFinished } from "../concurrently.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { parseLocation } from "./location.ts";
@@ -57,6 +57,7 @@ export class LocalStore implements ObjectStore {
         await file.writeFile(bytes);
         await file.sync();
         const tag = tagOf(await file.stat({ bigint: true }));
+        if (!ifAbsent) await removeChecksum(path);
         // A rename replaces silently; a hard link is the portable way to create a whole file only if absent.
         await (ifAbsent ? link(draft, path) : rename(draft, path)).catch((error: unknown) => {
           if (errnoOf(error) === "EEXIST") throw new AlluviumError("OBJECT_EXISTS", `${path} already exists.`);
@@ -72,7 +73,8 @@ export class LocalStore implements ObjectStore {
   }
 
   async delete(keys: readonly string[]): Promise<void> {
-    for (const key of keys) await this.#attempt("delete", key, (path) => unlessAbsent(rm(path)));
+    for (const key of keys)
+      await this.#attempt("delete", key, (path) => removeChecksum(path).then(() => unlessAbsent(rm(path))));
   }
 
   /** A writer that loses its draft or its folder fails, and has written nothing. */
@@ -178,6 +180,13 @@ async function throughDraft<T>(path: string, publish: (draft: string) => Promise
     await flush(changed, "r");
     if (changed === top) return result;
   }
+}
+
+/** Hadoop keeps a checksum beside each local file that it writes, and refuses a file that no longer matches it. */
+async function removeChecksum(path: string): Promise<void> {
+  await unlink(join(dirname(path), `.${basename(path)}.crc`)).catch((error: unknown) => {
+    if (![...ABSENT, "ENAMETOOLONG"].includes(errnoOf(error))) throw error;
+  });
 }
 
 async function flush(path: string, mode: "r" | "r+"): Promise<void> {

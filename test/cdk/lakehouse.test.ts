@@ -127,6 +127,10 @@ test("a grant reaches one table's routes and jobs", () => {
 test.each([
   [() => ({ tables: { t: { mod: "merge" } } }), "tables.t.mod: Unknown key"],
   [() => ({ memorySize: 128 }), "memorySize is 128"],
+  [
+    () => ({ tables: { t: { readers: ["athena"], columns: { v: "variant" } } } }),
+    "athena cannot read a variant column",
+  ],
   [(stack) => ({ tables: { t: { properties: { a: new CfnParameter(stack, "P").valueAsString } } } }), "token"],
   [
     (stack) => ((bucket) => ({ landingBucket: bucket, lakeBucket: bucket }))(new Bucket(stack, "One")),

@@ -7,7 +7,7 @@ import { DeltaTable, executeSql } from "../../lib/index.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
 import { intercepted } from "../service/bench.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
-import { failure, select, sql, tableOf, valuesOf } from "./tables.ts";
+import { failure, logFile, select, sql, tableOf, valuesOf } from "./tables.ts";
 import { tracesOf } from "./traces.ts";
 
 const PEOPLE = `CREATE TABLE t (id INT, name STRING, land STRING) PARTITIONED BY (land)
@@ -32,6 +32,21 @@ describe("a tag", () => {
     await table.deleteTag("audit");
     await clean();
     expect(readdirSync(t).filter((name) => name.endsWith(".parquet"))).toHaveLength(1);
+  });
+
+  test("that a gap in the log has cut off stays readable, and holds no later commit", async () => {
+    const create =
+      "CREATE TABLE t (id INT) TBLPROPERTIES ('delta.logRetentionDuration' = 'interval 0 seconds', 'delta.checkpointInterval' = '2')";
+    const t = await tableOf(create, ...[1, 2, 3, 4, 5, 6].map((id) => `INSERT OVERWRITE t VALUES (${id})`));
+    const table = await DeltaTable.open(t);
+    await table.tag("old", { version: 2 });
+    for (const version of [0, 1, 3]) rmSync(logFile(t, version));
+    await table.cleanLog();
+    const commits = readdirSync(join(t, "_delta_log")).filter((name) => name.endsWith(".json"));
+    expect([commits.map((name) => Number.parseInt(name, 10)), await valuesOf(t, "id", { tag: "old" })]).toEqual([
+      [6],
+      [2],
+    ]);
   });
 
   test("is refused for a bad name, a taken name or a vacuumed version, and means nothing to a later table", async () => {

@@ -28,6 +28,7 @@ const GUIDES_THAT_RUN = [
   "undo",
   "maintenance",
   "iceberg",
+  "readers",
   "cli",
   "changing-settings",
   "environments",

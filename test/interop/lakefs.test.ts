@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { DeltaTable, writeDelta } from "../../lib/index.ts";
 import { failure } from "../delta/tables.ts";
 import { startLakeFs } from "./peers/lakefs.ts";
@@ -58,4 +58,23 @@ result = [merges, size > 0, client.objects_api.get_object("lake", "trial", commi
 test("AWS's keys in the environment are never sent to lakeFS", async () => {
   const opening = DeltaTable.open(`${lakefs.root}/t`, { storageOptions: { endpoint: lakefs.options.endpoint } });
   await expect(opening).rejects.toMatchObject(failure("INVALID_ARGUMENT", /Give all three/));
+});
+
+test("a hook's refusal fails a checkpoint and a commit, and leaves Iceberg behind with a warning", async () => {
+  const [location, storageOptions] = [`${lakefs.root}/hooked`, lakefs.options];
+  const properties = { "delta.universalFormat.enabledFormats": "iceberg" };
+  const append = () => writeDelta(location, [{ id: 1 }], { mode: "append", storageOptions, properties });
+  await append();
+  const warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+  onTestFinished(() => {
+    warned.mockRestore();
+    lakefs.hooks.refuses = () => false;
+  });
+  const refusal = failure("STORAGE_FAILED", /A lakeFS hook refused it.*pre-merge hook aborted/);
+  lakefs.hooks.refuses = (path) => /checkpoint|metadata\.json/.test(path);
+  await expect((await DeltaTable.open(location, { storageOptions })).checkpoint()).rejects.toMatchObject(refusal);
+  expect(await append()).toMatchObject({ version: 1 });
+  expect(warned.mock.calls).toEqual([[expect.stringContaining("A lakeFS hook refused it")]]);
+  lakefs.hooks.refuses = (path) => /\d\.json$/.test(path);
+  await expect(append()).rejects.toMatchObject(refusal);
 });

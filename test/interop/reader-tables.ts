@@ -20,7 +20,10 @@ const NESTED = [
   (id: number) => `named_struct('a', array(${id}, 7), 'm', map('k', ${id}))`,
 ] as const;
 const time = (type: string) => [type, (id: number) => `${type} '2026-01-0${id} 01:02:03'`] as const;
-const partitionedBy = (type: string, value: (id: number) => string): Sample => ({ column: [type, value], layout: "PARTITIONED BY (v)" });
+const partitionedBy = (type: string, value: (id: number) => string): Sample => ({
+  column: [type, value],
+  layout: "PARTITIONED BY (v)",
+});
 
 export const SAMPLES: Readonly<Record<string, Sample>> = {
   "nested columns and partitions": { column: NESTED, layout: "PARTITIONED BY (part)" },
@@ -36,12 +39,16 @@ export const SAMPLES: Readonly<Record<string, Sample>> = {
     alter: "ALTER TABLE t ADD CONSTRAINT known CHECK (id > 0)",
   },
   "statistics as structs": {
-    properties: { "checkpoint.writeStatsAsJson": "false", "checkpoint.writeStatsAsStruct": "true", "parquet.compression.codec": "gzip" },
+    properties: {
+      "checkpoint.writeStatsAsJson": "false",
+      "checkpoint.writeStatsAsStruct": "true",
+      "parquet.compression.codec": "gzip",
+    },
     column: time("TIMESTAMP"),
     layout: "PARTITIONED BY (part)",
   },
-  "deletion vectors": { properties: VECTORS },
-  "deletion vectors and partitions": { properties: VECTORS, column: NESTED, layout: "PARTITIONED BY (part)" },
+  "deletion vectors": { properties: VECTORS, column: NESTED },
+  "deletion vectors and partitions": { properties: VECTORS, layout: "PARTITIONED BY (part)" },
   "dropped deletion vectors": { properties: VECTORS, alter: "ALTER TABLE t DROP FEATURE deletionVectors" },
   "mapping by name": { properties: BY_NAME, column: NESTED, alter: "ALTER TABLE t RENAME COLUMN part TO piece" },
   "mapping by id": { properties: { "columnMapping.mode": "id" } },
@@ -59,7 +66,10 @@ export const SAMPLES: Readonly<Record<string, Sample>> = {
   "variant shredding": { properties: { "feature.variantShredding": "supported" } },
   "variants that are not used": { properties: { "feature.variantType": "supported" } },
   void: { column: ["VOID", () => "NULL"] },
-  "type widening": { properties: { enableTypeWidening: "true" }, alter: "ALTER TABLE t ALTER COLUMN v TYPE DECIMAL(12, 2)" },
+  "type widening": {
+    properties: { enableTypeWidening: "true" },
+    alter: "ALTER TABLE t ALTER COLUMN v TYPE DECIMAL(12, 2)",
+  },
   "the vacuum check": { properties: { "feature.vacuumProtocolCheck": "supported" } },
   lz4: { properties: { "parquet.compression.codec": "lz4" } },
   lz4_raw: { properties: { "parquet.compression.codec": "lz4_raw" } },
@@ -71,9 +81,13 @@ export const SAMPLES: Readonly<Record<string, Sample>> = {
 };
 
 /** It has rows from before and after a checkpoint, and has had a delete and an update. */
-export async function buildSample(location: string, { properties = {}, column = ["INT", String], layout = "", alter }: Sample) {
+export async function buildSample(
+  location: string,
+  { properties = {}, column = ["INT", String], layout = "", alter }: Sample,
+) {
   const [type, value] = column;
-  const insert = (...ids: number[]) => `INSERT INTO t VALUES ${ids.map((id) => `(${id}, 'a b:${id % 2}', ${value(id)})`)}`;
+  const insert = (...ids: number[]) =>
+    `INSERT INTO t VALUES ${ids.map((id) => `(${id}, 'a b:${id % 2}', ${value(id)})`)}`;
   const pairs = Object.entries(properties).map(([key, text]) => `'delta.${key}' = '${text}'`);
   await sql(
     location,

@@ -75,6 +75,7 @@ function drawKnobs(dice) {
     changeFeed: maybe(0.2),
     iceberg: maybe(0.08),
     constraint: maybe(0.15),
+    readers: maybe(0.25, pick([["spark"], ["athena", "spark"]])),
   };
 }
 

@@ -44,7 +44,12 @@ function stageOf(story, folder) {
     deployment.configure({
       ...(!knobs.t.entry && { t: entryOf(resolve(knobs.t)) }),
       ...(knobs.u && { u: { ...entryOf(resolve(knobs.u)), source: ["t/**"] } }),
-      ...Object.fromEntries((story.computed ?? []).map((name) => [name, COMPUTED[name]])),
+      ...Object.fromEntries(
+        (story.computed ?? []).map((name) => [
+          name,
+          { ...COMPUTED[name], ...(knobs.t.readers && { readers: knobs.t.readers }) },
+        ]),
+      ),
     });
   configure();
   const landings = [];

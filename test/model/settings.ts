@@ -83,6 +83,7 @@ export function entryOf(settings) {
     onReplace: settings.onReplace ? "replace" : settings.keepsBoth && "append",
     onDelete: settings.onDelete && "unload",
     delivery: settings.delivery && { marker: MARKER },
+    readers: settings.readers,
     properties: given(properties),
   });
 }

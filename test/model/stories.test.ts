@@ -22,7 +22,7 @@ const MUST_REACH = [
   ...named("change of ", "partitionBy, ignore, constraint, changeFeed, entry"),
   ...named("with ", "append, overwrite, overwrite-partitions, merge, snapshot, dms, debezium"),
   ...named("with ", "sequence, deletes, history, delivery, quarantine, onReplace, onDelete, where, select, lineage"),
-  ...named("with ", "partitionBy, columnMapping, deletionVectors, changeFeed, iceberg, a second table"),
+  ...named("with ", "partitionBy, columnMapping, deletionVectors, changeFeed, iceberg, readers, a second table"),
   ...Object.keys(COMPUTED).map((name) => `with ${name}`),
 ];
 

@@ -1,6 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { type RecordBatch, Table, tableFromIPC, tableToIPC } from "apache-arrow";
 import * as wasm from "parquet-wasm";
+import { GREGORIAN_MARK } from "../../parquet/calendar.ts";
 
 const BATCH_ROWS = 65_536;
 
@@ -15,6 +16,7 @@ function writerProperties({ compress }: EncodeOptions): wasm.WriterProperties {
     .setCompression(compress ? wasm.Compression.SNAPPY : wasm.Compression.UNCOMPRESSED)
     .setDictionaryEnabled(compress)
     .setStatisticsEnabled(compress ? wasm.EnabledStatistics.Chunk : wasm.EnabledStatistics.None)
+    .setKeyValueMetadata(new Map([[GREGORIAN_MARK.key, GREGORIAN_MARK.value]]))
     .setMaxRowGroupSize(BATCH_ROWS)
     .build();
 }

@@ -6,7 +6,9 @@ import type { WriterOptions, WrittenFile } from "../engine/parquet/write.ts";
 import { parseColumnList } from "../expression/parse.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
 import { physicalPath } from "../protocol/column-mapping.ts";
+import { LockoutError, lockedOutBy, readersOf } from "../protocol/lockouts.ts";
 import { CHANGE_FOLDER, encodePath, partitionFolder } from "../protocol/paths.ts";
+import { RAW_LZ4 } from "../protocol/readers.ts";
 import { allFields } from "../protocol/schema.ts";
 import { serializeStatistics } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
@@ -88,6 +90,8 @@ const CODECS_BY_PROPERTY: Readonly<Record<string, WriterOptions["compression"]>>
  * does `lz4`, which means Hadoop's framing: the engine has only `lz4_raw`, which fewer readers take.
  */
 export function writerFor({ writer }: Pick<Workspace, "writer">, { configuration }: TableDefinition): WriterOptions {
+  const locked = writer.compression === "lz4_raw" ? lockedOutBy(RAW_LZ4, readersOf(configuration)) : [];
+  if (locked.length > 0) throw new LockoutError(RAW_LZ4, locked, false);
   const asked = configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() ?? "";
   return { ...writer, compression: writer.compression ?? CODECS_BY_PROPERTY[asked] ?? "snappy" };
 }

@@ -1,6 +1,7 @@
 import { type DataType, decimalOf, isFloating, MAX_DECIMAL_PRECISION } from "../protocol/types.ts";
 import { fileList } from "./engine.ts";
 import { rebuild } from "./nested.ts";
+import { PARQUET_FORMAT } from "./parquet/write.ts";
 import { Relation } from "./relation.ts";
 import { identifier, text } from "./sql-text.ts";
 
@@ -14,7 +15,7 @@ export interface Exported {
 const FORMULA = String.raw`^[=+\-@\t\r]`;
 const SIGNED_NUMBER = String.raw`^[+-]\d+(\.\d+)?$`;
 
-const PARQUET = "FORMAT parquet, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false";
+const PARQUET = `${PARQUET_FORMAT}, WRITE_BLOOM_FILTER false`;
 
 async function copy(rows: Relation, columns: readonly string[], path: string, options: string): Promise<number> {
   const sql = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(path)} (${options})`;

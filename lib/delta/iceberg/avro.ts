@@ -64,6 +64,12 @@ export function decodeAvro<Item>(file: Uint8Array): Item[] {
   });
 }
 
+/** A file of `encodeAvro`'s with other records, under the same schema and header. */
+export function withRecords(file: Uint8Array, records: readonly object[]): Buffer {
+  const { metadata } = CONTAINER.decode(Buffer.from(file)).value;
+  return encodeAvro(JSON.parse(metadata["avro.schema"]), records, metadata);
+}
+
 /** The fields of a record, from their Iceberg ids, names and types. A type in brackets is optional. */
 export function record(name: string, fields: readonly (readonly [id: number, name: string, type: unknown])[]): object {
   return {

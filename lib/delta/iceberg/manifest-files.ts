@@ -9,26 +9,36 @@ import type { TableDefinition } from "../protocol/table-definition.ts";
 import { encodeAvro, record } from "./avro.ts";
 import { currentSchema, currentSpec, type TableMetadata } from "./metadata.ts";
 import { idOf } from "./schema.ts";
-import { avroTypeOf, avroValueOf, boundOf } from "./values.ts";
+import { avroTypeOf, avroValueOf, boundOf, type PartitionSummary } from "./values.ts";
 
-export const STATUS = { existing: 0, added: 1 } as const;
+export const STATUS = { existing: 0, added: 1, deleted: 2 } as const;
 
 export interface ManifestEntry {
   readonly status: number;
   readonly snapshot_id: bigint;
   readonly sequence_number: bigint;
   readonly file_sequence_number: bigint;
-  readonly data_file: { readonly file_path: string; readonly record_count: bigint };
+  readonly data_file: {
+    readonly file_path: string;
+    readonly record_count: bigint;
+    readonly partition: Readonly<Record<string, unknown>>;
+  };
 }
 
 export interface ListedManifest {
   readonly manifest_path: string;
   /** Ours, which other readers pass over. The manifest holds the files from this path up to the next manifest's. */
   readonly first_path: string;
+  readonly partition_spec_id: number;
+  readonly added_snapshot_id: bigint;
   readonly added_files_count: number;
   readonly existing_files_count: number;
+  readonly deleted_files_count: number;
   readonly added_rows_count: bigint;
   readonly existing_rows_count: bigint;
+  readonly deleted_rows_count: bigint;
+  /** One for each partition column. */
+  readonly partitions?: readonly PartitionSummary[];
 }
 
 /** The snapshot that is being written. */
@@ -125,11 +135,14 @@ export function encodeManifest(
 
 /** What the manifest list says of a manifest. */
 export function listingOf(
-  manifest: { readonly path: string; readonly length: number; readonly firstPath: string; readonly specId: number },
+  manifest: { readonly path: string; readonly length: number } & Pick<
+    ListedManifest,
+    "partition_spec_id" | "partitions"
+  >,
   entries: readonly ManifestEntry[],
   snapshot: SnapshotIds,
 ): ListedManifest {
-  const totals = Object.entries({ ...STATUS, deleted: 2 }).flatMap(([name, status]) => {
+  const totals = Object.entries(STATUS).flatMap(([name, status]) => {
     const own = entries.filter((entry) => entry.status === status);
     return [
       [`${name}_files_count`, own.length],
@@ -139,15 +152,23 @@ export function listingOf(
   return {
     manifest_path: manifest.path,
     manifest_length: BigInt(manifest.length),
-    partition_spec_id: manifest.specId,
+    partition_spec_id: manifest.partition_spec_id,
     content: 0,
     sequence_number: snapshot.sequence,
     min_sequence_number: BigInt(Math.min(...entries.map((entry) => Number(entry.sequence_number)))),
     added_snapshot_id: snapshot.id,
-    first_path: manifest.firstPath,
+    first_path: entries[0]?.data_file.file_path,
+    partitions: manifest.partitions,
     ...Object.fromEntries(totals),
   };
 }
+
+const PARTITION_SUMMARY = record("r508", [
+  [509, "contains_null", "boolean"],
+  [518, "contains_nan", ["boolean"]],
+  [510, "lower_bound", ["bytes"]],
+  [511, "upper_bound", ["bytes"]],
+]);
 
 const MANIFEST_LIST = record("manifest_file", [
   [500, "manifest_path", "string"],
@@ -163,6 +184,7 @@ const MANIFEST_LIST = record("manifest_file", [
   [512, "added_rows_count", "long"],
   [513, "existing_rows_count", "long"],
   [514, "deleted_rows_count", "long"],
+  [507, "partitions", [{ type: "array", "element-id": 508, items: PARTITION_SUMMARY }]],
   [100_000, "first_path", "string"],
 ]);
 

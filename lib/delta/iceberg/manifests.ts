@@ -1,6 +1,7 @@
 /**
  * A snapshot's manifests. They divide the data files by path, as the leaves of a B-tree do, so a commit reads and writes only
- * those that hold a file which it changes.
+ * those that hold a file which it changes. A file that goes stays listed as deleted, for readers that follow the changes,
+ * until its manifest is written again.
  */
 
 import { randomUUID } from "node:crypto";
@@ -11,7 +12,7 @@ import type { ObjectStore } from "../../storage/object-store.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import { absolutePath } from "../protocol/paths.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
-import { decodeAvro } from "./avro.ts";
+import { decodeAvro, withRecords } from "./avro.ts";
 import {
   encodeManifest,
   entryOf,
@@ -22,6 +23,7 @@ import {
   STATUS,
 } from "./manifest-files.ts";
 import { ICEBERG_FOLDER, type TableMetadata } from "./metadata.ts";
+import { summaryOf } from "./values.ts";
 
 const MAX_ENTRIES = 500;
 const PARALLEL_MANIFESTS = 8;
@@ -39,6 +41,8 @@ export interface ManifestWriter {
 export interface FileChanges {
   readonly added: readonly AddFile[];
   readonly removed: readonly { readonly path: string }[];
+  /** `added` are all of the table's files, so any other has gone. */
+  readonly isWhole?: boolean;
 }
 
 export const keyOf = (path: string): string => ICEBERG_FOLDER + posix.basename(path);
@@ -51,17 +55,33 @@ export async function putAvro(store: ObjectStore, kind: "manifest" | "list", byt
 }
 
 export async function getAvro<Item>(store: ObjectStore, path: string): Promise<Item[]> {
+  return decodeAvro(await bytesAt(store, path));
+}
+
+async function bytesAt(store: ObjectStore, path: string): Promise<Uint8Array> {
   const bytes = await store.get(keyOf(path));
-  if (bytes) return decodeAvro(bytes);
+  if (bytes) return bytes;
   throw new AlluviumError("NOT_FOUND", `The Iceberg file ${path} is gone.`);
 }
 
+const isLive = ({ status }: ManifestEntry): boolean => status !== STATUS.deleted;
+
+const withLiveFiles = (manifests: readonly ListedManifest[]): ListedManifest[] =>
+  manifests.filter((each) => each.added_files_count + each.existing_files_count > 0);
+
+const deletedIn = ({ id }: SnapshotIds, entry: ManifestEntry): ManifestEntry => ({
+  ...entry,
+  status: STATUS.deleted,
+  snapshot_id: id,
+});
+
 export async function changeManifests(
   writer: ManifestWriter,
-  manifests: readonly ListedManifest[],
-  { added, removed }: FileChanges,
+  before: readonly ListedManifest[],
+  { added, removed, isWhole }: FileChanges,
 ): Promise<ListedManifest[]> {
   const { store, definition, snapshot } = writer;
+  const manifests = withLiveFiles(before);
   // By manifest and path, the file that is there afterwards.
   const edits = Array.from({ length: Math.max(1, manifests.length) }, () => new Map<string, AddFile | undefined>());
   const note = ({ path }: { readonly path: string }, file?: AddFile): void => {
@@ -72,21 +92,42 @@ export async function changeManifests(
   for (const file of added) note(file, file);
   const changed = await mapConcurrently(edits, PARALLEL_MANIFESTS, async (own, at) => {
     const listed = manifests[at];
-    if (own.size === 0) return listed ? [listed] : [];
-    const old = listed ? await getAvro<ManifestEntry>(store, listed.manifest_path) : [];
-    const kept = old.filter(({ data_file }) => !own.has(data_file.file_path));
-    const entries = [
-      ...kept.map((entry) => [entry.data_file.file_path, () => ({ ...entry, status: STATUS.existing })] as const),
-      ...[...own].flatMap(([path, file]) =>
-        file ? [[path, () => entryOf(definition, store.location, file, snapshot)] as const] : [],
-      ),
-    ];
+    if (own.size === 0 && !isWhole && listed?.partitions) return [listed];
+    const old = (listed ? await getAvro<ManifestEntry>(store, listed.manifest_path) : []).filter(isLive);
+    const entries = new Map<string, () => ManifestEntry>();
+    for (const [path, file] of own)
+      if (file) entries.set(path, () => entryOf(definition, store.location, file, snapshot));
+    // A file that is added again keeps its entry, or its rows would count as new.
+    for (const entry of old) {
+      const path = entry.data_file.file_path;
+      const stays = entries.has(path) || !(isWhole || own.has(path));
+      entries.set(path, () => (stays ? { ...entry, status: STATUS.existing } : deletedIn(snapshot, entry)));
+    }
     return writeManifests(
       writer,
-      entries.sort(([left], [right]) => (left < right ? -1 : 1)),
+      [...entries].sort(([left], [right]) => (left < right ? -1 : 1)),
     );
   });
   return changed.flat();
+}
+
+/** Lists every file as deleted, under the partitions that it was written with. */
+export function retireManifests(
+  { store, snapshot }: ManifestWriter,
+  manifests: readonly ListedManifest[],
+): Promise<ListedManifest[]> {
+  return mapConcurrently(withLiveFiles(manifests), PARALLEL_MANIFESTS, async (listed) => {
+    const old = await bytesAt(store, listed.manifest_path);
+    const entries = decodeAvro<ManifestEntry>(old)
+      .filter(isLive)
+      .map((entry) => deletedIn(snapshot, entry));
+    const bytes = withRecords(old, entries);
+    return listingOf(
+      { ...listed, path: await putAvro(store, "manifest", bytes), length: bytes.length },
+      entries,
+      snapshot,
+    );
+  });
 }
 
 /** The last manifest that starts at or before a path, or else the first. */
@@ -111,7 +152,16 @@ function writeManifests(
     const entries = sorted.slice(startOf(at), startOf(at + 1)).map(([, make]) => make());
     const bytes = encodeManifest(definition, metadata, entries);
     const path = await putAvro(store, "manifest", bytes);
-    const firstPath = entries[0]?.data_file.file_path as string;
-    return listingOf({ path, length: bytes.length, firstPath, specId: metadata["default-spec-id"] }, entries, snapshot);
+    const partitions = definition.partitionFields.map(({ type }, column) =>
+      summaryOf(
+        entries.map(({ data_file }) => data_file.partition[`p${column}`]),
+        type,
+      ),
+    );
+    return listingOf(
+      { path, length: bytes.length, partition_spec_id: metadata["default-spec-id"], partitions },
+      entries,
+      snapshot,
+    );
   });
 }

@@ -141,8 +141,14 @@ export function withDefinition(
       "schema.name-mapping.default": JSON.stringify(nameMapping(definition)),
       // The data files are Delta's, so dropping the Iceberg table must not delete them.
       "gc.enabled": "false",
-      "alluvium.formatVersion": "1",
+      "alluvium.formatVersion": "2",
     },
-    snapshots: before?.snapshots ?? [],
+    snapshots: before?.snapshots.map(withFirstAsAppend) ?? [],
   };
+}
+
+/** Format 1 calls a snapshot with no parent an overwrite, and incremental readers pass over its rows. */
+function withFirstAsAppend(snapshot: IcebergSnapshot): IcebergSnapshot {
+  if (snapshot["parent-snapshot-id"] !== undefined) return snapshot;
+  return { ...snapshot, summary: { ...snapshot.summary, operation: "append" } };
 }

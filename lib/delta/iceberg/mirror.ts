@@ -9,7 +9,7 @@ import { type Action, membersOf } from "../protocol/actions.ts";
 import { erasedAt } from "../protocol/erasure.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { encodeManifestList, type ListedManifest } from "./manifest-files.ts";
-import { changeManifests, getAvro, putAvro } from "./manifests.ts";
+import { changeManifests, getAvro, putAvro, retireManifests } from "./manifests.ts";
 import {
   deltaVersionOf,
   FIRST_SNAPSHOT_ID,
@@ -87,12 +87,14 @@ async function replay(log: DeltaLog, known: TableMetadata, target: Snapshot): Pr
   }
 }
 
-/** One snapshot that lists every file of the table. */
+/** One snapshot that takes the table from the last that is known, if any, to all the files of `target`. */
 async function restate(log: DeltaLog, known: TableMetadata | undefined, target: Snapshot): Promise<TableMetadata> {
   const { definition, version } = target;
   const actions = [{ commitInfo: target.lastCommit?.info }, ...Array.from(await target.files(), (add) => ({ add }))];
-  const state = { metadata: withDefinition(known, definition, log.store.location), manifests: [] };
-  return (await withSnapshot(log, state, definition, version, actions, "overwrite")).metadata;
+  const last = known?.snapshots.at(-1);
+  const manifests = last ? await getAvro<ListedManifest>(log.store, last["manifest-list"]) : [];
+  const state = { metadata: withDefinition(known, definition, log.store.location), manifests };
+  return (await withSnapshot(log, state, definition, version, actions, true)).metadata;
 }
 
 async function withSnapshot(
@@ -101,20 +103,26 @@ async function withSnapshot(
   definition: TableDefinition,
   version: number,
   given: readonly Action[],
-  operation = operationOf(given),
+  isWhole = false,
 ): Promise<State> {
   const actions = await withRowCounts(store, definition, given);
-  const changes = { added: membersOf(actions, "add"), removed: membersOf(actions, "remove") };
+  const changes = { added: membersOf(actions, "add"), removed: membersOf(actions, "remove"), isWhole };
   if (changes.added.some((file) => file.deletionVector))
     throw new Error(
       `Version ${version} has a deletion vector, which Iceberg would ignore. Run REORG TABLE ... APPLY (PURGE).`,
     );
   const metadata = withDefinition(before.metadata, definition, store.location);
   const snapshot = { id: BigInt(FIRST_SNAPSHOT_ID + version), sequence: BigInt(version + 1) };
-  const manifests = await changeManifests({ store, definition, metadata, snapshot }, before.manifests, changes);
   const [parent, [info]] = [metadata.snapshots.at(-1), membersOf(actions, "commitInfo")];
-  const total = (count: (manifest: ListedManifest) => number | bigint): string =>
-    String(manifests.reduce((sum, manifest) => sum + Number(count(manifest)), 0));
+  const writer = { store, definition, metadata, snapshot };
+  const manifests =
+    parent?.summary.partitioning === partitioningOf(definition)
+      ? await changeManifests(writer, before.manifests, changes)
+      : [...(await retireManifests(writer, before.manifests)), ...(await changeManifests(writer, [], changes))];
+  const written = manifests.filter((each) => each.added_snapshot_id === snapshot.id);
+  const total = (count: (manifest: ListedManifest) => number | bigint, among = manifests): string =>
+    String(among.reduce((sum, manifest) => sum + Number(count(manifest)), 0));
+  const changesRows = isWhole || actions.some(({ add, remove }) => (add ?? remove)?.dataChange);
   const added = {
     "snapshot-id": Number(snapshot.id),
     "parent-snapshot-id": parent?.["snapshot-id"],
@@ -123,7 +131,11 @@ async function withSnapshot(
     "manifest-list": await putAvro(store, "list", encodeManifestList(manifests, snapshot)),
     "schema-id": metadata["current-schema-id"],
     summary: {
-      operation,
+      operation: operationOf(written, changesRows),
+      "added-data-files": total((each) => each.added_files_count, written),
+      "added-records": total((each) => each.added_rows_count, written),
+      "deleted-data-files": total((each) => each.deleted_files_count, written),
+      "deleted-records": total((each) => each.deleted_rows_count, written),
       "total-data-files": total((each) => each.added_files_count + each.existing_files_count),
       "total-records": total((each) => each.added_rows_count + each.existing_rows_count),
       "delta-version": String(version),
@@ -134,8 +146,9 @@ async function withSnapshot(
   return { metadata: { ...metadata, snapshots: [...metadata.snapshots, added] }, manifests };
 }
 
-function operationOf(actions: readonly Action[]): string {
-  const changes = actions.filter(({ add, remove }) => (add ?? remove)?.dataChange);
-  if (changes.length === 0) return "replace";
-  return changes.some(({ remove }) => remove) ? "overwrite" : "append";
+/** An incremental reader takes the added files of an `append`, passes over a `replace`, and must mind the other two. */
+function operationOf(written: readonly ListedManifest[], changesRows: boolean): string {
+  if (!changesRows) return "replace";
+  if (written.every((each) => each.deleted_files_count === 0)) return "append";
+  return written.some((each) => each.added_files_count > 0) ? "overwrite" : "delete";
 }

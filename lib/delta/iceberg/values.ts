@@ -55,8 +55,50 @@ export function boundOf(text: string, type: DataType, side: "lower" | "upper"): 
   if (type === "string") return side === "lower" || text.length < CUT_TEXT_LENGTH ? Buffer.from(text) : undefined;
   const whole = isInteger(type) || isDatetime(type) || decimalOf(type) ? wholeNumberOf(text, type) : undefined;
   if (whole === undefined) return undefined;
-  if (decimalOf(type)) return bigEndian(whole, ((whole < 0n ? ~whole : whole).toString(2).length >> 3) + 1);
   // Spark cuts a time down to its millisecond.
   const slack = side === "upper" && isDatetime(type) && type !== "date" ? 999n : 0n;
-  return bigEndian(whole + slack, isFourBytes(type) ? 4 : 8).reverse();
+  return bytesOfWhole(whole + slack, type);
+}
+
+function bytesOfWhole(whole: bigint, type: DataType): Buffer {
+  if (decimalOf(type)) return bigEndian(whole, ((whole < 0n ? ~whole : whole).toString(2).length >> 3) + 1);
+  return bigEndian(whole, isFourBytes(type) ? 4 : 8).reverse();
+}
+
+/** What a manifest list says of one partition column in one manifest, so that a reader need not open it. */
+export interface PartitionSummary {
+  readonly contains_null: boolean;
+  readonly contains_nan: boolean;
+  readonly lower_bound: Buffer | null;
+  readonly upper_bound: Buffer | null;
+}
+
+/** `values` are as `avroValueOf` gives them, or null. */
+export function summaryOf(values: readonly unknown[], type: DataType): PartitionSummary {
+  const known = values.filter((value) => value !== null && !Number.isNaN(value));
+  const bounds = sortedBounds(known, type);
+  return {
+    contains_null: values.includes(null),
+    contains_nan: values.includes(Number.NaN),
+    lower_bound: bounds[0] ?? null,
+    upper_bound: bounds.at(-1) ?? null,
+  };
+}
+
+function sortedBounds(values: readonly unknown[], type: DataType): Buffer[] {
+  if (type === "string" || type === "binary" || type === "boolean")
+    return values
+      .map((value) => (type === "boolean" ? Buffer.of(Number(value)) : Buffer.from(value as string)))
+      .sort(Buffer.compare);
+  if (isFloating(type)) {
+    // A typed array puts -0 before 0, as Iceberg does.
+    const Floats = type === "float" ? Float32Array : Float64Array;
+    return Array.from(Float64Array.from(values as number[]).sort(), (value) => Buffer.from(Floats.of(value).buffer));
+  }
+  const wholes = values.map((value) =>
+    Buffer.isBuffer(value)
+      ? BigInt.asIntN(value.length * 8, BigInt(`0x${value.toString("hex")}`))
+      : BigInt(value as number),
+  );
+  return wholes.sort((left, right) => Number(left - right)).map((whole) => bytesOfWhole(whole, type));
 }

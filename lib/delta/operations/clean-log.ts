@@ -1,10 +1,11 @@
 import type { DeltaLog } from "../log/delta-log.ts";
 import { INTENTS } from "../log/intents.ts";
-import { type LogListing, listLog, SIDECAR_FOLDER } from "../log/listing.ts";
+import { commitKey, LOG_FOLDER, type LogListing, listLog, oldestVersion, SIDECAR_FOLDER } from "../log/listing.ts";
 import { TEMP_FOLDER } from "../log/log-store.ts";
 import type { Snapshot } from "../log/snapshot.ts";
-import { listTags, taggedSnapshot } from "../log/tags.ts";
+import { listTags, type Tag, taggedSnapshot } from "../log/tags.ts";
 import { Timeline } from "../log/timeline.ts";
+import { erasedAt } from "../protocol/erasure.ts";
 import { checkWritable } from "../protocol/features.ts";
 
 /** A writer may still be about to publish a temporary file or a sidecar that is younger. */
@@ -14,24 +15,37 @@ const INTENT_GRACE_MS = 7 * 86_400_000;
 
 export type CleanLogMetrics = Readonly<Record<"numDeletedFiles", number>>;
 
-/** § Metadata Cleanup. Every version within `delta.logRetentionDuration` stays readable, and so does each tagged one. */
+/**
+ * § Metadata Cleanup. Every version within `delta.logRetentionDuration` stays readable, and so does each tagged one. The
+ * commits that stay have no gap, since other readers would take a time in a gap for the version before it.
+ */
 export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   await log.finishClaims();
   const timeline = await Timeline.of(log);
   const { definition } = timeline.latest;
   checkWritable(definition.protocol);
+  await log.store.delete(await checksumsFromBeforeErase(log, timeline.latest));
   if (!definition.property("enableExpiredLogCleanup")) return { numDeletedFiles: 0 };
 
   const listing = await listLog(log.store);
   const expired = (await timeline.lastAtOrBefore(Date.now() - definition.property("logRetentionDuration"))) ?? -1;
+  const tags = await listTags(log, timeline.latest);
+  const unbrokenFrom = oldestVersion(listing);
+  const heldFrom = Math.min(...tags.map(({ version }) => version).filter((version) => version >= unbrokenFrom));
   // § Checkpoint Protection: the history before a dropped feature goes all at once, or not at all.
   const protectedBefore = definition.property("requireCheckpointProtectionBeforeVersion");
-  const base = listing.checkpoints.findLast(({ version }) => version <= expired && version >= protectedBefore);
+  const base = listing.checkpoints.findLast(
+    ({ version }) => version <= expired && Math.min(version, heldFrom) >= protectedBefore,
+  );
   // Nothing goes on the strength of a checkpoint that cannot be read.
   if (base) await (await log.openCheckpoint(base)).fileList();
-  const tagged = base ? await checkpointTags(log, timeline.latest, listing, base.version) : [];
-  const goes = ({ version }: { version: number }): boolean =>
-    version < (base?.version ?? 0) && !tagged.includes(version);
+  const tagged = await checkpointTags(
+    log,
+    tags.filter(({ version }) => base && version < base.version),
+    listing,
+  );
+  const goes = ({ version, key }: { version: number; key?: string }): boolean =>
+    version < (base?.version ?? 0) && (key === commitKey(version) ? version < heldFrom : !tagged.includes(version));
   const compactions = listing.compactions.filter(({ version }) => base && version <= base.version);
   const doomed = [...new Set([...listing.files.filter(goes), ...compactions].map(({ key }) => key))];
 
@@ -53,9 +67,18 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
   return { numDeletedFiles: doomed.length };
 }
 
-/** Gives each tagged version below `before` a checkpoint, so that it needs no other commit. Returns those versions. */
-async function checkpointTags(log: DeltaLog, latest: Snapshot, listing: LogListing, before: number): Promise<number[]> {
-  const tags = (await listTags(log, latest)).filter(({ version }) => version < before);
+/** An erase rewrites commits, and Spark refuses a file beside which Hadoop's checksum of the old bytes has stayed. */
+async function checksumsFromBeforeErase({ store }: DeltaLog, { definition }: Snapshot): Promise<string[]> {
+  const time = erasedAt(definition);
+  const keys: string[] = [];
+  if (time === undefined) return keys;
+  for await (const { key, modifiedAt } of store.list(`${LOG_FOLDER}.`, { shallow: true }))
+    if (key.endsWith(".crc") && modifiedAt <= time) keys.push(key);
+  return keys;
+}
+
+/** Gives each tagged version a checkpoint, so that it needs no earlier commit. Returns those versions. */
+async function checkpointTags(log: DeltaLog, tags: readonly Tag[], listing: LogListing): Promise<number[]> {
   for (const tag of tags) {
     if (listing.checkpoints.some(({ version }) => version === tag.version)) continue;
     const { writeCheckpoint } = await import("../log/write-checkpoint.ts");

@@ -19,7 +19,7 @@ import type { OperationOptions } from "./operate.ts";
 
 const PARALLEL_COPIES = 4;
 /** Properties that tell of the source's own commits, or of the service that keeps it. */
-const NOT_CLONED = /^delta\.inCommitTimestampEnablement|^alluvium\./;
+const NOT_CLONED = /^delta\.inCommitTimestampEnablement|^alluvium\.(?!readers$)/;
 
 export interface CloneRequest extends OperationOptions {
   /** Refers to the source's files, and so breaks when the source's vacuum or erase deletes them. @default false */

@@ -6,6 +6,7 @@ import { targetFileBytes } from "../data/new-files.ts";
 import { splitBySize } from "../data/read-files.ts";
 import { copyFiles } from "../data/rewrite.ts";
 import { isOnPartitions, selectPartitions } from "../data/select-files.ts";
+import { unfitFiles } from "../data/unfit-files.ts";
 import { type Workspace, workspace } from "../data/workspace.ts";
 import { resolveColumn } from "../engine/spark/translate.ts";
 import { MAX_Z_ORDER_COLUMNS, zOrder } from "../engine/z-order.ts";
@@ -31,7 +32,7 @@ export interface CompactRequest {
   readonly where?: Sql;
   /** Sort every file, even those already sorted by these columns. */
   readonly full?: boolean;
-  /** Rewrite only the files that have deletion vectors. */
+  /** Rewrite only the files that have deletion vectors, or that another reader would refuse or misread. */
   readonly purge?: boolean;
   /** The most bytes that are sorted together. @default a third of the disk budget */
   readonly maxBinBytes?: number;
@@ -77,7 +78,8 @@ export async function planBins(work: Workspace, snapshot: Snapshot, request: Com
   const sortBy = request.purge ? [] : sortColumns(definition, request.zOrderBy ?? []);
   const targetBytes = targetFileBytes(work, definition);
   const partitions = new Map<string, AddFile[]>();
-  for (const file of (await selectPartitions(work.engine, snapshot, request.where?.expression)).files) {
+  const { files: selected } = await selectPartitions(work.engine, snapshot, request.where?.expression);
+  for (const file of request.purge ? await unfitFiles(work, definition, selected) : selected) {
     // § Clustered Table: what another implementation has clustered is left to it.
     if (!request.purge && (file.clusteringProvider ?? PROVIDER) !== PROVIDER) continue;
     const key = JSON.stringify(partitionValues(definition, file));
@@ -86,14 +88,14 @@ export async function planBins(work: Workspace, snapshot: Snapshot, request: Com
   const isSmall = (file: AddFile): boolean => file.size < targetBytes * SMALL_SHARE;
   const runsOf = (files: AddFile[]): AddFile[][] => {
     if (sortBy.length === 0) {
-      const wanted = files.filter((file) => file.deletionVector || (!request.purge && isSmall(file)));
+      const wanted = files.filter((file) => request.purge || file.deletionVector || isSmall(file));
       // Files written together hold neighbouring rows, and keeping them together keeps their statistics narrow.
       const runs = splitBySize(
         wanted.sort((a, b) => a.modificationTime - b.modificationTime),
         ({ size }) => size,
         targetBytes,
       );
-      return runs.filter((run) => run.length > 1 || run[0]?.deletionVector);
+      return runs.filter((run) => request.purge || run.length > 1 || run[0]?.deletionVector);
     }
     const due = (file: AddFile): boolean =>
       Boolean(request.full || file.deletionVector) || file.tags?.[SORTED_BY] !== sortTag(sortBy);

@@ -69,6 +69,7 @@ export async function planConvert(work: Workspace, request: ConvertRequest): Pro
     actions: files.map((file, id) => ({
       add: { ...file, stats: serializeStatistics(statistics.get(id)?.rows ?? 0, statistics.get(id)?.columns ?? []) },
     })),
+    adoptsFiles: true,
     definition,
   };
 }

@@ -11,9 +11,9 @@ import { fieldOf } from "./alter/columns.ts";
 import { type OperationOptions, operate } from "./operate.ts";
 import { planWrite, tableExists, type WriteMetrics } from "./write.ts";
 
-/** A replaced table keeps the settings by which its older versions are read and dated. */
+/** A replaced table keeps the settings by which its older versions are read and dated, and its readers. */
 const OUTLIVES_REPLACEMENT =
-  /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp|requireCheckpoint)|^alluvium\.erasedAt$/;
+  /^delta\.(columnMapping\.|enableInCommitTimestamps|inCommitTimestamp|requireCheckpoint)|^alluvium\.(erasedAt|readers)$/;
 
 export interface CreateRequest {
   readonly ifExists: "error" | "ignore" | "replace";

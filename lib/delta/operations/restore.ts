@@ -8,6 +8,7 @@ import type { Snapshot } from "../log/snapshot.ts";
 import { type AsOf, namesVersion, snapshotAsOf } from "../log/time-travel.ts";
 import { type AddFile, membersOf, removeOf, totalSize } from "../protocol/actions.ts";
 import { protocolFor } from "../protocol/features.ts";
+import { READERS } from "../protocol/lockouts.ts";
 import { fileIdentity, physicalIdentity } from "../protocol/paths.ts";
 import { isInternal } from "../protocol/properties.ts";
 import { serializeSchema, withMetadata } from "../protocol/schema.ts";
@@ -28,8 +29,9 @@ export type RestoreMetrics = Readonly<
   >
 >;
 
-/** Properties that count, or date, what has happened. Going back would reuse ids or misread commit times. */
-const isNeverRewound = (key: string): boolean => isInternal(key) || key === "delta.enableInCommitTimestamps";
+/** Properties that count, or date, what has happened. Going back would reuse ids or misread commit times. Today's readers stay too. */
+const isNeverRewound = (key: string): boolean =>
+  isInternal(key) || key === "delta.enableInCommitTimestamps" || key === READERS;
 
 export async function restore(log: DeltaLog, to: AsOf, options: CommitOptions): Promise<Transacted<RestoreMetrics>> {
   if (!namesVersion(to))
@@ -80,6 +82,7 @@ async function restoreChange(snapshot: Snapshot, old: Snapshot): Promise<Change<
     ],
     definition: restoredDefinition(snapshot.definition, old.definition, restored),
     read: { files: [...now.values()], covers: READS_EVERYTHING },
+    adoptsFiles: true,
     force: true,
   };
 }

@@ -60,7 +60,7 @@ export function definitionForWrite(
     : current;
 }
 
-/** `timestamp_ntz` raises the protocol past what Athena reads, so a time from outside is UTC unless the table has it. */
+/** `timestamp_ntz` raises the protocol past what older readers take, so a time from outside is UTC unless the table has it. */
 export function storedSchema(
   rows: Omit<OpenRows, "parts">,
   current: TableDefinition | undefined,

@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import type { MappingMode } from "./column-mapping.ts";
+import { normalizeReaders, READERS } from "./lockouts.ts";
 
 export type Configuration = Readonly<Record<string, string>>;
 
@@ -102,6 +103,7 @@ export function property<Key extends Name>(configuration: Configuration, name: K
 
 /** The key as Delta spells it. */
 export function canonicalKey(key: string): string {
+  if (key.toLowerCase() === READERS) return READERS;
   const name = Object.keys(PROPERTIES).find((each) => `delta.${each}`.toLowerCase() === key.toLowerCase());
   return name ? `delta.${name}` : key;
 }
@@ -120,6 +122,7 @@ export function normalizeProperties(properties: Configuration): Record<string, s
   const entries = settable.map(([typed, text]) => {
     const key = canonicalKey(typed);
     const name = key.slice("delta.".length) as Name;
+    if (key === READERS) return [key, normalizeReaders(String(text))];
     if (key.startsWith(FEATURE_PREFIX)) checkFeatureRequest(key, String(text));
     if (!/^delta\./i.test(key) || key.startsWith(FEATURE_PREFIX) || key.startsWith(CONSTRAINT_PREFIX))
       return [key, text];

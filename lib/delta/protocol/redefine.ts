@@ -5,6 +5,7 @@ import type { Metadata } from "./actions.ts";
 import { assignMapping, assignNestedIds, type MappingMode, physicalPath } from "./column-mapping.ts";
 import { checkWritable, DEFAULT_PROTOCOL, protocolFor } from "./features.ts";
 import { checkIcebergCompatible, withIcebergPrerequisites } from "./iceberg-compat.ts";
+import { checkReaders } from "./lockouts.ts";
 import { type Configuration, FEATURE_PREFIX, property } from "./properties.ts";
 import { serializeSchema, validateSchema } from "./schema.ts";
 import { CLUSTERING_DOMAIN, TableDefinition } from "./table-definition.ts";
@@ -88,7 +89,10 @@ export function redefine(current: TableDefinition | undefined, change: Definitio
   checkWritable(protocol);
   const sameMetadata = current !== undefined && isDeepStrictEqual(metadata, current.metadata);
   if (sameMetadata && protocol === current.protocol && isDeepStrictEqual(domains, current.domains)) return current;
-  return new TableDefinition(protocol, sameMetadata ? current.metadata : metadata, domains);
+  const definition = new TableDefinition(protocol, sameMetadata ? current.metadata : metadata, domains);
+  // The commit would be refused too, but only once the work had been done.
+  checkReaders(current, definition);
+  return definition;
 }
 
 /** These properties are requests, which the protocol action answers. They are not stored. */

@@ -24,6 +24,8 @@ export interface Change<Counts extends Metrics = Metrics> {
   /** Absent for a blind append. */
   readonly read?: ReadSet;
   readonly commitInfo?: Readonly<Record<string, unknown>>;
+  /** Its new files were written before the operation, and perhaps by another writer. */
+  readonly adoptsFiles?: boolean;
   /** Commit even though nothing else changes. */
   readonly force?: boolean;
 }

@@ -11,6 +11,7 @@ import { assemble, definitionActions } from "./assemble.ts";
 import { conflictSince } from "./carry-forward.ts";
 import type { Change, Metrics } from "./change.ts";
 import { type Attempt, isolationOf } from "./conflicts.ts";
+import { checkStaysReadable, withSchemaMended } from "./keep-readable.ts";
 
 const DEFAULT_TIMEOUT = "5m";
 const DEFAULT_REPLANS = 20;
@@ -75,8 +76,9 @@ export async function transact<Counts extends Metrics>(
     if (hasTransaction(planned, options)) return unchanged(planned);
     if (planned) checkWritable(planned.protocol);
 
-    const change = await plan(planned);
-    if (!change) return unchanged(planned);
+    const proposed = await plan(planned);
+    if (!proposed) return unchanged(planned);
+    const change = withSchemaMended(planned, proposed);
     const actions: Action[] = [
       ...(change.definition ? definitionActions(planned?.definition, change.definition) : []),
       ...(txn ? [{ txn: { ...txn, lastUpdated: Date.now() } }] : []),
@@ -84,6 +86,7 @@ export async function transact<Counts extends Metrics>(
     ];
     if (actions.length === 0 && !change.force) return unchanged<Counts>(planned, change.metrics);
     checkAppendOnly(planned, actions);
+    await checkStaysReadable(log.store, planned, change);
 
     const attempt = { change, actions, isolation: isolationOf(change, planned?.definition) };
     const outcome = await race(log, attempt, planned, readAt, options);

@@ -5,12 +5,14 @@ import { GENERATION } from "../../delta/data/constraints.ts";
 import { isIdentity } from "../../delta/data/new-rows.ts";
 import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
+import { READERS } from "../../delta/protocol/lockouts.ts";
 import { CONSTRAINT_PREFIX } from "../../delta/protocol/properties.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type StructField, sameType, typeName } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import { currentName } from "../schema/renamed.ts";
+import { DELETION_VECTORS } from "../settings/properties.ts";
 import { isComputed, type LoadSettings, type Settings } from "../settings/settings.ts";
 import { COLUMN_MAPPING, FORMER_PARTITIONS, formerSettingsOf, withoutFormer } from "../steps/former-settings.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
@@ -41,7 +43,7 @@ export interface Comparison {
   readonly refusal?: string;
 }
 
-type Effect = Pick<Difference, "action" | "effect"> & Partial<Pick<Difference, "from">>;
+type Effect = Pick<Difference, "action" | "effect"> & Partial<Pick<Difference, "from" | "to">>;
 type Effects = [setting: string, effect: Effect][];
 
 const SHOWN_CHARACTERS = 200;
@@ -54,6 +56,7 @@ const APART_FROM_READING = [
   "constraints",
   "properties",
   "clusterBy",
+  "readers",
   "maintenance",
   "lineage",
   "keepsOrder",
@@ -68,6 +71,10 @@ const EFFECTS: Readonly<Record<string, readonly [set: string, removed: string]>>
   constraints: ["The stored rows are checked, and then the table takes it.", "It is taken off the table."],
   properties: ["The table takes it.", "It is taken off the table."],
   clusterBy: ["Compaction sorts by it from now on.", "It is taken off the table."],
+  readers: [
+    "The table stores them, and refuses what one of them could not read.",
+    "The table no longer guards any reader.",
+  ],
   maintenance: ["The next maintenance goes by it.", "The next maintenance goes by the default."],
   columns: ["The column takes it, and no stored value changes.", "The column stays, with its type and its values."],
   lineage: [ADDS_COLUMNS, KEEPS_COLUMNS],
@@ -102,12 +109,14 @@ export async function compareSettings(log: DeltaLog, snapshot: Snapshot, given: 
     outcome = { refusal: error.message };
   }
   const shown = (value: string | null | undefined): string | null => value?.slice(0, SHOWN_CHARACTERS) ?? null;
-  const differences = [...new Map(effects)].map(([setting, { from = before.get(setting), ...effect }]) => ({
-    setting,
-    from: shown(from),
-    to: shown(today.get(setting)),
-    ...effect,
-  }));
+  const differences = [...new Map(effects)].map(
+    ([setting, { from = before.get(setting), to = today.get(setting), ...effect }]) => ({
+      setting,
+      from: shown(from),
+      to: shown(to),
+      ...effect,
+    }),
+  );
   return { differences, ...outcome };
 }
 
@@ -220,12 +229,15 @@ function drift(table: TableDefinition, after: TableDefinition, settings: Setting
   ];
   const properties = Object.keys(after.configuration)
     .filter((key) => after.configuration[key] !== table.configuration[key])
-    .flatMap((key) => {
+    .flatMap((key): Effects => {
       const from = table.configuration[key] ?? null;
       if (key.startsWith(CONSTRAINT_PREFIX))
         return [withEffect(settingOf("constraints", key.slice(CONSTRAINT_PREFIX.length), settings), from)];
       const own = Object.keys(settings.given.properties ?? {}).find((each) => each.toLowerCase() === key.toLowerCase());
-      return own ? [withEffect(`properties.${own}`, from)] : [];
+      if (own) return [withEffect(`properties.${own}`, from)];
+      if (key === READERS) return [withEffect("readers", from)];
+      const effect = "Every declared reader takes deletion vectors, so the table gets them. That raises its protocol.";
+      return key === DELETION_VECTORS ? [[`properties.${key}`, { action: "metadata", effect, from, to: "true" }]] : [];
     });
   const columns = settings.declared.fields.flatMap(({ name }) => {
     const [stored, wanted] = [fieldFor(table.schema, name), fieldFor(after.schema, name)];

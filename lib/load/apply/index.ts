@@ -11,6 +11,7 @@ import { redefine } from "../../delta/protocol/redefine.ts";
 import { type StoredDefinition, storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { sameType } from "../../delta/protocol/types.ts";
+import { checkStaysReadable } from "../../delta/transaction/keep-readable.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { countValues } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
@@ -105,12 +106,13 @@ function withMisfit(differences: readonly Difference[], misfit: string, mode: st
   return differences.map((each) => (isOwn(each) ? { ...each, ...rebuild } : each));
 }
 
-/** Fails if a stored value cannot take its new type, or a stored row breaks a new rule. */
+/** Fails if a stored value cannot take its new type, a stored row breaks a new rule, or a new reader cannot read a file. */
 async function checkStoredRows(
   { work, settings, sideTables }: Target,
   snapshot: Snapshot,
   { retyped, after }: NonNullable<Comparison["steps"]>,
 ): Promise<undefined> {
+  await checkStaysReadable(work.store, snapshot, { definition: after, actions: [] });
   const old = snapshot.definition;
   const rules = rulesAdded(retyped, after);
   const ruled = rules.flatMap((rule) =>

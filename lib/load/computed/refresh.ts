@@ -21,7 +21,7 @@ import { FROM_FILES, RECIPE, takeOffFormer } from "../steps/former-settings.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
 import type { OwnKind } from "../table/commit-kind.ts";
 import { commitKindOf, takesBack } from "../table/commit-kind.ts";
-import { configurationOf, definitionUnder } from "../table/definition.ts";
+import { configurationUnder, definitionUnder } from "../table/definition.ts";
 import type { SideTables } from "../table/locations.ts";
 import { isUnder, readingInForce } from "../table/readings.ts";
 import { needsRetype } from "../table/retype.ts";
@@ -115,7 +115,7 @@ function hasRecipe(table: Snapshot, settings: LoadSettings, sources: readonly So
 /** Those that are no part of its recipe, such as its constraints. A table that has stored none is known by its properties. */
 function hasSettings({ definition }: Snapshot, settings: LoadSettings): boolean {
   const name = readingInForce(definition);
-  const configuration = { ...definition.configuration, ...configurationOf(settings) };
+  const configuration = configurationUnder(definition, settings);
   return (!name || isUnder(name, settings)) && redefine(definition, { configuration }) === definition;
 }
 

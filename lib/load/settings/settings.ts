@@ -1,3 +1,4 @@
+import type { ReaderName } from "../../delta/protocol/readers.ts";
 import type { StoredDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { StructType } from "../../delta/protocol/types.ts";
 import { parseDuration } from "../../units.ts";
@@ -32,6 +33,7 @@ export interface LoadSettings {
   readonly clusterBy?: readonly string[];
   readonly constraints?: Readonly<Record<string, string>>;
   readonly properties?: Readonly<Record<string, string>>;
+  readonly readers?: readonly ReaderName[];
   readonly maintenance?: { readonly targetFileSize?: string | number; readonly retention?: string };
   readonly lineage?: boolean;
   readonly badRows?: "reject-file" | "quarantine";

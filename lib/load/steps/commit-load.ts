@@ -32,6 +32,7 @@ import { renameColumns } from "../table/rename.ts";
 import { needsRetype, retype } from "../table/retype.ts";
 import { columnsBecomingText } from "../table/text-columns.ts";
 import { checkIdentity } from "./check-identity.ts";
+import { checkReadersFit } from "./check-readers.ts";
 import { formerSettingsOf, takeOffFormer } from "./former-settings.ts";
 import { keepsRows } from "./keeps-rows.ts";
 
@@ -78,6 +79,7 @@ export async function prepareTable(target: Target, found: Snapshot | undefined):
       ? await formerSettingsOf(log, found.definition, settings.given)
       : undefined;
   let snapshot = await takeOffFormer(target, found);
+  await checkReadersFit(target, snapshot);
   const { renamed } = settings;
   if (!renamed && !needsRetype(snapshot, declaredTypes(snapshot.definition, settings, former))) return [];
   await settleSideTables(work.engine, target, snapshot);
@@ -117,10 +119,10 @@ export async function checkedChange(
   const { definition } = change;
   if (!snapshot || !definition || definition === snapshot.definition || mode?.replacesAllRows?.(settings))
     return change;
-  const conformed = await conformExistingRows(work, snapshot, definition);
-  if (!conformed.read) return change;
   const removed = new Set(change.actions.flatMap(({ remove }) => remove?.path ?? []));
-  const actions = [...conformed.actions.filter(({ add }) => !removed.has(add?.path as string)), ...change.actions];
+  const conformed = await conformExistingRows(work, snapshot, definition, removed);
+  if (!conformed.read) return change;
+  const actions = [...conformed.actions, ...change.actions];
   return { ...change, actions, read: { files: conformed.read.files, covers: READS_EVERYTHING } };
 }
 

@@ -8,6 +8,7 @@ import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import { withIcebergPrerequisites } from "../../delta/protocol/iceberg-compat.ts";
+import { READERS, readersOf } from "../../delta/protocol/lockouts.ts";
 import { CONSTRAINT_PREFIX } from "../../delta/protocol/properties.ts";
 import { withMetadata } from "../../delta/protocol/schema.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
@@ -16,9 +17,10 @@ import { transact } from "../../delta/transaction/transact.ts";
 import type { Target } from "../modes/mode.ts";
 import { fieldFor, nameKey } from "../schema/names.ts";
 import { currentName } from "../schema/renamed.ts";
+import { DELETION_VECTORS } from "../settings/properties.ts";
 import { isComputed, type LoadSettings, type Settings } from "../settings/settings.ts";
 import { ofKind } from "../table/commit-kind.ts";
-import { configurationOf } from "../table/definition.ts";
+import { configurationUnder } from "../table/definition.ts";
 import { isUnder, loadReading, readingInForce } from "../table/readings.ts";
 import { resolveSettings } from "./resolve-settings.ts";
 
@@ -48,14 +50,19 @@ export async function formerSettingsOf(
 /** The definition itself, if the former settings put nothing on it that today's lack. */
 export function withoutFormer(table: TableDefinition, former: Settings | undefined, today: Settings): TableDefinition {
   if (!former) return table;
-  const put = withIcebergPrerequisites(configurationOf(former));
-  const wanted = withIcebergPrerequisites(configurationOf(today));
-  // A constraint that names a column by its earlier name would stop the renaming.
+  const put = withIcebergPrerequisites(configurationUnder(undefined, former));
+  const wanted = withIcebergPrerequisites(configurationUnder(undefined, today));
+  // A constraint that names a column by its earlier name would stop the renaming. Vectors come by default only where unset.
   const isOutdated = (key: string): boolean =>
-    today.renamed && key.startsWith(CONSTRAINT_PREFIX) ? wanted[key] !== put[key] : !Object.hasOwn(wanted, key);
-  const kept = Object.entries(table.configuration).filter(
-    ([key, value]) => key === COLUMN_MAPPING || put[key] !== value || !isOutdated(key),
+    key === DELETION_VECTORS || (today.renamed && key.startsWith(CONSTRAINT_PREFIX))
+      ? wanted[key] !== put[key]
+      : !Object.hasOwn(wanted, key);
+  const kept = Object.entries(table.configuration).filter(([key, value]) =>
+    key === READERS ? !(key in put) : key === COLUMN_MAPPING || put[key] !== value || !isOutdated(key),
   );
+  // A reader that goes must not stand in the way of the new types, which come before the new properties.
+  const readers = readersOf(table.configuration).filter((name) => readersOf(wanted).includes(name));
+  if (READERS in put && readers.length > 0) kept.push([READERS, readers.join()]);
   const isAsPut = (key: "partitionBy" | "clusterBy", names: readonly string[]): boolean =>
     !today[key] && names.length > 0 && former[key]?.map(nameKey).join() === names.map(nameKey).join();
   if (isAsPut("partitionBy", table.metadata.partitionColumns)) kept.push([FORMER_PARTITIONS, "true"]);

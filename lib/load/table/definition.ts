@@ -4,7 +4,7 @@ import { isDeterministic } from "../../delta/expression/ast.ts";
 import { constraintKey } from "../../delta/operations/alter/alter.ts";
 import { checkedDefinition } from "../../delta/operations/alter/check-definition.ts";
 import { checkSameLayout } from "../../delta/operations/write-definition.ts";
-import { normalizeProperties } from "../../delta/protocol/properties.ts";
+import type { Configuration } from "../../delta/protocol/properties.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { withMetadata } from "../../delta/protocol/schema.ts";
 import { addedFields, mergeSchemas } from "../../delta/protocol/schema-evolution.ts";
@@ -26,6 +26,7 @@ import { cleanName, elementTypeOf, fieldFor, includesName, namesOf } from "../sc
 import { withEarlierNames } from "../schema/renamed.ts";
 import { copiedColumn, inputTypes } from "../schema/selection.ts";
 import { withMarks, withVoids } from "../schema/untyped.ts";
+import { propertiesOf, withDefaultVectors } from "../settings/properties.ts";
 import type { LoadSettings, Settings } from "../settings/settings.ts";
 import { conventionsOf } from "./conventions.ts";
 
@@ -145,7 +146,7 @@ export function definitionFor(
     schema,
     partitionBy,
     clusterBy: settings.clusterBy?.map((name) => [spelt(name)]),
-    configuration: { ...table?.configuration, ...configurationOf(settings) },
+    configuration: configurationUnder(table, settings),
   });
 }
 
@@ -174,13 +175,13 @@ function withValidityInStep(schema: StructType, { history, sequenceBy = "" }: Se
 
 /** The table properties that the settings ask for, with their constraints. */
 export function configurationOf(settings: LoadSettings): Record<string, string> {
-  const retention = settings.maintenance?.retention;
   const constraints = Object.entries(settings.constraints ?? {}).map(([name, check]) => [constraintKey(name), check]);
-  const properties = normalizeProperties({
-    ...(retention ? { "delta.deletedFileRetentionDuration": retention } : {}),
-    ...settings.properties,
-  });
-  return { ...properties, ...Object.fromEntries(constraints) };
+  return { ...propertiesOf(settings), ...Object.fromEntries(constraints) };
+}
+
+/** A table's properties once it has those of the settings. */
+export function configurationUnder(table: TableDefinition | undefined, settings: LoadSettings): Configuration {
+  return withDefaultVectors({ ...table?.configuration, ...configurationOf(settings) }, settings, table);
 }
 
 function addedColumns(schema: StructType, settings: Settings): StructField[] {

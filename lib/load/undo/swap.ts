@@ -17,13 +17,14 @@ import { digestColumn, exceptAll, withDigest } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
 import { currentName } from "../schema/renamed.ts";
+import { DELETION_VECTORS, rulesOutVectors } from "../settings/properties.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import { commitLoad } from "../steps/commit-load.ts";
 import { FORMER_PARTITIONS, formerSettingsOf, takeOffFormer, withoutFormer } from "../steps/former-settings.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
 import { CONVENTIONS_PROPERTY } from "../table/conventions.ts";
-import { configurationOf, LANDING_ORDER, LINEAGE, repeatableColumns, volatileColumns } from "../table/definition.ts";
+import { configurationUnder, LANDING_ORDER, LINEAGE, repeatableColumns, volatileColumns } from "../table/definition.ts";
 import type { Owner, SideTableName } from "../table/locations.ts";
 import { LOADED_SIDE_TABLES } from "../table/locations.ts";
 import { rowsOfTable } from "../table/lookup.ts";
@@ -71,7 +72,7 @@ export async function checkCanSwap(log: DeltaLog, snapshot: Snapshot, settings: 
     schema: struct([...renamedDefinition(definition, settings.renamed).schema.fields, ...added]),
     partitionBy: partitionBy.map((name) => spelt(name) ?? cleanName(name)),
     clusterBy: [],
-    configuration: { ...definition.configuration, ...configurationOf(settings) },
+    configuration: configurationUnder(definition, { ...settings, partitionBy }),
   });
 }
 
@@ -153,11 +154,16 @@ function definitionAfter(current: TableDefinition | undefined, rebuilt: TableDef
     partitionBy: rebuilt.metadata.partitionColumns,
     clusterBy: rebuilt.clusteringColumns,
   };
+  // The fold may have got vectors by default, knowing nothing of what was set on the table by hand.
+  const isRuledOut = (key: string, value: string): boolean =>
+    key === DELETION_VECTORS && value === "true" && rulesOutVectors(current?.configuration ?? {});
   return redefine(current, {
     ...columns,
     configuration: Object.fromEntries([
       ...Object.entries(current?.configuration ?? {}).filter(([key]) => !OF_THE_ROWS.includes(key)),
-      ...Object.entries(rebuilt?.configuration ?? {}).filter(([key]) => !OF_THE_FILES.test(key)),
+      ...Object.entries(rebuilt?.configuration ?? {}).filter(
+        ([key, value]) => !OF_THE_FILES.test(key) && !isRuledOut(key, value),
+      ),
     ]),
   });
 }

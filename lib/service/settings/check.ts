@@ -1,7 +1,7 @@
 /** Finds every fault of some settings that can be found with no lake. */
 
 import { type Fault, faultsIn } from "../validation.ts";
-import { entryFaults, isDeciding } from "./combinations.ts";
+import { defaultsFaults, entryFaults, isDeciding } from "./combinations.ts";
 import { dependencyFaults } from "./dependencies.ts";
 import { isMap, type Written } from "./documents.ts";
 import type { Path } from "./key-types.ts";
@@ -22,7 +22,7 @@ export function checkSettings({ value, faults: earlier }: Written): { settings: 
       section === "tables" ? rest[0] === table && isDeciding(rest[1]) : section === "defaults" && isDeciding(rest[0]),
     );
   const combined = entryFaults(settings).filter(({ path }) => !isInDoubt(path[1]));
-  return { settings, faults: [...malformed, ...combined, ...dependencyFaults(settings)] };
+  return { settings, faults: [...malformed, ...defaultsFaults(settings), ...combined, ...dependencyFaults(settings)] };
 }
 
 function without(value: unknown, [key, ...rest]: Path): unknown {

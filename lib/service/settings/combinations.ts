@@ -1,6 +1,6 @@
 /** Settings that are each well formed, but cannot go together, or of which one would be ignored. */
 
-import { PRESETS, semanticsOf } from "../../load/terms.ts";
+import { lockoutOfNewTable, PRESETS, semanticsOf } from "../../load/terms.ts";
 import { namedParts } from "../../patterns.ts";
 import type { Fault } from "../validation.ts";
 import { withDefaults } from "./entries.ts";
@@ -44,11 +44,23 @@ export function entryFaults({ defaults, tables }: Settings): Fault[] {
   });
 }
 
+/** A folder that has no entry gets the defaults alone. */
+export function defaultsFaults({ defaults, autoCreate }: Settings): Fault[] {
+  const faults = autoCreate === false ? [] : readerFaults(withDefaults(defaults, {}));
+  return faults.map(({ path, message }) => ({ path: ["defaults", ...path], message }));
+}
+
+function readerFaults(table: TableSettings): Fault[] {
+  const lockout = lockoutOfNewTable(table);
+  return lockout ? [{ path: ["readers"], message: lockout.message }] : [];
+}
+
 /** `own` are the settings without the defaults, which need not all matter to every table. */
 export function combinationFaults(table: TableSettings, own = table): Fault[] {
   const faults: Fault[] = [];
   const refuse: Refuse = (key, message) => faults.push({ path: key.split("."), message });
   checkCombinations(table, refuse);
+  faults.push(...readerFaults(table));
   checkEachIsUsed(table, own, (key, message) => {
     if (!faults.some(({ path }) => path.join(".") === key)) refuse(key, message);
   });

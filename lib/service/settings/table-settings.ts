@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../../errors.ts";
-import { FORMAT_NAMES, MODE_NAMES, PRESET_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
+import { FORMAT_NAMES, MODE_NAMES, PRESET_NAMES, READER_NAMES, SETTING_CHECKS } from "../../load/terms.ts";
 import { compilePattern } from "../../patterns.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import { parseSchedule } from "./schedule.ts";
@@ -319,6 +319,13 @@ export const tableShape = z.strictObject({
     .superRefine(acceptedBy(SETTING_CHECKS.properties))
     .optional()
     .describe("Delta table properties, such as `delta.enableChangeDataFeed`. Put quotes around each value.")
+    .register(scopes, { isForComputed: true }),
+  readers: z
+    .array(z.enum(READER_NAMES))
+    .optional()
+    .describe(
+      "The engines that must be able to read the table. [Whatever one of them could not read](readers.md) is refused.",
+    )
     .register(scopes, { isForComputed: true }),
   maintenance: maintenanceSchema
     .optional()

@@ -1,6 +1,7 @@
 /** The calls of lakeFS's API, version 1, that a table needs. */
 
-import { request, withQuery } from "../http.ts";
+import { messageOf } from "../../errors.ts";
+import { HttpError, httpStatusOf, request, withQuery } from "../http.ts";
 import type { ByteRange, ListOptions, ObjectInfo } from "../object-store.ts";
 
 const PAGE_SIZE = 1000;
@@ -85,9 +86,14 @@ export class Repository {
   }
 
   #send(path: string, init: RequestInit & { headers?: Record<string, string> } = {}): Promise<Response> {
-    return request(`${this.#url}/${path}`, {
-      ...init,
-      headers: { ...init.headers, authorization: this.authorization },
+    const headers = { ...init.headers, authorization: this.authorization };
+    return request(`${this.#url}/${path}`, { ...init, headers }).catch((error: unknown) => {
+      // No request here is conditional, so a 412 is a hook's. The store would take it for an object that exists.
+      if (httpStatusOf(error) !== 412) throw error;
+      throw new HttpError(
+        403,
+        `A lakeFS hook refused it (${messageOf(error)}). Make the hook accept Alluvium's commits and merges.`,
+      );
     });
   }
 }

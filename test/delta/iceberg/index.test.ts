@@ -1,7 +1,8 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { decodeAvro } from "../../../lib/delta/iceberg/avro.ts";
+import { decodeAvro, withRecords } from "../../../lib/delta/iceberg/avro.ts";
+import { STATUS } from "../../../lib/delta/iceberg/manifest-files.ts";
 import { DeltaTable, writeDelta } from "../../../lib/index.ts";
 import { LocalStore } from "../../../lib/storage/local.ts";
 import { failure, filesUnder, sql, tableOf, writeCommit } from "../tables.ts";
@@ -22,7 +23,9 @@ async function mirroredVersions(location) {
   const versions = [];
   for (const snapshot of snapshotsOf(location)) {
     const version = Number(snapshot.summary["delta-version"]);
-    const listed = avro(snapshot["manifest-list"]).flatMap(({ manifest_path }) => avro(manifest_path));
+    const listed = avro(snapshot["manifest-list"])
+      .flatMap(({ manifest_path }) => avro(manifest_path))
+      .filter(({ status }) => status !== STATUS.deleted);
     const live = await (await DeltaTable.open(location, { version })).files();
     expect(listed.map(({ data_file }) => data_file.file_path).sort()).toEqual(
       live.map(({ path }) => `${location}/${path}`).sort(),
@@ -117,4 +120,37 @@ test.each([
     `CREATE TABLE t (id INT, name STRING) PARTITIONED BY (name) TBLPROPERTIES (${ICEBERG}, 'delta.enableTypeWidening' = 'true')`,
   );
   await expect(sql(location, statement)).rejects.toMatchObject(failure("UNSUPPORTED", message));
+});
+
+test("metadata of format 1 gets an append at its start and partition summaries, and keeps its history", async () => {
+  const location = await tableOf(
+    `CREATE TABLE t PARTITIONED BY (part) TBLPROPERTIES (${ICEBERG}) AS SELECT 1 AS id, 'a' AS part`,
+  );
+  const [metadata, list] = [join(location, "metadata/v1.metadata.json"), snapshotsOf(location)[0]["manifest-list"]];
+  writeFileSync(metadata, readFileSync(metadata, "utf8").replace('"append"', '"overwrite"'));
+  writeFileSync(
+    list,
+    withRecords(
+      readFileSync(list),
+      avro(list).map((each) => ({ ...each, partitions: null })),
+    ),
+  );
+  await sql(location, "ALTER TABLE t ADD COLUMNS (n INT)");
+  const [first, second] = snapshotsOf(location);
+  expect([first.summary.operation, String(avro(second["manifest-list"])[0].partitions[0].lower_bound)]).toEqual([
+    "append",
+    "a",
+  ]);
+  expect(await mirroredVersions(location)).toEqual([0, 1]);
+});
+
+test("a mirror that has fallen far behind lists only what has changed since", async () => {
+  const location = await tableOf(CREATE, "INSERT INTO t VALUES (1, 'a')");
+  for (let version = 2; version < 110; version++) writeCommit(location, version, [{ commitInfo: {} }]);
+  await sql(location, "INSERT INTO t VALUES (2, 'b'), (3, 'c')");
+  expect(snapshotsOf(location).at(-1).summary).toMatchObject({
+    operation: "append",
+    "added-records": "2",
+    "total-records": "3",
+  });
 });

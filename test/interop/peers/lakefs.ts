@@ -12,6 +12,8 @@ const refuse = (status, message) => [status, { message }];
 export async function startLakeFs() {
   /** `base` is what a branch last shared with main, `objects` what it has committed, and `staged` the rest, with null for a delete. */
   const branches = new Map([["main", { base: new Map(), objects: new Map(), staged: new Map(), log: [] }]]);
+  /** `refuses` stands for a pre-merge hook. It is asked about each path that a merge would change. */
+  const hooks = { refuses: (_path: string) => false };
   const seen = ({ objects, staged }, path) => (staged.has(path) ? staged.get(path) : objects.get(path));
   const stats = (path, { bytes, checksum, mtime }) => ({
     path,
@@ -64,6 +66,7 @@ export async function startLakeFs() {
     const conflicts = changed.some(
       (path) => differs(source.base, target.objects, path) && differs(source.objects, target.objects, path),
     );
+    if (changed.some(hooks.refuses)) return refuse(412, "pre-merge hook aborted");
     if (conflicts && strategy !== "source-wins") return refuse(409, "conflict found");
     apply(
       target.objects,
@@ -146,6 +149,7 @@ export async function startLakeFs() {
     root: "lakefs://lake/main",
     options: { endpoint: `http://127.0.0.1:${server.address().port}`, ...KEYS },
     branches,
+    hooks,
     stop: () => void server.close().closeAllConnections(),
   };
 }

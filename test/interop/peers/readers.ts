@@ -48,7 +48,8 @@ for location in args:
 /** Times count to the second, since Trino drops microseconds. */
 function leavesOf(value: unknown, partsOf: (object: object) => unknown[]): string[] {
   if (value instanceof Uint8Array) return [Buffer.from(value).toString("latin1")];
-  if (value === null || typeof value !== "object") return [String(value).replace(/^([\d-]{10})[T ]([\d:]{8}).*/, "$1 $2")];
+  if (value === null || typeof value !== "object")
+    return [String(value).replace(/^([\d-]{10})[T ]([\d:]{8}).*/, "$1 $2")];
   const parts = value instanceof Map || Array.isArray(value) ? [...value] : partsOf(value);
   return parts.flatMap((part) => leavesOf(part, partsOf));
 }
@@ -63,11 +64,18 @@ export async function readWith(
   trino?: Awaited<ReturnType<typeof startTrino>>,
 ): Promise<Outcome[]> {
   if (reader !== "trino") {
-    const found = await (reader === "spark" ? spark.python(IN_SPARK, locations) : python(IN_PYTHON, { reader, locations }));
+    const found = await (reader === "spark"
+      ? spark.python(IN_SPARK, locations)
+      : python(IN_PYTHON, { reader, locations }));
     return found.map((each) => (each.error === undefined ? linesOf(each) : each));
   }
   const outcomes: Outcome[] = [];
   for (const location of locations)
-    outcomes.push(await trino.read(location).then((rows) => linesOf(rows, Object.entries), (error) => ({ error: error.message })));
+    outcomes.push(
+      await trino.read(location).then(
+        (rows) => linesOf(rows, Object.entries),
+        (error) => ({ error: error.message }),
+      ),
+    );
   return outcomes;
 }

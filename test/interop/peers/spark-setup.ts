@@ -31,7 +31,17 @@ function installJars() {
   rmSync(JARS, { recursive: true, force: true });
   // Spark brings its own Scala and logging jars.
   const groups = "-DincludeGroupIds=io.delta,io.unitycatalog,org.apache.iceberg";
-  const args = ["-q", "-B", "-gs", beside("maven-settings.xml"), "-f", POM, "dependency:copy-dependencies", groups, `-DoutputDirectory=${JARS}`];
+  const args = [
+    "-q",
+    "-B",
+    "-gs",
+    beside("maven-settings.xml"),
+    "-f",
+    POM,
+    "dependency:copy-dependencies",
+    groups,
+    `-DoutputDirectory=${JARS}`,
+  ];
   execFileSync("mvn", args, { stdio: ["ignore", "inherit", "inherit"] });
   writeFileSync(stamp, wanted);
 }

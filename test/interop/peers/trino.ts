@@ -18,7 +18,12 @@ export async function startTrino() {
   for (const each of ["etc/catalog", "plugin"]) mkdirSync(join(folder, each), { recursive: true });
   symlinkSync(join(SERVER, "plugin/delta-lake"), join(folder, "plugin/delta-lake"));
   const configure = (path: string, settings: object) =>
-    writeFileSync(join(folder, path), Object.entries(settings).map(([key, value]) => `${key}=${value}\n`).join(""));
+    writeFileSync(
+      join(folder, path),
+      Object.entries(settings)
+        .map(([key, value]) => `${key}=${value}\n`)
+        .join(""),
+    );
   configure("etc/config.properties", {
     "node.environment": "test",
     "node.bind-ip": "127.0.0.1",
@@ -37,7 +42,14 @@ export async function startTrino() {
   const flags = ["-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseG1GC", "-Djdk.attach.allowAttachSelf=true"];
   const child = spawn(
     join(HOME, "bin/java"),
-    [...flags, "-Duser.timezone=UTC", "-Dconfig=etc/config.properties", "-cp", `${SERVER}/lib/*`, "io.trino.server.TrinoServer"],
+    [
+      ...flags,
+      "-Duser.timezone=UTC",
+      "-Dconfig=etc/config.properties",
+      "-cp",
+      `${SERVER}/lib/*`,
+      "io.trino.server.TrinoServer",
+    ],
     { cwd: folder, stdio: ["ignore", "pipe", "pipe"] },
   );
   let log = "";
@@ -63,7 +75,8 @@ export async function startTrino() {
 
   // The server answers before it has found its own worker.
   while (!(await sql("SELECT count(*) FROM system.runtime.nodes").catch(() => undefined))) {
-    if (child.exitCode !== null || child.signalCode !== null) throw new Error(`Trino stopped. Its last output:\n${log}`);
+    if (child.exitCode !== null || child.signalCode !== null)
+      throw new Error(`Trino stopped. Its last output:\n${log}`);
     await sleep(500);
   }
   await sql("CREATE SCHEMA delta.lake");

@@ -1,4 +1,5 @@
 import { AlluviumError } from "../../../errors.ts";
+import { GREGORIAN_MARK } from "../../../parquet/calendar.ts";
 import { fieldId, type MappingMode, nestedId, partsOf, physicalName } from "../../protocol/column-mapping.ts";
 import type { ColumnSummary } from "../../protocol/statistics.ts";
 import { type DataType, isFloating, isStruct, type StructField, struct } from "../../protocol/types.ts";
@@ -7,6 +8,7 @@ import type { Relation } from "../relation.ts";
 import { identifier, text } from "../sql-text.ts";
 
 const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
+export const PARQUET_FORMAT = `FORMAT parquet, PARQUET_VERSION v1, KV_METADATA {${text(GREGORIAN_MARK.key)}: ${text(GREGORIAN_MARK.value)}}`;
 
 export interface WriterOptions {
   /** @default the table's `delta.parquet.compression.codec`, or "snappy" */
@@ -74,7 +76,7 @@ export async function writeParquetFiles(
   const ids = fieldIds(stored, mapping);
   const oneFile = layout.targetBytes === Infinity && keys.length === 0;
   const settings = [
-    "FORMAT parquet, PARQUET_VERSION v1, RETURN_STATS",
+    `${PARQUET_FORMAT}, RETURN_STATS`,
     ...(oneFile ? [] : [`FILE_SIZE_BYTES ${Math.ceil(Math.min(layout.targetBytes, 2 ** 40))}`]),
     ...writerSettings(options, leafCount(struct(stored))),
     ...(ids.length > 0 ? [`FIELD_IDS {${ids.join(", ")}}`] : []),

@@ -3,6 +3,7 @@ import { DEFAULT_VALUE, generationOf, rulesOf, storedExpression } from "../../da
 import { readFiles } from "../../data/read-files.ts";
 import { copyFiles } from "../../data/rewrite.ts";
 import { columnsUsed, selectFiles } from "../../data/select-files.ts";
+import { unfitFiles } from "../../data/unfit-files.ts";
 import type { Workspace } from "../../data/workspace.ts";
 import { enforce, type Rule } from "../../engine/rules.ts";
 import { columnsOf } from "../../expression/ast.ts";
@@ -10,7 +11,6 @@ import { parseColumnList } from "../../expression/parse.ts";
 import type { Alteration, ColumnPath } from "../../expression/statement.ts";
 import type { Snapshot } from "../../log/snapshot.ts";
 import { type AddFile, removeOf } from "../../protocol/actions.ts";
-import { partsOf } from "../../protocol/column-mapping.ts";
 import { checkPrerequisitesStay } from "../../protocol/iceberg-compat.ts";
 import {
   CONSTRAINT_PREFIX,
@@ -59,12 +59,14 @@ export async function planAlter(work: Workspace, snapshot: Snapshot, alteration:
 
 /**
  * Checks the table's rows against the rules that a new definition adds. If it turns on row tracking, it numbers them, and if it
- * turns on Iceberg, it rewrites the files that Iceberg's readers would misread.
+ * turns on Iceberg, it rewrites the files that Iceberg's readers would misread. `leaving` are the paths that the same
+ * commit removes, whose rows a copy would bring back.
  */
 export async function conformExistingRows(
   work: Workspace,
   snapshot: Snapshot,
   definition: TableDefinition,
+  leaving: ReadonlySet<string> = new Set(),
 ): Promise<Pick<Change, "actions" | "read">> {
   const before = snapshot.definition;
   const added = rulesAdded(before, definition);
@@ -79,17 +81,14 @@ export async function conformExistingRows(
   for await (const part of readFiles(work, definition, added.length > 0 ? read.files : [], { columns })) {
     await enforce(part, added, "A row in the table is in the way").count();
   }
-  // Iceberg matches columns by name in a file with no ids, but not in one whose lists and maps alone lack them.
-  const lacksNestedIds =
-    before.mapping !== "none" && [...allFields(before.schema)].some(({ field }) => partsOf(field.type).length > 0);
-  const isUnfit = (file: AddFile): boolean => adapts && (lacksNestedIds || file.deletionVector !== undefined);
+  const staying = read.files.filter(({ path }) => !leaving.has(path));
+  const unfit = new Set(adapts ? await unfitFiles(work, definition, staying) : []);
   const isIncomplete = (file: AddFile): boolean =>
     (numbers && file.baseRowId === undefined) || (adapts && physicalRows(file) === undefined);
-  const unfit = read.files.filter(isUnfit);
-  const copies = unfit.length > 0 ? await copyFiles(work, definition, unfit, { dataChange: false }) : [];
-  const restated = read.files.filter((file) => !isUnfit(file) && isIncomplete(file));
+  const copies = unfit.size > 0 ? await copyFiles(work, definition, [...unfit], { dataChange: false }) : [];
+  const restated = staying.filter((file) => !unfit.has(file) && isIncomplete(file));
   const adds = [...copies, ...restated].map((file) => ({ add: { ...file, dataChange: false } }));
-  return { read, actions: [...unfit.map((file) => ({ remove: removeOf(file, false) })), ...adds] };
+  return { read, actions: [...Array.from(unfit, (file) => ({ remove: removeOf(file, false) })), ...adds] };
 }
 
 export function rulesAdded(before: TableDefinition, after: TableDefinition): Rule[] {
