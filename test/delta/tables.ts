@@ -103,6 +103,11 @@ export function editCommit(location, version, edit) {
   writeFileSync(path, edit(readFileSync(path, "utf8")));
 }
 
+/** For `editCommit`: gives the first column that has nested ids the protocol's key for them too. */
+export function withNestedIdsTwice(commit) {
+  return commit.replace(/delta\.columnMapping(\.nested\.ids.*?\})/, '$&,\\"parquet.field$1');
+}
+
 export function writeCommit(location, version, actions) {
   writeFileSync(logFile(location, version), actions.map((action) => `${stringify(action)}\n`).join(""));
 }

@@ -7,7 +7,17 @@ import { lockedOutBy } from "../../lib/delta/protocol/lockouts.ts";
 import { OBSTACLES, READER_NAMES } from "../../lib/delta/protocol/readers.ts";
 import { DeltaTable, writeDelta } from "../../lib/index.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
-import { DAY, editCommit, filesUnder, logFile, read, setTime, sql, tableOf } from "../delta/tables.ts";
+import {
+  DAY,
+  editCommit,
+  filesUnder,
+  logFile,
+  read,
+  setTime,
+  sql,
+  tableOf,
+  withNestedIdsTwice,
+} from "../delta/tables.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { python } from "./peers/python.ts";
 import { linesOf, readWith } from "./peers/readers.ts";
@@ -89,7 +99,7 @@ test("deltalake opens a table that had its nested ids twice, after its next comm
 from deltalake import DeltaTable
 result = DeltaTable(args).to_pyarrow_table(engine="datafusion").num_rows`;
   expect(await python(count, location)).toBe(1);
-  editCommit(location, 0, (text) => text.replace(/delta\.columnMapping(\.nested\.ids.*?\})/, '$&,\\"parquet.field$1'));
+  editCommit(location, 0, withNestedIdsTwice);
   await expect(python(count, location)).rejects.toThrow("parquet.field.nested.ids");
   await sql(location, "INSERT INTO t VALUES (2, array(2))");
   expect([await python(count, location), await verdictsOf("pyiceberg", location)]).toEqual([2, ["reads"]]);

@@ -103,7 +103,8 @@ async function commitGroup(
     );
   let kept: Rewritten[] = [];
   const { version } = await transact(log, { signal }, async (latest) => {
-    if (group.length === 0) return undefined;
+    // This commits nothing, unless the schema is to be mended for other readers.
+    if (group.length === 0) return changeOf([]);
     const snapshot = latest ?? log.notFound();
     // Which settings last loaded has no bearing on a data file.
     const [now, then] = [snapshot, planned].map(({ definition }) => withoutReading(definition.metadata)) as [

@@ -154,3 +154,13 @@ test("a mirror that has fallen far behind lists only what has changed since", as
     "total-records": "3",
   });
 });
+
+test("a purge leaves alone the files that Alluvium wrote for Iceberg", async () => {
+  const location = await tableOf(
+    `CREATE TABLE t (id INT, part STRING, v MAP<STRING, ARRAY<STRUCT<day: DATE>>>, day DATE) PARTITIONED BY (part)
+      TBLPROPERTIES (${ICEBERG}, 'delta.enableRowTracking' = 'true')`,
+    "INSERT INTO t VALUES (1, 'a', map('k', array(named_struct('day', DATE '0001-01-01'))), DATE '0001-01-01'), (2, 'a', NULL, NULL)",
+    "UPDATE t SET id = 3 WHERE id = 2",
+  );
+  expect(await sql(location, "REORG TABLE t APPLY (PURGE)")).toMatchObject({ committed: false });
+});

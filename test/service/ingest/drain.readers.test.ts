@@ -1,6 +1,9 @@
 // What the setting `readers` does to a table of the service.
 import { expect, test } from "vitest";
+import { maintainTable } from "../../../lib/service/maintenance/maintain.ts";
 import { checkSettings } from "../../../lib/service/settings/check.ts";
+import { actionsOf, editCommit, withNestedIdsTwice } from "../../delta/tables.ts";
+import { noDeadline } from "../bench.ts";
 import { undoBench } from "../undo-bench.ts";
 
 const csv = (...rows) => `id,v\n${rows.join("\n")}\n`;
@@ -122,4 +125,17 @@ test("settings are refused with no lake, for each table and for the defaults", (
       /^tables.unknown.readers.0: .*athena/,
     ].map((line) => expect.stringMatching(line)),
   );
+});
+
+test("maintenance takes the second copy of its nested ids off an idle table, whose follower and ledger go on", async () => {
+  const lake = await undoBench({ properties: ICEBERG }, { c: { from: "t" } });
+  await lake.load({ "a.json": '{"id":1,"tags":["a"]}' });
+  editCommit(lake.location(), 0, withNestedIdsTwice);
+  const schemaAt = (version) => actionsOf(lake.location(), version, "metaData")[0].schemaString;
+  expect(schemaAt(0)).toContain("parquet.field");
+  for (const _ of [1, 2]) await maintainTable(lake.service, "t", noDeadline);
+  expect([await lake.version(), schemaAt(1).includes("parquet.field")]).toEqual([1, false]);
+  await lake.load({ "b.json": '{"id":2,"tags":["b"]}' });
+  expect((await lake.correct({ type: "rebuild" })).state).toBe("succeeded");
+  expect(await lake.lines("c")).toEqual(["1,[a]", "2,[b]"]);
 });
