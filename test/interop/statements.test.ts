@@ -83,7 +83,10 @@ async function stateOf(location) {
     await DeltaTable.open(location)
   ).detail();
   // Spark takes more commits over a dropped feature.
-  const shown = Object.entries(properties).map(([key, value]) => [key, /BeforeVersion$/.test(key) ? "some" : value]);
+  // It also notes how its own Iceberg converter works.
+  const shown = Object.entries(properties)
+    .filter(([key]) => !key.includes("atomicConversion"))
+    .map(([key, value]) => [key, /BeforeVersion$/.test(key) ? "some" : value]);
   const features = tableFeatures.toSorted();
   return {
     minReaderVersion,

@@ -9,7 +9,7 @@ export const CONSTRAINT_PREFIX = "delta.constraints.";
 export const FEATURE_PREFIX = "delta.feature.";
 
 const INTERNAL =
-  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection|.*\.internal$)|^alluvium\.erasedAt$/i;
+  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection|universalFormat\.iceberg\.atomicConversion|.*\.internal$)|^alluvium\.erasedAt$/i;
 
 interface Property<Value> {
   readonly fallback: Value;
