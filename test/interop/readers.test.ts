@@ -125,7 +125,7 @@ test("deltalake travels to the right version between a tag and the log's retenti
   await table.checkpoint();
   const timeOf = (version) => Date.UTC(2020, 0, 1) + version * DAY;
   for (const version of [0, 1, 2, 3, 4, 5]) setTime(logFile(location, version), timeOf(version));
-  expect((await table.cleanLog()).numDeletedFiles).toBe(2);
+  const { numDeletedFiles } = await table.cleanLog();
   const travel = `
 from deltalake import DeltaTable
 result = []
@@ -135,6 +135,7 @@ for time in args["times"]:
     result.append(table.version())`;
   const times = [2, 3, 4, 5].map((version) => new Date(timeOf(version) + 1000).toISOString());
   expect(await python(travel, { location, times })).toEqual([2, 3, 4, 5]);
+  expect(numDeletedFiles).toBe(2);
 });
 
 test("Spark, set as Spark 3 is, reads old dates from each of our writers, and from purged files of others", async () => {

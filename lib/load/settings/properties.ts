@@ -8,7 +8,6 @@ import { redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
-import { semanticsOf } from "../modes/index.ts";
 import { cleanName, fieldFor, includesName } from "../schema/names.ts";
 import { isComputed, type LoadSettings } from "./settings.ts";
 
@@ -35,7 +34,7 @@ export function withDefaultVectors(
   table?: TableDefinition,
 ): Configuration {
   if (DELETION_VECTORS in configuration || readersOf(propertiesOf(settings)).length === 0) return configuration;
-  if (!(semanticsOf(settings).hasKeys || isComputed(settings)) || rulesOutVectors(configuration)) return configuration;
+  if (!(settings.keys || isComputed(settings)) || rulesOutVectors(configuration)) return configuration;
   const wanted = { ...configuration, [DELETION_VECTORS]: "true" };
   const { partitionBy = table?.metadata.partitionColumns } = settings;
   return lockoutOfNewTable({ ...settings, partitionBy }, wanted) ? configuration : wanted;
