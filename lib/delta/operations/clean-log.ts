@@ -71,7 +71,8 @@ export async function cleanLog(log: DeltaLog): Promise<CleanLogMetrics> {
 async function checksumsFromBeforeErase({ store }: DeltaLog, { definition }: Snapshot): Promise<string[]> {
   const time = erasedAt(definition);
   const keys: string[] = [];
-  if (time === undefined) return keys;
+  // Hadoop writes them only in a local folder.
+  if (time === undefined || !store.localPath) return keys;
   for await (const { key, modifiedAt } of store.list(`${LOG_FOLDER}.`, { shallow: true }))
     if (key.endsWith(".crc") && modifiedAt <= time) keys.push(key);
   return keys;
