@@ -1,5 +1,6 @@
 /** The loader's names and reports, for settings and records. Importing it loads neither the engine nor a reader. */
 
+export { READER_NAMES } from "../delta/protocol/readers.ts";
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
 export type { LakeView } from "./modes/mode.ts";
@@ -17,6 +18,7 @@ export {
   QUERY_NAMES,
   referencesOf,
 } from "./settings/checks.ts";
+export { lockoutOfNewTable } from "./settings/properties.ts";
 export {
   type BatchOptions,
   deleteRetentionOf,

@@ -98,6 +98,7 @@ export function entryOf(settings) {
     onReplace: settings.onReplace ? "replace" : settings.keepsBoth && "append",
     onDelete: settings.onDelete && "unload",
     delivery: settings.delivery && { marker: MARKER },
+    readers: settings.readers,
     properties: given(properties),
   });
 }

@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import { parseDuration, parseSize } from "../../units.ts";
 import type { MappingMode } from "./column-mapping.ts";
+import { normalizeReaders, READERS } from "./lockouts.ts";
 
 export type Configuration = Readonly<Record<string, string>>;
 
@@ -8,7 +9,7 @@ export const CONSTRAINT_PREFIX = "delta.constraints.";
 export const FEATURE_PREFIX = "delta.feature.";
 
 const INTERNAL =
-  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection)|^alluvium\.erasedAt$/i;
+  /^delta\.(columnMapping\.maxColumnId|inCommitTimestampEnablement|rowTracking\.materialized|requireCheckpointProtection|universalFormat\.iceberg\.atomicConversion|.*\.internal$)|^alluvium\.erasedAt$/i;
 
 interface Property<Value> {
   readonly fallback: Value;
@@ -78,6 +79,7 @@ const PROPERTIES = {
   targetFileSize: { fallback: 256 * 2 ** 20, read: parseSize },
   "universalFormat.enabledFormats": choice("", "iceberg"),
   // Hints to other engines, which ask nothing of a writer.
+  "parquet.format.version": choice("1.0.0", "2.12.0"),
   "autoOptimize.autoCompact": words,
   "autoOptimize.optimizeWrite": words,
   randomizeFilePrefixes: flag(),
@@ -101,6 +103,7 @@ export function property<Key extends Name>(configuration: Configuration, name: K
 
 /** The key as Delta spells it. */
 export function canonicalKey(key: string): string {
+  if (key.toLowerCase() === READERS) return READERS;
   const name = Object.keys(PROPERTIES).find((each) => `delta.${each}`.toLowerCase() === key.toLowerCase());
   return name ? `delta.${name}` : key;
 }
@@ -119,6 +122,7 @@ export function normalizeProperties(properties: Configuration): Record<string, s
   const entries = settable.map(([typed, text]) => {
     const key = canonicalKey(typed);
     const name = key.slice("delta.".length) as Name;
+    if (key === READERS) return [key, normalizeReaders(String(text))];
     if (key.startsWith(FEATURE_PREFIX)) checkFeatureRequest(key, String(text));
     if (!/^delta\./i.test(key) || key.startsWith(FEATURE_PREFIX) || key.startsWith(CONSTRAINT_PREFIX))
       return [key, text];

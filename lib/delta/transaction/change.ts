@@ -26,6 +26,8 @@ export interface Change<Counts extends Metrics = Metrics> {
   /** Whether it was checked against all of the table's rows, so that it conflicts with any commit that changes one. */
   readonly isChecked?: boolean;
   readonly commitInfo?: Readonly<Record<string, unknown>>;
+  /** Its new files were written before the operation, and perhaps by another writer. */
+  readonly adoptsFiles?: boolean;
   /** Commit even though nothing else changes. */
   readonly force?: boolean;
 }
