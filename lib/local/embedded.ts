@@ -19,6 +19,7 @@ import { createGateway } from "./gateway.ts";
 import { liveSettings } from "./live-settings.ts";
 import { listen, stopListening } from "./loopback.ts";
 import { type Invoke, LocalQueues } from "./queues.ts";
+import { isStillRetrying } from "./retries.ts";
 import { runTimers } from "./timers.ts";
 import { watchBucket } from "./watcher.ts";
 import { WorkBucket } from "./work-bucket.ts";
@@ -124,6 +125,7 @@ export async function startEmbedded(options: EmbeddedOptions): Promise<Embedded>
     const gateway = createGateway(
       (event) => invoke("api", event) as Promise<ApiResponse>,
       (key) => work.open(key),
+      () => isStillRetrying(service, idle),
     );
     const url = await listen(gateway, options.port ?? 0);
     work.gatewayUrl = url;

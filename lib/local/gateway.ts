@@ -8,6 +8,7 @@ import { type ApiResponse, problemResponse } from "../service/api/problem.ts";
 import { EXPORTS_FOLDER } from "../service/jobs/job.ts";
 import { consoleFile } from "./console-files.ts";
 import { httpEvent } from "./events.ts";
+import { RETRIES_PATH } from "./retries.ts";
 
 type OpenExport = (key: string) => Promise<AsyncIterable<Uint8Array> | undefined>;
 
@@ -15,11 +16,13 @@ type OpenExport = (key: string) => Promise<AsyncIterable<Uint8Array> | undefined
 export function createGateway(
   invoke: (event: APIGatewayProxyEventV2) => Promise<ApiResponse>,
   openExport: OpenExport,
+  isStillRetrying: () => Promise<boolean> = async () => false,
 ): Server {
   const serve = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = "GET" } = request;
     const url = ownUrlOf(request);
     if (method === "GET" && url.pathname.startsWith(`/${EXPORTS_FOLDER}`)) return download(openExport, url, response);
+    if (method === "GET" && url.pathname === RETRIES_PATH) return void response.end(String(await isStillRetrying()));
     const page = method === "GET" ? await consoleFile(url.pathname) : undefined;
     if (page) return send(response, page);
     const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));

@@ -2,15 +2,27 @@ import type { Snapshot } from "../delta/log/index.ts";
 import { DeltaTable } from "../delta/table.ts";
 import { AlluviumError } from "../errors.ts";
 import { finishLastLoad } from "../load/load-files.ts";
+import { checksOf } from "../load/terms.ts";
 import { allCursors } from "./inbox/cursor.ts";
 import { withScratch } from "./scratch.ts";
 import type { Service } from "./service.ts";
-import { namedTables } from "./settings/index.ts";
+import { tablesChecked } from "./settings/dependencies.ts";
+import { allSettings } from "./settings/entries.ts";
+import { namedTables, settingsOf, type TableSettings } from "./settings/index.ts";
 
 /** The tables that have settings or have received a file. Other folders in the lake are not the service's. */
 export async function tableNames({ settings, records }: Service): Promise<string[]> {
   const landed = (await allCursors(records)).flatMap(({ table, lane, isDropped }) => (lane || isDropped ? [] : table));
   return [...new Set([...namedTables(settings), ...landed])].sort();
+}
+
+/** The tables whose checks read one of `read`, or without that, any table. */
+export async function tablesChecking(service: Service, read?: readonly string[]): Promise<string[]> {
+  const names = read?.map((name) => name.toLowerCase());
+  const reads = (table: TableSettings): boolean =>
+    tablesChecked(checksOf(table)).some((name) => names?.includes(name) ?? true);
+  if (!allSettings(service.settings).some(reads)) return [];
+  return (await tableNames(service)).filter((table) => reads(settingsOf(service.settings, table)));
 }
 
 export interface TableAccess {

@@ -98,7 +98,14 @@ async function landAll(connection: Connection, files: readonly Routed[]): Promis
       tables.map((table) => ({ table, key: object.key, id: fileIdOf(object) })),
     );
     const awaited = [...earlier, ...own];
-    for (const [at, report] of (await connection.settled(awaited, hasMarker)).entries())
+    let settled = await connection.settled(awaited, hasMarker);
+    // A command's own service has ended its retries by now. Some of them may be of these very files.
+    if (connection.isShared) {
+      const { waitForRetries } = await import("../../local/retries.ts");
+      await waitForRetries(connection.url);
+      if (settled.some(({ state }) => state === "rejected")) settled = await connection.settled(awaited);
+    }
+    for (const [at, report] of settled.entries())
       reports.set(`${awaited[at]?.table} ${report.id}`, { ...report, table: awaited[at]?.table });
     for (const [{ tables, isMarker, reason }, object] of all)
       if (tables.length === 0 && !isMarker) reports.set(fileIdOf(object), unloaded(object, reason));

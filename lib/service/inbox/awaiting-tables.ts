@@ -4,16 +4,17 @@
  */
 
 import { mapConcurrently } from "../../concurrently.ts";
+import type { Snapshot } from "../../delta/log/index.ts";
 import { checksOf, isComputed, type TableVersions } from "../../load/terms.ts";
 import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { tablesChecked } from "../settings/dependencies.ts";
-import { allSettings } from "../settings/entries.ts";
 import { settingsOf } from "../settings/index.ts";
-import { tableNames } from "../tables.ts";
+import { tablesChecking } from "../tables.ts";
+import { lanesOf } from "./cursor.ts";
 import { type FileRecord, type Landed, placeOf, recordAddress } from "./file-records.ts";
 import { awaitsRetry } from "./file-state.ts";
-import { enqueueAll, recordsBehind, reopening } from "./queue.ts";
+import { enqueueAll, oldestEntries, recordsBehind, reopening } from "./queue.ts";
 import { hasNewerVersion } from "./reports.ts";
 
 /** A file that may never pass is not read again at each commit of a busy table: after this many tries, the waits double. */
@@ -60,10 +61,12 @@ export async function retryAwaiting(service: Service, table: string): Promise<vo
   const { records, lake } = service;
   const entries = readsOtherTables(service, table) ? await records.partition<Awaiting>(partitionOf(table)) : [];
   const rested = entries.filter(({ at, generation }) => service.now() >= at + waitAfter(generation));
-  const versions = new Map<string, number>();
+  const latest = new Map<string, Snapshot | undefined>();
   for (const name of new Set(rested.flatMap(({ awaits }) => Object.keys(awaits))))
-    versions.set(name, (await lake.log(name).latest())?.version ?? -1);
-  const due = rested.filter(({ awaits }) => Object.entries(awaits).some(([name, seen]) => versions.get(name) !== seen));
+    latest.set(name, await lake.log(name).latest());
+  const due = rested.filter(({ awaits, at }) =>
+    Object.entries(awaits).some(([name, seen]) => hasChanged(latest.get(name), seen, at)),
+  );
   if (due.length === 0) return;
 
   const found = await records.getEach(due.map(recordAddress));
@@ -77,18 +80,28 @@ export async function retryAwaiting(service: Service, table: string): Promise<vo
   await service.queues.wake(table);
 }
 
+/** A table that was dropped and made again may be back at the version that was seen. */
+function hasChanged(table: Snapshot | undefined, seen: number, seenAt: number): boolean {
+  return (table?.version ?? -1) !== seen || Number(table?.metadata.createdTime ?? 0) > seenAt;
+}
+
+/** Whether a table whose checks read another has a file that is being tried again. */
+export async function hasRetryUnderWay(service: Service): Promise<boolean> {
+  for (const lane of (await tablesChecking(service)).flatMap(lanesOf))
+    if ((await oldestEntries(service.records, lane)).some(({ generation }) => generation > 0)) return true;
+  return false;
+}
+
 function waitAfter(tries: number): number {
   return tries < TRIES_WITHOUT_WAIT ? 0 : Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** (tries - TRIES_WITHOUT_WAIT));
 }
 
 /** For a table that may have changed. The sweep does the same for a change that the service has not made. */
 export async function retryThoseAwaiting(service: Service, changed: string): Promise<void> {
-  const isRead = (table: Parameters<typeof checksOf>[0]): boolean =>
-    tablesChecked(checksOf(table)).includes(changed.toLowerCase());
-  if (!allSettings(service.settings).some(isRead)) return;
-  for (const table of await tableNames(service)) {
-    const own = settingsOf(service.settings, table);
-    if (table !== changed && isRead(own))
-      await (isComputed(own) ? service.queues.wake(table) : retryAwaiting(service, table));
+  for (const table of await tablesChecking(service, [changed])) {
+    if (table === changed) continue;
+    await (isComputed(settingsOf(service.settings, table))
+      ? service.queues.wake(table)
+      : retryAwaiting(service, table));
   }
 }

@@ -162,3 +162,14 @@ test("a rejected file shows in status until it is dismissed", async () => {
   expect((await alluvium(folder, "files", "t", "--dismiss", "--key", "a.parquet")).stdout).toContain("dismissed");
   expect((await alluvium(folder, "status")).stdout).not.toContain("rejected");
 });
+
+test("ingest through a running dev returns once the retries that it set off have ended", async () => {
+  const { folder, write, run, ids } = project();
+  const chain = "near: { from: people }, far: { query: SELECT * FROM near }";
+  write("alluvium.yaml", `tables: { ${chain}, t: { checks: { known: { references: { id: far.id } } } } }`);
+  write("a.csv", "id\n7\n");
+  const dev = await startDev(folder);
+  expect((await run("ingest", "t", "a.csv")).code).toBe(1);
+  expect((await run("ingest", "people", "a.csv")).code).toBe(0);
+  expect([await dev.states(), await ids()]).toEqual([["loaded"], [7]]);
+});
