@@ -15,6 +15,7 @@ export {
   dependsOnEarlierFiles,
   hasChecks,
   QUERY_NAMES,
+  QUOTING,
   referencesOf,
 } from "./settings/checks.ts";
 export {

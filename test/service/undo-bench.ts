@@ -60,8 +60,8 @@ export async function undoBench(settings = {}, others = {}) {
       await runJob(service, id, noDeadline);
       return (await findJob(service, id)).metrics.tables;
     },
-    async erase(request) {
-      const { id } = await submitErase(service, "t", request);
+    async erase(request, table = "t") {
+      const { id } = await submitErase(service, table, request);
       await runJob(service, id, noDeadline);
       return findJob(service, id);
     },

@@ -16,7 +16,7 @@ import { examplesOf, firstHolderColumn } from "../engine/failing-rows.ts";
 import { sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { CheckError, resultOrError } from "../report/rejection.ts";
-import { type Check, checksOf, dependsOnEarlierFiles, referencesOf } from "../settings/checks.ts";
+import { type Check, checksOf, dependsOnEarlierFiles, isTo, referencesOf } from "../settings/checks.ts";
 import { badRowShareOf, isComputed } from "../settings/settings.ts";
 import { checkQuery, namesIn } from "./query.ts";
 import { checkReference } from "./references.ts";
@@ -89,7 +89,7 @@ export async function asChecked(trial: Trial, change: Change): Promise<Change> {
 
 export async function readsAfter(target: Target, check: Check): Promise<boolean> {
   if (check.query) return (await namesIn(target, check.query)).includes("after");
-  return check.unique !== undefined || referencesOf(check).some(({ table }) => table === target.lake?.table);
+  return check.unique !== undefined || referencesOf(check).some((each) => isTo(each, target.lake?.table));
 }
 
 function actionOf({ settings }: Target, check: Check, mayQuarantine: boolean): Action {
@@ -219,14 +219,20 @@ async function describe({ part, failure: { rows, message }, count = 0 }: Finding
 function remedyFor(
   { target: { settings, lake }, incoming }: Trial,
   check: string,
-  { failure: { awaits } }: Finding,
+  { part: { key }, failure: { awaits } }: Finding,
 ): string {
   if (incoming.takesBack && !incoming.rows) return "";
   if (isComputed(settings))
     return "The table keeps its last good version until its sources are corrected, or the check is changed.";
-  if (!settings.storesSettings || !lake?.table) return "";
-  const waiver = `To let it pass, run "alluvium files ${lake.table} --retry --waive ${check}".`;
+  if (!settings.storesSettings || !lake?.table || key === undefined) return "";
+  // Without the key, the command would let every rejected file pass.
+  const command = ["alluvium", "files", lake.table, "--retry", "--waive", check, "--key", key].map(shellWord).join(" ");
+  const waiver = `To let it pass, run "${command}".`;
   return awaits
     ? `It is tried again when ${Object.keys(awaits).join(" or ")} changes. ${waiver}`
     : `Land a corrected file. ${waiver}`;
+}
+
+function shellWord(word: string): string {
+  return /^[\w./=:@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

@@ -5,18 +5,18 @@ import { readFiles } from "../../delta/data/read-files.ts";
 import { type Workspace, workspace } from "../../delta/data/workspace.ts";
 import { type QueryTable, runQuery, tablesIn } from "../../delta/engine/query/run.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { literal } from "../../delta/expression/ast.ts";
+import { column, literal } from "../../delta/expression/ast.ts";
 import type { AddFile } from "../../delta/protocol/actions.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import { type StructType, sameType, struct } from "../../delta/protocol/types.ts";
+import { field, type StructType, sameType, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { counted } from "../../units.ts";
-import { examplesOf } from "../engine/failing-rows.ts";
+import { examplesOf, withTextIn } from "../engine/failing-rows.ts";
 import { digestColumn, withDigest } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
-import { QUERY_NAMES } from "../settings/checks.ts";
+import { QUERY_NAMES, QUOTING } from "../settings/checks.ts";
 import { type Failure, filesAfter, type Trial } from "./trial.ts";
 
 type Opener = () => Promise<QueryTable>;
@@ -30,22 +30,21 @@ export async function namesIn({ work, lake }: Target, query: string): Promise<st
 /** `namesRows` asks for the incoming rows that equal one of its result, in the table's columns which that has. */
 export async function checkQuery(trial: Trial, query: string, namesRows: boolean): Promise<Failure[]> {
   const { target, definition, incoming, snapshot, readMarker } = trial;
-  if (!definition) return [];
   const { work, lake, settings } = target;
   const names = await namesIn(target, query);
   const isWhole = incoming.parts.every(({ rowCount, isRedacted }) => rowCount !== undefined && !isRedacted);
   if (names.includes("marker") && !(readMarker && isWhole)) return [];
   if (names.includes("incoming") && incoming.takesBack && !incoming.rows && !isWhole) return [];
 
-  const { schema } = definition;
-  const landed = incoming.rows && withDerivedColumns(incoming.rows, definition);
-  const after: Opener = async () => tableOf(work, definition, await filesAfter(trial));
+  const schema = definition?.schema ?? declaredSchema(target);
+  const landed = definition && incoming.rows && withDerivedColumns(incoming.rows, definition);
+  const none = Relation.empty(work.engine, schema);
+  const own = (table: TableDefinition | undefined, files: readonly AddFile[]): QueryTable =>
+    table ? tableOf(work, table, files, schema) : { schema, parts: () => [none] };
+  const after: Opener = async () => own(definition, await filesAfter(trial));
   const tables = new Map<string, Opener>([
-    ["incoming", async () => ({ schema, parts: () => [landed ?? Relation.empty(work.engine, schema)] })],
-    [
-      "before",
-      async () => tableOf(work, snapshot?.definition ?? definition, [...((await snapshot?.files()) ?? [])], schema),
-    ],
+    ["incoming", async () => ({ schema, parts: () => [landed ?? none] })],
+    ["before", async () => own(snapshot?.definition ?? definition, [...((await snapshot?.files()) ?? [])])],
     ["after", after],
   ]);
   if (readMarker)
@@ -68,15 +67,25 @@ export async function checkQuery(trial: Trial, query: string, namesRows: boolean
     () => runQuery(work.engine, query, tables, { timeZone: settings.timeZone }),
     isEngineRefusal,
   );
-  if (result instanceof AlluviumError) return [{ message: `Its query could not run. ${result.message}`, ...waiting }];
+  // No file has had a row yet, so the columns that it names may be still to come.
+  if (result instanceof AlluviumError && !definition) return [];
+  if (result instanceof AlluviumError) return [{ message: `${QUOTING.error} ${result.message}`, ...waiting }];
   const count = await result.count();
   if (count === 0) return [];
   const rows = namesRows && landed ? await rowsNamedBy(result, landed, schema) : undefined;
   return [
     rows
       ? { rows, ...waiting }
-      : { message: `Its query gives ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`, ...waiting },
+      : {
+          message: `${QUOTING.result} ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`,
+          ...waiting,
+        },
   ];
+}
+
+/** For a table that does not exist yet. The engine has no table without a column. */
+function declaredSchema({ work, settings: { declared } }: Target): StructType {
+  return declared.fields.length > 0 ? declared : struct([field(work.engine.hidden("none"), "string")]);
 }
 
 /** It has the columns of `wider` too, as nulls. */
@@ -96,17 +105,23 @@ function tableOf(
   };
 }
 
+/** Columns whose types differ compare as text. Leaving one out would name innocent rows too. */
 async function rowsNamedBy(result: Relation, landed: Relation, table: StructType): Promise<Failure["rows"]> {
-  const shown = table.fields.flatMap(({ name, type }) => {
-    const theirs = fieldFor(result.schema, name);
-    return theirs && sameType(theirs.type, type) ? name : [];
+  const { engine } = result;
+  const pairs = table.fields.flatMap((own, at) => {
+    const other = fieldFor(result.schema, own.name);
+    return other ? { own, other, as: engine.hidden(`key${at}`) } : [];
   });
-  if (shown.length === 0) return undefined;
-  const digest = digestColumn(result.engine);
-  const named = withDigest(
-    result,
-    shown.map((name) => fieldFor(result.schema, name)?.name as string),
-  );
-  const found = await withDigest(landed, shown).joinUsing(named, [digest], "semi").without(digest).store();
+  if (pairs.length === 0) return undefined;
+  const shown = pairs.map(({ own }) => own.name);
+  const key = pairs.map(({ as }) => as);
+  const differing = pairs.filter(({ own, other }) => !sameType(own.type, other.type)).map(({ as }) => as);
+  const digested = (rows: Relation, side: "own" | "other"): Relation => {
+    const keyed = rows.with(pairs.map((pair) => ({ name: pair.as, expression: column(pair[side].name) })));
+    return withDigest(withTextIn(keyed, differing), key).without(...key);
+  };
+  const digest = digestColumn(engine);
+  const named = digested(result, "other");
+  const found = await digested(landed, "own").joinUsing(named, [digest], "semi").without(digest).store();
   return (await found.count()) > 0 ? { found, problem: "its query gives this row", shown } : undefined;
 }

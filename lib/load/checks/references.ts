@@ -10,7 +10,7 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { isInteger, isNumeric, type StructField, sameType } from "../../delta/protocol/types.ts";
 import { withTextIn, withValuesIn } from "../engine/failing-rows.ts";
 import { fieldFor } from "../schema/names.ts";
-import type { Reference } from "../settings/checks.ts";
+import { isTo, type Reference } from "../settings/checks.ts";
 import { checkedColumns, type Failure, filesAfter, type Trial } from "./trial.ts";
 
 /** A table as a check sees it. */
@@ -19,7 +19,8 @@ type Referred = Pick<Trial, "snapshot" | "change"> & {
   readonly work: Trial["target"]["work"];
 };
 
-export async function checkReference(trial: Trial, { table, columns }: Reference): Promise<Failure[]> {
+export async function checkReference(trial: Trial, reference: Reference): Promise<Failure[]> {
+  const { table, columns } = reference;
   const { target, definition, incoming } = trial;
   if (!definition || !incoming.rows) return [];
   const own = checkedColumns(
@@ -30,7 +31,7 @@ export async function checkReference(trial: Trial, { table, columns }: Reference
   const values = await referring.pick(own).distinct().store();
   if ((await values.count()) === 0) return [];
 
-  const isOwnTable = table === target.lake?.table;
+  const isOwnTable = isTo(reference, target.lake?.table);
   const other = isOwnTable ? undefined : await target.lake?.find(table);
   const snapshot = await other?.log.latest();
   const referred: Referred | undefined = isOwnTable

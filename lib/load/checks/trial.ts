@@ -19,6 +19,8 @@ import { VALIDITY } from "../table/definition.ts";
 export interface Part {
   /** Its value in the rows' file column. */
   readonly index: number;
+  /** Its landed key, for a remedy to name. */
+  readonly key?: string;
   /** How many rows it has, whatever becomes of them. Absent where only some of them load. */
   readonly rowCount?: number;
   /** How many of them are bad, or have been set aside. */

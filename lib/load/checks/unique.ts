@@ -8,6 +8,7 @@ import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { examplesOf, inLandedOrder, laterHolders, withValuesIn } from "../engine/failing-rows.ts";
 import { exceptAll, withDigest } from "../engine/row-counts.ts";
 import { includesName } from "../schema/names.ts";
+import { QUOTING } from "../settings/checks.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { checkedColumns, type Failure, filesAfter, presentRows, type Trial } from "./trial.ts";
 
@@ -48,7 +49,7 @@ export async function checkUnique(trial: Trial, names: readonly string[]): Promi
   const what = columns.join(" and ");
   return found && (await found.count()) > 0
     ? [{ rows: { found, problem: `another row has the same ${what}`, shown: columns } }]
-    : [{ message: `Several rows would have the same ${what}: ${await examplesOf(repeated, columns)}.` }];
+    : [{ message: `${QUOTING.repeats} ${what}: ${await examplesOf(repeated, columns)}.` }];
 }
 
 /** The values that more rows have after the change than before it. */

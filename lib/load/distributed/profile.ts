@@ -11,7 +11,7 @@ import { NO_ROWS } from "../report/outcome.ts";
 import { resultOrError } from "../report/rejection.ts";
 import { openFile } from "../steps/open-file.ts";
 import { rereadingsOf, withColumnsFor } from "../steps/reread-file.ts";
-import { shapeOf } from "../steps/shape-rows.ts";
+import { lackingInHeader, shapeOf } from "../steps/shape-rows.ts";
 import { tableColumns } from "../table/definition.ts";
 import { fetchPiece, loneFile } from "./pieces.ts";
 import type { LargeLoad, NextStep, PieceRange, Round } from "./round.ts";
@@ -69,6 +69,12 @@ export const profile: Round<PieceRange, { readonly profile?: FileProfile }> = {
     const sum = sumProfiles(done.flatMap(({ result }) => result.profile ?? []));
     const columns = await describeFile(load, sum);
     if (!columns.isEmpty) return convertRound(load, columns, { profile: sum });
-    return { state: { outcomes: [{ id: loneFile(load).id, state: "empty", rows: NO_ROWS, notes: columns.notes }] } };
+    const file = loneFile(load);
+    const lacks = lackingInHeader(file, columns.schema, load.reading.settings);
+    return {
+      state: {
+        outcomes: [{ id: file.id, state: "empty", rows: NO_ROWS, notes: columns.notes, ...(lacks && { lacks }) }],
+      },
+    };
   },
 };

@@ -27,6 +27,13 @@ export interface WithChecks {
 /** The names under which a check's query finds the load. They hide the lake's tables of those names. */
 export const QUERY_NAMES = ["incoming", "before", "after", "marker"] as const;
 
+/** How the sentences start that may quote any column of any row that a check has read. An erase looks for them. */
+export const QUOTING = {
+  result: "Its query gives",
+  error: "Its query could not run.",
+  repeats: "Several rows would have the same",
+} as const;
+
 /** A key in one table that the values of some columns must be found in. */
 export interface Reference {
   readonly table: string;
@@ -47,6 +54,11 @@ export function referencesOf({ references = {} }: Check): Reference[] {
   });
 }
 
+/** In any letter case, as in a query. */
+export function isTo(reference: Reference, table: string | undefined): boolean {
+  return reference.table.toLowerCase() === table?.toLowerCase();
+}
+
 export function checksOf({ checks = {} }: WithChecks): Check[] {
   return Object.values(checks);
 }
@@ -61,7 +73,7 @@ export function hasQuarantiningCheck(settings: WithChecks): boolean {
 
 /** Whether a file's verdict may depend on which files came before it. `table` is the checked table's name. */
 export function dependsOnEarlierFiles(check: Check, table: string | undefined): boolean {
-  const refersToItself = referencesOf(check).some((each) => each.table === table);
+  const refersToItself = referencesOf(check).some((each) => isTo(each, table));
   return Boolean(check.unique ?? check.query) || check.rows?.change !== undefined || refersToItself;
 }
 

@@ -36,7 +36,7 @@ import { acceptedOf, type Batch } from "./read-batch.ts";
 import { inspectFile, type Rejected } from "./read-file.ts";
 import { resolveSettings } from "./resolve-settings.ts";
 
-type Checked = Pick<LandedFile, "id" | "setAside" | "waived" | "passed" | "redacted">;
+type Checked = Pick<LandedFile, "id" | "key" | "setAside" | "waived" | "passed" | "redacted">;
 
 export type IncomingRows = Pick<Incoming, "rows" | "setAside">;
 
@@ -122,12 +122,11 @@ export class LoadChecks {
     index: number,
   ): Part[] {
     if (state !== "loaded" && state !== "empty") return [];
-    const { waived, passed, redacted } = this.#files.get(id) ?? {};
+    const { key, waived, passed, redacted } = this.#files.get(id) ?? {};
     const rowCount = replays || isPartOfDelivery ? undefined : rows.read + (redacted?.rows ?? 0);
     const isRedacted = redacted !== undefined || hasErasedRows;
-    return [
-      { index, rowCount, badRowCount: rows.rejected, lacks: replays ? undefined : lacks, waived, passed, isRedacted },
-    ];
+    const counts = { rowCount, badRowCount: rows.rejected };
+    return [{ index, key, ...counts, lacks: replays ? undefined : lacks, waived, passed, isRedacted }];
   }
 
   /** The checks that need no data file to have been written. */

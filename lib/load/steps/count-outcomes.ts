@@ -24,7 +24,14 @@ export async function countOutcomes(
     const result = results[index];
     if (!result) return { id, state: "deferred", rows: NO_ROWS };
     if (result.state === "rejected") return rejectedOutcome(id, result.error, result.read);
-    if (result.state === "empty") return { id, state: "empty", rows: NO_ROWS, notes: result.typed.notes };
+    if (result.state === "empty")
+      return {
+        id,
+        state: "empty",
+        rows: NO_ROWS,
+        notes: result.typed.notes,
+        ...(result.lacks && { lacks: result.lacks }),
+      };
     const [good, bad] = [sound.get(index) ?? 0, rejectedIn(result.badRows)];
     const { erased = 0, filtered = 0 } = result;
     const read = good + bad + erased + filtered;

@@ -24,7 +24,7 @@ import { openFile } from "./open-file.ts";
 import { markErased, needsText, type Screen, type Screened, withoutErased } from "./screen-rows.ts";
 import { notesOnFiltered, splitByWhere } from "./select-rows.ts";
 import type { ShapedFile } from "./shape-rows.ts";
-import { noRows, placedRows, shapeOf, withDeleteMark } from "./shape-rows.ts";
+import { lackingInHeader, noRows, placedRows, shapeOf, withDeleteMark } from "./shape-rows.ts";
 
 export interface Accepted {
   readonly state: "accepted";
@@ -51,7 +51,8 @@ export interface Rejected {
   readonly read?: number;
 }
 
-export type FileResult = Accepted | Rejected | { readonly state: "empty"; readonly typed: TypedFile };
+export type FileResult =
+  Accepted | Rejected | { readonly state: "empty"; readonly typed: TypedFile; readonly lacks?: readonly string[] };
 
 /** One file, and what it is read against. */
 export interface FileRead {
@@ -98,7 +99,8 @@ export async function readFile(read: FileRead, checks: FileChecks, opening = ope
     const columns = tableColumns(table, settings);
     const typed = await (await opening)[way]?.({ ...columns, earlier: read.conventions ?? columns.earlier });
     if (typed?.isEmpty && landed.redacted && table) return withAllRowsErased(read, table, typed);
-    if (!typed || typed.isEmpty) return typed && { state: "empty", typed };
+    if (!typed || typed.isEmpty)
+      return typed && { state: "empty", typed, lacks: lackingInHeader(landed, typed.schema, settings) };
     // Only some of a narrowed file's rows go on, so the reader's count checks nothing.
     const file = shapeFile(read, screen?.narrow ? { ...typed, rowCount: undefined } : typed);
     const isLeftUnread =

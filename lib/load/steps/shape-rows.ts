@@ -116,6 +116,18 @@ export function lackingIn(schema: StructType, settings: Settings): string[] | un
   return lacks.length > 0 ? lacks : undefined;
 }
 
+/** For a file with no rows, which may still empty a table. One that names no columns, as `[]` does, lacks none. */
+export function lackingInHeader(
+  { key, parts = {} }: Origin,
+  header: StructType,
+  settings: Settings,
+): string[] | undefined {
+  if (header.fields.length === 0 || !checksOf(settings).some(({ columns }) => columns)) return undefined;
+  const inKey = [...Object.entries(parts), ...partitionsInKey(key)].map(([name]) => name);
+  const names = [...header.fields.map(({ name }) => name), ...inKey];
+  return lackingIn(struct(names.map((name) => field(currentName(settings.renamed, name), "string"))), settings);
+}
+
 export function notesOnShape({ widening = [], drift = [] }: FileShape): string[] {
   return [...widening, ...drift];
 }

@@ -36,7 +36,7 @@ import { readDocument, writeDocument } from "../records/documents.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { downstreamOf } from "../settings/dependencies.ts";
-import { tableNames } from "../tables.ts";
+import { tableNames, tablesChecking } from "../tables.ts";
 import { LandedFiles } from "./landed-files.ts";
 import { moveRedactedCopies } from "./move-copies.ts";
 import { batchDocumentsOf, type Unquotable, withholdFromDocuments, withholdFromRecords } from "./quoted-values.ts";
@@ -62,7 +62,8 @@ export function eraseJob(context: JobContext, job: Job, { document }: StoredEras
     const pin = { version: state.version, tableId: state.definition.metadata.id };
     if (tasks) return { ...pin, tasks, notes: state };
     if (host.request.dryRun || state.tables.length === 0) return resultOf(context, host, state, job);
-    const tables = [...state.members, ...(state.bystanders ?? [])].map(({ name }) => name);
+    const reached = [...state.members, ...(state.bystanders ?? [])].map(({ name }) => name);
+    const tables = [...new Set([...reached, ...(await tablesChecking(service, reached))])];
     // An attempt that was killed may have redacted some already.
     const held = state.landed.filter(({ rows }) => rows).map(({ file }) => file);
     const ids = [...held, ...(await files.list(table)).filter(({ discarded }) => discarded)].map(({ id }) => id);

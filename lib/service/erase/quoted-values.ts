@@ -1,6 +1,7 @@
 /** Takes erased values out of what the service has written about files and jobs. Their keys stay, since those name them. */
 
 import { mapConcurrently } from "../../concurrently.ts";
+import { QUOTING } from "../../load/terms.ts";
 import { keysUnder } from "../../storage/list-all.ts";
 import { type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import { FILE_STATES, type FileRecord, recordAddress } from "../inbox/file-records.ts";
@@ -36,8 +37,10 @@ type Json = Readonly<Record<string, unknown>>;
 function withholder({ words, ids }: Unquotable): <Value>(value: Value | undefined) => Value | undefined {
   const holders = new Set(ids);
   const starts = words?.filter((word) => word.length >= SHORTEST_WORD).map((word) => word.slice(0, QUOTED_CHARACTERS));
+  // The words are only those of the keys and the condition, and a check may show a row's other columns.
   const spellings = starts
     ?.flatMap((word) => [word, JSON.stringify(word).slice(1, -1)])
+    .concat(Object.values(QUOTING))
     .map((word) => word.toLowerCase());
   const quotes = (text: string): boolean => spellings?.some((word) => text.toLowerCase().includes(word)) ?? true;
 
@@ -83,7 +86,7 @@ export async function withholdFromRecords(
   // A stall quotes whole rows, even where its table has yet to exist. The next refresh writes its message anew.
   const computed = downstreamOf(service.settings, ...tables);
   await records.updateEach<Cursor>(
-    computed.map((table) => [
+    [...new Set([...tables, ...computed])].map((table) => [
       cursorAddress(table),
       (cursor) => cursor?.stall && { ...cursor, stall: { ...cursor.stall, message: WITHHELD, inputs: undefined } },
     ]),

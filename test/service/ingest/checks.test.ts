@@ -1,7 +1,7 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { DeltaTable } from "../../../lib/index.ts";
+import { DeltaTable, loadFiles } from "../../../lib/index.ts";
 import { describeTable } from "../../../lib/service/api/describe.ts";
 import { previewBytes } from "../../../lib/service/api/preview.ts";
 import { dismissRejected } from "../../../lib/service/inbox/dismiss.ts";
@@ -86,6 +86,12 @@ describe("unique", () => {
     const lake = await checked({ ...mode, ...once() });
     await lake.together({ a: file("1,a", "2,b"), b: good, c: bad, d: good });
     expect((await lake.states()).slice(0, 3)).toEqual(["a loaded", "b loaded", "c rejected"]);
+  });
+
+  test("a reason offers to waive the check for its own file alone", async () => {
+    const lake = await checked(once());
+    await lake.together({ "a.csv": file("1,a"), "copy of a.csv": file("2,a") });
+    expect((await lake.last()).reason).toContain("--retry --waive once --key 'copy of a.csv'");
   });
 
   test("looks at the stored value of a column that a merge's file lacks", async () => {
@@ -183,6 +189,14 @@ describe("rows and columns", () => {
     expect(await lake.states()).toEqual(["a.csv loaded", "b.csv loaded", "c.jsonl rejected", "d.csv rejected"]);
   });
 
+  test("a header alone that lacks a column does not empty the table", async () => {
+    const lake = await checked({ mode: "overwrite", maxDeleteShare: 1, checks: { shape: { columns: ["id", "v"] } } });
+    await lake.load({ "a.csv": file("1,a"), "b.csv": "error\n" });
+    expect([(await lake.last()).cause?.check, await lake.lines()]).toEqual(["shape", ["1,a"]]);
+    await lake.load({ "c.csv": file(), "d.json": "[]" });
+    expect([(await lake.states()).slice(2), await lake.lines()]).toEqual([["c.csv empty", "d.json empty"], []]);
+  });
+
   test("a file that fails does not widen a column", async () => {
     const lake = await checked({ checks: { some: { rows: { min: 2 } } } });
     await lake.load({ "a.csv": file("1,a", "2,b"), "b.csv": file("1.5,c") });
@@ -229,6 +243,28 @@ describe("references", () => {
     expect(lake.events.filter(({ table, files }) => table === "t" && files?.length)).toHaveLength(1);
     await lake.people("zed");
     lake.service.now = () => Date.now() + 61_000;
+    await lake.settle();
+    expect(await lake.states()).toEqual(["a.csv loaded"]);
+  });
+
+  test("may name the table itself in another letter case", async () => {
+    const lake = await checked({ checks: { boss: { references: { v: "T.id" } } } });
+    await lake.load({ "a.csv": file("1,", "2,1"), "b.csv": file("3,9") });
+    expect(await lake.states()).toEqual(["a.csv loaded", "b.csv rejected"]);
+  });
+
+  test("a file is tried again when the other table is made anew, and is back at the same version", async () => {
+    const lake = await checked(known());
+    const create = (name) => {
+      const path = join(lake.folder, `${name}.csv`);
+      writeFileSync(path, `name\n${name}\n`);
+      return loadFiles(lake.location("people"), [path]);
+    };
+    await create("ann");
+    await lake.load({ "a.csv": file("1,bob") });
+    rmSync(lake.location("people"), { recursive: true });
+    await create("bob");
+    await sweep(lake.service);
     await lake.settle();
     expect(await lake.states()).toEqual(["a.csv loaded"]);
   });
@@ -310,12 +346,50 @@ describe("a query", () => {
     expect([await lake.states(), await lake.aside()]).toEqual([["a.csv loaded", "b.csv rejected"], ["2,b"]]);
   });
 
+  test("names no innocent row when it gives a column in another type", async () => {
+    const lake = await checked(asking("SELECT id::INT AS id, v FROM incoming WHERE id = 2", QUARANTINE));
+    await lake.load({ "a.csv": file("1,a", "2,a") });
+    expect([await lake.lines(), await lake.aside()]).toEqual([["1,a"], ["2,a"]]);
+  });
+
+  test.each([
+    ["another table's reason", asking("SELECT city FROM people"), {}],
+    ["another table's note", asking("SELECT city FROM people", { onFail: "warn" }), {}],
+    ["a computed table's warning", {}, { v: { from: "t", ...asking("SELECT city FROM people", { onFail: "warn" }) } }],
+    ["a computed table's stall", {}, { v: { from: "t", ...asking("SELECT city FROM people") } }],
+    ["the note of another file", {}, { people: asking("SELECT city FROM after", { onFail: "warn" }) }],
+  ])("an erase takes what it has quoted out of %s", async (_, settings, others) => {
+    const lake = await checked(settings, others);
+    const settle = () => lake.settle().catch(() => {});
+    await lake.land({ "people/a.csv": "name,city\nzebulon,timbuktu\n" });
+    await settle();
+    await lake.land({ "people/b.csv": "name,city\nann,rome\n", "t/a.csv": file("1,a") });
+    await settle();
+    const said = async () =>
+      JSON.stringify([await lake.files(), await lake.files("people"), others.v && (await lake.health("v"))]);
+    expect(await said()).toContain("timbuktu");
+    expect((await lake.erase({ where: "name = 'zebulon'", landed: true }, "people")).state).toBe("succeeded");
+    expect(await said()).not.toContain("timbuktu");
+    expect(await tracesOf("timbuktu", lake.folder)).toEqual([]);
+  });
+
   test("fails if it cannot run, and cannot open a file", async () => {
     for (const sql of ["SELECT nope FROM incoming", "FROM read_text('/etc/hostname')"]) {
       const lake = await checked(asking(sql));
       await lake.load({ "a.csv": file("1,a") });
       expect((await lake.last()).reason).toMatch(/sane.*could not run/);
     }
+  });
+
+  test.each([
+    ["count(*)", {}, "rejected"],
+    ["sum(id)", { columns: { id: "int" } }, "rejected"],
+    ["sum(id)", {}, "empty"],
+  ])("holds a first delivery with no rows to its control file: %s, %j", async (total, settings, state) => {
+    const sql = `SELECT total FROM marker WHERE total IS DISTINCT FROM (SELECT ${total} FROM incoming)`;
+    const lake = await checked({ ...settings, delivery: { marker: "control.csv" }, ...asking(sql) });
+    await lake.together({ "d/a.csv": file(), "d/control.csv": "total\n4\n" });
+    expect(await lake.states()).toEqual([`d/a.csv ${state}`]);
   });
 
   test("compares a delivery with its control file, rows set aside included, and a corrected one loads it", async () => {
