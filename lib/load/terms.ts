@@ -16,6 +16,7 @@ export {
   dependsOnEarlierFiles,
   hasChecks,
   QUERY_NAMES,
+  QUOTING,
   referencesOf,
 } from "./settings/checks.ts";
 export { lockoutOfNewTable } from "./settings/properties.ts";
