@@ -10,15 +10,36 @@ const REQUEST_MS = 20;
 /** Timers are coarse, so bytes may pass this far ahead of their time. */
 const SLACK_MS = 4;
 
+export interface PassedRequest {
+  readonly method: string;
+  readonly url: string;
+  /** The operation, where the protocol names it in a header. */
+  readonly target?: string;
+  /** By `performance.now()`. */
+  readonly start: number;
+  readonly end: number;
+}
+
+/** The most requests of which each began after the one before had ended. */
+export function inSequence(requests: readonly Pick<PassedRequest, "start" | "end">[]): number {
+  let [count, freeAt] = [0, -Infinity];
+  for (const { start, end } of requests.toSorted((a, b) => a.end - b.end))
+    if (start >= freeAt) [count, freeAt] = [count + 1, end];
+  return count;
+}
+
 /** A slow way to an HTTP server. */
 export interface Link {
   readonly endpoint: string;
   /** The bytes of all the bodies that have passed. */
   bytes(): number;
+  /** Those that have ended since the last call. */
+  takeRequests(): PassedRequest[];
   stop(): void;
 }
 
-export async function throttle(target: string): Promise<Link> {
+export async function throttle(target: string, requestMs = REQUEST_MS): Promise<Link> {
+  const passed: PassedRequest[] = [];
   const { hostname, port } = new URL(target);
   const agent = new Agent({ keepAlive: true });
   let [bytes, freeAt] = [0, 0];
@@ -32,11 +53,15 @@ export async function throttle(target: string): Promise<Link> {
     }
   }
   const server = createServer(async (incoming, outgoing) => {
-    await sleep(REQUEST_MS);
+    const start = performance.now();
+    const { method = "", url = "" } = incoming;
+    outgoing.on("close", () =>
+      passed.push({ method, url, target: incoming.headers["x-amz-target"] as string, start, end: performance.now() }),
+    );
+    await sleep(requestMs);
     const fail = (): void => void outgoing.destroy();
     // The Host header is signed, so it passes unchanged.
-    const { method, url: path, headers } = incoming;
-    const onward = request({ hostname, port, agent, method, path, headers }, (answer) => {
+    const onward = request({ hostname, port, agent, method, path: url, headers: incoming.headers }, (answer) => {
       outgoing.writeHead(answer.statusCode as number, answer.rawHeaders);
       pipeline(answer, paced, outgoing).catch(fail);
     });
@@ -47,6 +72,7 @@ export async function throttle(target: string): Promise<Link> {
   return {
     endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     bytes: () => bytes,
+    takeRequests: () => passed.splice(0),
     stop() {
       server.close().closeAllConnections();
       agent.destroy();

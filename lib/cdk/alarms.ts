@@ -145,6 +145,7 @@ export class Alarms extends Construct {
     for (const [queue, minutes] of [
       [queues.landed, 15],
       [queues.wake, 45],
+      [queues.smallWake, 45],
       [queues.jobs, 60],
       [queues.maintenance, 180],
     ] as const) {

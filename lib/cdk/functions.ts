@@ -33,22 +33,28 @@ const NETWORK_ACTIONS = [
   "ec2:UnassignPrivateIpAddresses",
 ];
 
+/** `smallIngest` runs the handler of `ingest`, under its role. */
+export type FunctionName = HandlerName | "smallIngest";
+
+const SMALL_INGEST_MEGABYTES = 1024;
+
 export class Functions extends Construct {
-  readonly byName: Readonly<Record<HandlerName, LambdaFunction>>;
+  readonly byName: Readonly<Record<FunctionName, LambdaFunction>>;
 
   constructor(scope: Construct, id: string, props: FunctionsProps) {
     super(scope, id);
     const { storage, queues, busAndCatalog, architecture = Architecture.X86_64 } = props;
     const code = functionCode(props.settings, architecture);
 
-    const create = (name: HandlerName, memorySize: number, disk: Size): LambdaFunction => {
+    const create = (name: FunctionName, memorySize: number, disk: Size, twin?: LambdaFunction): LambdaFunction => {
+      const handler = name === "smallIngest" ? "ingest" : name;
       const group = new Construct(
         this,
         name.replace(/^./, (first) => first.toUpperCase()),
       );
-      const logGroup = createLogGroup(group, props);
+      const logGroup = twin?.logGroup ?? createLogGroup(group, props);
       // The default role may write to every log group in the account.
-      const role = new Role(group, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
+      const role = twin?.role ?? new Role(group, "Role", { assumedBy: new ServicePrincipal("lambda.amazonaws.com") });
       logGroup.grantWrite(role);
       if (props.vpc) Grant.addToPrincipal({ grantee: role, actions: NETWORK_ACTIONS, resourceArns: ["*"] });
       const environment: { [Name in keyof Environment as Exclude<Name, `AWS_${string}`>]: string } = {
@@ -61,6 +67,8 @@ export class Functions extends Construct {
         ALLUVIUM_LOCK_TABLE: storage.lockTable.tableName,
         ALLUVIUM_LOCK_SCHEME: props.lockScheme ?? "s3",
         ALLUVIUM_WAKE_QUEUE: queues.wake.queueUrl,
+        ALLUVIUM_SMALL_WAKE_QUEUE: queues.smallWake.queueUrl,
+        ...(handler === "ingest" && { ALLUVIUM_INGEST_SIZE: twin ? "small" : "large" }),
         ALLUVIUM_MAINTENANCE_QUEUE: queues.maintenance.queueUrl,
         ALLUVIUM_JOB_QUEUE: queues.jobs.queueUrl,
         ALLUVIUM_STATE_MACHINE: props.stateMachineArn,
@@ -77,25 +85,28 @@ export class Functions extends Construct {
         runtime: Runtime.NODEJS_24_X,
         architecture,
         code,
-        handler: `${name}.handler`,
+        handler: `${handler}.handler`,
         role,
         logGroup,
         memorySize,
         ephemeralStorageSize: disk,
-        timeout: Duration.seconds(TIMEOUT_SECONDS[name]),
+        timeout: Duration.seconds(TIMEOUT_SECONDS[handler]),
         environment,
         vpc: props.vpc,
         vpcSubnets: props.vpcSubnets,
         securityGroups: props.securityGroups && [...props.securityGroups],
-        // These two wake each other for as long as there is work, and Lambda would stop that after 16 turns.
-        recursiveLoop: name === "ingest" || name === "job" ? RecursiveLoop.ALLOW : undefined,
+        // These wake each other for as long as there is work, and Lambda would stop that after 16 turns.
+        recursiveLoop: handler === "ingest" || handler === "job" ? RecursiveLoop.ALLOW : undefined,
       });
     };
 
     const { memorySize = 3008, ephemeralStorageSize = Size.gibibytes(10) } = props;
+    const ingest = create("ingest", memorySize, ephemeralStorageSize);
     this.byName = {
       register: create("register", 512, Size.mebibytes(512)),
-      ingest: create("ingest", memorySize, ephemeralStorageSize),
+      ingest,
+      // It seals batches for both, and the disk decides how large those may be.
+      smallIngest: create("smallIngest", Math.min(SMALL_INGEST_MEGABYTES, memorySize), ephemeralStorageSize, ingest),
       maintain: create("maintain", memorySize, ephemeralStorageSize),
       // It previews rows, and may have to read a table's whole list of files.
       api: create("api", memorySize, Size.mebibytes(512)),

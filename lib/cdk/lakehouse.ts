@@ -12,7 +12,6 @@ import { Construct } from "constructs";
 import { AlluviumError } from "../errors.ts";
 import { asPolicyPatterns, prefixOf } from "../patterns.ts";
 import { METRICS_NAMESPACE, type MetricName } from "../service/environment.ts";
-import type { HandlerName } from "../service/handlers.ts";
 import { folderOf } from "../service/landing/routing.ts";
 import { EVENT_SOURCE, type Notice } from "../service/publish/bus-and-catalog.ts";
 import { allSettings, parseSettings, type Settings, settingsOf } from "../service/settings/index.ts";
@@ -21,7 +20,7 @@ import { Alarms } from "./alarms.ts";
 import { Api } from "./api.ts";
 import { BusAndCatalog } from "./bus-and-catalog.ts";
 import { createDashboard } from "./dashboard.ts";
-import { Functions } from "./functions.ts";
+import { type FunctionName, Functions } from "./functions.ts";
 import { allowLogsToUseKey, keyForLogs } from "./logs.ts";
 import { checkBucketGrant, isInOtherAccount } from "./other-accounts.ts";
 import { grantFunctions } from "./permissions.ts";
@@ -44,7 +43,7 @@ export class Lakehouse extends Construct {
   readonly api: HttpApi;
   readonly apiUrl: string;
   readonly alarmTopic: ITopic;
-  readonly functions: Readonly<Record<HandlerName, IFunction>>;
+  readonly functions: Readonly<Record<FunctionName, IFunction>>;
   /** Runs large loads, merges, compactions and exports. */
   readonly stateMachine: IStateMachine;
   readonly glueDatabaseName: string | undefined;

@@ -69,9 +69,11 @@ export function grantFunctions(
 
   const reports = `${inboxTable.tableArn}/index/${INBOX_LAYOUT.index.name}`;
 
+  for (const waker of [register, ingest, api, job])
+    for (const queue of [queues.wake, queues.smallWake]) queue.grantSendMessages(waker);
+
   allow(register, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowItems(register, inboxTable, REGISTER);
-  queues.wake.grantSendMessages(register);
 
   // To learn which of two versions of a key is the newer.
   allow(ingest, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
@@ -84,8 +86,6 @@ export function grantFunctions(
   allowCommits(ingest, storage);
   // A drop clears the table's claims.
   allowItems(ingest, lockTable, ["DeleteItem"]);
-  // For the tables that are computed from the one it has loaded.
-  queues.wake.grantSendMessages(ingest);
   queues.jobs.grantSendMessages(ingest);
 
   allowObjects(maintain, workBucket, `${BATCHES_FOLDER}*`, ["DeleteObject"]);
@@ -106,7 +106,6 @@ export function grantFunctions(
   allowObjects(api, workBucket, `${ERASES_FOLDER}*`, ["PutObject"]);
   // Resuming a table that was deleted clears the claims that it left.
   allowItems(api, lockTable, ["DeleteItem"]);
-  queues.wake.grantSendMessages(api);
   queues.jobs.grantSendMessages(api);
 
   allow(job, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
@@ -116,7 +115,6 @@ export function grantFunctions(
   allowObjects(job, workBucket, `${BATCHES_FOLDER}*`, ["GetObject", "PutObject"]);
   allowItems(job, inboxTable, REGISTER);
   allowCommits(job, storage);
-  queues.wake.grantSendMessages(job);
   grantErasing(job, storage, settings);
   allow(job, "dynamodb", ["Query"], reports);
 }

@@ -7,6 +7,7 @@ import { TIMEOUT_SECONDS } from "../service/handlers.ts";
 export class Queues extends Construct {
   readonly landed: Queue;
   readonly wake: Queue;
+  readonly smallWake: Queue;
   readonly maintenance: Queue;
   readonly jobs: Queue;
   readonly deadLetters: Queue[] = [];
@@ -38,6 +39,7 @@ export class Queues extends Construct {
     const deliveryDelay = Duration.seconds(2);
     // Six times the timeout, as AWS advises, would leave a table waiting for 90 minutes after a crash.
     this.wake = queue("Wake", TIMEOUT_SECONDS.ingest + 30, { fifo: true, deliveryDelay });
+    this.smallWake = queue("SmallWake", TIMEOUT_SECONDS.ingest + 30, { fifo: true, deliveryDelay });
     this.maintenance = queue("Maintenance", TIMEOUT_SECONDS.maintain + 30, { fifo: true });
     this.jobs = queue("Jobs", TIMEOUT_SECONDS.job + 30);
   }

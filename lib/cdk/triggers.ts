@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Duration, Resource, Stack } from "aws-cdk-lib";
+import { Resource, Stack } from "aws-cdk-lib";
 import { Rule } from "aws-cdk-lib/aws-events";
 import { type AddToResourcePolicyResult, PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
@@ -85,11 +85,11 @@ function notifyQueue(bucket: IBucket, queue: IQueue, events: readonly EventType[
 
 export function connectQueues({ byName }: Functions, queues: Queues, maxConcurrency: number): void {
   const least = { reportBatchItemFailures: true, maxConcurrency: 2 };
-  byName.register.addEventSource(
-    new SqsEventSource(queues.landed, { ...least, batchSize: 200, maxBatchingWindow: Duration.seconds(1) }),
-  );
+  // A larger batch needs a window, and with one Lambda may hold a quiet queue's message for 20 seconds.
+  byName.register.addEventSource(new SqsEventSource(queues.landed, { ...least, batchSize: 10 }));
   // One message at a time, so that a table whose work kills the function takes no other with it.
   byName.ingest.addEventSource(new SqsEventSource(queues.wake, { ...least, batchSize: 1, maxConcurrency }));
+  byName.smallIngest.addEventSource(new SqsEventSource(queues.smallWake, { ...least, batchSize: 1, maxConcurrency }));
   byName.maintain.addEventSource(new SqsEventSource(queues.maintenance, { ...least, batchSize: 1 }));
   byName.job.addEventSource(new SqsEventSource(queues.jobs, { ...least, batchSize: 1 }));
 }

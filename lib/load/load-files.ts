@@ -6,7 +6,7 @@ import type { WriterOptions } from "../delta/engine/parquet/write.ts";
 import type { ProgressOption } from "../delta/engine/progress.ts";
 import type { Snapshot } from "../delta/log/snapshot.ts";
 import { checkWritable } from "../delta/protocol/features.ts";
-import type { AppTransaction, CommitResult } from "../delta/transaction/transact.ts";
+import { type AppTransaction, type CommitResult, startOf } from "../delta/transaction/transact.ts";
 import { AlluviumError } from "../errors.ts";
 import { foldersOf } from "./modes/mode.ts";
 import { rejectedOutcome, withNotes } from "./report/outcome.ts";
@@ -74,7 +74,8 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
   const retyped: string[] = [];
   let next = "retype" as Plan["next"];
   // A table that cannot be written to is no fault of the files.
-  const found = await log.latestForWriting();
+  const start = await startOf(log);
+  const found = start.snapshot;
   if (found) checkWritable(found.protocol);
   const isRefusedForm = (error: unknown): error is AlluviumError => next === "retype" && isRejection(error);
   const commit = await resultOrError(async () => {
@@ -87,7 +88,7 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
       next = planned.next;
       return planned;
     };
-    return commitLoad(target, plan, retyped);
+    return commitLoad(target, plan, retyped, start);
   }, isRefusedForm).catch((error: unknown) => Promise.reject(afterRetype(error, retyped)));
   const isTooLarge = next === "stop";
   if (!(commit instanceof AlluviumError)) return { commit, isTooLarge, retyped };

@@ -5,6 +5,7 @@ import { awsClientConfig } from "../storage/aws-config.ts";
 import { connectS3, S3Store } from "../storage/s3.ts";
 import type { Environment } from "./environment.ts";
 import { singleWakeUps } from "./inbox/wake-ups.ts";
+import { usualSizeOf } from "./ingest/function-size.ts";
 import { stepFunctionsWorkflow } from "./jobs/step-functions.ts";
 import { Lake } from "./lake.ts";
 import { removablePatterns } from "./landing/removable-keys.ts";
@@ -13,8 +14,8 @@ import { eventBridgeBus } from "./publish/eventbridge.ts";
 import { glueCatalog } from "./publish/glue.ts";
 import { RecordTable } from "./records/record-table.ts";
 import type { Resources } from "./scratch.ts";
-import type { Queues, Service } from "./service.ts";
-import { loadDeployedSettings } from "./settings/index.ts";
+import type { IngestSize, Queues, Service } from "./service.ts";
+import { loadDeployedSettings, type Settings } from "./settings/index.ts";
 
 const MEBIBYTE = 2 ** 20;
 const MEGABYTES_PER_CPU = 1769;
@@ -44,7 +45,8 @@ export function awsService(
     ),
     work: new S3Store(s3, `s3://${environment.ALLUVIUM_WORK_BUCKET}`),
     records,
-    queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment, records),
+    queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment, records, settings),
+    ingestSize: environment.ALLUVIUM_INGEST_SIZE,
     resources: resourcesOf(environment),
     catalog: database === undefined ? undefined : glueCatalog(awsClientConfig({}, "glue", variables), database),
     bus: eventBridgeBus(awsClientConfig({}, "eventbridge", variables), environment.ALLUVIUM_EVENT_BUS, lakehouse),
@@ -55,7 +57,7 @@ export function awsService(
   };
 }
 
-function sqsQueues(client: SQSClient, environment: Environment, records: RecordTable): Queues {
+function sqsQueues(client: SQSClient, environment: Environment, records: RecordTable, settings: Settings): Queues {
   const send = async (QueueUrl: string, body: object, fifo?: Partial<SendMessageCommandInput>): Promise<void> => {
     await client
       .send(new SendMessageCommand({ ...fifo, QueueUrl, MessageBody: JSON.stringify(body) }))
@@ -66,8 +68,13 @@ function sqsQueues(client: SQSClient, environment: Environment, records: RecordT
   };
   const inGroup = (queue: string, table: string, id: string): Promise<void> =>
     send(queue, { table }, { MessageGroupId: table, MessageDeduplicationId: id });
+  const wakeUpsOf = (size: IngestSize): ReturnType<typeof singleWakeUps> => {
+    const queue = size === "small" ? environment.ALLUVIUM_SMALL_WAKE_QUEUE : environment.ALLUVIUM_WAKE_QUEUE;
+    return singleWakeUps(records, (table, id) => inGroup(queue, table, id), Date.now, size);
+  };
   return {
-    ...singleWakeUps(records, (table, id) => inGroup(environment.ALLUVIUM_WAKE_QUEUE, table, id), Date.now),
+    wake: (table, size = usualSizeOf(settings, table)) => wakeUpsOf(size).wake(table),
+    woken: wakeUpsOf(environment.ALLUVIUM_INGEST_SIZE ?? "large").woken,
     // SQS drops a repeated id for five minutes, so the id names the second as well as the table.
     maintain: (table) =>
       inGroup(environment.ALLUVIUM_MAINTENANCE_QUEUE, table, `${table}:${Math.floor(Date.now() / 1000)}`),

@@ -13,6 +13,8 @@ export const environmentSchema = z.object({
   ALLUVIUM_LOCK_TABLE: name,
   ALLUVIUM_LOCK_SCHEME: z.enum(["s3", "s3a"]),
   ALLUVIUM_WAKE_QUEUE: name,
+  ALLUVIUM_SMALL_WAKE_QUEUE: name,
+  ALLUVIUM_INGEST_SIZE: z.enum(["small", "large"]).optional(),
   ALLUVIUM_MAINTENANCE_QUEUE: name,
   ALLUVIUM_JOB_QUEUE: name,
   ALLUVIUM_STATE_MACHINE: name,

@@ -1,5 +1,5 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { asOutage } from "./failure-cause.ts";
 
 /** What one invocation may use. Sizes are in bytes. */
@@ -12,14 +12,25 @@ export interface Resources {
   readonly sharesDisk?: boolean;
 }
 
+/** A DuckDB is confined to the folder that it starts with, so the next work gets the same name, and can use it again. */
+let lastFolder: string | undefined;
+
+async function newFolderIn(parent: string): Promise<string> {
+  const name = lastFolder;
+  lastFolder = undefined;
+  await mkdir(parent, { recursive: true });
+  const fresh = (): Promise<string> => mkdtemp(join(parent, "work-"));
+  return name && dirname(name) === parent ? mkdir(name, { mode: 0o700 }).then(() => name, fresh) : fresh();
+}
+
 /** Runs `work` with a scratch folder of its own, which is removed however it ends. */
 export async function withScratch<T>(resources: Resources, work: (own: Resources) => Promise<T>): Promise<T> {
   try {
-    await mkdir(resources.scratchFolder, { recursive: true });
-    const scratchFolder = await mkdtemp(join(resources.scratchFolder, "work-"));
-    return await work({ ...resources, scratchFolder }).finally(() =>
-      rm(scratchFolder, { recursive: true, force: true }),
-    );
+    const scratchFolder = await newFolderIn(resources.scratchFolder);
+    return await work({ ...resources, scratchFolder }).finally(async () => {
+      await rm(scratchFolder, { recursive: true, force: true });
+      lastFolder = scratchFolder;
+    });
   } catch (error) {
     throw await asOutage(error, resources);
   }

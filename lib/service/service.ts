@@ -17,9 +17,12 @@ export interface QueryLimits {
   readonly resultBytes: number;
 }
 
+export type IngestSize = "small" | "large";
+
 /** Messages only say where to look. Losing, repeating or reordering one changes no result. */
 export interface Queues {
-  wake(table: string): Promise<void>;
+  /** Without a `size`, it wakes the function that the table's settings call for. */
+  wake(table: string, size?: IngestSize): Promise<void>;
   /** A worker calls this before it looks for work, so that what comes later sends a new wake-up. */
   woken?(table: string): Promise<void>;
   maintain(table: string): Promise<void>;
@@ -62,6 +65,8 @@ export interface Service {
   readonly records: RecordTable;
   readonly queues: Queues;
   readonly resources: Resources;
+  /** Which of the two ingest functions this is. Absent where one process takes every batch. */
+  readonly ingestSize?: IngestSize;
   readonly catalog?: Catalog;
   readonly bus?: EventBus;
   /** Without one, every job runs in one process. */

@@ -52,6 +52,6 @@ export async function latestSnapshot({ lake }: Service, name: string): Promise<S
 }
 
 /** Brings a table's side tables up to its last commit, in case the worker that made it died first, or it was a restore. */
-export function finishSideTables({ lake, resources }: Service, table: string): Promise<void> {
-  return finishLastLoad({ ...lake.owner(table), engine: resources });
+export function finishSideTables({ lake, resources }: Service, table: string, snapshot?: Snapshot): Promise<void> {
+  return finishLastLoad({ ...lake.owner(table), engine: resources }, snapshot);
 }

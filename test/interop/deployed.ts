@@ -12,17 +12,22 @@ import { permissionsFor } from "./iam.ts";
 import { createInMoto } from "./moto-resources.ts";
 import { startMinio } from "./peers/minio.ts";
 import { startMoto } from "./peers/moto.ts";
-import { propertiesOf, resolverOf, synthesize } from "./template.ts";
+import { functionNameOf, propertiesOf, resolverOf, synthesize } from "./template.ts";
 
 /**
  * Synthesizes the app outside the checkout, and runs each function's bundle under Node 24, in a process of its own
- * with the template's environment, against MinIO, dynalite and moto.
+ * with the template's environment, against MinIO, dynalite and moto. `via` may put a proxy before each of those.
  */
-export async function deploy(tables, context = {}) {
+export async function deploy(tables, context = {}, via = async (endpoint, _peer) => endpoint) {
   const folder = mkdtempSync(join(tmpdir(), "alluvium-stack-"));
   const { file, resources: Resources } = synthesize(folder, tables, context);
   const [minio, dynamodb, moto] = await Promise.all([startMinio(), startDynamoDb(), startMoto()]);
   for (const name of ["landing", "lake", "work"]) await minio.createBucket(name, { versioned: name !== "work" });
+  const endpoints = {
+    s3: await via(minio.options.AWS_ENDPOINT_URL, "s3"),
+    dynamodb: await via(dynamodb.endpoint, "dynamodb"),
+    others: await via(moto.endpoint, "others"),
+  };
   const resolved = resolverOf(Resources, moto.endpoint);
   const aws = await createInMoto(moto.endpoint, Resources, resolved);
 
@@ -37,9 +42,13 @@ export async function deploy(tables, context = {}) {
   const policies = { machine: statementsOf(propertiesOf(Resources, "AWS::StepFunctions::StateMachine")[0].RoleArn) };
   const output = [];
   const processes = new Map();
-  for (const { Type, Properties } of Object.values(Resources)) {
-    if (Type !== "AWS::Lambda::Function" || !Properties.Runtime.startsWith("nodejs")) continue;
-    const [name] = Properties.Handler.split(".");
+  const functions = new Map(
+    propertiesOf(Resources, "AWS::Lambda::Function")
+      .filter(({ Runtime }) => Runtime.startsWith("nodejs"))
+      .map((each) => [functionNameOf(each), each]),
+  );
+  const start = (name) => {
+    const Properties = functions.get(name);
     const child = fork(resolve("test/interop/peers/lambda.mjs"), [Properties.Handler, Properties.Timeout], {
       cwd: join(folder, `asset.${Properties.Code.S3Key.replace(".zip", "")}`),
       execPath: resolve(".peers/node/bin/node"),
@@ -51,10 +60,12 @@ export async function deploy(tables, context = {}) {
         ),
         ...minio.options,
         ALLUVIUM_SCRATCH_FOLDER: join(folder, "tmp", name),
+        AWS_LAMBDA_FUNCTION_NAME: name,
         AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(Properties.MemorySize),
-        AWS_ENDPOINT_URL_DYNAMODB: dynamodb.endpoint,
+        AWS_ENDPOINT_URL: endpoints.s3,
+        AWS_ENDPOINT_URL_DYNAMODB: endpoints.dynamodb,
         ...Object.fromEntries(
-          ["SQS", "GLUE", "SFN", "EVENTBRIDGE"].map((each) => [`AWS_ENDPOINT_URL_${each}`, moto.endpoint]),
+          ["SQS", "GLUE", "SFN", "EVENTBRIDGE"].map((each) => [`AWS_ENDPOINT_URL_${each}`, endpoints.others]),
         ),
         AWS_REQUEST_CHECKSUM_CALCULATION: "WHEN_SUPPORTED",
         AWS_RESPONSE_CHECKSUM_VALIDATION: "WHEN_SUPPORTED",
@@ -65,7 +76,8 @@ export async function deploy(tables, context = {}) {
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => output.push(chunk));
     processes.set(name, { child, exited: once(child, "exit"), inTurn: pLimit(1) });
     policies[name] = statementsOf(Properties.Role);
-  }
+  };
+  for (const name of functions.keys()) start(name);
 
   const invokeAlone = (name, event) =>
     processes.get(name).inTurn(async () => {
@@ -115,6 +127,16 @@ export async function deploy(tables, context = {}) {
     storageOptions: { ...minio.options, AWS_ENDPOINT_URL_GLUE: moto.endpoint },
     invoke,
     invokeAlone,
+    endpoints,
+    megabytesOf: (name) => functions.get(name).MemorySize,
+    /** Gives a function a new process and an empty disk, as a cold start does. */
+    async restart(name) {
+      const { child, exited } = processes.get(name);
+      child.kill("SIGKILL");
+      await exited;
+      rmSync(join(folder, "tmp", name), { recursive: true, force: true });
+      start(name);
+    },
     /** Each permission that a function or the state machine has used. */
     calls,
     /** The API's routes that have been called. */

@@ -36,10 +36,13 @@ export function resolverOf(resources, sqsEndpoint) {
     const { Type, Properties, Metadata } = resources[id];
     const name = Metadata["aws:cdk:path"].split("/")[3];
     if (Type === "AWS::SQS::Queue") return `${sqsEndpoint}/${ACCOUNT}/${name}${Properties.FifoQueue ? ".fifo" : ""}`;
-    return Properties?.DatabaseInput?.Name ?? Properties?.Handler?.split(".")[0] ?? NAMES[name] ?? id;
+    if (Type === "AWS::Lambda::Function") return functionNameOf(Properties);
+    return Properties?.DatabaseInput?.Name ?? NAMES[name] ?? id;
   };
   return resolved;
 }
+
+export const functionNameOf = ({ Description }) => Description?.replace("Alluvium: ", "");
 
 export function propertiesOf(resources, type) {
   return Object.values(resources).flatMap(({ Type, Properties }) => (Type === type ? [Properties] : []));

@@ -7,7 +7,7 @@ import { bindings } from "./arrow/bindings.ts";
 import { escapeGlob, text } from "./sql-text.ts";
 
 /** Starting DuckDB costs more than a small write, so the last one used waits this long for another like it. */
-const IDLE_MS = 2000;
+const IDLE_MS = process.env.AWS_LAMBDA_FUNCTION_NAME ? 86_400_000 : 2000;
 
 export interface DatabaseSettings {
   readonly memoryLimit: number;

@@ -39,6 +39,7 @@ export interface DeltaLogOptions {
 export class DeltaLog {
   /** `tag` is that of the snapshot's commit file, and tells a recreated table from the one we knew. */
   #cached?: { readonly snapshot: Snapshot; readonly tag: string };
+  #lastSeen?: Snapshot;
   #logStore?: LogStore;
 
   constructor(
@@ -47,8 +48,15 @@ export class DeltaLog {
   ) {}
 
   /** Undefined when there is no table. */
-  latest(): Promise<Snapshot | undefined> {
-    return despiteCleanup(() => this.#latest());
+  async latest(): Promise<Snapshot | undefined> {
+    this.#lastSeen = undefined;
+    this.#lastSeen = await despiteCleanup(() => this.#latest());
+    return this.#lastSeen;
+  }
+
+  /** What the last call of `latest` or `commit` gave, for a caller who knows that there has just been one. */
+  get lastSeen(): Snapshot | undefined {
+    return this.#lastSeen;
   }
 
   async #latest(): Promise<Snapshot | undefined> {
@@ -113,9 +121,11 @@ export class DeltaLog {
   async commit(base: Snapshot | undefined, text: string): Promise<Snapshot | undefined> {
     const commit = new Commit((base?.version ?? -1) + 1, text);
     const snapshot = base ? base.after([commit]) : Snapshot.of(undefined, [commit]);
+    this.#lastSeen = undefined;
     const outcome = await (await this.#openLogStore()).commit(commit.version, Buffer.from(text));
     if (!outcome.won) return undefined;
     if (outcome.tag) this.#cached = { snapshot, tag: outcome.tag };
+    this.#lastSeen = snapshot;
     return snapshot;
   }
 

@@ -4,6 +4,7 @@ import { despiteCleanup, readCommits } from "./commit.ts";
 import type { DeltaLog } from "./delta-log.ts";
 import { listLog } from "./listing.ts";
 import { readableVersions } from "./readability.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { listTags } from "./tags.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -73,13 +74,22 @@ export interface FoundCommit {
   readonly commitInfo: CommitInfo;
 }
 
-/** The commit that carried an application's transaction, while the log still holds it. */
-export function findCommitOf(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
-  return despiteCleanup(() => searchBack(log, appId, txnVersion));
+/** The commit that carried an application's transaction, while the log still holds it. `from` is where to look back from. */
+export function findCommitOf(
+  log: DeltaLog,
+  appId: string,
+  txnVersion: bigint,
+  from?: Snapshot,
+): Promise<FoundCommit | undefined> {
+  return despiteCleanup(async () => searchBack(log, from ?? (await log.latest()), appId, txnVersion));
 }
 
-async function searchBack(log: DeltaLog, appId: string, txnVersion: bigint): Promise<FoundCommit | undefined> {
-  const latest = await log.latest();
+async function searchBack(
+  log: DeltaLog,
+  latest: Snapshot | undefined,
+  appId: string,
+  txnVersion: bigint,
+): Promise<FoundCommit | undefined> {
   if (!latest || (latest.transactionVersion(appId) ?? -1n) < txnVersion) return undefined;
   let commits = latest.lastCommit ? [latest.lastCommit] : [];
   for (let next = latest.version - commits.length, step = 4; ; next -= commits.length, step = Math.min(step * 2, 256)) {

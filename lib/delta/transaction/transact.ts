@@ -62,17 +62,28 @@ export function resultOf<Counts extends Metrics>({
 /** Undefined means that there is nothing to do. It runs again, on a newer snapshot, after each conflict. */
 export type Plan<Counts extends Metrics> = (snapshot: Snapshot | undefined) => Promise<Change<Counts> | undefined>;
 
-/** The only way to a commit. Data files of a failed attempt are left for vacuum. */
+/** What `latestForWriting` gave, and when it was called. */
+export interface Start {
+  readonly snapshot: Snapshot | undefined;
+  readonly readAt: number;
+}
+
+export async function startOf(log: DeltaLog): Promise<Start> {
+  return { readAt: Date.now(), snapshot: await log.latestForWriting() };
+}
+
+/** The only way to a commit. Data files of a failed attempt are left for vacuum. `start` spares the first plan a read. */
 export async function transact<Counts extends Metrics>(
   log: DeltaLog,
   options: CommitOptions,
   plan: Plan<Counts>,
+  start?: Start,
 ): Promise<Transacted<Counts>> {
   const txn = options.transaction && { appId: options.transaction.appId, version: wholeVersion(options.transaction) };
   for (let replans = 0; ; replans++) {
     checkSignal(options.signal);
-    const readAt = Date.now();
-    const planned = await log.latestForWriting();
+    const isCurrent = replans === 0 && start !== undefined && start.snapshot === log.lastSeen;
+    const { snapshot: planned, readAt } = isCurrent ? start : await startOf(log);
     if (hasTransaction(planned, options)) return unchanged(planned);
     if (planned) checkWritable(planned.protocol);
 

@@ -80,9 +80,9 @@ async function moveRowsIn(owner: Owner, snapshot: Snapshot | undefined, withEngi
   await store.delete(spent);
 }
 
-/** The same for the newest version, with an engine that is opened only if there is work. */
-export async function finishLastLoad(request: Owner & EngineRequest): Promise<void> {
-  await settle(request, await request.log.latest(), async (use) => {
+/** The same with an engine that is opened only if there is work, and by default for the newest version. */
+export async function finishLastLoad(request: Owner & EngineRequest, snapshot?: Snapshot): Promise<void> {
+  await settle(request, snapshot ?? (await request.log.latest()), async (use) => {
     await using engine = await Engine.open(request, localPathsOf(request.log.store));
     await use(engine);
   });

@@ -14,7 +14,7 @@ import { storedDefinition } from "../../delta/protocol/stored-definition.ts";
 import { isFloating, type StructType } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { READS_EVERYTHING } from "../../delta/transaction/change.ts";
-import type { CommitOptions, CommitResult } from "../../delta/transaction/transact.ts";
+import type { CommitOptions, CommitResult, Start } from "../../delta/transaction/transact.ts";
 import { checkAppendOnly, resultOf, transact } from "../../delta/transaction/transact.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Mode, Target } from "../modes/mode.ts";
@@ -131,11 +131,12 @@ export async function commitLoad(
   request: Committing,
   plan: (snapshot: Snapshot | undefined) => Promise<Plan>,
   retyped: string[] = [],
+  start?: Start,
 ): Promise<CommitResult> {
   const { work, log, settings } = request;
   for (;;) {
     let wanted: StructType | undefined;
-    const done = await transact(log, request, async (snapshot) => {
+    const approvedPlan = async (snapshot: Snapshot | undefined): Promise<Change | undefined> => {
       await settleSideTables(work.engine, request, snapshot);
       const mixesIdentities = !request.isRebuild && (await checkIdentity(request, snapshot));
       const planned = await plan(snapshot);
@@ -143,7 +144,8 @@ export async function commitLoad(
       if (planned.next !== "commit") return undefined;
       const outcomes = planned.outcomes.map((outcome) => withNotes(outcome, retyped));
       return approved(request, snapshot, { ...planned, outcomes }, mixesIdentities);
-    });
+    };
+    const done = await transact(log, request, approvedPlan, start);
     if (wanted) {
       retyped.push(...(await retype(work, log, wanted, settings)));
       continue;

@@ -1,5 +1,6 @@
 import type { Restore } from "../../delta/log/index.ts";
 import { AlluviumError, type ErrorCode, messageOf } from "../../errors.ts";
+import type { Inline } from "../records/documents.ts";
 import type { Address, RecordTable } from "../records/record-table.ts";
 import type { TableSettings } from "../settings/index.ts";
 
@@ -7,12 +8,13 @@ import type { TableSettings } from "../settings/index.ts";
 export interface Decision {
   readonly commits: boolean;
   /** The decider's verdict. It is final without a commit; with one, the winning commit names the final verdict. */
-  readonly verdict: string;
+  readonly verdict: string | Inline;
 }
 
 export interface OpenBatch {
-  /** A key in the work store. */
+  /** Names the batch. It is a key in the work store, unless the manifest is `inline`. */
   readonly manifest: string;
+  readonly inline?: Inline;
   /** Counted before the work starts, because a worker that dies cannot count. */
   readonly attempts: number;
   readonly decision?: Decision;

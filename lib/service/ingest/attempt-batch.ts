@@ -1,6 +1,7 @@
 /** One attempt to load a batch's files, in this function or by a job. Both are described, and approved, in the same way. */
 
 import { join } from "node:path";
+import type { Snapshot } from "../../delta/log/index.ts";
 import type { AppTransaction } from "../../delta/transaction/index.ts";
 import type { Proposal } from "../../load/load-files.ts";
 import { loadFiles } from "../../load/load-files.ts";
@@ -55,13 +56,16 @@ export function destinationOf(
   };
 }
 
-/** Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one. */
+/**
+ * Tries to give the open batch its verdict, by a commit if any file has rows to load. A job gets a large one.
+ * Returns the table after its commit, if it has made one.
+ */
 export async function attemptLoad(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<Snapshot | undefined> {
   const { files, delivery } = manifest;
   const settings = settingsOf(service.settings, cursor.table);
   const isLarge = isLargeFile(service, files) && !settings.from && !settings.query;
@@ -73,8 +77,10 @@ export async function attemptLoad(
     settings.onReplace !== "replace" &&
     !checksOf(settings).some((check) => dependsOnEarlierFiles(check, cursor.table));
   if (isLarge && mayBePassed && !cursor.lane && !delivery) return endWithoutRows(service, cursor, { kind: "moved" });
-  if (isLarge || isLargeBatch(service, files) || (await loadHere(service, cursor, manifest, signal)) === "too large")
-    await startLargeLoad(service, cursor);
+  const isForJob = isLarge || isLargeBatch(service, files);
+  const ending = isForJob ? "too large" : await loadHere(service, cursor, manifest, signal);
+  if (ending === "too large") await startLargeLoad(service, cursor);
+  return ending === "committed" ? service.lake.log(cursor.table).lastSeen : undefined;
 }
 
 function loadHere(
@@ -82,7 +88,7 @@ function loadHere(
   cursor: OpenCursor,
   manifest: Manifest,
   signal: AbortSignal,
-): Promise<"done" | "too large"> {
+): Promise<"committed" | "done" | "too large"> {
   const { files, delivery } = manifest;
   return withScratch(service.resources, async (resources) => {
     const load = await loadOf(service, cursor.table, manifest);
@@ -104,7 +110,7 @@ function loadHere(
       return "done";
     }
     let unpacksTooLarge = false;
-    const { isTooLarge } = await loadFiles({
+    const { commit, isTooLarge } = await loadFiles({
       ...destinationOf(service, cursor, delivery),
       settings: load.settings,
       batch: { ...load.batch, ...rewritingOf(service) },
@@ -118,6 +124,7 @@ function loadHere(
         return approveLoad(service, cursor, manifest, { ...proposal, outcomes: withUnread(proposal.outcomes) }, signal);
       },
     });
+    if (commit.committed) return "committed";
     if (!unpacksTooLarge || delivery || files.length === 1) return isTooLarge || unpacksTooLarge ? "too large" : "done";
     // A job cuts only a lone file, and halving the batch leaves this one alone.
     await endWithoutRows(service, cursor, fenced(manifest, { reason: "" }));

@@ -1,11 +1,11 @@
-/** What a batch stores in the work store: its manifest when it is sealed, and a verdict for each attempt. */
+/** What a batch stores: its manifest when it is sealed, and a verdict for each attempt. Large ones go to the work store. */
 
 import { randomUUID } from "node:crypto";
 import type { Restore } from "../../delta/log/index.ts";
 import type { StoredDefinition } from "../../delta/protocol/index.ts";
 import type { FileOutcome } from "../../load/terms.ts";
 import { NO_ROWS } from "../../load/terms.ts";
-import type { Lane, Problem } from "../inbox/cursor.ts";
+import type { Decision, Lane, OpenCursor, Problem } from "../inbox/cursor.ts";
 import { laneName } from "../inbox/cursor.ts";
 import type { Delivery, FileLoad, FileRecord, FileState } from "../inbox/file-records.ts";
 import type { Correction, FileResult } from "../inbox/file-state.ts";
@@ -14,6 +14,8 @@ import type { LedgerEntry } from "../inbox/ledger.ts";
 import type { JobOutcome } from "../jobs/end-job.ts";
 import type { BatchRequest } from "../jobs/requests.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
+import { type Inline, inlined, readDocument, writeDocument } from "../records/documents.ts";
+import type { Service } from "../service.ts";
 
 /** By the id of a file, the earlier versions of its key whose rows it takes out. */
 export type Replacements = Readonly<Record<string, readonly string[]>>;
@@ -82,10 +84,29 @@ export type Verdict =
   /** The table has changed under it, so it is sealed again. */
   | { readonly kind: "postponed" };
 
-/** What a batch's commit carries in `commitInfo.alluvium`: keys in the work store. */
+/** What a batch's commit carries in `commitInfo.alluvium`: the batch's name, and the verdict or its key. */
 export interface BatchPointer {
   readonly manifest: string;
-  readonly verdict: string;
+  readonly verdict: Decision["verdict"];
+}
+
+export function manifestOf({ work }: Service, { open }: OpenCursor): Promise<Manifest> {
+  return readDocument(work, open.inline ?? open.manifest);
+}
+
+/** Returns the verdict itself where it may stand in the table's log: if it is small, and quotes neither a file nor its key. */
+export async function storeVerdict({ work }: Service, cursor: OpenCursor, verdict: Verdict): Promise<string | Inline> {
+  const isPlain =
+    verdict.kind === "ended" &&
+    !verdict.ending &&
+    !verdict.definition &&
+    !verdict.changes?.length &&
+    verdict.outcomes.every(({ state, reason, notes }) => state === "loaded" && !reason && !notes?.length);
+  const inline = isPlain ? inlined(verdict) : undefined;
+  if (inline) return inline;
+  const key = newBatchKey(cursor, cursor.batch, "verdict");
+  await writeDocument(work, key, verdict);
+  return key;
 }
 
 export const batchFolder = (lane: Lane): string => `batches/${laneName(lane)}/`;

@@ -3,19 +3,19 @@
  * commit. If it does, the table's log says whose verdict stands.
  */
 
-import { findCommitOf } from "../../delta/log/index.ts";
+import { type DeltaLog, findCommitOf, type Snapshot } from "../../delta/log/index.ts";
 import { restoreDefinition } from "../../delta/protocol/index.ts";
 import { transact } from "../../delta/transaction/index.ts";
-import { AlluviumError } from "../../errors.ts";
+import { AlluviumError, hasCode } from "../../errors.ts";
 import type { Proposal } from "../../load/load-files.ts";
 import { ofKind } from "../../load/terms.ts";
 import type { Decision, OpenCursor } from "../inbox/cursor.ts";
 import { appIdOf, updateOpenBatch } from "../inbox/cursor.ts";
-import { readDocument, writeDocument } from "../records/documents.ts";
+import { readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { finishSideTables } from "../tables.ts";
 import type { BatchPointer, Ended, Verdict } from "./batch-documents.ts";
-import { newBatchKey } from "./batch-documents.ts";
+import { storeVerdict } from "./batch-documents.ts";
 
 /** What the batch's commit must carry. Undefined if it may not commit: it has no change, or has ended without. */
 export async function claimCommit(
@@ -55,12 +55,16 @@ async function propose(
   verdict: Verdict,
   commits: boolean,
 ): Promise<{ decision?: Decision; commitInfo: { alluvium: BatchPointer } }> {
-  const key = newBatchKey(cursor, cursor.batch, "verdict");
-  await writeDocument(service.work, key, verdict);
+  const stored = await storeVerdict(service, cursor, verdict);
   const after = await updateOpenBatch(service.records, cursor, (current) =>
-    current.open.decision ? undefined : { ...current, open: { ...current.open, decision: { commits, verdict: key } } },
+    current.open.decision
+      ? undefined
+      : { ...current, open: { ...current.open, decision: { commits, verdict: stored } } },
   );
-  return { decision: after?.open.decision, commitInfo: { alluvium: { manifest: cursor.open.manifest, verdict: key } } };
+  return {
+    decision: after?.open.decision,
+    commitInfo: { alluvium: { manifest: cursor.open.manifest, verdict: stored } },
+  };
 }
 
 export function batchTransaction(cursor: OpenCursor): { appId: string; version: bigint } {
@@ -68,15 +72,34 @@ export function batchTransaction(cursor: OpenCursor): { appId: string; version: 
 }
 
 export interface BatchResult {
-  /** A key in the work store. */
-  readonly verdict: string;
-  readonly commit?: { readonly version: number; readonly tableId: string };
+  readonly verdict: Decision["verdict"];
+  /** `snapshot` is of that version or a later one. */
+  readonly commit?: { readonly version: number; readonly snapshot: Snapshot };
 }
 
-/** How the open batch ended, if it has. Fails with `INGEST_HALTED` when the table is not what the cursor expects. */
-export async function batchResultOf(service: Service, cursor: OpenCursor): Promise<BatchResult | undefined> {
+/**
+ * How the open batch ended, if it has. Fails with `INGEST_HALTED` when the table is not what the cursor expects.
+ * `seen` is the table as this worker has just read or committed it, and is not enough to halt on.
+ */
+export async function batchResultOf(
+  service: Service,
+  cursor: OpenCursor,
+  seen?: Snapshot,
+): Promise<BatchResult | undefined> {
+  const { decision } = cursor.open;
+  if (decision?.commits === false) return { verdict: decision.verdict };
+  const log = service.lake.log(cursor.table);
+  return resultIn(log, seen ?? (await log.latest()), cursor).catch((error: unknown) =>
+    seen && hasCode(error, "INGEST_HALTED") ? batchResultOf(service, cursor) : Promise.reject(error),
+  );
+}
+
+async function resultIn(
+  log: DeltaLog,
+  snapshot: Snapshot | undefined,
+  cursor: OpenCursor,
+): Promise<BatchResult | undefined> {
   const { table, batch, open } = cursor;
-  if (open.decision?.commits === false) return { verdict: open.decision.verdict };
   const halt = (cause: string): AlluviumError =>
     new AlluviumError(
       "INGEST_HALTED",
@@ -84,8 +107,6 @@ export async function batchResultOf(service: Service, cursor: OpenCursor): Promi
         `"alluvium files ${table} --resume" or POST /tables/${table}/files/resume.`,
     );
 
-  const log = service.lake.log(table);
-  const snapshot = await log.latest();
   if (cursor.tableId && snapshot?.metadata.id !== cursor.tableId) {
     throw halt(`the table was ${snapshot ? "replaced by another" : "deleted"}`);
   }
@@ -93,9 +114,9 @@ export async function batchResultOf(service: Service, cursor: OpenCursor): Promi
   if (reached === cursor.committed) return undefined;
   if (!snapshot || reached !== batch) throw halt(`its log is at batch ${reached} and the inbox at ${cursor.committed}`);
 
-  const commit = await findCommitOf(log, appIdOf(cursor), BigInt(batch));
+  const commit = await findCommitOf(log, appIdOf(cursor), BigInt(batch), snapshot);
   const pointer = commit?.commitInfo?.alluvium as BatchPointer | undefined;
   if (!commit || pointer?.manifest !== open.manifest)
     throw halt(`its log has a batch ${batch} that the inbox did not seal`);
-  return { verdict: pointer.verdict, commit: { version: commit.version, tableId: snapshot.metadata.id } };
+  return { verdict: pointer.verdict, commit: { version: commit.version, snapshot } };
 }

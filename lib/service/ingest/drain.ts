@@ -10,6 +10,8 @@
  * `openBatch` seals, `attempt` proposes a verdict, `batchResultOf` reads back whose verdict won, and `settleBatch` records it.
  */
 
+import { allFinished } from "../../concurrently.ts";
+import type { Snapshot } from "../../delta/log/index.ts";
 import { isConflict } from "../../delta/transaction/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { RewriteJobNeeded } from "../../load/distributed/index.ts";
@@ -39,14 +41,15 @@ import { followersOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { traced } from "../tracing.ts";
 import { attemptLoad } from "./attempt-batch.ts";
-import type { Manifest } from "./batch-documents.ts";
-import { fenced, sameOutcomes } from "./batch-documents.ts";
+import type { Manifest, Verdict } from "./batch-documents.ts";
+import { fenced, manifestOf, sameOutcomes } from "./batch-documents.ts";
 import { endOfBatchJob, startRewrite } from "./batch-jobs.ts";
 import { batchResultOf, endWithoutRows } from "./commit-decision.ts";
 import type { FoldPlan } from "./folds.ts";
 import { foldView, isOutdated } from "./folds.ts";
+import { handOverBatch, handOverTable } from "./function-size.ts";
 import { keepComputed } from "./keep-computed.ts";
-import { holdStamp, openBatch } from "./open-batch.ts";
+import { holdStamp, type Opened, openBatch } from "./open-batch.ts";
 import { settleBatch } from "./settle-batch.ts";
 import { attemptUndo } from "./undo.ts";
 
@@ -58,64 +61,83 @@ const ATTEMPTS_BEFORE_REJECTING = 5;
 export async function drainTable(given: Service, table: string, deadline: Deadline): Promise<void> {
   // Its settings may be the ones that cannot be read, and a first load fixes a table's mode. The sweep wakes it again.
   if (given.settingsProblem && !(await given.lake.log(table).latest())) return;
-  const service = await withLastSettings(given, table);
+  const service = { ...(await withLastSettings(given, table)), records: given.records.remembering() };
+  if (await handOverTable(service, table)) return;
   const [main, large] = lanesOf(table);
+  const [mainCursor, largeCursor] = await service.records.getEach([
+    cursorAddress(table),
+    cursorAddress(table, "large"),
+  ]);
   // The large lane only starts and ends jobs. It comes first too, since the main lane may use up the time.
-  const hadLarge = await drainLane(service, large, deadline).catch((error: unknown) =>
-    service.observe({ kind: "failed", during: "ingest", table, error }),
-  );
-  const hadBatch = await drainLane(service, main, deadline);
-  if (hadBatch) await drainLane(service, large, deadline);
+  const largeSteps =
+    largeCursor &&
+    (await drainLane(service, large, deadline, largeCursor).catch((error: unknown) =>
+      service.observe({ kind: "failed", during: "ingest", table, error }),
+    ));
+  const steps = await drainLane(service, main, deadline, largeCursor ? undefined : mainCursor);
+  const hadBatch = steps.length > 0;
+  if (hadBatch && (largeCursor || steps.includes("moved"))) await drainLane(service, large, deadline);
   const isDue = isComputed(settingsOf(service.settings, table)) && deadline.allowsMore();
   const hasRefreshed = isDue && (await keepComputed(service, table, hadBatch, deadline.signal));
   await retryAwaiting(service, table);
   // Two tables may check each other, so only a change is passed on.
-  if (hadBatch || hadLarge || hasRefreshed) await retryThoseAwaiting(service, table);
+  if (hadBatch || largeSteps?.length || hasRefreshed) await retryThoseAwaiting(service, table);
   for (const follower of followersOf(service.settings, table)) await service.queues.wake(follower);
 }
 
-/** Returns whether the lane had a batch. */
-async function drainLane(service: Service, lane: Lane, deadline: Deadline): Promise<boolean> {
+/** What one turn at a batch came to: the verdict that it settled, or that it goes on here, or elsewhere. */
+type Step = Verdict["kind"] | "going on" | "waiting";
+
+/** Returns a step for each turn. `known` is the lane's cursor, if that has just been read. */
+async function drainLane(service: Service, lane: Lane, deadline: Deadline, known?: Cursor): Promise<Step[]> {
   const { table } = lane;
-  let hadBatch = false;
-  while (deadline.allowsMore()) {
-    const cursor = await openBatch(service, lane);
-    if (!cursor) break;
-    hadBatch = true;
+  const steps: Step[] = [];
+  let publishing: Promise<void> | undefined;
+  for (let first = known; deadline.allowsMore() && steps.at(-1) !== "waiting"; first = undefined) {
+    const [opened] = await allFinished([openBatch(service, lane, first), publishing]);
+    if (!opened) break;
+    const { cursor } = opened;
     try {
-      const step = await traced("batch", { table, batch: cursor.batch }, () => advance(service, cursor, deadline));
-      // The job wakes the table when it ends.
-      if (step === "waiting") break;
-      await publishTable(service, table);
+      const turn = await traced("batch", { table, batch: cursor.batch }, () => advance(service, opened, deadline));
+      steps.push(turn.step);
+      // Whoever it waits for wakes the table.
+      if (turn.step !== "waiting") publishing = publishTable(service, table, turn.committed);
     } catch (error) {
       const problem = problemOf(error, service.now());
       const stillOpen = await updateOpenBatch(service.records, cursor, (current) => ({ ...current, problem }));
       // Otherwise another worker has moved on, and this one compared the table with a stale cursor, or read a fold's
       // table after it was deleted.
       if (stillOpen || !(cursor.open.folds || hasCode(error, "INGEST_HALTED"))) throw error;
+      steps.push("going on");
     }
   }
-  return hadBatch;
+  await publishing;
+  return steps;
 }
 
-async function advance(service: Service, cursor: OpenCursor, deadline: Deadline): Promise<"waiting" | "moved"> {
-  const manifest = await readDocument<Manifest>(service.work, cursor.open.manifest);
-  let conclusion = await batchResultOf(service, cursor);
+async function advance(
+  service: Service,
+  { cursor, seen }: Opened,
+  deadline: Deadline,
+): Promise<{ step: Step; committed?: Snapshot }> {
+  const manifest = await manifestOf(service, cursor);
+  let conclusion = await batchResultOf(service, cursor, seen);
   const { job, folds, attempts } = cursor.open;
-  if (!conclusion && job) return (await endOfJob(service, cursor, job)) ? "moved" : "waiting";
+  if (!conclusion && job) return { step: (await endOfJob(service, cursor, job)) ? "going on" : "waiting" };
+  if (await handOverBatch(service, cursor, manifest, conclusion !== undefined)) return { step: "waiting" };
+  let committed: Snapshot | undefined;
   if (!conclusion) {
     const isUndo = folds !== undefined || ["job", "restore", "correction"].includes(manifest.kind);
-    if (isUndo && !(await isReadyToUndo(service, cursor, deadline))) return "waiting";
+    if (isUndo && !(await isReadyToUndo(service, cursor, deadline))) return { step: "waiting" };
     const allowed =
       manifest.files.length > 1 && !manifest.delivery ? ATTEMPTS_BEFORE_HALVING : ATTEMPTS_BEFORE_REJECTING;
     if (attempts >= allowed) await giveUp(service, cursor, manifest);
-    else await attempt(service, cursor, manifest, isUndo, deadline);
-    // Whoever won, the verdict is read back from the cursor or the log and never from this worker's memory.
-    const after = await updateOpenBatch(service.records, cursor, () => undefined);
-    conclusion = after && (await batchResultOf(service, after));
+    else committed = await attempt(service, cursor, manifest, isUndo, deadline);
+    // Whoever won, the verdict is the one in the cursor or the log, and never the one that this worker proposed.
+    const after = committed ? cursor : await updateOpenBatch(service.records, cursor, () => undefined);
+    conclusion = after && (await batchResultOf(service, after, committed));
   }
-  if (conclusion) await settleBatch(service, cursor, manifest, conclusion);
-  return "moved";
+  return { step: conclusion ? await settleBatch(service, cursor, manifest, conclusion) : "going on", committed };
 }
 
 /** Taking loads back needs the large lane at rest, and the batch's folds to have run. This sees to both. */
@@ -154,33 +176,36 @@ async function runFolds(service: Service, cursor: OpenCursor, deadline: Deadline
   return true;
 }
 
+/** Returns the table after its commit, if it was a load that made one. */
 async function attempt(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
   isUndo: boolean,
   deadline: Deadline,
-): Promise<void> {
+): Promise<Snapshot | undefined> {
   const { signal } = deadline;
-  if (!(await countAttempt(service, cursor))) return;
+  if (!(await countAttempt(service, cursor))) return undefined;
   try {
     if (manifest.kind === "refusal")
       await endWithoutRows(service, cursor, {
         kind: "ended",
         outcomes: sameOutcomes(manifest.files, manifest.outcome),
       });
-    else if (!isUndo) await attemptLoad(service, cursor, manifest, signal);
+    else if (!isUndo) return await attemptLoad(service, cursor, manifest, signal);
     else {
       await attemptUndo(service, cursor, manifest, deadline);
       // It may take several steps, and one that has ended is no failure.
       if ((await refundAttempt(service, cursor)) && !deadline.allowsMore()) await service.queues.wake(cursor.table);
     }
   } catch (error) {
-    if (error instanceof RewriteJobNeeded) return startRewrite(service, cursor, error);
-    if (hasCode(error, "REBUILD_NEEDED")) return hold(service, cursor, error);
     const ranOut = new AlluviumError("CANCELLED", "The load ran out of time.", { cause: error });
-    await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));
+    if (error instanceof RewriteJobNeeded) await startRewrite(service, cursor, error);
+    else if (hasCode(error, "REBUILD_NEEDED")) await hold(service, cursor, error);
+    else
+      await failAttempt(service, cursor, signal.aborted ? ranOut : error, signal.aborted || mayBeCausedByFile(error));
   }
+  return undefined;
 }
 
 async function hold(service: Service, cursor: OpenCursor, error: unknown): Promise<void> {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
-import { mapConcurrently } from "../../concurrently.ts";
+import { allFinished, mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
 import type { LandedFile } from "../../load/load-files.ts";
 import type { LoadSettings } from "../../load/terms.ts";
@@ -37,15 +37,20 @@ export async function fetchFiles(
   signal: AbortSignal,
 ): Promise<Fetched> {
   const { files } = manifest;
-  // In a mode that replaces rows the same bytes may change the table again, so only an append skips them unread.
-  const last = await lastAppended(service, cursor, manifest);
-  const results = await mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
-    signal.throwIfAborted();
-    return fetchFile(service, file, pathOf(index), (digest) => repeatOf(last[index]?.digest, file, digest));
-  });
-  for (const [at, result] of results.entries())
-    if ("path" in result)
-      results[at] = (await refusalOfResent(service, manifest, { ...result, last: last[at] }, signal)) ?? result;
+  const [last, results] = await allFinished([
+    // In a mode that replaces rows the same bytes may change the table again, so only an append skips them unread.
+    lastAppended(service, cursor, manifest),
+    mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
+      signal.throwIfAborted();
+      return fetchFile(service, file, pathOf(index));
+    }),
+  ]);
+  for (const [at, result] of results.entries()) {
+    if (!("path" in result)) continue;
+    const repeat = repeatOf(last[at]?.digest, result.file, result.digest);
+    if (repeat) await rm(result.path);
+    results[at] = repeat ?? (await refusalOfResent(service, manifest, { ...result, last: last[at] }, signal)) ?? result;
+  }
   const fetched = results.filter((result) => "path" in result);
   // A record keeps the digest of the bytes that landed, by which their repeat is known.
   const isCopy = ({ discarded }: FileRecord): boolean => discarded !== undefined && manifest.kind === "fold";
@@ -65,7 +70,6 @@ async function fetchFile(
   service: Service,
   file: FileRecord,
   path: string,
-  asDuplicate: (digest: string) => FileOutcome | undefined,
 ): Promise<{ file: FileRecord; path: string; digest: string } | FileOutcome> {
   const rejected = (reason: string): FileOutcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
   const refusal = refusalOf(service, file);
@@ -76,10 +80,7 @@ async function fetchFile(
     if (!hasCode(error, "NOT_FOUND")) throw error;
     return { ...rejected(unfetchable(error)), code: error.code };
   }
-  const digest = (file.discarded && file.digest) || (await digestOfFile(path));
-  const duplicate = asDuplicate(digest);
-  if (duplicate) await rm(path);
-  return duplicate ?? { file, path, digest };
+  return { file, path, digest: (file.discarded && file.digest) || (await digestOfFile(path)) };
 }
 
 export async function digestOfFile(path: string): Promise<string> {

@@ -24,7 +24,7 @@ import { readDocument, writeDocument } from "../records/documents.ts";
 import { type Resources, withScratch } from "../scratch.ts";
 import { approveLoad, destinationOf, loadOf } from "./attempt-batch.ts";
 import type { Manifest } from "./batch-documents.ts";
-import { fenced } from "./batch-documents.ts";
+import { fenced, manifestOf } from "./batch-documents.ts";
 import { endWithoutRows } from "./commit-decision.ts";
 import { duplicateOf, fetchFiles, unfetchable } from "./fetch-files.ts";
 import { originOf } from "./file-origin.ts";
@@ -53,10 +53,8 @@ export function loadJob(
     const own = { ...context, service };
     const cursor = await service.records.get(cursorAddress(table, lane));
     if (cursor?.open?.manifest !== manifest || (cursor.open.job ?? jobId) !== jobId) return {};
-    const batch = {
-      manifest: await readDocument<Manifest>(service.work, manifest),
-      cursor: { ...cursor, open: cursor.open },
-    };
+    const open = { ...cursor, open: cursor.open };
+    const batch = { manifest: await manifestOf(service, open), cursor: open };
     return withScratch(service.resources, (resources) => step(hostOf(own, batch, resources), batch, own));
   };
   const snapshotOf = async (own: JobContext, pin: Pin): Promise<Snapshot | undefined> =>

@@ -1,5 +1,6 @@
 /** Seals batches: it takes what is next in a lane's queue, writes a manifest, and points the cursor at it. */
 
+import type { Snapshot } from "../../delta/log/index.ts";
 import { totalSize } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { textToReread } from "../../load/apply/index.ts";
@@ -15,7 +16,7 @@ import { dequeue, oldestEntries, recordsBehind } from "../inbox/queue.ts";
 import { isUnfinished, jobAddress } from "../jobs/job.ts";
 import type { BatchRequest } from "../jobs/requests.ts";
 import { hasNewSettings, offerSettings } from "../jobs/table-changes.ts";
-import { writeDocument } from "../records/documents.ts";
+import { inlined, writeDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Manifest } from "./batch-documents.ts";
@@ -31,25 +32,44 @@ const HOLD_CHECKED_AFTER_MS = 600_000;
 /** What is next. It is `stale` if only entries that stood for nothing were found, and have been deleted. */
 type Next = Manifest | "stale" | undefined;
 
-/** The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it must wait. */
-export async function openBatch(service: Service, lane: Lane): Promise<OpenCursor | undefined> {
+export interface Opened {
+  readonly cursor: OpenCursor;
+  /** Present if the batch has just been sealed here: the table, as it was read for that. */
+  readonly seen?: Snapshot;
+}
+
+/**
+ * The lane's open batch, sealing a new one if there is none. Undefined when nothing is waiting, or it must wait.
+ * `known` is its cursor, if that has just been read.
+ */
+export async function openBatch(service: Service, lane: Lane, known?: Cursor): Promise<Opened | undefined> {
   const address = cursorAddress(lane.table, lane.lane);
-  for (;;) {
-    // The cursor is read before the records: a file that looks pending then cannot be in any closed batch.
-    const seen = await service.records.get(address);
-    if (!seen) return undefined;
-    if (seen.open) return { ...seen, open: seen.open };
-    const next = await (service.fold ? nextInFold(service, seen) : nextInLine(service, seen));
+  // The cursor is read before the records: a file that looks pending then cannot be in any closed batch.
+  for (let cursor = known ?? (await service.records.get(address)); cursor; ) {
+    if (cursor.open) return { cursor: { ...cursor, open: cursor.open } };
+    const next = await (service.fold ? nextInFold(service, cursor) : nextInLine(service, cursor));
     if (!next) return undefined;
-    if (next === "stale") continue;
-    const manifest = newBatchKey(lane, seen.batch + 1, "manifest");
-    await writeDocument(service.work, manifest, next);
-    const lastRank = next.files.reduce((last, { rank = 0 }) => Math.max(last, rank), seen.lastRank ?? 0);
-    const sealed = { batch: seen.batch + 1, lastRank, open: { manifest, attempts: 0 }, isDropped: undefined };
-    await service.records.update(address, (cursor) =>
-      cursor?.batch === seen.batch ? { ...cursor, ...sealed } : undefined,
-    );
+    if (next === "stale") {
+      cursor = await service.records.get(address);
+      continue;
+    }
+    const seen = service.fold || lane.lane ? undefined : service.lake.log(lane.table).lastSeen;
+    const manifest = newBatchKey(lane, cursor.batch + 1, "manifest");
+    cursor = await seal(service, cursor, manifest, next);
+    if (cursor?.open?.manifest === manifest) return { cursor: { ...cursor, open: cursor.open }, seen };
   }
+  return undefined;
+}
+
+/** Returns the cursor afterwards. Another worker may have sealed a batch first. */
+async function seal(service: Service, seen: Cursor, manifest: string, content: Manifest): Promise<Cursor | undefined> {
+  const inline = inlined(content);
+  if (!inline) await writeDocument(service.work, manifest, content);
+  const lastRank = content.files.reduce((last, { rank = 0 }) => Math.max(last, rank), seen.lastRank ?? 0);
+  const sealed = { batch: seen.batch + 1, lastRank, open: { manifest, inline, attempts: 0 }, isDropped: undefined };
+  return service.records.update(cursorAddress(seen.table, seen.lane), (cursor) =>
+    cursor?.batch === seen.batch ? { ...cursor, ...sealed } : undefined,
+  );
 }
 
 /** A restore, a job, a delivery, or the files before the next of those. */

@@ -28,11 +28,11 @@ export async function settleBatch(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
-  { verdict: key, commit }: BatchResult,
-): Promise<void> {
+  { verdict: stored, commit }: BatchResult,
+): Promise<Verdict["kind"]> {
   const { table, batch } = cursor;
-  if (commit) await finishSideTables(service, table);
-  const verdict = await readDocument<Verdict>(service.work, key);
+  if (commit) await finishSideTables(service, table, commit.snapshot);
+  const verdict = await readDocument<Verdict>(service.work, stored);
   const outcomes = "outcomes" in verdict ? outcomesOfDelivery(manifest, verdict.outcomes) : undefined;
   if (verdict.kind === "moved") await moveToLargeLane(service, cursor, manifest.files[0] as FileRecord);
   const isDrop = verdict.kind === "ended" && verdict.drops === true;
@@ -47,7 +47,7 @@ export async function settleBatch(
   const isHalved = verdict.kind === "fenced" && !manifest.delivery;
   await updateOpenBatch(service.records, cursor, (current) => ({
     ...(isDrop ? afterDrop(current, batch) : { ...current, ...progress }),
-    ...(commit && { committed: batch, tableId: commit.tableId }),
+    ...(commit && { committed: batch, tableId: commit.snapshot.metadata.id }),
     ...(manifest.kind === "restore" &&
       verdict.kind === "ended" && {
         restoresFollowed: manifest.restores.length,
@@ -60,6 +60,7 @@ export async function settleBatch(
   }));
   if (cursor.open.folds) await deleteFolds(service, table);
   if (verdict.kind === "fenced") service.observe({ kind: "fenced", table, batch, files: manifest.files.length });
+  return verdict.kind;
 }
 
 /** Returns what the cursor must say afterwards. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mapConcurrently } from "../../concurrently.ts";
+import { allFinished, mapConcurrently } from "../../concurrently.ts";
 import { icebergMetadataLocation } from "../../delta/iceberg/index.ts";
 import type { DeltaLog, Snapshot } from "../../delta/log/index.ts";
 import { hasCode } from "../../errors.ts";
@@ -13,7 +13,12 @@ import { announceUnsent } from "./rejections.ts";
 const COMMITS_PER_CALL = 200;
 const PARALLEL_COMMITS = 4;
 
-const announcedAddress = (table: string): Address<{ tableId: string; version: number }> => ({
+interface Announced {
+  readonly tableId: string;
+  readonly version: number;
+}
+
+const announcedAddress = (table: string): Address<Announced> => ({
   pk: `published#${table}`,
   sk: "events",
 });
@@ -21,21 +26,26 @@ const registeredAddress = (table: string): Address<{ digest: string }> => ({ pk:
 
 /**
  * Brings the catalog and the event bus up to a table's log. It follows the log and not this process's commits, so
- * the next call makes up for a crash or an outage. A failure is reported and stops no other work.
+ * the next call makes up for a crash or an outage. A failure is reported and stops no other work. `committed` is the
+ * table after a commit that the caller has just made.
  */
-export async function publishTable(service: Service, table: string): Promise<void> {
-  const { catalog, bus } = service;
+export async function publishTable(service: Service, table: string, committed?: Snapshot): Promise<void> {
+  const { catalog, bus, records } = service;
   if (!catalog && !bus) return;
   const report = (error: unknown): void => service.observe({ kind: "failed", during: "publish", table, error });
   await traced("publish", { table }, async () => {
-    if (bus) await announceUnsent(service, bus, table).catch(report);
     const log = service.lake.log(table);
-    const snapshot = await log.latest();
+    const [announced, registered] = await allFinished([
+      bus && records.get(announcedAddress(table)),
+      catalog && records.get(registeredAddress(table)),
+      bus && announceUnsent(service, bus, table).catch(report),
+    ]);
+    const snapshot = committed ?? (await log.latest());
     if (!snapshot) return;
     // The catalog comes first, so that a query started by an event finds the new columns.
-    if (catalog) await register(service, catalog, table, snapshot).catch(report);
+    if (catalog) await register(service, catalog, table, snapshot, registered?.digest).catch(report);
     if (catalog) await registerIceberg(catalog, table, log, snapshot).catch(report);
-    if (bus) await announceCommits(service, bus, table, snapshot);
+    if (bus) await announceCommits(service, bus, table, snapshot, announced);
   }).catch(report);
 }
 
@@ -50,13 +60,14 @@ async function register(
   catalog: Catalog,
   table: string,
   { definition }: Snapshot,
+  registered: string | undefined,
 ): Promise<void> {
   const { location } = lake.log(table).store;
   const { schemaString, partitionColumns } = definition.metadata;
   const digest = createHash("sha256")
     .update(JSON.stringify([catalog.name, location, schemaString, partitionColumns]))
     .digest("hex");
-  if ((await records.get(registeredAddress(table)))?.digest === digest) return;
+  if (registered === digest) return;
   await catalog.register(table, location, definition);
   await records.update(registeredAddress(table), () => ({ digest }));
 }
@@ -71,15 +82,15 @@ async function announceCommits(
   bus: EventBus,
   table: string,
   snapshot: Snapshot,
+  last: Announced | undefined,
 ): Promise<void> {
   const tableId = snapshot.metadata.id;
-  const last = await records.get(announcedAddress(table));
   const from = last?.tableId === tableId ? last.version + 1 : Math.max(0, snapshot.version - COMMITS_PER_CALL + 1);
   const to = Math.min(snapshot.version, from + COMMITS_PER_CALL - 1);
   if (to < from) return;
   const versions = Array.from({ length: to - from + 1 }, (_, at) => from + at);
   const notices = await mapConcurrently(versions, PARALLEL_COMMITS, (version) =>
-    commitNotice(lake.log(table), { table, tableId, version }),
+    commitNotice(lake.log(table), snapshot, { table, tableId, version }),
   );
   await bus.send(notices.flat());
   await records.update(announcedAddress(table), (current) =>
@@ -89,10 +100,12 @@ async function announceCommits(
 
 async function commitNotice(
   log: DeltaLog,
+  snapshot: Snapshot,
   commit: { table: string; tableId: string; version: number },
 ): Promise<Notice[]> {
   try {
-    const { operation, operationMetrics: metrics } = (await log.commitInfo(commit.version)) ?? {};
+    const held = snapshot.commitsHeld().find(({ version }) => version === commit.version);
+    const { operation, operationMetrics: metrics } = held?.info ?? (await log.commitInfo(commit.version)) ?? {};
     return [{ type: "Table Committed", detail: { ...commit, location: log.store.location, operation, metrics } }];
   } catch (error) {
     // It has been cleaned from the log.

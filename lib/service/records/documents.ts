@@ -3,6 +3,14 @@ import type { ObjectStore } from "../../storage/object-store.ts";
 import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { FORMAT, inPresentFormat } from "./format.ts";
 
+/** With this, a cursor still takes only a few of DynamoDB's units to write. */
+const MAX_INLINE_BYTES = 1500;
+
+/** A small document, as it stands in the record or the commit that would otherwise hold its key. */
+export interface Inline {
+  readonly format: number;
+}
+
 const encode = (document: object): Uint8Array => Buffer.from(JSON.stringify({ format: FORMAT, ...document }));
 
 /** For what is too large for a DynamoDB item. Give each document a new key: none is ever changed. */
@@ -10,11 +18,18 @@ export async function writeDocument<T extends object>(store: ObjectStore, key: s
   await store.put(key, encode(document));
 }
 
+/** Undefined if it is too large, and must be written. */
+export function inlined(document: object): Inline | undefined {
+  const bytes = encode(document);
+  return bytes.length <= MAX_INLINE_BYTES ? JSON.parse(new TextDecoder().decode(bytes)) : undefined;
+}
+
 export async function writeDocumentIfAbsent(store: ObjectStore, key: string, document: object): Promise<void> {
   await putIfAbsent(store, key, encode(document));
 }
 
-export async function readDocument<T extends object>(store: ObjectStore, key: string): Promise<T> {
+export async function readDocument<T extends object>(store: ObjectStore, key: string | Inline): Promise<T> {
+  if (typeof key !== "string") return inPresentFormat(key, key.format, "", "A batch's document");
   const subject = `${store.location}/${key}`;
   const bytes = await store.get(key);
   if (!bytes) throw new AlluviumError("NOT_FOUND", `${subject} is missing. Restore it from a backup.`);

@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import {
@@ -25,6 +26,7 @@ export interface Address<T> {
 }
 
 interface Item<T> {
+  /** Random for each write, so that no record comes back to a revision that somebody has seen. */
   readonly revision: number;
   readonly value: T;
 }
@@ -35,8 +37,12 @@ export const PARALLEL_CALLS = 16;
 const [KEYS_PER_READ, ITEMS_PER_WRITE] = [100, 25];
 const RECORDS_PER_PAGE = 1000;
 const MAX_BATCH_SENDS = 8;
+const MAX_REMEMBERED = 2000;
+const REVISIONS = 2 ** 48 - 1;
 
 type Write = NonNullable<BatchWriteCommandInput["RequestItems"]>[string][number];
+/** The item that was last seen at each key. It holds undefined where there was none. */
+type Memory = Map<string, Item<unknown> | undefined>;
 type Change<T> = (current: T | undefined) => T | undefined;
 
 interface Scope {
@@ -45,6 +51,9 @@ interface Scope {
   readonly expiresAt: number;
 }
 
+const newItem = <T>(value: T): Item<T> => ({ revision: randomInt(REVISIONS), value });
+const idOf = ({ pk, sk }: Record<string, unknown>): string => `${pk}\0${sk}`;
+
 const REFUSALS = ["AccessDeniedException", "ResourceNotFoundException", "ValidationException"];
 
 /** Small records in DynamoDB, with strongly consistent reads and single-item conditional writes. */
@@ -52,12 +61,20 @@ export class RecordTable {
   readonly #client: DynamoDBDocumentClient;
   readonly #name: string;
   readonly #scope: Scope | undefined;
+  readonly #memory: Memory | undefined;
   /** The same table, with records apart from all others. They are on no shelf, and they expire. */
   readonly scoped: (scope: Scope) => RecordTable;
+  /**
+   * The same table, for one piece of work. An update first tries its write on the record as it was last seen, which
+   * saves a read. The write is conditional, and a decision not to write still comes from a read.
+   */
+  readonly remembering: () => RecordTable;
 
-  constructor(client: DynamoDBClient, name: string, scope?: Scope) {
+  constructor(client: DynamoDBClient, name: string, scope?: Scope, memory?: Memory) {
     this.#scope = scope;
-    this.scoped = (other) => new RecordTable(client, name, other);
+    this.#memory = memory;
+    this.scoped = (other) => new RecordTable(client, name, other, memory);
+    this.remembering = () => new RecordTable(client, name, scope, new Map());
     this.#client = DynamoDBDocumentClient.from(client, { marshallOptions: { removeUndefinedValues: true } });
     this.#name = name;
   }
@@ -67,7 +84,7 @@ export class RecordTable {
   }
 
   async put<T>(address: Address<T>, value: T): Promise<void> {
-    await this.#write(address, value, 0, {});
+    await this.#write(address, value, {});
   }
 
   /** Stores `value` unless there is a record already, and returns whichever is stored. */
@@ -81,7 +98,7 @@ export class RecordTable {
    * it alone. It runs again after a lost race, and after a lost reply it may be shown its own result.
    */
   async update<T>(address: Address<T>, change: Change<T>): Promise<T | undefined> {
-    return this.#updateFrom(await this.#read(address), address, change);
+    return (await this.#updateUnread(address, change)) ?? this.#updateFrom(await this.#read(address), address, change);
   }
 
   /** None of these four is atomic, or keeps an order. The addresses of a write must differ. */
@@ -90,14 +107,19 @@ export class RecordTable {
   }
 
   async updateEach<T>(updates: readonly (readonly [Address<T>, Change<T>])[]): Promise<(T | undefined)[]> {
-    const items = await this.#readEach(updates.map(([address]) => address));
-    return mapConcurrently(updates, PARALLEL_CALLS, ([address, change], at) =>
-      this.#updateFrom(items[at], address, change),
-    );
+    const stored = await mapConcurrently(updates, PARALLEL_CALLS, (update) => this.#updateUnread(...update));
+    const left = [...updates.entries()].filter(([at]) => stored[at] === undefined);
+    const items = await this.#readEach(left.map(([, [address]]) => address));
+    await mapConcurrently(left, PARALLEL_CALLS, async ([at, update], index) => {
+      stored[at] = await this.#updateFrom(items[index], ...update);
+    });
+    return stored;
   }
 
   putEach<T>(puts: readonly (readonly [Address<T>, T])[]): Promise<void> {
-    return this.#writeEach(puts.map(([address, value]) => ({ PutRequest: { Item: this.#itemOf(address, value, 0) } })));
+    return this.#writeEach(
+      puts.map(([address, value]) => ({ PutRequest: { Item: this.#itemOf(address, newItem(value)) } })),
+    );
   }
 
   deleteEach<T>(addresses: readonly Address<T>[]): Promise<void> {
@@ -142,7 +164,22 @@ export class RecordTable {
   async #read<T>(address: Address<T>): Promise<Item<T> | undefined> {
     const command = new GetCommand({ TableName: this.#name, Key: this.#keyOf(address), ConsistentRead: true });
     const { Item } = await this.#call(this.#client.send(command));
-    return Item && this.#checked(Item);
+    return this.#remember(address, Item && this.#checked(Item));
+  }
+
+  #remember<T>(address: Address<T>, item: Item<T> | undefined): Item<T> | undefined {
+    if (this.#memory?.size === MAX_REMEMBERED) this.#memory.clear();
+    this.#memory?.set(idOf(this.#keyOf(address)), item);
+    return item;
+  }
+
+  /** Returns what it has written. Undefined means that the record must be read. */
+  async #updateUnread<T>(address: Address<T>, change: Change<T>): Promise<T | undefined> {
+    const id = idOf(this.#keyOf(address));
+    if (!this.#memory?.has(id)) return undefined;
+    const seen = this.#memory.get(id) as Item<T> | undefined;
+    const next = change(seen?.value);
+    return next !== undefined && (await this.#swap(address, seen, next)) ? next : undefined;
   }
 
   async #updateFrom<T>(seen: Item<T> | undefined, address: Address<T>, change: Change<T>): Promise<T | undefined> {
@@ -156,16 +193,14 @@ export class RecordTable {
   async #readEach<T>(wanted: readonly Address<T>[]): Promise<(Item<T> | undefined)[]> {
     const addresses = wanted.map((address) => this.#keyOf(address));
     const found = new Map<string, Item<T>>();
-    const keys: Record<string, unknown>[] = [
-      ...new Map(addresses.map(({ pk, sk }) => [`${pk}\0${sk}`, { pk, sk }])).values(),
-    ];
+    const keys: Record<string, unknown>[] = [...new Map(addresses.map((key) => [idOf(key), key])).values()];
     await this.#inBatches(keys, KEYS_PER_READ, async (Keys) => {
       const command = new BatchGetCommand({ RequestItems: { [this.#name]: { Keys, ConsistentRead: true } } });
       const { Responses, UnprocessedKeys } = await this.#call(this.#client.send(command));
-      for (const item of Responses?.[this.#name] ?? []) found.set(`${item.pk}\0${item.sk}`, this.#checked(item));
+      for (const item of Responses?.[this.#name] ?? []) found.set(idOf(item), this.#checked(item));
       return UnprocessedKeys?.[this.#name]?.Keys;
     });
-    return addresses.map(({ pk, sk }) => found.get(`${pk}\0${sk}`));
+    return wanted.map((address) => this.#remember(address, found.get(idOf(this.#keyOf(address)))));
   }
 
   #writeEach(writes: readonly Write[]): Promise<void> {
@@ -197,7 +232,7 @@ export class RecordTable {
       ? { ConditionExpression: "revision = :seen", ExpressionAttributeValues: { ":seen": current.revision } }
       : { ConditionExpression: "attribute_not_exists(pk)" };
     try {
-      await this.#write(address, value, (current?.revision ?? 0) + 1, condition);
+      await this.#write(address, value, condition);
       return true;
     } catch (error) {
       if (((error as Error).cause as Error | undefined)?.name === "ConditionalCheckFailedException") return false;
@@ -205,9 +240,11 @@ export class RecordTable {
     }
   }
 
-  #write<T>(address: Address<T>, value: T, revision: number, condition: Partial<PutCommandInput>): Promise<unknown> {
-    const item = this.#itemOf(address, value, revision);
-    return this.#call(this.#client.send(new PutCommand({ ...condition, TableName: this.#name, Item: item })));
+  async #write<T>(address: Address<T>, value: T, condition: Partial<PutCommandInput>): Promise<void> {
+    const item = newItem(value);
+    const command = new PutCommand({ ...condition, TableName: this.#name, Item: this.#itemOf(address, item) });
+    await this.#call(this.#client.send(command));
+    this.#remember(address, item);
   }
 
   async #query<T>(query: Omit<QueryCommandInput, "TableName">, limit?: number): Promise<T[]> {
@@ -231,7 +268,7 @@ export class RecordTable {
     return { pk: this.#scope ? `${this.#scope.name}#${pk}` : pk, sk };
   }
 
-  #itemOf<T>(address: Address<T>, value: T, revision: number): Record<string, unknown> {
+  #itemOf<T>(address: Address<T>, { value, revision }: Item<T>): Record<string, unknown> {
     const attributes = this.#scope ? { expiresAt: this.#scope.expiresAt } : address.attributes?.(value);
     return { ...this.#keyOf(address), ...attributes, format: FORMAT, revision, value };
   }
