@@ -24,7 +24,7 @@ import type { LandedFile } from "../steps/open-file.ts";
 import { type Batch, BatchReader, type Checking, emptiedPartitions, eventsOf } from "../steps/read-batch.ts";
 import { withColumnsFor } from "../steps/reread-file.ts";
 import { screenOf } from "../steps/screen-rows.ts";
-import { shapeOf } from "../steps/shape-rows.ts";
+import { lackingInHeader, shapeOf } from "../steps/shape-rows.ts";
 import { VALIDITY } from "../table/definition.ts";
 import { eventColumns, keyBounds } from "../table/lookup.ts";
 import { needsRetype } from "../table/retype.ts";
@@ -218,7 +218,7 @@ async function outcomeOfPieces(load: LargeLoad, results: readonly Converted[]): 
   const applied = read - rejected - erased - filtered;
   const rows = { read, applied, superseded: erased, rejected, ...(filtered > 0 && { filtered }) };
   return read === 0
-    ? { id, state: "empty", rows, notes }
+    ? { id, state: "empty", rows, notes, lacks: lackingInHeader(loneFile(load), described.schema, table, readUnder) }
     : {
         id,
         state: "loaded",

@@ -70,7 +70,7 @@ export const profile: Round<PieceRange, { readonly profile?: FileProfile }> = {
     const columns = await describeFile(load, sum);
     if (!columns.isEmpty) return convertRound(load, columns, { profile: sum });
     const file = loneFile(load);
-    const lacks = lackingInHeader(file, columns.schema, load.reading.settings);
+    const lacks = lackingInHeader(file, columns.schema, load.reading.table, load.reading.settings);
     return {
       state: {
         outcomes: [{ id: file.id, state: "empty", rows: NO_ROWS, notes: columns.notes, ...(lacks && { lacks }) }],

@@ -100,7 +100,7 @@ export async function readFile(read: FileRead, checks: FileChecks, opening = ope
     const typed = await (await opening)[way]?.({ ...columns, earlier: read.conventions ?? columns.earlier });
     if (typed?.isEmpty && landed.redacted && table) return withAllRowsErased(read, table, typed);
     if (!typed || typed.isEmpty)
-      return typed && { state: "empty", typed, lacks: lackingInHeader(landed, typed.schema, settings) };
+      return typed && { state: "empty", typed, lacks: lackingInHeader(landed, typed.schema, table, settings) };
     // Only some of a narrowed file's rows go on, so the reader's count checks nothing.
     const file = shapeFile(read, screen?.narrow ? { ...typed, rowCount: undefined } : typed);
     const isLeftUnread =

@@ -65,7 +65,7 @@ export interface ShapedFile extends FileShape {
 
 /** `previous` is the file before, whose definition is reused if this one is like it. Drift is from `stored`. */
 export function shapeOf(
-  { key, parts = {} }: Origin,
+  origin: Origin,
   { schema: written, detected, conventions }: FileColumns,
   table: TableDefinition | undefined,
   settings: Settings,
@@ -75,17 +75,7 @@ export function shapeOf(
   const own = schemaWithCurrentNames(written, settings.renamed);
   const { selection } = settings;
   if (!selection || selection.items.includes("*")) checkSharesColumn(table, own, settings);
-  const partitions = new Set((settings.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
-  const renamed = ([name, value]: readonly [string, string | null]): [string, string | null] => [
-    currentName(settings.renamed, name),
-    value,
-  ];
-  const inKey = [
-    ...Object.entries(parts).map(renamed),
-    ...partitionsInKey(key)
-      .map(renamed)
-      .filter(([name]) => partitions.has(nameKey(name))),
-  ];
+  const inKey = valuesInKey(origin, table, settings);
   const folders = [...new Map(inKey.map((each) => [nameKey(each[0]), each])).values()]
     .filter(([name]) => !fieldFor(own, name))
     .map(([name, value]) => folderValue(name, value, table, settings));
@@ -108,6 +98,25 @@ export function shapeOf(
   };
 }
 
+/** The columns that a file takes from its key. A folder gives one only if the table is partitioned by it. */
+function valuesInKey(
+  { key, parts = {} }: Origin,
+  table: TableDefinition | undefined,
+  settings: Settings,
+): [string, string | null][] {
+  const partitions = new Set((settings.partitionBy ?? table?.metadata.partitionColumns ?? []).map(nameKey));
+  const renamed = ([name, value]: readonly [string, string | null]): [string, string | null] => [
+    currentName(settings.renamed, name),
+    value,
+  ];
+  return [
+    ...Object.entries(parts).map(renamed),
+    ...partitionsInKey(key)
+      .map(renamed)
+      .filter(([name]) => partitions.has(nameKey(name))),
+  ];
+}
+
 /** Undefined if `schema` has every column that a check requires. */
 export function lackingIn(schema: StructType, settings: Settings): string[] | undefined {
   const lacks = checksOf(settings)
@@ -118,14 +127,14 @@ export function lackingIn(schema: StructType, settings: Settings): string[] | un
 
 /** For a file with no rows, which may still empty a table. One that names no columns, as `[]` does, lacks none. */
 export function lackingInHeader(
-  { key, parts = {} }: Origin,
+  origin: Origin,
   header: StructType,
+  table: TableDefinition | undefined,
   settings: Settings,
 ): string[] | undefined {
   if (header.fields.length === 0 || !checksOf(settings).some(({ columns }) => columns)) return undefined;
-  const inKey = [...Object.entries(parts), ...partitionsInKey(key)].map(([name]) => name);
-  const names = [...header.fields.map(({ name }) => name), ...inKey];
-  return lackingIn(struct(names.map((name) => field(currentName(settings.renamed, name), "string"))), settings);
+  const inKey = valuesInKey(origin, table, settings).map(([name]) => field(name, "string"));
+  return lackingIn(struct([...schemaWithCurrentNames(header, settings.renamed).fields, ...inKey]), settings);
 }
 
 export function notesOnShape({ widening = [], drift = [] }: FileShape): string[] {

@@ -197,6 +197,18 @@ describe("rows and columns", () => {
     expect([(await lake.states()).slice(2), await lake.lines()]).toEqual([["c.csv empty", "d.json empty"], []]);
   });
 
+  test("a folder stands in for a header's column only if the table is partitioned by it", async () => {
+    const settings = { mode: "overwrite", maxDeleteShare: 1, checks: { shape: { columns: ["id", "v"] } } };
+    for (const [more, state] of [
+      [{}, "rejected"],
+      [{ partitionBy: ["v"] }, "empty"],
+    ]) {
+      const lake = await checked({ ...settings, ...more });
+      await lake.load({ "a.csv": file("1,a"), "v=a/b.csv": "id\n" });
+      expect((await lake.last()).state).toBe(state);
+    }
+  });
+
   test("a file that fails does not widen a column", async () => {
     const lake = await checked({ checks: { some: { rows: { min: 2 } } } });
     await lake.load({ "a.csv": file("1,a", "2,b"), "b.csv": file("1.5,c") });
@@ -492,6 +504,15 @@ describe("a large load", () => {
     const odd = { query: "FROM incoming WHERE id = 1500", ...QUARANTINE };
     const lenient = await twins({ ...mode, checks: { once: { unique: ["n"], ...QUARANTINE }, odd } });
     expect((await lenient.load({ "a.csv": csv(repeating) })).rows).toMatchObject({ applied: ROWS - 5, rejected: 5 });
+  });
+
+  test("holds a header with no rows to columns", async () => {
+    const lake = await twins({ mode: "overwrite", maxDeleteShare: 1, checks: { shape: { columns: ["n"] } } });
+    const blank = `${",".repeat(99)}\n`.repeat(2000);
+    await lake.load({ "a.csv": "id,n\n1,2\n" });
+    const rounds = expect.stringContaining("profile");
+    expect(await lake.load({ "b.csv": `id,note\n${blank}` })).toMatchObject({ cause: { check: "shape" }, rounds });
+    expect(await lake.load({ "c.csv": `id,n\n${blank}` })).toMatchObject({ state: "empty", rounds });
   });
 });
 
