@@ -17,6 +17,7 @@ export {
   QUERY_NAMES,
   QUOTING,
   referencesOf,
+  tablesReadIn,
 } from "./settings/checks.ts";
 export {
   type BatchOptions,

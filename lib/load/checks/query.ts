@@ -16,7 +16,7 @@ import { digestColumn, withDigest } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
-import { QUERY_NAMES, QUOTING } from "../settings/checks.ts";
+import { QUERY_NAMES, QUOTING, withTablesRead } from "../settings/checks.ts";
 import { type Failure, filesAfter, type Trial } from "./trial.ts";
 
 type Opener = () => Promise<QueryTable>;
@@ -63,23 +63,21 @@ export async function checkQuery(trial: Trial, query: string, namesRows: boolean
   }
 
   const waiting = Object.keys(awaits).length > 0 ? { awaits } : {};
+  const saying = (text: string): Failure => ({ message: withTablesRead(Object.keys(awaits), text), ...waiting });
   const result = await resultOrError(
     () => runQuery(work.engine, query, tables, { timeZone: settings.timeZone }),
     isEngineRefusal,
   );
   // No file has had a row yet, so the columns that it names may be still to come.
   if (result instanceof AlluviumError && !definition) return [];
-  if (result instanceof AlluviumError) return [{ message: `${QUOTING.error} ${result.message}`, ...waiting }];
+  if (result instanceof AlluviumError) return [saying(`${QUOTING.error} ${result.message}`)];
   const count = await result.count();
   if (count === 0) return [];
   const rows = namesRows && landed ? await rowsNamedBy(result, landed, schema) : undefined;
   return [
     rows
       ? { rows, ...waiting }
-      : {
-          message: `${QUOTING.result} ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`,
-          ...waiting,
-        },
+      : saying(`${QUOTING.result} ${counted(count, "row")}: ${await examplesOf(result, result.names)}.`),
   ];
 }
 

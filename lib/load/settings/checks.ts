@@ -34,6 +34,17 @@ export const QUOTING = {
   repeats: "Several rows would have the same",
 } as const;
 
+/** Starts what is said of a query with the other tables that it read, so that an erase of one finds it under any settings. */
+export function withTablesRead(tables: readonly string[], message: string): string {
+  return tables.length > 0 ? `It read ${tables.join(" and ")}. ${message}` : message;
+}
+
+/** The tables that `withTablesRead` has named in a text, in lower case. */
+export function tablesReadIn(text: string): string[] {
+  const found = [...text.matchAll(/It read (\S+(?: and \S+)*)\. Its query /g)];
+  return found.flatMap(([, names = ""]) => names.toLowerCase().split(" and "));
+}
+
 /** A key in one table that the values of some columns must be found in. */
 export interface Reference {
   readonly table: string;

@@ -39,13 +39,22 @@ import { downstreamOf } from "../settings/dependencies.ts";
 import { tableNames, tablesChecking } from "../tables.ts";
 import { LandedFiles } from "./landed-files.ts";
 import { moveRedactedCopies } from "./move-copies.ts";
-import { batchDocumentsOf, type Unquotable, withholdFromDocuments, withholdFromRecords } from "./quoted-values.ts";
+import {
+  batchDocumentsOf,
+  tablesBeside,
+  type Unquotable,
+  withholdFromDocuments,
+  withholdFromOthers,
+  withholdFromRecords,
+} from "./quoted-values.ts";
 import { receiptOf } from "./receipt.ts";
 
 const MAX_WORDS = 2000;
 const DOCUMENTS_PER_TASK = 5000;
 /** The service's own round, in which each task takes some of the batches' documents. */
 const DOCUMENTS = "documents";
+
+type DocumentsTask = Pick<Unquotable, "onlyOf"> & { readonly keys: readonly string[] };
 
 export function eraseJob(context: JobContext, job: Job, { document }: StoredErase): SplitJob {
   const { service, table } = context;
@@ -72,12 +81,18 @@ export function eraseJob(context: JobContext, job: Job, { document }: StoredEras
       ids,
     });
     await writeDocument(service.work, unquotableKey, unquotable);
-    const slices = splitBySize(await batchDocumentsOf(service, tables), () => 1, DOCUMENTS_PER_TASK);
+    const others = await tablesBeside(service, tables);
+    await withholdFromOthers(service, others, reached);
+    const tasksFor = async (names: readonly string[], onlyOf?: readonly string[]): Promise<DocumentsTask[]> =>
+      splitBySize(await batchDocumentsOf(service, names), () => 1, DOCUMENTS_PER_TASK).map((keys) => ({
+        keys,
+        onlyOf,
+      }));
     // These notes outlast the job, and a data file's path may have an erased value.
     const members = state.members.map(({ name, kind }) => ({ name, kind, rules: [] }));
     return {
       ...pin,
-      tasks: slices.map((keys) => ({ keys })),
+      tasks: [...(await tasksFor(tables)), ...(await tasksFor(others, reached))],
       notes: { ...state, round: DOCUMENTS, members, bystanders: [] },
     };
   };
@@ -97,8 +112,9 @@ export function eraseJob(context: JobContext, job: Job, { document }: StoredEras
     async run({ notes }, task) {
       const state = notes as EraseState;
       if (state.round !== DOCUMENTS) return withHost((host) => runEraseTask(host, state, task));
-      const unquotable = await readDocument<Unquotable>(service.work, unquotableKey);
-      await withholdFromDocuments(service, (task as { keys: string[] }).keys, unquotable);
+      const { keys, onlyOf } = task as DocumentsTask;
+      const unquotable = onlyOf ? { ids: [], onlyOf } : await readDocument<Unquotable>(service.work, unquotableKey);
+      await withholdFromDocuments(service, keys, unquotable);
       return {};
     },
 

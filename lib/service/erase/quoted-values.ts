@@ -1,9 +1,9 @@
 /** Takes erased values out of what the service has written about files and jobs. Their keys stay, since those name them. */
 
 import { mapConcurrently } from "../../concurrently.ts";
-import { QUOTING } from "../../load/terms.ts";
+import { QUOTING, tablesReadIn } from "../../load/terms.ts";
 import { keysUnder } from "../../storage/list-all.ts";
-import { type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
+import { allCursors, type Cursor, cursorAddress, lanesOf } from "../inbox/cursor.ts";
 import { FILE_STATES, type FileRecord, recordAddress } from "../inbox/file-records.ts";
 import { REASONS } from "../inbox/file-state.ts";
 import { allFiles } from "../inbox/ledger.ts";
@@ -12,6 +12,7 @@ import { isUnfinished, type Job, jobAddress, jobShelf, WHOLE_LAKE } from "../job
 import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { downstreamOf } from "../settings/dependencies.ts";
+import { namedTables } from "../settings/index.ts";
 
 const WITHHELD = "This was removed, since it may have quoted an erased row.";
 /** A shorter value is in too many sentences by chance. What is said of its own file goes in any case. */
@@ -29,12 +30,14 @@ export interface Unquotable {
   readonly words?: readonly string[];
   /** The files that hold the rows. What is said of one may quote any of their cells. */
   readonly ids: readonly string[];
+  /** If present, only what a check's query has quoted of these tables goes. */
+  readonly onlyOf?: readonly string[];
 }
 
 type Json = Readonly<Record<string, unknown>>;
 
 /** Gives what changes a record or a document, and returns undefined for one that stays as it is. */
-function withholder({ words, ids }: Unquotable): <Value>(value: Value | undefined) => Value | undefined {
+function withholder({ words, ids, onlyOf }: Unquotable): <Value>(value: Value | undefined) => Value | undefined {
   const holders = new Set(ids);
   const starts = words?.filter((word) => word.length >= SHORTEST_WORD).map((word) => word.slice(0, QUOTED_CHARACTERS));
   // The words are only those of the keys and the condition, and a check may show a row's other columns.
@@ -42,7 +45,10 @@ function withholder({ words, ids }: Unquotable): <Value>(value: Value | undefine
     ?.flatMap((word) => [word, JSON.stringify(word).slice(1, -1)])
     .concat(Object.values(QUOTING))
     .map((word) => word.toLowerCase());
-  const quotes = (text: string): boolean => spellings?.some((word) => text.toLowerCase().includes(word)) ?? true;
+  const quotes = (text: string): boolean =>
+    onlyOf
+      ? tablesReadIn(text).some((read) => onlyOf.some((name) => name.toLowerCase() === read))
+      : (spellings?.some((word) => text.toLowerCase().includes(word)) ?? true);
 
   const clean = (value: unknown, isProse: boolean, isOfHolder: boolean): unknown => {
     if (typeof value === "string")
@@ -92,14 +98,40 @@ export async function withholdFromRecords(
     ]),
   );
 
+  await withholdFrom(service, files, [...tables, ...computed, WHOLE_LAKE], withhold);
+  return unquotable;
+}
+
+/** Any of them may once have had a check that read one of `tables`. A dropped table's records count too. */
+export async function tablesBeside({ settings, records }: Service, tables: readonly string[]): Promise<string[]> {
+  const all = new Set([...namedTables(settings), ...(await allCursors(records)).map(({ table }) => table)]);
+  return [...all].filter((name) => !tables.includes(name));
+}
+
+/** Takes out of the records of `others` what their checks have quoted of `read`. Their landed files are not listed. */
+export async function withholdFromOthers(
+  service: Service,
+  others: readonly string[],
+  read: readonly string[],
+): Promise<void> {
+  const withhold = withholder({ ids: [], onlyOf: read });
+  for (const table of others)
+    await withholdFrom(service, await allFiles(service, table, [], FILE_STATES), [table], withhold);
+}
+
+async function withholdFrom(
+  { records }: Service,
+  files: readonly FileRecord[],
+  tables: readonly string[],
+  withhold: ReturnType<typeof withholder>,
+): Promise<void> {
   const addresses: Address<never>[] = files.filter(withhold).map(recordAddress);
-  for (const table of new Set([...tables, ...computed, WHOLE_LAKE])) {
+  for (const table of new Set(tables)) {
     const jobs = await records.wholeShelf<Job>(jobShelf(table), ({ id }) => id);
     addresses.push(...jobs.filter((job) => !isUnfinished(job) && withhold(job)).map(({ id }) => jobAddress(id)));
     addresses.push(...lanesOf(table).map(({ lane }) => cursorAddress(table, lane)));
   }
   await records.updateEach(addresses.map((address) => [address as Address<unknown>, withhold]));
-  return unquotable;
 }
 
 export async function batchDocumentsOf({ work }: Service, tables: readonly string[]): Promise<string[]> {
@@ -114,11 +146,16 @@ export async function withholdFromDocuments(
   unquotable: Unquotable,
 ): Promise<void> {
   const withhold = withholder(unquotable);
+  const isPlan = (key: string): boolean => /\/\d+\.rewrite\.[^/]+$/.test(key);
   // The plan of a rewrite lists data files with their statistics, and is of no use after an erase.
-  await work.delete(keys.filter((key) => /\/\d+\.rewrite\.[^/]+$/.test(key)));
-  await mapConcurrently(keys, PARALLEL_CALLS, async (key) => {
-    const bytes = await work.get(key);
-    const cleaned = bytes && withhold(JSON.parse(new TextDecoder().decode(bytes)));
-    if (cleaned) await work.put(key, Buffer.from(JSON.stringify(cleaned)));
-  });
+  if (!unquotable.onlyOf) await work.delete(keys.filter(isPlan));
+  await mapConcurrently(
+    keys.filter((key) => !isPlan(key)),
+    PARALLEL_CALLS,
+    async (key) => {
+      const bytes = await work.get(key);
+      const cleaned = bytes && withhold(JSON.parse(new TextDecoder().decode(bytes)));
+      if (cleaned) await work.put(key, Buffer.from(JSON.stringify(cleaned)));
+    },
+  );
 }

@@ -385,6 +385,29 @@ describe("a query", () => {
     expect(await tracesOf("timbuktu", lake.folder)).toEqual([]);
   });
 
+  test.each([
+    ["a reason", "t", {}],
+    ["a note", "t", { onFail: "warn" }],
+    ["a computed table's warning", "v", { onFail: "warn" }],
+    ["a computed table's stall", "v", {}],
+  ])("an erase takes out %s whose check has since been removed", async (_, table, more) => {
+    const base = table === "v" ? { from: "t" } : {};
+    const quoting = { ...base, ...asking("SELECT city FROM PEOPLE", more) };
+    const lake = await checked({}, { u: asking("SELECT v FROM incoming"), [table]: quoting });
+    await lake.land({ "people/a.csv": "name,city\nzebulon,timbuktu\n" });
+    await lake.drain("people");
+    await lake.land({ "t/a.csv": file("1,a"), "u/a.csv": file("1,unrelated") });
+    await lake.drain("u");
+    await lake.settle().catch(() => {});
+    const said = async () => JSON.stringify([await lake.files(), table === "v" && (await lake.health("v"))]);
+    expect(await said()).toContain("timbuktu");
+    lake.service.settings.tables[table] = base;
+    expect((await lake.erase({ where: "name = 'zebulon'", landed: true }, "people")).state).toBe("succeeded");
+    expect(await said()).not.toContain("timbuktu");
+    expect(await tracesOf("timbuktu", lake.folder)).toEqual([]);
+    expect((await lake.files("u"))[0].reason).toContain("unrelated");
+  });
+
   test("fails if it cannot run, and cannot open a file", async () => {
     for (const sql of ["SELECT nope FROM incoming", "FROM read_text('/etc/hostname')"]) {
       const lake = await checked(asking(sql));
