@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
 import { lockedOutBy } from "../../lib/delta/protocol/lockouts.ts";
-import { OBSTACLES, READER_NAMES } from "../../lib/delta/protocol/readers.ts";
+import { OBSTACLES, READER_NAMES, SHALLOW_CLONE } from "../../lib/delta/protocol/readers.ts";
 import { DeltaTable, writeDelta } from "../../lib/index.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
 import {
@@ -88,6 +88,13 @@ describe("who reads what", () => {
     const locations = tables.filter(({ definition }) => definition.writesIceberg).map(({ location }) => location);
     expect(await verdictsOf("pyiceberg", ...locations)).toEqual(["reads", "reads", "reads"]);
   });
+});
+
+test.each(READER_NAMES.filter((name) => name !== "athena"))("a shallow clone is to %s as we say", async (reader) => {
+  const source = await DeltaTable.open(await tableOf("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)"));
+  const copy = temporaryFolder();
+  await source.clone(copy, { shallow: true });
+  expect(await verdictsOf(reader, copy)).toEqual([SHALLOW_CLONE.stops.includes(reader) ? "fails" : "reads"]);
 });
 
 test("deltalake opens a table that had its nested ids twice, after its next commit", async () => {

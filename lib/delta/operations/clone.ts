@@ -12,14 +12,16 @@ import type { Snapshot } from "../log/snapshot.ts";
 import { type AddFile, totalSize } from "../protocol/actions.ts";
 import { vectorPath } from "../protocol/deletion-vector.ts";
 import { checkWritable } from "../protocol/features.ts";
+import { READERS, readersOf } from "../protocol/lockouts.ts";
 import { decodePath, encodePath, locationOf } from "../protocol/paths.ts";
+import { SHALLOW_CLONE } from "../protocol/readers.ts";
 import { TableDefinition } from "../protocol/table-definition.ts";
 import { type Transacted, transact } from "../transaction/transact.ts";
 import type { OperationOptions } from "./operate.ts";
 
 const PARALLEL_COPIES = 4;
 /** Properties that tell of the source's own commits, or of the service that keeps it. */
-const NOT_CLONED = /^delta\.inCommitTimestampEnablement|^alluvium\.(?!readers$)/;
+const NOT_CLONED = /^delta\.inCommitTimestampEnablement|^alluvium\./;
 
 export interface CloneRequest extends OperationOptions {
   /** Refers to the source's files, and so breaks when the source's vacuum or erase deletes them. @default false */
@@ -65,7 +67,7 @@ export function clone(
         numCopiedFiles: shallow ? 0 : files.length,
         copiedFilesSize: shallow ? 0 : size,
       },
-      definition: asNewTable(snapshot.definition),
+      definition: asNewTable(snapshot.definition, shallow),
       actions: cloned.map((file) => ({
         add: { ...file, dataChange: true, defaultRowCommitVersion: file.baseRowId === undefined ? undefined : 0 },
       })),
@@ -73,10 +75,15 @@ export function clone(
   });
 }
 
-function asNewTable({ protocol, metadata, domains }: TableDefinition): TableDefinition {
+function asNewTable({ protocol, metadata, domains }: TableDefinition, isShallow: boolean): TableDefinition {
   const configuration = Object.fromEntries(
     Object.entries(metadata.configuration).filter(([key]) => !NOT_CLONED.test(key)),
   );
+  // The list is a promise, so it names only the readers that can read the clone.
+  const readers = readersOf(metadata.configuration).filter(
+    (name) => !(isShallow && SHALLOW_CLONE.stops.includes(name)),
+  );
+  if (readers.length > 0) configuration[READERS] = readers.join();
   return new TableDefinition(
     protocol,
     { ...metadata, id: randomUUID(), name: undefined, createdTime: Date.now(), configuration },

@@ -14,7 +14,6 @@ export type ReaderName = (typeof READER_NAMES)[number];
 export interface Obstacle {
   /** Follows "cannot read". */
   readonly name: string;
-  isIn(table: TableDefinition): boolean;
   /** The readers that fail with an error. */
   readonly stops: readonly ReaderName[];
   /** The readers that give wrong values, with no error. */
@@ -23,6 +22,11 @@ export interface Obstacle {
   readonly remedy: string;
   /** How a table that has it is rid of it, if it can be. */
   readonly removal?: string;
+}
+
+/** One that a table's definition shows. */
+interface DefinedObstacle extends Obstacle {
+  isIn(table: TableDefinition): boolean;
 }
 
 const hasFeature =
@@ -43,7 +47,15 @@ const DROP_VECTORS = "Run ALTER TABLE ... DROP FEATURE deletionVectors";
 const REPARTITION = "Rebuild or replace it with other partitions";
 const RAISE_READER_VERSION = "Set delta.minReaderVersion to 3";
 
-export const RAW_LZ4: Obstacle = {
+/** Only the paths of a table's files show it. These readers look for every file under the table's own folder. */
+export const SHALLOW_CLONE: Obstacle = {
+  name: "the borrowed files of a shallow clone",
+  stops: ["athena", "trino", "duckdb", "deltalake", "polars"],
+  remedy: "Choose a version whose files are the table's own",
+  removal: "Make a clone that is not shallow",
+};
+
+export const RAW_LZ4: DefinedObstacle = {
   name: "the codec lz4_raw",
   isIn: ({ configuration }) => configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() === "lz4_raw",
   stops: ["athena", "trino"],
@@ -52,7 +64,7 @@ export const RAW_LZ4: Obstacle = {
 };
 
 /** A refusal names the first that applies. */
-export const OBSTACLES: readonly Obstacle[] = [
+export const OBSTACLES: readonly DefinedObstacle[] = [
   {
     name: "deletion vectors",
     isIn: hasFeature("deletionVectors"),
@@ -63,8 +75,8 @@ export const OBSTACLES: readonly Obstacle[] = [
   {
     name: "deletion vectors in a partitioned table",
     isIn: (table) => table.supports("deletionVectors") && isPartitioned(table),
-    stops: ["trino"],
-    remedy: "Do without either partitions or deletion vectors",
+    stops: ["athena", "trino"],
+    remedy: "Do without partitions, or turn deletion vectors off and run ALTER TABLE ... DROP FEATURE deletionVectors",
     removal: DROP_VECTORS,
   },
   {
@@ -113,6 +125,7 @@ export const OBSTACLES: readonly Obstacle[] = [
     stops: ["athena", "trino"],
     misleads: ["deltalake", "polars"],
     remedy: "Make the column a string",
+    removal: "Declare that column a string, or overwrite the table with one",
   },
   {
     name: "a void column",

@@ -71,6 +71,17 @@ test("LZ4_RAW files get in neither by a write, a restore nor a conversion", asyn
   );
 });
 
+test("a shallow clone names only the readers that can follow its paths, and takes no other while it borrows files", async () => {
+  const source = await tableOf(create("spark,duckdb"), "INSERT INTO t VALUES (1, 'a')");
+  const copy = temporaryFolder();
+  await (await DeltaTable.open(source)).clone(copy, { shallow: true });
+  expect(await readersAt(copy)).toBe("spark");
+  const refusal = failure("UNSUPPORTED", /polars cannot read the borrowed files of a shallow clone/);
+  await expect(sql(copy, declare("polars"))).rejects.toMatchObject(refusal);
+  await sql(copy, "INSERT OVERWRITE t VALUES (2, 'b')", declare("polars"));
+  await expect(sql(copy, "RESTORE t TO VERSION AS OF 0")).rejects.toMatchObject(refusal);
+});
+
 test("a table that another writer has locked a reader out of still takes rows, and can be repaired", async () => {
   const location = await tableOf(create("deltalake"));
   const features = ["deletionVectors"];
