@@ -96,7 +96,7 @@ export function redefine(current: TableDefinition | undefined, change: Definitio
 }
 
 /** These properties are requests, which the protocol action answers. They are not stored. */
-function asksForProtocol(key: string): boolean {
+export function asksForProtocol(key: string): boolean {
   return key.startsWith(FEATURE_PREFIX) || key === "delta.minReaderVersion" || key === "delta.minWriterVersion";
 }
 

@@ -79,7 +79,7 @@ export async function prepareTable(target: Target, found: Snapshot | undefined):
       ? await formerSettingsOf(log, found.definition, settings.given)
       : undefined;
   let snapshot = await takeOffFormer(target, found);
-  await checkReadersFit(target, snapshot);
+  await checkReadersFit(target, snapshot, former);
   const { renamed } = settings;
   if (!renamed && !needsRetype(snapshot, declaredTypes(snapshot.definition, settings, former))) return [];
   await settleSideTables(work.engine, target, snapshot);

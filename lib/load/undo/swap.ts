@@ -7,7 +7,7 @@ import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { planAdding } from "../../delta/operations/write.ts";
 import { removeOf } from "../../delta/protocol/actions.ts";
-import { redefine } from "../../delta/protocol/redefine.ts";
+import { asksForProtocol, redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { DataType, StructField, StructType } from "../../delta/protocol/types.ts";
 import { field, sameType, struct } from "../../delta/protocol/types.ts";
@@ -17,7 +17,7 @@ import { digestColumn, exceptAll, withDigest } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
 import { currentName } from "../schema/renamed.ts";
-import { DELETION_VECTORS, rulesOutVectors } from "../settings/properties.ts";
+import { DELETION_VECTORS, propertiesOf, rulesOutVectors } from "../settings/properties.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import { commitLoad } from "../steps/commit-load.ts";
@@ -87,7 +87,7 @@ export function swapIn(request: SwapRequest): Promise<unknown> {
       await request.check(snapshot);
       const theirs = await rebuilt.log.latestForWriting();
       if (request.keepsOtherColumns && snapshot) await checkOtherColumns(target, snapshot, rebuilt.log, theirs);
-      const definition = definitionAfter(snapshot?.definition, theirs?.definition);
+      const definition = definitionAfter(snapshot?.definition, theirs?.definition, target.settings);
       const change = theirs
         ? await rewriteTable(work, log, snapshot, {
             definition,
@@ -148,7 +148,11 @@ async function replacementOf(engine: Engine, table: SideTableName, own: Owner, r
 }
 
 /** The fold's columns and layout, under the table's id, protocol and other properties. With no fold, its own columns. */
-function definitionAfter(current: TableDefinition | undefined, rebuilt: TableDefinition | undefined): TableDefinition {
+function definitionAfter(
+  current: TableDefinition | undefined,
+  rebuilt: TableDefinition | undefined,
+  settings: LoadSettings,
+): TableDefinition {
   const columns = rebuilt && {
     schema: withMappingOf(rebuilt.schema, current?.schema) as StructType,
     partitionBy: rebuilt.metadata.partitionColumns,
@@ -164,6 +168,8 @@ function definitionAfter(current: TableDefinition | undefined, rebuilt: TableDef
       ...Object.entries(rebuilt?.configuration ?? {}).filter(
         ([key, value]) => !OF_THE_FILES.test(key) && !isRuledOut(key, value),
       ),
+      // These are never stored, so the fold cannot pass them on.
+      ...Object.entries(propertiesOf(settings)).filter(([key]) => asksForProtocol(key)),
     ]),
   });
 }

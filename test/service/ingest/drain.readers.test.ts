@@ -16,6 +16,7 @@ test.each([
   [{ ...MERGE, readers: ["athena", "spark"] }, "true"],
   [{ ...MERGE, readers: ["trino"] }, "true"],
   [{ ...MERGE, readers: ["trino"], partitionBy: ["v"] }, undefined],
+  [{ ...MERGE, readers: ["athena"], partitionBy: ["v"] }, undefined],
   [{ ...MERGE, readers: ["spark", "deltalake"] }, undefined],
   [{ ...MERGE, readers: ["spark"], properties: { [VECTORS]: "false" } }, "false"],
   [{ ...MERGE, readers: ["spark"], properties: ICEBERG }, undefined],
@@ -75,6 +76,32 @@ test("files wait while a new reader is locked out, and load once the remedy has 
     ["1,b", "2,c"],
     "spark,deltalake",
   ]);
+});
+
+test("one change of the settings can make a variant a string, and add a reader that would misread it", async () => {
+  const lake = await undoBench({ columns: { v: "variant" } });
+  await lake.load({ "a.json": '{"id":1,"v":{"a":1}}' });
+  lake.configure({ columns: { v: "string" }, readers: ["polars"] });
+  expect(await lake.change({ type: "apply", rebuild: true })).toMatchObject({ state: "succeeded" });
+  expect([await lake.lines(), (await propertiesOf(lake))["alluvium.readers"]]).toEqual([['1,{"a":1}'], "polars"]);
+});
+
+test("a table that got vectors by default is told how to take partitions, and then does", async () => {
+  const lake = await undoBench({ ...MERGE, readers: ["trino"] });
+  await lake.load({ "a.csv": csv("1,a", "2,a"), "b.csv": csv("1,b") });
+  lake.configure({ ...MERGE, readers: ["trino"], partitionBy: ["v"] });
+  expect((await lake.plan())[0].refusal).toMatch(/DROP FEATURE deletionVectors/);
+  await lake.sql("ALTER TABLE t DROP FEATURE deletionVectors");
+  expect(await lake.change({ type: "apply", rebuild: true })).toMatchObject({ state: "succeeded" });
+  expect(await lake.lines()).toEqual(["1,b", "2,a"]);
+});
+
+test("a rebuild that turns Iceberg on raises the reader version as the settings ask, for Trino", async () => {
+  const lake = await undoBench({ readers: ["trino"] });
+  await lake.load({ "a.csv": csv("1,a") });
+  lake.configure({ readers: ["trino"], properties: { ...ICEBERG, "delta.minReaderVersion": "3" } });
+  expect((await lake.correct({ type: "rebuild" })).state).toBe("succeeded");
+  expect(await (await lake.open()).detail()).toMatchObject({ minReaderVersion: 3, properties: ICEBERG });
 });
 
 test("a rebuild takes off the partitions that a new reader would misread", async () => {
