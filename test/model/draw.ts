@@ -93,7 +93,8 @@ function drawKnobs(dice) {
     changeFeed: maybe(0.2),
     iceberg: maybe(0.08),
     constraint: maybe(0.15),
-    readers: maybe(0.25, pick([["spark"], ["athena", "spark"]])),
+    // Only Spark reads every mix of the settings above.
+    readers: maybe(0.25, pick([["spark"]])),
   };
 }
 
