@@ -18,6 +18,7 @@ export {
   QUERY_NAMES,
   QUOTING,
   referencesOf,
+  tablesReadIn,
 } from "./settings/checks.ts";
 export { lockoutOfNewTable } from "./settings/properties.ts";
 export {
