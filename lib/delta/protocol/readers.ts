@@ -125,7 +125,8 @@ export const OBSTACLES: readonly DefinedObstacle[] = [
     stops: ["athena", "trino"],
     misleads: ["deltalake", "polars"],
     remedy: "Make the column a string",
-    removal: "Declare that column a string, or overwrite the table with one",
+    // The feature variantType outlives the column.
+    removal: "Declare that column a string (for athena or trino, in a new table)",
   },
   {
     name: "a void column",

@@ -48,7 +48,7 @@ export async function checkedLoad(
   const { known } = tableColumns(table?.definition, settings);
   const named = computed.rename((name) => fieldFor(known, name)?.name ?? name);
   const wanted = definitionFor(table?.definition, asStored(ownColumns(named).schema), settings);
-  const definition = afresh && snapshot ? withColumnsOf(snapshot.definition, wanted) : wanted;
+  const definition = afresh && snapshot ? withColumnsOf(snapshot.definition, wanted, settings) : wanted;
   const rows = castToTableSchema(named, definition);
 
   const faulted = withTableFaults(rows, definition, settings);

@@ -4,7 +4,7 @@ import { fieldOf, parseColumn } from "../../delta/operations/alter/columns.ts";
 import { withIcebergPrerequisites } from "../../delta/protocol/iceberg-compat.ts";
 import { LockoutError, READERS, readersOf } from "../../delta/protocol/lockouts.ts";
 import { type Configuration, normalizeProperties, property } from "../../delta/protocol/properties.ts";
-import { redefine } from "../../delta/protocol/redefine.ts";
+import { asksForProtocol, redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
@@ -19,6 +19,11 @@ export function propertiesOf({ maintenance, properties, readers }: LoadSettings)
     ...properties,
     ...(readers?.length ? { [READERS]: readers.join() } : {}),
   });
+}
+
+/** These properties are never stored, so a definition that was made afresh cannot pass them on to the table. */
+export function protocolRequestsOf(settings: LoadSettings): Configuration {
+  return Object.fromEntries(Object.entries(propertiesOf(settings)).filter(([key]) => asksForProtocol(key)));
 }
 
 /** Whether a table's properties leave no room for deletion vectors. */

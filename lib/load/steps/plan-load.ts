@@ -138,7 +138,7 @@ async function applyBatch(
     return { next: "commit", kind: "load", outcomes: await countOutcomes(files, batch) };
 
   const replacesColumns = shaped && snapshot && settings.schemaMode === "overwrite";
-  const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped) : shaped;
+  const definition = replacesColumns ? withColumnsOf(snapshot.definition, shaped, settings) : shaped;
   const checks =
     hasChecks(settings) || files.some(({ setAside }) => setAside && !settings.rereadings)
       ? new LoadChecks(planning, snapshot, definition ?? snapshot?.definition, {

@@ -26,7 +26,7 @@ import { cleanName, elementTypeOf, fieldFor, includesName, namesOf } from "../sc
 import { withEarlierNames } from "../schema/renamed.ts";
 import { copiedColumn, inputTypes } from "../schema/selection.ts";
 import { withMarks, withVoids } from "../schema/untyped.ts";
-import { propertiesOf, withDefaultVectors } from "../settings/properties.ts";
+import { propertiesOf, protocolRequestsOf, withDefaultVectors } from "../settings/properties.ts";
 import type { LoadSettings, Settings } from "../settings/settings.ts";
 import { conventionsOf } from "./conventions.ts";
 
@@ -242,8 +242,12 @@ export function checkSharesColumn(table: TableDefinition | undefined, file: Stru
 }
 
 /** The table with the columns of `fresh`, a definition made as if there were no table. */
-export function withColumnsOf(current: TableDefinition, fresh: TableDefinition): TableDefinition {
-  const configuration = { ...current.configuration, ...fresh.configuration };
+export function withColumnsOf(
+  current: TableDefinition,
+  fresh: TableDefinition,
+  settings: LoadSettings,
+): TableDefinition {
+  const configuration = { ...current.configuration, ...fresh.configuration, ...protocolRequestsOf(settings) };
   return redefine(current, {
     schema: fresh.schema,
     partitionBy: fresh.metadata.partitionColumns.length > 0 ? fresh.metadata.partitionColumns : undefined,

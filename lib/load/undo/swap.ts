@@ -7,7 +7,7 @@ import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { planAdding } from "../../delta/operations/write.ts";
 import { removeOf } from "../../delta/protocol/actions.ts";
-import { asksForProtocol, redefine } from "../../delta/protocol/redefine.ts";
+import { redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { DataType, StructField, StructType } from "../../delta/protocol/types.ts";
 import { field, sameType, struct } from "../../delta/protocol/types.ts";
@@ -17,7 +17,7 @@ import { digestColumn, exceptAll, withDigest } from "../engine/row-counts.ts";
 import type { Target } from "../modes/mode.ts";
 import { cleanName, elementTypeOf, fieldFor } from "../schema/names.ts";
 import { currentName } from "../schema/renamed.ts";
-import { DELETION_VECTORS, propertiesOf, rulesOutVectors } from "../settings/properties.ts";
+import { DELETION_VECTORS, protocolRequestsOf, rulesOutVectors } from "../settings/properties.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import type { SideWrite } from "../side-tables/side-table.ts";
 import { commitLoad } from "../steps/commit-load.ts";
@@ -168,8 +168,7 @@ function definitionAfter(
       ...Object.entries(rebuilt?.configuration ?? {}).filter(
         ([key, value]) => !OF_THE_FILES.test(key) && !isRuledOut(key, value),
       ),
-      // These are never stored, so the fold cannot pass them on.
-      ...Object.entries(propertiesOf(settings)).filter(([key]) => asksForProtocol(key)),
+      ...Object.entries(protocolRequestsOf(settings)),
     ]),
   });
 }

@@ -104,6 +104,24 @@ test("a rebuild that turns Iceberg on raises the reader version as the settings 
   expect(await (await lake.open()).detail()).toMatchObject({ minReaderVersion: 3, properties: ICEBERG });
 });
 
+test("a load that replaces the columns raises the reader version as the settings ask", async () => {
+  const settings = { mode: "overwrite", schemaMode: "overwrite", readers: ["trino"] };
+  const lake = await undoBench(settings);
+  await lake.load({ "a.csv": csv("1,a") });
+  lake.configure({ ...settings, properties: { ...ICEBERG, "delta.minReaderVersion": "3" } });
+  await lake.load({ "b.csv": "id,w\n1,a\n" });
+  expect(await (await lake.open()).detail()).toMatchObject({ minReaderVersion: 3, properties: ICEBERG });
+});
+
+test("Trino is sent to a new table, since a string in a variant's place leaves the feature", async () => {
+  const lake = await undoBench({ columns: { v: "variant" } });
+  await lake.load({ "a.json": '{"id":1,"v":{"a":1}}' });
+  for (const v of ["variant", "string"]) {
+    lake.configure({ columns: { v }, readers: ["trino"] });
+    expect((await lake.plan())[0].refusal).toMatch(/trino cannot read .*variant.*a new table/);
+  }
+});
+
 test("a rebuild takes off the partitions that a new reader would misread", async () => {
   const properties = { "delta.columnMapping.mode": "name" };
   const lake = await undoBench({ properties, partitionBy: ["v"] });
