@@ -35,6 +35,10 @@ export class Inputs {
     return this.#file(String(rows), format, this.data.rows(`FROM range(${rows})`));
   }
 
+  csv(name: string, query: string): Promise<string> {
+    return this.#file(name, "csv", query);
+  }
+
   /** With one column narrower than the table's, so that the file cannot be copied. */
   narrowParquet(rows = this.#sized(2_000_000)): Promise<string> {
     const query = `SELECT * REPLACE (quantity::INT AS quantity) FROM (${this.data.rows(`FROM range(${rows})`)})`;

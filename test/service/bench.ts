@@ -80,3 +80,16 @@ export function intercepted(target, around) {
       typeof target[name] === "function" ? (...args) => around(() => target[name](...args), name, args) : target[name],
   });
 }
+
+/** The bench's records, which run `interfere` once, just before a worker first writes a batch's decision. */
+export function whenDeciding({ dynamodb }, interfere) {
+  let hasRun = false;
+  const client = intercepted(dynamodb.client, async (call, _, [command]) => {
+    if (!hasRun && JSON.stringify(command.input).includes('"decision"')) {
+      hasRun = true;
+      await interfere();
+    }
+    return call();
+  });
+  return new RecordTable(client, INBOX_TABLE);
+}

@@ -2,6 +2,7 @@
 
 import { AlluviumError } from "../../lib/errors.ts";
 import { drainTable } from "../../lib/service/ingest/drain.ts";
+import { usualSizeOf } from "../../lib/service/ingest/function-size.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
 import { Lake } from "../../lib/service/lake.ts";
 import { RecordTable } from "../../lib/service/records/record-table.ts";
@@ -45,8 +46,11 @@ export class Deployment {
     });
   }
 
-  drain(delay, table) {
-    this.spawn(delay, `ingest ${table}`, (service, deadline) => drainTable(service, table, deadline));
+  /** Without a size, the worker takes every batch. */
+  drain(delay, table, ingestSize) {
+    this.spawn(delay, `ingest ${table}`, (service, deadline) =>
+      drainTable({ ...service, ingestSize }, table, deadline),
+    );
   }
 
   /** How a queue may deliver a message: not at all, once or twice, and out of order. */
@@ -114,9 +118,9 @@ export class Deployment {
             for (const delay of this.deliveries())
               this.spawn(delay, `job ${id}`, (service, deadline) => runJob(service, id, deadline));
           }),
-        wake: (table) =>
+        wake: (table, size = usualSizeOf(this.settings, table)) =>
           call(`WAKE ${table}`, () => {
-            for (const delay of this.deliveries()) this.drain(delay, table);
+            for (const delay of this.deliveries()) this.drain(delay, table, size);
           }),
       },
       resources: { memoryLimit: 2 ** 28, threads: 1, scratchFolder: rows.scratchFolder, diskBudget: 2 ** 30 },

@@ -100,8 +100,10 @@ async function replace(service: Service, cursor: OpenCursor, manifest: Manifest,
     leaving.length === 1 &&
     !isLate(cursor, files[0] as FileRecord) &&
     (await isSameAgain(service, cursor, manifest, leaving[0] as FileRecord, signal))
-  )
-    return attemptLoad(service, cursor, manifest, signal);
+  ) {
+    await attemptLoad(service, cursor, manifest, signal);
+    return;
+  }
   const outcomes = await refusalsOfResent(service, cursor, manifest, signal);
   if (outcomes.length > 0) return endWithoutRows(service, cursor, { kind: "ended", outcomes });
   const changes = leaving.map((file) => takenOut(file, "replaced"));

@@ -9,6 +9,7 @@ import { join } from "node:path";
 import { handlers } from "../../../functions/handlers/index.ts";
 import { httpEvent, queueEvent } from "../../../lib/local/events.ts";
 import { sweep } from "../../../lib/service/inbox/sweep.ts";
+import { usualSizeOf } from "../../../lib/service/ingest/function-size.ts";
 import { Lake } from "../../../lib/service/lake.ts";
 import { RecordTable } from "../../../lib/service/records/record-table.ts";
 import { parseSettings } from "../../../lib/service/settings/index.ts";
@@ -137,11 +138,12 @@ export class Deployment {
   async #invoke(handler, event) {
     this.#worker ??= this.#newWorker();
     const { service, inFlight } = this.#worker;
+    const ingestSize = { smallIngest: "small", ingest: "large" }[handler];
     const death = new Promise((resolve) => {
       this.#worker.die = () => resolve(DIED);
     });
     const reply = await Promise.race([
-      handlers[handler]({ ...service, settings: this.#settings }, event, CONTEXT),
+      handlers[ingestSize ? "ingest" : handler]({ ...service, settings: this.#settings, ingestSize }, event, CONTEXT),
       death,
     ]);
     if (reply === DIED) await Promise.allSettled(inFlight);
@@ -182,7 +184,8 @@ export class Deployment {
       work: mortal(new LocalStore(join(this.folder, "work"))),
       records: new RecordTable(this.#dynamodb.client(around), "inbox"),
       queues: {
-        wake: (table) => send("ingest", { table }),
+        wake: (table, size = usualSizeOf(this.#settings, table)) =>
+          send(size === "small" ? "smallIngest" : "ingest", { table }),
         maintain: (table) => send("maintain", { table }),
         runJob: (id) => send("job", { id }),
       },

@@ -7,7 +7,7 @@ import { DeltaTable } from "../../../lib/delta/table.ts";
 import { AlluviumError } from "../../../lib/errors.ts";
 import { drainTable } from "../../../lib/service/ingest/drain.ts";
 import { resumeTable } from "../../../lib/service/ingest/resume.ts";
-import { intercepted, noDeadline, serviceBench } from "../bench.ts";
+import { intercepted, noDeadline, serviceBench, whenDeciding } from "../bench.ts";
 
 const csv = (id) => `id\n${id}\n`;
 const context = { getRemainingTimeInMillis: () => 900_000 };
@@ -68,11 +68,8 @@ test("a load that runs out of time commits nothing, leaves no scratch file, and 
   const bench = await serviceBench();
   await bench.land({ "t/a.csv": csv(1), "t/b.csv": csv(2) });
   const timeUp = new AbortController();
-  const work = intercepted(bench.service.work, (call, _, [key]) => {
-    if (key.includes(".verdict.")) timeUp.abort();
-    return call();
-  });
-  await drainTable({ ...bench.service, work }, "t", {
+  const records = whenDeciding(bench, () => timeUp.abort());
+  await drainTable({ ...bench.service, records }, "t", {
     signal: timeUp.signal,
     allowsMore: () => !timeUp.signal.aborted,
   });

@@ -1,0 +1,70 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { usualSizeOf } from "../../../lib/service/ingest/function-size.ts";
+import { parseSettings } from "../../../lib/service/settings/index.ts";
+import { intercepted, serviceBench } from "../bench.ts";
+
+/** `run` drains the table in one function, and returns those that it has woken. */
+async function twoFunctions(settings = {}) {
+  const bench = await serviceBench({ t: settings });
+  const run = async (ingestSize, parts = {}) => {
+    const woken = [];
+    const queues = { ...bench.service.queues, wake: async (_, size) => void woken.push(size) };
+    await bench.drain("t", { ...bench.service, ...parts, queues, ingestSize });
+    return woken;
+  };
+  return { ...bench, run };
+}
+
+test.each([
+  [{}, "small"],
+  [{ partitionBy: ["day"] }, "small"],
+  [{ mode: "merge", keys: ["id"] }, "large"],
+  [{ checks: { once: { unique: ["id"] } } }, "large"],
+  [{ from: "other" }, "large"],
+])("a table with the settings %j is woken in the %s function", (t, size) => {
+  expect(usualSizeOf(parseSettings({ tables: { t, other: {} } }, "test"), "t")).toBe(size);
+});
+
+test("a large file goes to the large function, which gives the small file after it back", async () => {
+  const bench = await twoFunctions();
+  await bench.land({ "t/a.csv": `id,v\n1,${"x".repeat(2 ** 19)}\n`.padEnd(5 * 2 ** 20, "\n") });
+  expect([await bench.run("small"), await bench.version()]).toEqual([["large"], undefined]);
+  await bench.land({ "t/b.csv": "id,v\n2,b\n" });
+  expect([await bench.run("large"), await bench.version()]).toEqual([["small"], 0]);
+  expect([await bench.run("small"), (await bench.rows()).map(({ id }) => id)]).toEqual([[], [1, 2]]);
+});
+
+test("a batch that fails in the small function is tried again in the large", async () => {
+  const bench = await twoFunctions();
+  await bench.land({ "t/a.csv": "id\n1\n" });
+  const landing = intercepted(bench.service.landing, (call, name) =>
+    name === "download" ? Promise.reject(new RangeError("Array buffer allocation failed")) : call(),
+  );
+  expect(await bench.run("small", { landing })).toEqual(["large"]);
+  expect([await bench.run("large"), await bench.rows()]).toEqual([[], [{ id: 1 }]]);
+});
+
+test("a merge never runs in the small function", async () => {
+  const bench = await twoFunctions({ mode: "merge", keys: ["id"] });
+  await bench.land({ "t/a.csv": "id\n1\n" });
+  expect([await bench.run("small"), await bench.version()]).toEqual([["large"], undefined]);
+});
+
+test("a verdict stands in the log only if it quotes nothing", async () => {
+  const bench = await twoFunctions();
+  const commit = (version) =>
+    readFileSync(join(bench.folder, "lake/t/_delta_log", `${String(version).padStart(20, "0")}.json`), "utf8");
+  const verdictIn = (version) => JSON.parse(commit(version).split("\n")[0]).commitInfo.alluvium.verdict;
+  for (const files of [
+    { "t/a.csv": "id\n1\n" },
+    { "t/private-name.csv": "id\n2\n" },
+    { "t/c.csv": "id\n3\n", "t/d.parquet": "private value" },
+  ]) {
+    await bench.land(files);
+    await bench.drain();
+  }
+  expect([verdictIn(1), verdictIn(2)]).toMatchObject([{ outcomes: [{ state: "loaded" }] }, /^batches\//]);
+  expect(commit(1) + commit(2)).not.toContain("private");
+});
