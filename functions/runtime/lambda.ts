@@ -20,7 +20,8 @@ export function lambda<Event, Result>(
   const connect = async (): Promise<Service> => {
     const environment = validate(environmentSchema, process.env, "INVALID_SETTINGS", "The function's environment");
     const { awsService } = await import("../../lib/service/aws.ts");
-    return awsService(environment, process.env, (event) => record(logger, metrics, event));
+    const measured = environment.ALLUVIUM_TABLE_METRICS?.split(",");
+    return awsService(environment, process.env, (event) => record(logger, metrics, event, measured));
   };
   const publishMetrics = (): void => {
     if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();

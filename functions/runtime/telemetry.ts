@@ -5,12 +5,13 @@ import { causeOf } from "../../lib/load/terms.ts";
 import type { MetricName } from "../../lib/service/environment.ts";
 import type { ServiceEvent } from "../../lib/service/service.ts";
 
-/** Only the two times also have a table dimension, because each table's metric is billed apart. */
-export function record(logger: Logger, metrics: Metrics, event: ServiceEvent): void {
+/** Each table's metric is billed apart, so only the two times have a table dimension, and only for the `measured` tables. */
+export function record(logger: Logger, metrics: Metrics, event: ServiceEvent, measured: readonly string[] = []): void {
   const count = (name: MetricName, value = 1): unknown => metrics.addMetric(name, "Count", value);
   const time = (name: MetricName, table: string, value: number): void => {
     metrics.addMetric(name, "Milliseconds", value);
-    metrics.singleMetric().addDimension("table", table).addMetric(name, "Milliseconds", value);
+    if (measured.includes(table) || measured.includes("*"))
+      metrics.singleMetric().addDimension("table", table).addMetric(name, "Milliseconds", value);
   };
   switch (event.kind) {
     case "settled": {

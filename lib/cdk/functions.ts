@@ -1,4 +1,4 @@
-import { Duration, Size } from "aws-cdk-lib";
+import { Duration, Lazy, Size } from "aws-cdk-lib";
 import { Grant, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { Architecture, Function as LambdaFunction, RecursiveLoop, Runtime } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
@@ -21,6 +21,8 @@ export interface FunctionsProps extends LakehouseProps {
   readonly stateMachineArn: string;
   /** The `service` dimension of the metrics, which keeps two lakehouses in an account apart. */
   readonly serviceName: string;
+  /** The tables whose own metrics have been asked for. It is read at synthesis. */
+  readonly measuredTables: ReadonlySet<string>;
 }
 
 /** What Lambda needs to join a VPC. These take no resource. */
@@ -76,6 +78,7 @@ export class Functions extends Construct {
         ALLUVIUM_EVENT_BUS: busAndCatalog.eventBusArn,
         ...(busAndCatalog.databaseName && { ALLUVIUM_GLUE_DATABASE: busAndCatalog.databaseName }),
         ...(props.copyPages === false && { ALLUVIUM_COPY_PAGES: "false" }),
+        ALLUVIUM_TABLE_METRICS: Lazy.string({ produce: () => tableMetricsOf(props) }),
         POWERTOOLS_SERVICE_NAME: props.serviceName,
         ALLUVIUM_SCRATCH_FOLDER: "/tmp/alluvium",
         ALLUVIUM_DISK_MEGABYTES: String(disk.toMebibytes()),
@@ -113,4 +116,12 @@ export class Functions extends Construct {
       job: create("job", memorySize, ephemeralStorageSize),
     };
   }
+}
+
+/** A function's variables may have 4 KB in all. */
+const MAX_TABLE_LIST = 1000;
+
+function tableMetricsOf({ tableMetrics, measuredTables }: FunctionsProps): string | undefined {
+  const list = [...measuredTables].join();
+  return tableMetrics || list.length > MAX_TABLE_LIST ? "*" : list || undefined;
 }

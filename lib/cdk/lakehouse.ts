@@ -51,6 +51,7 @@ export class Lakehouse extends Construct {
   readonly #api: Api;
   readonly #busAndCatalog: BusAndCatalog;
   readonly #lakePrefix: string;
+  readonly #measuredTables = new Set<string>();
   readonly #serviceName = Names.uniqueResourceName(this, { maxLength: 100, separator: "-" });
 
   constructor(scope: Construct, id: string, props: LakehouseProps = {}) {
@@ -76,6 +77,7 @@ export class Lakehouse extends Construct {
       busAndCatalog,
       stateMachineArn,
       serviceName,
+      measuredTables: this.#measuredTables,
     });
     const { ingest, maintain, job } = functions.byName;
     for (const writer of [ingest, maintain, job]) busAndCatalog.grantPublish(writer);
@@ -182,6 +184,7 @@ export class Lakehouse extends Construct {
 
   /** `Lag` and `BacklogAge`, in milliseconds, `TablesStopped`, `TablesStale` and `DeliveriesOverdue` are the highest in each period. The others are sums. */
   metric(name: MetricName, options?: MetricOptions): Metric {
+    if (options?.dimensionsMap?.table) this.#measuredTables.add(options.dimensionsMap.table);
     return new Metric({
       namespace: METRICS_NAMESPACE,
       metricName: name,

@@ -136,6 +136,11 @@ export interface LakehouseProps {
    */
   readonly copyPages?: boolean;
   /**
+   * Whether every table has its own `Lag` and `BacklogAge`. Those that `metricLag` is called for have them anyway.
+   * @default false
+   */
+  readonly tableMetrics?: boolean;
+  /**
    * How many tasks of one large job run at once, from 1 to 10,000.
    * @default 4
    */

@@ -23,6 +23,8 @@ export const environmentSchema = z.object({
   ALLUVIUM_GLUE_DATABASE: name.optional(),
   /** The engine reads this one itself. */
   ALLUVIUM_COPY_PAGES: name.optional(),
+  /** The tables that have metrics of their own, with commas between, or `*`. */
+  ALLUVIUM_TABLE_METRICS: name.optional(),
   POWERTOOLS_SERVICE_NAME: name,
   ALLUVIUM_SCRATCH_FOLDER: name,
   ALLUVIUM_DISK_MEGABYTES: z.coerce.number().positive(),

@@ -193,3 +193,14 @@ test("a grant to land follows the table's patterns and its marker, and a deliver
   expect(keys.sort()).toEqual(["/dms/orders/*.csv", "/dms/orders/*.gz", "/dms/orders/*/_DONE", "/dms/orders/_DONE"]);
   template().hasResourceProperties("AWS::CloudWatch::Alarm", { MetricName: "DeliveriesOverdue" });
 });
+
+test.each([
+  [{}, [], undefined],
+  [{}, ["a", "b"], "a,b"],
+  [{ tableMetrics: true }, ["a"], "*"],
+])("with %j and the lag of %j asked for, the measured tables are %s", (props, tables, expected) => {
+  const { lakehouse, template } = build(() => props);
+  for (const table of tables) lakehouse.metricLag(table);
+  const ours = propertiesOf(template(), "AWS::Lambda::Function").filter(({ Runtime }) => Runtime.startsWith("nodejs"));
+  expect(ours.map(({ Environment }) => Environment.Variables.ALLUVIUM_TABLE_METRICS)).toEqual(Array(6).fill(expected));
+});

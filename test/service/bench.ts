@@ -81,15 +81,14 @@ export function intercepted(target, around) {
   });
 }
 
-/** The bench's records, which run `interfere` once, just before a worker first writes a batch's decision. */
+/** Runs `interfere` once, just before a worker first writes a batch's decision. */
 export function whenDeciding({ dynamodb }, interfere) {
   let hasRun = false;
-  const client = intercepted(dynamodb.client, async (call, _, [command]) => {
-    if (!hasRun && JSON.stringify(command.input).includes('"decision"')) {
+  dynamodb.client.middlewareStack.add((next) => async (call) => {
+    if (!hasRun && call.input.Item?.value?.open?.decision) {
       hasRun = true;
       await interfere();
     }
-    return call();
+    return next(call);
   });
-  return new RecordTable(client, INBOX_TABLE);
 }

@@ -26,3 +26,17 @@ test("failed checks and stopped tables are counted, and no row reaches the log",
   expect(lines.find(([message]) => message === "Work failed")[1].error).toEqual(cause);
   expect(JSON.stringify(lines)).not.toContain("secret");
 });
+
+test.each([
+  [undefined, []],
+  [["a"], ["a"]],
+  [["*"], ["a", "b"]],
+])("with %j measured, the tables %j have metrics of their own", (measured, expected) => {
+  const tables = [];
+  const metrics = {
+    addMetric() {},
+    singleMetric: () => ({ addDimension: (_, table) => tables.push(table) && metrics }),
+  };
+  for (const table of ["a", "b"]) record({}, metrics, { kind: "backlog", table, ageMs: 1 }, measured);
+  expect(tables).toEqual(expected);
+});

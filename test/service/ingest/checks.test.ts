@@ -10,7 +10,7 @@ import { sweep } from "../../../lib/service/inbox/sweep.ts";
 import { parseSettings } from "../../../lib/service/settings/index.ts";
 import { csv, jsonl, ROWS, twins } from "../../cdk/large-loads-twins.ts";
 import { tracesOf } from "../../delta/traces.ts";
-import { intercepted, noDeadline, whenDeciding } from "../bench.ts";
+import { noDeadline, whenDeciding } from "../bench.ts";
 import { undoBench } from "../undo-bench.ts";
 
 const MERGE = { mode: "merge", keys: ["id"] };
@@ -120,11 +120,11 @@ describe("unique", () => {
     await lake.load({ "a.csv": file("1,a") });
     await lake.land({ "t/b.csv": file("2,b") });
     let hasRaced = false;
-    const records = whenDeciding(lake, async () => {
+    whenDeciding(lake, async () => {
       hasRaced = true;
       await lake.sql("INSERT INTO t VALUES (3, 'b')");
     });
-    await lake.drain("t", { ...lake.service, records });
+    await lake.drain();
     expect([hasRaced, await lake.lines(), (await lake.last()).state]).toEqual([true, ["1,a", "3,b"], "rejected"]);
   });
 

@@ -29,11 +29,11 @@ test.each([
 
 test("a large file goes to the large function, which gives the small file after it back", async () => {
   const bench = await twoFunctions();
-  await bench.land({ "t/a.csv": `id,v\n1,${"x".repeat(2 ** 19)}\n`.padEnd(5 * 2 ** 20, "\n") });
+  await bench.land({ "t/a.csv": `id,v\n${`1,${"x".repeat(2 ** 10)}\n`.repeat(2 ** 12)}` });
   expect([await bench.run("small"), await bench.version()]).toEqual([["large"], undefined]);
   await bench.land({ "t/b.csv": "id,v\n2,b\n" });
   expect([await bench.run("large"), await bench.version()]).toEqual([["small"], 0]);
-  expect([await bench.run("small"), (await bench.rows()).map(({ id }) => id)]).toEqual([[], [1, 2]]);
+  expect([await bench.run("small"), (await bench.rows()).length]).toEqual([[], 2 ** 12 + 1]);
 });
 
 test("a batch that fails in the small function is tried again in the large", async () => {

@@ -68,8 +68,8 @@ test("a load that runs out of time commits nothing, leaves no scratch file, and 
   const bench = await serviceBench();
   await bench.land({ "t/a.csv": csv(1), "t/b.csv": csv(2) });
   const timeUp = new AbortController();
-  const records = whenDeciding(bench, () => timeUp.abort());
-  await drainTable({ ...bench.service, records }, "t", {
+  whenDeciding(bench, () => timeUp.abort());
+  await drainTable(bench.service, "t", {
     signal: timeUp.signal,
     allowsMore: () => !timeUp.signal.aborted,
   });

@@ -44,9 +44,14 @@ test("a step that fails is reported after the others have run", async () => {
 
 test("old batch documents are pruned, except the newest batch's", async () => {
   const bench = await withThreeCommits();
+  // The verdict on a rejected file is not kept inline.
+  for (const name of ["a", "b"]) {
+    await bench.land({ [`t/${name}.parquet`]: "not Parquet" });
+    await bench.drain();
+  }
   writeFileSync(join(bench.folder, "work/keep"), "");
   await maintainTable({ ...bench.service, now: () => Date.now() + 31 * 86_400_000 }, "t", noDeadline);
   const keys = [];
   for await (const { key } of bench.service.work.list("")) keys.push(key.split(".")[0]);
-  expect(keys).toEqual(["batches/t/000000000003", "batches/t/000000000003", "keep"]);
+  expect(keys).toEqual(["batches/t/000000000005", "keep"]);
 });

@@ -75,7 +75,7 @@ export async function* csvRows(
     on_record: takeRow as never,
   }).on("error", () => {});
   const feed = async (send: (done: (error?: Error | null) => void) => void): Promise<CsvRow[]> => {
-    const error = await new Promise((resolve) => send(resolve));
+    const error = await new Promise((resolve) => withoutStackTraces(() => send(resolve)));
     if (error instanceof CsvError)
       throw unreadable(
         `In line ${line}, a quote is never closed. Close it, or set csv.quote to "" if quotes are plain text.`,
@@ -100,6 +100,17 @@ export async function* csvRows(
   const last = await feed((done) => parser.end(done));
   takeComments("", parser.info.comment_lines);
   yield [...last, ...rows];
+}
+
+/** The parser makes an error for each row of an unusual width, such as an empty one, and its stack costs the most. */
+function withoutStackTraces(run: () => void): void {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
+  try {
+    run();
+  } finally {
+    Error.stackTraceLimit = limit;
+  }
 }
 
 /** Finds each cell as it is written, by the delimiters in it, since the parser drops characters from a misquoted one. */
