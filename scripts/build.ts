@@ -1,8 +1,9 @@
 // Bundles the command, the library, the constructs and the Lambda handlers into dist/.
-import { rm, writeFile } from "node:fs/promises";
+import { createHash } from "node:crypto";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { HANDLER_NAMES } from "../lib/service/handlers.ts";
-import { BUNDLE, PUBLISHED } from "./bundling.ts";
+import { BUNDLE, COMMAND, PUBLISHED } from "./bundling.ts";
 
 // Optional peers, which no function loads.
 const OTHER_CLOUDS = ["@azure/*", "@google-cloud/*"];
@@ -15,11 +16,25 @@ await Promise.all(
 
 await build({
   ...PUBLISHED,
-  entryPoints: ["bin/alluvium.ts", "lib/index.ts", "lib/cdk/index.ts"],
+  entryPoints: ["lib/index.ts", "lib/cdk/index.ts"],
   outdir: "dist",
   outbase: ".",
   chunkNames: "chunks/[name]-[hash]",
 });
+
+await build({ ...COMMAND, entryPoints: ["bin/command.ts"], outfile: "dist/bin/command.js" });
+const digest = createHash("sha256")
+  .update(await readFile("dist/bin/command.js"))
+  .digest("hex")
+  .slice(0, 16);
+await build({
+  entryPoints: ["bin/alluvium.ts"],
+  outdir: "dist/bin",
+  format: "cjs",
+  define: { BUNDLE_DIGEST: JSON.stringify(digest), "import.meta.dirname": "__dirname" },
+});
+// Node starts sooner without its loader of modules.
+await writeFile("dist/bin/package.json", JSON.stringify({ type: "commonjs" }));
 
 await build({
   entryPoints: ["main.tsx", "style.css", "index.html"].map((file) => `lib/console/${file}`),

@@ -43,10 +43,28 @@ export const BUNDLE: BuildOptions = {
   },
 };
 
-/** As the library and the command are published. */
+/** As the library is published. */
 export const PUBLISHED: BuildOptions = {
   ...BUNDLE,
   external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).filter(
     (name) => !INLINED.includes(name),
   ),
+};
+
+/** The command shares no objects with its user's code, so these can be in its code cache. */
+const INLINED_IN_COMMAND = ["zod", "yaml", "croner", "@opentelemetry/api"];
+
+/** One script, as `bin/alluvium.ts` runs it: V8 caches no modules, and a cached script cannot call import(). */
+export const COMMAND: BuildOptions = {
+  ...BUNDLE,
+  splitting: false,
+  plugins: [],
+  format: "cjs",
+  banner: {},
+  minifyWhitespace: true,
+  lineLimit: 200,
+  legalComments: "external",
+  supported: { "dynamic-import": false },
+  define: { "import.meta.url": "bundleUrl" },
+  external: PUBLISHED.external?.filter((name) => !INLINED_IN_COMMAND.includes(name)),
 };

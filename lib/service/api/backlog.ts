@@ -8,7 +8,7 @@ import { missingFiles } from "../inbox/missing-files.ts";
 import { oldestEntries } from "../inbox/queue.ts";
 import { type FileReport, hasNewerVersion, reportOf } from "../inbox/reports.ts";
 import { incompleteDeliveries } from "../inbox/waiting-deliveries.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import type { ResponseOf } from "./routes.ts";
 

@@ -16,7 +16,7 @@ import { submitOperation } from "../jobs/operation.ts";
 import { submitQuery } from "../jobs/query.ts";
 import { submitPlan, submitTableChange } from "../jobs/table-changes.ts";
 import { mayBeMarker, routeOf } from "../landing/routing.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { latestSnapshot, tableNames, withTable } from "../tables.ts";
 import { reportsWithProblems } from "./backlog.ts";

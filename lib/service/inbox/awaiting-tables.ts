@@ -6,7 +6,8 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import type { Snapshot } from "../../delta/log/index.ts";
 import { checksOf, isComputed, type TableVersions } from "../../load/terms.ts";
-import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
+import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import { tablesChecked } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";

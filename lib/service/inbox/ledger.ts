@@ -5,7 +5,7 @@ import type { Snapshot } from "../../delta/log/index.ts";
 import { canTrace } from "../../load/load-files.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
 import { keysNamed, nameOf, patternsOf, prefixesOf } from "../landing/routing.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import type { Cursor } from "./cursor.ts";
 import type { FileLoad, FileRecord, FileState, Landed } from "./file-records.ts";

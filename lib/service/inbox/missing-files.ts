@@ -1,7 +1,8 @@
 /** The rejected files that a table still lacks: those that are neither dismissed nor followed by a newer version. */
 
 import { mapConcurrently } from "../../concurrently.ts";
-import { PARALLEL_CALLS, type RecordTable } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
+import type { RecordTable } from "../records/record-table.ts";
 import { type FileRecord, type FileState, lastLoadAddress, placeOf, shelfOf } from "./file-records.ts";
 import { hasNewerVersion } from "./reports.ts";
 

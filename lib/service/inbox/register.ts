@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { semanticsOf } from "../../load/terms.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
 import { folderOf, isMarkerOf, isPosted, mayBeMarker, routeOf } from "../landing/routing.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { Lane } from "./cursor.ts";

@@ -3,8 +3,8 @@ import { mapConcurrently } from "../../concurrently.ts";
 import type { Restore } from "../../delta/log/index.ts";
 import { NO_ROWS } from "../../load/terms.ts";
 import { keysNamed } from "../landing/routing.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { RecordTable } from "../records/record-table.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { FILE_STATES, type FileRecord, type FileState, placeOf, shelfOf, versionsOfKey } from "./file-records.ts";
 import { afterRestores } from "./file-state.ts";
 

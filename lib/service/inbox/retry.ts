@@ -1,6 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import type { FileRecord } from "./file-records.ts";

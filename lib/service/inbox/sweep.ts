@@ -1,6 +1,6 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { type Health, isStopped, judgeHealth } from "../health.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { namedTables, settingsOf } from "../settings/index.ts";
 import { hasAwaiting } from "./awaiting-tables.ts";

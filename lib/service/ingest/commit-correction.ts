@@ -9,7 +9,7 @@ import { applyDifference, type Difference } from "../../load/undo/index.ts";
 import { type LogNotes, type OpenCursor, updateOpenBatch } from "../inbox/cursor.ts";
 import { downloadFile } from "../inbox/file-content.ts";
 import { changesByHand, followLog, hasOnlyLostRows, stillInEffect } from "../inbox/log-notes.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import type { Ended, Manifest, RecordChange } from "./batch-documents.ts";

@@ -14,7 +14,7 @@ import { redactedPartsIn } from "../inbox/redacted-parts.ts";
 import { asWaiting } from "../inbox/waiting-deliveries.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
 import { feeds, folderOf, isMarkerOf, isPosted } from "../landing/routing.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 

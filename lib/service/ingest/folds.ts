@@ -22,7 +22,7 @@ import { rankOf } from "../inbox/ledger.ts";
 import { restoresOf } from "../inbox/log-notes.ts";
 import { isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { readDocument, writeDocument, writeDocumentIfAbsent } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import type { BatchFile, Manifest } from "./batch-documents.ts";
 import { newBatchKey, sameOutcomes } from "./batch-documents.ts";

@@ -13,7 +13,7 @@ import { loadsOf } from "../inbox/file-state.ts";
 import { countedVersions, firstRankAt, isTraced } from "../inbox/ledger.ts";
 import { loadSettingsOf, storedSettingsOf } from "../inbox/load-settings.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import type { TableSettings } from "../settings/index.ts";
 import { settingsOf } from "../settings/index.ts";

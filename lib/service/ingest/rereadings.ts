@@ -9,7 +9,7 @@ import { loadReading, semanticsOf } from "../../load/terms.ts";
 import { rereadingOf } from "../../load/undo/index.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
 import type { LedgerEntry } from "../inbox/ledger.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 
 /** The names that stand for today's settings: for a file that is read afresh, and for one whose reading was not stored. */

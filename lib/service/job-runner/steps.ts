@@ -6,7 +6,7 @@ import { changeJob, findJob, isUnfinished, JOB_FAILED_ERROR, type Job, type JobW
 import type { Done, Pin, SplitJob } from "../jobs/split-job.ts";
 import { itemsKey, notesKey, resultKey, storePlan, taskKey } from "../jobs/start-workflow.ts";
 import { readDocument, writeDocumentIfAbsent } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { traced } from "../tracing.ts";
 import { splitJobOf } from "./job-kinds.ts";

@@ -9,7 +9,7 @@ import { inLandingOrder, versionsOfKey } from "../inbox/file-records.ts";
 import { withLastRouting } from "../inbox/load-settings.ts";
 import { routeOf } from "../landing/routing.ts";
 import { writeDocument } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { ERASES_FOLDER, type Job, submitBatchJob, submitJob } from "./job.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { writeDocument } from "../records/documents.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service, Workflow } from "../service.ts";
 import { changeJob, type Job, narrowing, TASKS_FOLDER, WORKFLOW_HOURS } from "./job.ts";
 import type { Plan } from "./split-job.ts";

@@ -6,7 +6,7 @@ import { digestOfSettings, isComputed, isUnder } from "../../load/terms.ts";
 import { allCursors, type Cursor, cursorAddress, ensureCursor } from "../inbox/cursor.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { oldestEntries } from "../inbox/queue.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import type { Service } from "../service.ts";
 import { entryNameOf, settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";

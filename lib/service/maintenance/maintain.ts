@@ -14,7 +14,7 @@ import { submitJob } from "../jobs/job.ts";
 import { runInProcess } from "../jobs/split-job.ts";
 import { holdsOn } from "../jobs/vacuum-holds.ts";
 import { publishTable } from "../publish/publish.ts";
-import { PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";

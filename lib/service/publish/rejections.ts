@@ -1,7 +1,8 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { recordAddress } from "../inbox/file-records.ts";
 import { type FileReport, reportOf } from "../inbox/reports.ts";
-import { type Address, PARALLEL_CALLS } from "../records/record-table.ts";
+import { PARALLEL_CALLS } from "../records/limits.ts";
+import type { Address } from "../records/record-table.ts";
 import type { Service } from "../service.ts";
 import type { EventBus, Notice } from "./bus-and-catalog.ts";
 

@@ -16,6 +16,7 @@ import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { FORMAT, inPresentFormat } from "./format.ts";
 import { INBOX_LAYOUT } from "./layout.ts";
+import { PARALLEL_CALLS } from "./limits.ts";
 
 /** Where a record of type `T` is kept. */
 export interface Address<T> {
@@ -30,9 +31,6 @@ interface Item<T> {
   readonly revision: number;
   readonly value: T;
 }
-
-/** How many requests one invocation keeps in flight. */
-export const PARALLEL_CALLS = 16;
 
 const [KEYS_PER_READ, ITEMS_PER_WRITE] = [100, 25];
 const RECORDS_PER_PAGE = 1000;

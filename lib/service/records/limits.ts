@@ -1,0 +1,2 @@
+/** How many requests one invocation keeps in flight. */
+export const PARALLEL_CALLS = 16;
