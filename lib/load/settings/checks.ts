@@ -27,6 +27,24 @@ export interface WithChecks {
 /** The names under which a check's query finds the load. They hide the lake's tables of those names. */
 export const QUERY_NAMES = ["incoming", "before", "after", "marker"] as const;
 
+/** How the sentences start that may quote any column of any row that a check has read. An erase looks for them. */
+export const QUOTING = {
+  result: "Its query gives",
+  error: "Its query could not run.",
+  repeats: "Several rows would have the same",
+} as const;
+
+/** Starts what is said of a query with the other tables that it read, so that an erase of one finds it under any settings. */
+export function withTablesRead(tables: readonly string[], message: string): string {
+  return tables.length > 0 ? `It read ${tables.join(" and ")}. ${message}` : message;
+}
+
+/** The tables that `withTablesRead` has named in a text, in lower case. */
+export function tablesReadIn(text: string): string[] {
+  const found = [...text.matchAll(/It read (\S+(?: and \S+)*)\. Its query /g)];
+  return found.flatMap(([, names = ""]) => names.toLowerCase().split(" and "));
+}
+
 /** A key in one table that the values of some columns must be found in. */
 export interface Reference {
   readonly table: string;
@@ -47,6 +65,11 @@ export function referencesOf({ references = {} }: Check): Reference[] {
   });
 }
 
+/** In any letter case, as in a query. */
+export function isTo(reference: Reference, table: string | undefined): boolean {
+  return reference.table.toLowerCase() === table?.toLowerCase();
+}
+
 export function checksOf({ checks = {} }: WithChecks): Check[] {
   return Object.values(checks);
 }
@@ -61,7 +84,7 @@ export function hasQuarantiningCheck(settings: WithChecks): boolean {
 
 /** Whether a file's verdict may depend on which files came before it. `table` is the checked table's name. */
 export function dependsOnEarlierFiles(check: Check, table: string | undefined): boolean {
-  const refersToItself = referencesOf(check).some((each) => each.table === table);
+  const refersToItself = referencesOf(check).some((each) => isTo(each, table));
   return Boolean(check.unique ?? check.query) || check.rows?.change !== undefined || refersToItself;
 }
 
