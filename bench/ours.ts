@@ -81,7 +81,6 @@ if (!isCold) {
     import("../lib/load/modes/merge.ts"),
     import("../lib/delta/data/pages/from-parquet.ts"),
     import("../lib/delta/data/pages/join.ts"),
-    import("../lib/delta/data/pages/patch.ts"),
   ]);
   if (task.kind === "merge") await import("roaring-wasm");
   if (table.startsWith("s3:")) await import("../lib/storage/s3.ts");

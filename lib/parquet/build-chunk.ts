@@ -1,12 +1,12 @@
 /** Makes one column chunk of a new file. It copies stored pages where they will do, and encodes rows where not. */
 
 import { crc32 } from "node:zlib";
-import { areEqual, type Column, concatenate, convert, cut, isStoredAlike, shapesOf, take } from "./column.ts";
+import { type Column, concatenate, convert, cut, isStoredAlike, shapesOf } from "./column.ts";
 import { type DecodedChunk, decodeChunk, type Page } from "./decode.ts";
 import { encodePages, pageFromDictionary, plainPage } from "./encode.ts";
 import type { Chunk } from "./file.ts";
 import { type Codec, ENCODING, PAGE_HEADER, PAGE_TYPE } from "./format.ts";
-import { copyIn, copyOut, kernel, newNumbers, numbersOf } from "./memory.ts";
+import { copyOut, kernel, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 import { combine, EMPTY_SUMMARY, type Summary, summarise } from "./summary.ts";
 import { encodeThrift } from "./thrift.ts";
@@ -27,19 +27,10 @@ export interface VectorRows {
   readonly integerBytes?: number;
 }
 
-/** Positions ascend, and no row is both deleted and replaced. */
-export interface Patch {
-  readonly deleted: Uint32Array;
-  readonly replaced: Uint32Array;
-  /** One row for each of `replaced`. */
-  readonly replacements: StoredRows;
-}
-
 export interface ChunkRecipe {
   readonly leaf: Leaf;
   readonly codec: Codec;
   readonly rows: StoredRows | VectorRows;
-  readonly patch?: Patch;
 }
 
 export interface BuiltChunk {
@@ -54,23 +45,19 @@ export interface BuiltChunk {
   readonly summary: Summary;
   /** See `shapesOf`. */
   readonly shapes: readonly number[];
-  readonly isCopy: boolean;
 }
 
-export function buildChunk({ leaf, codec, rows, patch }: ChunkRecipe): BuiltChunk {
-  const encoded = (column: Column): BuiltChunk => assemble(encodePages(column, codec), [column], false);
+export function buildChunk({ leaf, codec, rows }: ChunkRecipe): BuiltChunk {
+  const encoded = (column: Column): BuiltChunk => assemble(encodePages(column, codec), [column]);
   if ("vectors" in rows)
     return encoded(concatenate(rows.vectors.map((each) => fromVector(each, leaf, rows.integerBytes))));
   const decoded = rows.chunks.map(decodeChunk);
-  const changed = patch && patched(columnOf(decoded, rows, leaf), patch);
-  if (changed) return encoded(changed);
   const isAlike = rows.chunks.every((chunk) => chunk.codec === codec && isStoredAlike(chunk.leaf, leaf));
   const pages = rows.range || !isAlike || !decoded.every(holdsOnlyItsRows) ? undefined : joinedPages(decoded, codec);
   if (!pages) return encoded(columnOf(decoded, rows, leaf));
   return assemble(
     pages,
     decoded.flatMap(({ columns }) => columns),
-    true,
   );
 }
 
@@ -118,26 +105,7 @@ function holdsOnlyItsRows({ pages, columns }: DecodedChunk): boolean {
   return !marks.includes(0);
 }
 
-/** Undefined if the patch leaves the column as it is. */
-function patched(column: Column, { deleted, replaced, replacements }: Patch): Column | undefined {
-  const fresh = replaced.length > 0 ? [columnOf(replacements.chunks.map(decodeChunk), replacements, column.leaf)] : [];
-  const isSame = (rows: Column): boolean => areEqual(take(column, numbersOf(copyIn([replaced]))), rows);
-  if (deleted.length === 0 && fresh.every(isSame)) return undefined;
-  const fits = (positions: Uint32Array): boolean => (positions.at(-1) ?? 0) < column.rows;
-  if (!fits(deleted) || !fits(replaced) || (fresh[0]?.rows ?? 0) !== replaced.length)
-    throw new Error("A patch does not fit its rows.");
-  // Each row's position among the old rows and then the new ones.
-  const order = newNumbers(column.rows);
-  kernel("shiftIndexes", undefined, column.rows, 0, order);
-  for (let at = 0; at < replaced.length; at++) order[replaced[at] as number] = column.rows + at;
-  for (let at = 0; at < deleted.length; at++) {
-    const row = deleted[at] as number;
-    order.copyWithin(row - at, row + 1, deleted[at + 1] ?? column.rows);
-  }
-  return take(concatenate([column, ...fresh]), order.subarray(0, column.rows - deleted.length));
-}
-
-function assemble(pages: readonly Page[], columns: readonly Column[], isCopy: boolean): BuiltChunk {
+function assemble(pages: readonly Page[], columns: readonly Column[]): BuiltChunk {
   const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
   const headers = pages.map(({ header, body }) =>
     encodeThrift(PAGE_HEADER, { ...header, crc: header.crc ?? crc32(body) | 0 }),
@@ -156,6 +124,5 @@ function assemble(pages: readonly Page[], columns: readonly Column[], isCopy: bo
     encodings: [...new Set([ENCODING.runs, ...encodings])],
     summary: columns.map(summarise).reduce(combine, EMPTY_SUMMARY),
     shapes: shapesOf(columns),
-    isCopy,
   };
 }

@@ -1,7 +1,7 @@
 /** A leaf's rows in the kernel's memory, and the ways to cut and combine them. */
 
 import { unsupported } from "./errors.ts";
-import { bytesOf, copyIn, kernel, newBytes, newNumbers, numbersOf } from "./memory.ts";
+import { copyIn, kernel, newBytes, newNumbers, numbersOf } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 
 export interface Column {
@@ -105,43 +105,6 @@ export function cut(column: Column, bounds: readonly number[]): Column[] {
       indexes: indexes?.subarray(firstValue, nextValue),
     };
   });
-}
-
-/** The rows at some positions, in that order. */
-export function take(column: Column, rows: Uint32Array): Column {
-  const entries = column.repetition ? entriesOfRows(column.repetition, rows) : rows;
-  const pick = (numbers: Uint32Array, positions: Uint32Array): Uint32Array =>
-    numbersOf(gather(bytesOf(numbers), 4, positions));
-  const definition = column.definition && pick(column.definition, entries);
-  const present = definition ? pick(entries, positionsOf(definition, column.leaf.maxDefinition)) : entries;
-  const indexes = entryIndexes(column);
-  return {
-    leaf: column.leaf,
-    rows: rows.length,
-    entries: entries.length,
-    repetition: column.repetition && pick(column.repetition, entries),
-    definition: present.length < entries.length ? definition : undefined,
-    pool: column.pool,
-    indexes: indexes ? pick(indexes, present) : present,
-  };
-}
-
-function entriesOfRows(repetition: Uint32Array, rows: Uint32Array): Uint32Array {
-  const starts = positionsOf(repetition, 0);
-  const endOf = (row: number): number => starts[row + 1] ?? repetition.length;
-  const entries = newNumbers(rows.reduce((sum, row) => sum + endOf(row) - (starts[row] as number), 0));
-  let at = 0;
-  for (const row of rows) for (let entry = starts[row] as number; entry < endOf(row); entry++) entries[at++] = entry;
-  return entries;
-}
-
-/** Whether two columns of one leaf hold the same rows, bit for bit. */
-export function areEqual(left: Column, right: Column): boolean {
-  const same = (one?: ArrayBufferView, other?: ArrayBufferView): boolean =>
-    !one || !other ? one === other : Buffer.compare(bytesOf(one), bytesOf(other)) === 0;
-  if (!same(left.repetition, right.repetition) || !same(definitionOf(left), definitionOf(right))) return false;
-  if (left.leaf.type !== "bytes") return same(valuesOf(left), valuesOf(right));
-  return kernel("equalStrings", valuesOf(left), valuesOf(right), valueCountOf(left)) === 1;
 }
 
 /** For each group above a leaf, a hash of where it is null and how long its lists are. Leaves under one group must agree. */

@@ -50,7 +50,6 @@ interface ChunkPlace extends Omit<Chunk, "bytes"> {
   readonly start: number;
   readonly end: number;
   readonly uncompressedSize: number;
-  readonly nullCount?: number;
 }
 
 /** Positions in a file, from 0. `to` is the first that is left out. */
@@ -142,13 +141,6 @@ export class ParquetFile {
     return this.#leafPositions.get(node) ?? -1;
   }
 
-  /** Whether the footer says that no leaf under a top-level column has a null. */
-  hasNoNulls(column: string): boolean {
-    return this.groups.every(({ chunks }) =>
-      chunks.every(({ leaf, nullCount }) => leaf.path[0] !== column || nullCount === 0),
-    );
-  }
-
   /** The chunks of some leaves, in the order asked for. Neighbours share a request. */
   async read(group: RowGroup, leaves: readonly number[]): Promise<Chunk[]> {
     const places = leaves.map((leaf) => group.chunks[leaf] as ChunkPlace);
@@ -191,7 +183,6 @@ export class ParquetFile {
         start,
         end,
         uncompressedSize,
-        nullCount: metadata.statistics?.nullCount,
       };
     });
   }

@@ -20,7 +20,7 @@ type KernelFunction =
   | `${"de" | "en"}codeRuns`
   | `${"integer" | "float" | "decimal" | "string"}Bounds`
   | `${"shift" | "spread" | "mark"}Indexes`
-  | `${"split" | "join" | "equal"}Strings`
+  | `${"split" | "join"}Strings`
   | "stringsAt"
   | "totalLength"
   | "hashLevels"

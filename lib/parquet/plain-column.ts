@@ -125,7 +125,6 @@ export class PlainColumn {
       encodings: [plain, runs],
       summary,
       shapes: [],
-      isCopy: false,
     };
   }
 }

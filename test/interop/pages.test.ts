@@ -69,7 +69,7 @@ test.each([
   ["deltalake", {}, true],
   ["spark", {}, true],
   ["spark", { "spark.sql.parquet.outputTimestampType": "INT96" }, false],
-])("a file of %s with %j is appended, patched and compacted", async (writer, options, isKnown) => {
+])("a file of %s with %j is appended and compacted", async (writer, options, isKnown) => {
   const path = await fileBy(writer, options);
   const [ours, theirs] = [true, false].map((copyPages) => landingTable({}, { copyPages }));
   for (const table of [ours, theirs]) await table.land(readFileSync(path), "a.parquet");
@@ -77,34 +77,29 @@ test.each([
   await expectSameTables(ours.location, theirs.location, [isKnown || writer === "spark"]);
   const pairs = [[ours.location, theirs.location]];
 
-  const update = (table) => table.update({ set: { kind: "NULL", list: "array(id)" }, where: "id % 10 = 9" });
-  for (const [copies, operate] of [
-    [1, update],
-    [2, (table) => table.compact()],
-  ]) {
-    const location = temporaryFolder();
-    for (let at = 0; at < copies; at++) copyFileSync(path, join(location, `${at}.parquet`));
-    await DeltaTable.convert(location);
-    pairs.push([location, await expectSameAsEngine(location, [isKnown], operate)]);
-  }
+  const location = temporaryFolder();
+  for (const name of ["a", "b"]) copyFileSync(path, join(location, `${name}.parquet`));
+  await DeltaTable.convert(location);
+  const twin = await expectSameAsEngine(location, [isKnown], (table) => table.compact());
+  pairs.push([location, twin]);
   if (!isKnown) return;
 
   const onlyFile = async (location) => (await liveFiles(location))[0].path;
   const files = await Promise.all(pairs.map((pair) => Promise.all(pair.map(onlyFile))));
-  expect(await python(COMPARE, files)).toEqual(Array(15).fill(true));
-  const [[patched, patchedTwin]] = pairs.slice(1);
-  expect(await inSpark(patched, IN_SPARK)).toEqual(await inSpark(patchedTwin, IN_SPARK));
+  expect(await python(COMPARE, files)).toEqual(Array(10).fill(true));
+  expect(await inSpark(location, IN_SPARK)).toEqual(await inSpark(twin, IN_SPARK));
 });
 
-test("a deleted value of a categorical column leaves no bytes in other row groups", async () => {
+test("a value of a categorical column that no row has leaves no bytes in a compacted file", async () => {
   const location = temporaryFolder();
   const write = `import pyarrow as pa, pyarrow.parquet as pq
-names = pa.array(["secret"] + ["open"] * 79999).dictionary_encode()
-pq.write_table(pa.table({"name": names}), args, row_group_size=40000, compression="none", store_schema=False)
+names = pa.array(["secret"] + ["open"] * 79999).dictionary_encode()[1:]
+for name in "ab": pq.write_table(pa.table({"name": names}), f"{args}/{name}.parquet", row_group_size=40000, compression="none", store_schema=False)
 result = None`;
-  await python(write, join(location, "a.parquet"));
+  await python(write, location);
+  expect(readFileSync(join(location, "a.parquet")).includes("secret")).toBe(true);
   const table = await DeltaTable.convert(location);
-  await table.delete({ where: "name = 'secret'", writer: { compression: "uncompressed" } });
+  await table.compact({ writer: { compression: "uncompressed" } });
   expect(await writersOf(location)).toEqual([true]);
   expect(readFileSync((await liveFiles(location))[0].path).includes("secret")).toBe(false);
 });

@@ -12,12 +12,7 @@ test("a worker builds the same chunks as this thread, and reports the same fault
   const recipeOf = (chunk) => ({
     leaf: chunk.leaf,
     codec: "snappy",
-    rows: { chunks: [chunk] },
-    patch: {
-      deleted: Uint32Array.of(0, 299),
-      replaced: Uint32Array.of(5, 6),
-      replacements: { chunks: [chunk], range: [100, 102] },
-    },
+    rows: { chunks: [chunk, chunk], range: [100, 402] },
   });
   const recipes = chunks.map(recipeOf);
   const expected = recipes.map((recipe) => runTask("buildChunk", recipe));

@@ -1,22 +1,18 @@
 import { positionColumns, positionsIn } from "../engine/parquet/scan-files.ts";
 import { Relation } from "../engine/relation.ts";
-import { column, inList, literal, not } from "../expression/ast.ts";
+import { literal } from "../expression/ast.ts";
 import { type Action, type AddFile, type DataFile, removeOf } from "../protocol/actions.ts";
 import { encodeVectors } from "../protocol/deletion-vector.ts";
 import { partitionValues } from "../protocol/partition-values.ts";
 import { amendStatistics, liveRows, physicalRows, totalRows } from "../protocol/statistics.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { WriteFilesOptions } from "./new-files.ts";
-import type { EditedFile, Patched } from "./pages/patch.ts";
 import { readFiles, readVector, splitBySize } from "./read-files.ts";
 import type { Workspace } from "./workspace.ts";
 import { CHANGE_TYPE, writeChangeFiles, writeDataFiles, writesPages } from "./write-files.ts";
 
 /** Bounds the row positions that are held in memory at once. */
 const POSITIONS_PER_VECTOR_FILE = 4_000_000;
-const MIN_PATCHED_ROWS = 30_000;
-/** An updated row is encoded twice. */
-const MAX_PATCHED_SHARE = 0.4;
 
 /** Changes to the rows of some files. `deleted` and `updated` are stored, and name no row twice. */
 export interface Edits {
@@ -56,22 +52,17 @@ export async function applyEdits(
   const partly = [...lost.keys()].filter((id) => liveRows(fileAt(id)) !== lost.get(id));
   const marks = (id: number): boolean => definition.writesDeletionVectors && physicalRows(fileAt(id)) !== undefined;
   const marked = new Set(partly.filter(marks));
-  const toCopy = partly.filter((id) => !marks(id)).map((id) => ({ id, file: fileAt(id), edited: lost.get(id) ?? 0 }));
-  const patched = await patchInPlace(work, definition, toCopy, edits);
-  const copied = toCopy.map(({ id }) => id).filter((id) => !patched.ids.has(id));
+  const copied = partly.filter((id) => !marks(id));
 
   // Change files take the rows a second time, and must get the same values.
   const inserted = definition.writesChanges ? await edits.inserted?.store() : edits.inserted;
   const insertedRows = (await inserted?.count()) ?? 0;
   const gone = [edits.deleted, edits.updated].flatMap((rows) => rows?.pick(position) ?? []);
-  const elsewhere = [...(updated?.keys() ?? [])].filter((id) => !patched.ids.has(id));
-  const isElsewhere =
-    patched.ids.size > 0 ? not(inList(column(position[0]), [...patched.ids].map(literal))) : undefined;
   let fresh = [
-    ...(elsewhere.length > 0 ? [(edits.updated as Relation).where(isElsewhere)] : []),
+    ...(edits.updated && updated?.size ? [edits.updated] : []),
     ...(inserted && insertedRows > 0 ? [inserted] : []),
   ];
-  const added = [...patched.added];
+  const added: AddFile[] = [];
   for await (const part of readFiles(work, definition, files, { ids: copied, rowTracking: true })) {
     const kept = copied.length > 0 ? [part.joinUsing(Relation.union(gone), position, "anti")] : [];
     if (kept.length + fresh.length > 0)
@@ -106,22 +97,6 @@ export async function applyEdits(
 /** Whether a file's pages hold all that there is to know of its rows. Row ids must be written out when rows move. */
 function canCopyPages(work: Workspace, definition: TableDefinition, file: AddFile): boolean {
   return writesPages(work, definition) && !definition.rowTracking && !file.deletionVector;
-}
-
-/** Rewrites the large files in which most rows stay as they are. Small ones are better joined with the new rows. */
-async function patchInPlace(
-  work: Workspace,
-  definition: TableDefinition,
-  files: readonly EditedFile[],
-  edits: Edits,
-): Promise<Patched> {
-  const suited = files.filter(
-    ({ file, edited }) =>
-      canCopyPages(work, definition, file) &&
-      (physicalRows(file) ?? 0) >= Math.max(MIN_PATCHED_ROWS, edited / MAX_PATCHED_SHARE),
-  );
-  if (suited.length === 0) return { added: [], ids: new Set() };
-  return (await import("./pages/patch.ts")).patchFiles(work, definition, suited, edits);
 }
 
 function sum(counts: ReadonlyMap<number, number> | undefined): number {

@@ -79,8 +79,3 @@ export function compareStrings(left: usize, right: usize): i32 {
   }
   return load<i32>(left, 4) - load<i32>(right, 4);
 }
-
-export function equalStrings(left: usize, right: usize, count: usize): bool {
-  for (let at: usize = 0; at < count; at++) if (compareStrings(left + (at << 3), right + (at << 3)) !== 0) return false;
-  return true;
-}

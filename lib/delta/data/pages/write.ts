@@ -34,7 +34,7 @@ export interface PlannedGroup {
   /** Uncompressed. */
   readonly bytes: number;
   /** Fetches what each leaf is made from. */
-  contents(): Promise<readonly Pick<ChunkRecipe, "rows" | "patch">[]>;
+  contents(): Promise<readonly Pick<ChunkRecipe, "rows">[]>;
 }
 
 interface BuiltGroup {
