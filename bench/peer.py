@@ -10,7 +10,7 @@ from deltalake import CommitProperties, DeltaTable, QueryBuilder, WriterProperti
 task = json.loads(sys.argv[1])
 table, source, via = task["table"], task.get("input"), task.get("via", "pyarrow")
 options = task["storageOptions"] or None
-SNAPPY = WriterProperties(compression="SNAPPY")
+ZSTD = WriterProperties(compression="ZSTD", compression_level=1)
 APPENDS_PER_WRITER = 25
 REVIEWS = task.get("data") == "reviews"
 
@@ -78,7 +78,7 @@ def opened(**more):
 
 def write(rows, target=table):
     patient = CommitProperties(max_commit_retries=1000)
-    write_deltalake(target, rows, mode="append", storage_options=options, writer_properties=SNAPPY, commit_properties=patient)
+    write_deltalake(target, rows, mode="append", storage_options=options, writer_properties=ZSTD, commit_properties=patient)
 
 
 def append():
@@ -91,27 +91,27 @@ def land():
 
 
 def merge():
-    merger = opened().merge(read(source), "t.id = s.id", source_alias="s", target_alias="t", writer_properties=SNAPPY, streamed_exec=False)
+    merger = opened().merge(read(source), "t.id = s.id", source_alias="s", target_alias="t", writer_properties=ZSTD, streamed_exec=False)
     # As in ours, a column that the file cannot hold keeps its values.
     kept = ["address"] if REVIEWS and source.endswith(".csv") else None
     merger.when_matched_update_all(except_cols=kept).when_not_matched_insert_all().execute()
 
 
 def compact():
-    opened().optimize.compact(target_size=256 * 2**20, writer_properties=SNAPPY)
+    opened().optimize.compact(target_size=256 * 2**20, writer_properties=ZSTD)
 
 
 def zorder():
-    opened().optimize.z_order(["customer_id", "amount"], target_size=256 * 2**20, writer_properties=SNAPPY)
+    opened().optimize.z_order(["customer_id", "amount"], target_size=256 * 2**20, writer_properties=ZSTD)
 
 
 def export():
     if via == "polars":
         wanted = (pl.col("status") == "paid") & (pl.col("id") >= 500000)
-        pl.scan_delta(table, version=6, storage_options=options).filter(wanted).sink_parquet(task["output"], compression="snappy")
+        pl.scan_delta(table, version=6, storage_options=options).filter(wanted).sink_parquet(task["output"], compression="zstd", compression_level=1)
     else:
         rows = opened(version=6).to_pyarrow_dataset().to_table(filter=(pa.dataset.field("status") == "paid") & (pa.dataset.field("id") >= 500000))
-        pq.write_table(rows, task["output"], compression="snappy")
+        pq.write_table(rows, task["output"], compression="zstd", compression_level=1)
 
 
 def plan():

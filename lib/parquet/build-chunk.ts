@@ -75,7 +75,8 @@ function joinedPages(decoded: readonly DecodedChunk[], codec: Codec): readonly P
     header.type === PAGE_TYPE.data && header.data?.encoding === ENCODING.plain;
   const cheap = decoded.map((chunk) => {
     if (chunk.pages.every(isPlain)) return chunk.pages;
-    return repeatsNoValue(chunk)
+    // Not every reader takes a page of two zstd frames.
+    return codec !== "zstd" && repeatsNoValue(chunk)
       ? [pageFromDictionary(chunk.columns[0] as Column, chunk.pages[0] as Page, codec)]
       : undefined;
   });

@@ -10,9 +10,10 @@ import { readRange } from "./local-file.ts";
 import { bytesOf, copyIn, kernel, newBytes, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
 import { ThriftReader } from "./thrift.ts";
+import { decompressZstd } from "./zstd.ts";
 
-/** Snappy gives at most 64 bytes for 3. */
-const MAX_EXPANSION = 22;
+/** Snappy gives at most 64 bytes for 3, and zstd 128 KiB for 4. */
+const MAX_EXPANSION = { snappy: 22, zstd: 2 ** 15 };
 
 /** A page as it is stored. */
 export interface Page {
@@ -67,9 +68,11 @@ function readPage(reader: ThriftReader, bytes: Uint8Array): Page {
 function decompress(stored: Uint8Array, size: number, codec: Codec): Uint8Array {
   if (codec === "uncompressed" || stored.length === 0)
     return stored.length === size ? copyIn([stored]) : damaged("a page has the wrong size");
-  if (size < 0 || size > stored.length * MAX_EXPANSION) damaged("a page has the wrong size");
+  if (size < 0 || size > stored.length * MAX_EXPANSION[codec]) damaged("a page has the wrong size");
   const bytes = newBytes(size);
-  return kernel("decompress", stored, stored.length, bytes, size) ? bytes : damaged("a page is not Snappy");
+  if (codec === "zstd") decompressZstd(stored, bytes);
+  else if (!kernel("decompress", stored, stored.length, bytes, size)) damaged("a page is not Snappy");
+  return bytes;
 }
 
 function decodeDictionary(

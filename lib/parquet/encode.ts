@@ -5,6 +5,7 @@ import { bitWidthOf, type Page } from "./decode.ts";
 import { type Codec, ENCODING, PAGE_TYPE, type PageHeader } from "./format.ts";
 import { copyIn, keepOnly, kernel, newBytes, newNumbers } from "./memory.ts";
 import type { Leaf } from "./schema.ts";
+import { compressZstd } from "./zstd.ts";
 
 const PAGE_BYTES = 2 ** 20;
 const MAX_DICTIONARY_BYTES = 2 ** 22;
@@ -64,7 +65,7 @@ export function plainPage(column: Column, codec: Codec): Page {
  * One page with no dictionary, for a column whose values are exactly those of `dictionary`, in its order. They are not
  * compressed again: Snappy's copies point backwards, so one stream may follow another under a new total length.
  */
-export function pageFromDictionary(column: Column, dictionary: Page, codec: Codec): Page {
+export function pageFromDictionary(column: Column, dictionary: Page, codec: Exclude<Codec, "zstd">): Page {
   const levels = pageOf(dataHeader(column, ENCODING.plain), () => levelsOf(column), codec);
   const uncompressedSize = levels.header.uncompressedSize + dictionary.header.uncompressedSize;
   const afterLength = ({ body }: Page): Uint8Array => body.subarray(body.findIndex((byte) => byte < 128) + 1);
@@ -102,7 +103,8 @@ function pageOf(header: Omit<PageHeader, `${string}Size`>, parts: () => ArrayBuf
   const body = keepOnly(() => {
     const content = copyIn(parts());
     uncompressedSize = content.length;
-    if (codec !== "snappy") return content;
+    if (codec === "uncompressed") return content;
+    if (codec === "zstd") return copyIn([compressZstd(content)]);
     const room = newBytes(32 + Math.ceil((content.length * 7) / 6));
     return room.subarray(0, kernel("compress", content, content.length, room, newBytes(SNAPPY_TABLE_BYTES)));
   });

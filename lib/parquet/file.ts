@@ -7,6 +7,7 @@ import {
   type Codec,
   type ColumnMetadata,
   FILE_METADATA,
+  KNOWN_CODECS,
   KNOWN_ENCODINGS,
   LZ4_RAW,
   MAGIC,
@@ -173,7 +174,7 @@ export class ParquetFile {
       const end = start + metadata.compressedSize;
       if (!(start >= MAGIC.length && end > start && end <= dataEnd)) damaged("a column chunk lies outside the file");
       const { valueCount, uncompressedSize } = metadata;
-      const codec = CODECS[metadata.codec] ?? unsupported("its codec");
+      const codec = KNOWN_CODECS.find((name) => CODECS[name] === metadata.codec) ?? unsupported("its codec");
       return {
         file: this.source.name,
         leaf,

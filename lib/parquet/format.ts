@@ -1,18 +1,23 @@
 /** The parts of parquet.thrift that this layer reads and writes. */
 
 import type { Decoded } from "./thrift.ts";
+import { HAS_ZSTD } from "./zstd.ts";
 
 export const MAGIC = "PAR1";
 
 /** Each name is at the position of its number. */
 export const PHYSICAL_TYPES = ["boolean", "int32", "int64", "int96", "float", "double", "bytes", "fixed"] as const;
 export const REPETITIONS = ["required", "optional", "repeated"] as const;
-export const CODECS = ["uncompressed", "snappy"] as const;
+
+export const CODECS = { uncompressed: 0, snappy: 1, zstd: 6 } as const;
 export const LZ4_RAW = 7;
 
 export type PhysicalType = (typeof PHYSICAL_TYPES)[number];
 export type Repetition = (typeof REPETITIONS)[number];
-export type Codec = (typeof CODECS)[number];
+export type Codec = keyof typeof CODECS;
+
+/** Those that this process can read and write. */
+export const KNOWN_CODECS: readonly Codec[] = ["uncompressed", "snappy", ...(HAS_ZSTD ? (["zstd"] as const) : [])];
 
 export const ENCODING = { plain: 0, plainDictionary: 2, runs: 3, bitPacked: 4, dictionary: 8 } as const;
 export const KNOWN_ENCODINGS: ReadonlySet<number> = new Set(Object.values(ENCODING));

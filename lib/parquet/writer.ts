@@ -47,7 +47,7 @@ export class ParquetWriter {
         type: PHYSICAL_TYPES.indexOf(leaf.type),
         encodings: chunk.encodings,
         path: [...leaf.path],
-        codec: CODECS.indexOf(this.codec),
+        codec: CODECS[this.codec],
         valueCount: chunk.valueCount,
         uncompressedSize: chunk.uncompressedSize,
         compressedSize: chunk.bytes.length,

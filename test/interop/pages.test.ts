@@ -1,14 +1,23 @@
+import { execFile } from "node:child_process";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { DeltaTable } from "../../lib/index.ts";
-import { sql } from "../delta/tables.ts";
-import { landingTable } from "../load/lake.ts";
 import { written } from "../parquet/files.ts";
-import { expectSameAsEngine, expectSameTables, liveFiles, writersOf } from "../parquet/twins.ts";
+import {
+  expectSameAsEngine,
+  expectSameTables,
+  landingTwins,
+  liveFiles,
+  PAGE_CODEC,
+  writersOf,
+} from "../parquet/twins.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { python } from "./peers/python.ts";
 import { inSpark } from "./peers/spark-tables.ts";
+
+const NODE_24 = ".peers/node/bin/node";
 
 const ROWS = `SELECT i::INT AS id, sha256(i::VARCHAR) AS note, nullif('é' || i % 3, 'é2') AS kind, nullif(i % 3, 2) = 0 AS flag,
   ((i - 9) / 100)::DECIMAL(9, 2) AS cents, (i - 9)::DECIMAL(30, 4) AS huge, i / 4 AS f, (i % 99)::TINYINT AS tiny,
@@ -71,7 +80,7 @@ test.each([
   ["spark", { "spark.sql.parquet.outputTimestampType": "INT96" }, false],
 ])("a file of %s with %j is appended and compacted", async (writer, options, isKnown) => {
   const path = await fileBy(writer, options);
-  const [ours, theirs] = [true, false].map((copyPages) => landingTable({}, { copyPages }));
+  const [ours, theirs] = landingTwins();
   for (const table of [ours, theirs]) await table.land(readFileSync(path), "a.parquet");
   // An append has the engine convert a column of INT96, and copies the others.
   await expectSameTables(ours.location, theirs.location, [isKnown || writer === "spark"]);
@@ -113,7 +122,25 @@ test("Spark reads a compaction of its own small files, with columns mapped by id
     insert,
   ]);
   const before = await inSpark(location, "SELECT * FROM t WHERE d >= 1");
-  await sql(location, "OPTIMIZE t");
+  await (await DeltaTable.open(location)).compact({ writer: { compression: PAGE_CODEC } });
   expect([before.length, await writersOf(location)]).toEqual([42, [true]]);
   expect(await inSpark(location, "SELECT * FROM t WHERE d >= 1")).toEqual(before);
+});
+
+test("the page layer's tests pass on the functions' Node, which has zstd", async () => {
+  const files = ["test/parquet", "test/delta/data/pages", "test/load/formats/parquet.test.ts"];
+  await promisify(execFile)(NODE_24, ["node_modules/vitest/vitest.mjs", "run", "--project", "unit", ...files]);
+});
+
+test("Spark and pyarrow read the zstd pages of a compaction", async () => {
+  const location = temporaryFolder();
+  for (const codec of ["snappy", "zstd"])
+    await written(ROWS, `, COMPRESSION ${codec}`, join(location, `${codec}.parquet`));
+  await DeltaTable.convert(location);
+  const before = await inSpark(location, IN_SPARK);
+  await promisify(execFile)(NODE_24, ["dist/bin/alluvium.js", "compact", location]);
+  expect([await writersOf(location), await inSpark(location, IN_SPARK)]).toEqual([[true], before]);
+  const read = `import pyarrow.parquet as pq
+result = [pq.read_metadata(args).row_group(0).column(0).compression, pq.read_table(args, page_checksum_verification=True).num_rows == 64000]`;
+  expect(await python(read, (await liveFiles(location))[0].path)).toEqual(["ZSTD", true]);
 });

@@ -6,7 +6,7 @@ import snappy from "snappyjs";
 import { expect, test } from "vitest";
 import { ParquetError } from "../../lib/parquet/errors.ts";
 import { ParquetFile, sourceOf } from "../../lib/parquet/file.ts";
-import { FILE_METADATA, PAGE_HEADER } from "../../lib/parquet/format.ts";
+import { FILE_METADATA, KNOWN_CODECS, PAGE_HEADER } from "../../lib/parquet/format.ts";
 import { copyIn, inKernelMemory, kernel, newBytes, newNumbers } from "../../lib/parquet/memory.ts";
 import { runTask } from "../../lib/parquet/tasks.ts";
 import { encodeThrift, ThriftReader } from "../../lib/parquet/thrift.ts";
@@ -54,11 +54,7 @@ test.each(Object.entries({ ...FLAT, ...NESTED }))(
       return fingerprint(`FROM '${path}'`).catch(({ message }) => message);
     };
     let accepted = 0;
-    for (const [codec, distinct] of [
-      ["uncompressed", 900],
-      ["uncompressed", 5],
-      ["snappy", 900],
-    ]) {
+    for (const [codec, distinct] of [["uncompressed", 5], ...KNOWN_CODECS.map((codec) => [codec, 900])]) {
       const query = `SELECT CASE WHEN i % 7 > 0 THEN ${value} END AS c FROM (SELECT i, i % ${distinct} + 4 AS h FROM range(40) r(i))`;
       const bytes = readFileSync(await written(query, `, COMPRESSION ${codec}, WRITE_BLOOM_FILTER false`));
       for (let run = 0; run < (name in NESTED ? 60 : 12) * RUNS; run++) {

@@ -6,9 +6,15 @@ import { parse } from "lossless-json";
 import { expect } from "vitest";
 import { DeltaLog } from "../../lib/delta/log/delta-log.ts";
 import { DeltaTable } from "../../lib/index.ts";
+import { HAS_ZSTD } from "../../lib/parquet/zstd.ts";
 import { LocalStore } from "../../lib/storage/local.ts";
+import { landingTable } from "../load/lake.ts";
 import { temporaryFolder } from "../storage/temporary-folder.ts";
 import { duck, fingerprint, isFromPages, written } from "./files.ts";
+
+/** The default codec, or Snappy where the page layer lacks it. test/interop/pages.test.ts runs these tests on Node 24. */
+export const PAGE_CODEC = HAS_ZSTD ? "zstd" : "snappy";
+export const PAGE_PROPERTIES = HAS_ZSTD ? {} : { "delta.parquet.compression.codec": PAGE_CODEC };
 
 export async function liveFiles(location) {
   const files = [...(await (await new DeltaLog(new LocalStore(location)).latest()).files())];
@@ -78,6 +84,7 @@ export async function expectSameTables(ours, theirs, writers) {
 /** Changes the table at `location`, and gives the location of the twin on which the engine did the same. */
 export async function expectSameAsEngine(location, writers, operate) {
   const twin = temporaryFolder();
+  if (!HAS_ZSTD) await (await DeltaTable.open(location)).setProperties(PAGE_PROPERTIES);
   cpSync(location, twin, { recursive: true });
   await operate(await DeltaTable.open(location, { engine: { copyPages: true } }));
   await operate(await DeltaTable.open(twin, { engine: { copyPages: false } }));
@@ -89,6 +96,11 @@ export async function expectSameAsEngine(location, writers, operate) {
 export async function tableOfFiles(...files) {
   const location = temporaryFolder();
   for (const [at, [query, options]] of files.entries()) await written(query, options, join(location, `${at}.parquet`));
-  await DeltaTable.convert(location);
+  await DeltaTable.convert(location, { properties: PAGE_PROPERTIES });
   return location;
+}
+
+/** Two tables that take the same files: one with the page layer, and one without. */
+export function landingTwins(settings = {}) {
+  return [true, false].map((copyPages) => landingTable({ properties: PAGE_PROPERTIES, ...settings }, { copyPages }));
 }

@@ -86,12 +86,12 @@ const CODECS_BY_PROPERTY: Readonly<Record<string, WriterOptions["compression"]>>
 };
 
 /**
- * The caller's options, with the table's codec unless they name one. A codec that we cannot write gives way to Snappy. So
- * does `lz4`, which means Hadoop's framing: the engine has only `lz4_raw`, which fewer readers take.
+ * The caller's options, with the table's codec unless they name one, and zstd if neither does. A codec that we cannot write
+ * gives way to Snappy. So does `lz4`, which means Hadoop's framing: the engine has only `lz4_raw`, which fewer readers take.
  */
 export function writerFor({ writer }: Pick<Workspace, "writer">, { configuration }: TableDefinition): WriterOptions {
   const locked = writer.compression === "lz4_raw" ? lockedOutBy(RAW_LZ4, readersOf(configuration)) : [];
   if (locked.length > 0) throw new LockoutError(RAW_LZ4, locked, false);
-  const asked = configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() ?? "";
+  const asked = configuration["delta.parquet.compression.codec"]?.trim().toLowerCase() ?? "zstd";
   return { ...writer, compression: writer.compression ?? CODECS_BY_PROPERTY[asked] ?? "snappy" };
 }

@@ -1,4 +1,5 @@
 import { mapConcurrently } from "../../concurrently.ts";
+import { KNOWN_CODECS } from "../../parquet/format.ts";
 import { type FileLayout, type WrittenFile, writeParquetFiles } from "../engine/parquet/write.ts";
 import type { Relation } from "../engine/relation.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
@@ -33,8 +34,7 @@ export interface Origin {
 /** Whether `lib/parquet` may write this table's files, as the caller wants them. */
 export function writesPages(work: Workspace, definition: TableDefinition): boolean {
   const { compression, rowGroupSize, bloomFilters } = writerFor(work, definition);
-  const isPlain =
-    (compression === "snappy" || compression === "uncompressed") && rowGroupSize === undefined && !bloomFilters;
+  const isPlain = KNOWN_CODECS.some((codec) => codec === compression) && rowGroupSize === undefined && !bloomFilters;
   return work.engine.copiesPages && isPlain && !definition.storesPartitionColumns;
 }
 

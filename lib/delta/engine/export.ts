@@ -1,7 +1,7 @@
 import { type DataType, decimalOf, isFloating, MAX_DECIMAL_PRECISION } from "../protocol/types.ts";
 import { fileList } from "./engine.ts";
 import { rebuild } from "./nested.ts";
-import { PARQUET_FORMAT } from "./parquet/write.ts";
+import { compressionSetting, PARQUET_FORMAT } from "./parquet/write.ts";
 import { Relation } from "./relation.ts";
 import { identifier, text } from "./sql-text.ts";
 
@@ -15,7 +15,8 @@ export interface Exported {
 const FORMULA = String.raw`^[=+\-@\t\r]`;
 const SIGNED_NUMBER = String.raw`^[+-]\d+(\.\d+)?$`;
 
-const PARQUET = `${PARQUET_FORMAT}, WRITE_BLOOM_FILTER false`;
+const ANY_PARQUET = `${PARQUET_FORMAT}, WRITE_BLOOM_FILTER false`;
+const PARQUET = `${ANY_PARQUET}, ${compressionSetting("zstd")}`;
 
 async function copy(rows: Relation, columns: readonly string[], path: string, options: string): Promise<number> {
   const sql = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(path)} (${options})`;
@@ -35,7 +36,7 @@ export async function exportParquet(rows: Relation, path: string): Promise<Expor
 
 /** Uncompressed scratch files of about `bytes` each, in the rows' order. */
 export async function exportParquetPieces(rows: Relation, bytes: number): Promise<string[]> {
-  const options = `${PARQUET}, COMPRESSION uncompressed, FILE_SIZE_BYTES ${bytes}, RETURN_FILES`;
+  const options = `${ANY_PARQUET}, COMPRESSION uncompressed, FILE_SIZE_BYTES ${bytes}, RETURN_FILES`;
   const sql = `COPY (${withVariantsAsText(rows).sql}) TO ${text(rows.engine.newPath())} (${options})`;
   return (await rows.engine.rowsOnOneThread<[string, string[]]>(sql))[0]?.[1] ?? [];
 }

@@ -21,8 +21,8 @@ import type { Change } from "../transaction/change.ts";
 const SMALL_SHARE = 0.75;
 /** Small files that are already sorted wait until there are this many, or each run would sort them all again. */
 const SORTED_SMALL_FILES = 10;
-/** Files take several times their size once they are in memory, and a sort that spills is slow. */
-const SORTED_SHARE = 0.25;
+/** Files of zstd take many times their size once they are in memory, and a sort that spills is slow. */
+const SORTED_SHARE = 0.125;
 const BINS_AT_ONCE = 4;
 const PROVIDER = "liquid";
 const SORTED_BY = "ZCUBE_ZORDER_BY";

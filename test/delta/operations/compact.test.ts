@@ -4,7 +4,7 @@ import { temporaryFolder } from "../../storage/temporary-folder.ts";
 import { actionsOf, failure, select, sql, tableOf, valuesOf } from "../tables.ts";
 
 const GRID = "SELECT i % 200 x, i // 200 y, md5(i::VARCHAR) pad, 1 p FROM range(40000) r(i) ORDER BY hash(i)";
-const SMALL = { targetSize: "60KB", writer: { rowGroupSize: 2048 } };
+const SMALL = { targetSize: "30KB", writer: { rowGroupSize: 2048 } };
 const boundsIn = (t, version, name) =>
   actionsOf(t, version, "add")
     .map(({ stats }) => [JSON.parse(stats).minValues[name], JSON.parse(stats).maxValues[name]])
@@ -76,7 +76,7 @@ test.each([[[]], [["p"]]])(
     const rows = `SELECT i % 1000 AS x, i // 1000 AS y, 1 AS p, md5(i::VARCHAR) || md5(i || 'x') AS noise FROM range(800000) r(i)`;
     await writeDelta(t, select(rows), { partitionBy });
     const table = await DeltaTable.open(t, { engine: { memoryLimit: "200MB", threads: 1 } });
-    await table.compact({ zOrderBy: ["x", "y"], targetSize: "4MB" });
+    await table.compact({ zOrderBy: ["x", "y"], targetSize: "2MB" });
     for (const bounds of [boundsIn(t, 1, "x"), boundsIn(t, 1, "y")]) {
       expect(bounds.filter(([low, high]) => low <= 20 && 20 <= high).length).toBeLessThan(bounds.length / 2);
     }

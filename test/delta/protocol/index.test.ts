@@ -84,6 +84,7 @@ test("a limit on length follows a nested field through other changes", async () 
 
 test.each([
   ["ZSTD", "ZSTD"],
+  ["snappy", "SNAPPY"],
   ["none", "UNCOMPRESSED"],
 ])("the table's codec %s is used by appends and by compaction", async (codec, stored) => {
   const location = await tableOf(

@@ -6,7 +6,14 @@ import { expect, test } from "vitest";
 import { encodeParquet } from "../../../lib/delta/arrow/parquet.ts";
 import { filesUnder } from "../../delta/tables.ts";
 import { rowsSql, written } from "../../parquet/files.ts";
-import { expectSameTables, liveFiles, writersOf } from "../../parquet/twins.ts";
+import {
+  expectSameTables,
+  landingTwins,
+  liveFiles,
+  PAGE_CODEC,
+  PAGE_PROPERTIES,
+  writersOf,
+} from "../../parquet/twins.ts";
 import { RUNS } from "../generate.ts";
 import { landingTable } from "../lake.ts";
 
@@ -16,7 +23,7 @@ const ROWS = `SELECT i, md5(i::VARCHAR) AS s, nullif(i % 5, 0)::DECIMAL(9, 2) AS
 const parquet = async (query = ROWS, options = "") => readFileSync(await written(query, options));
 
 async function expectSameLoad(bytes, isFromPages, settings = {}, key = "a.parquet") {
-  const [ours, theirs] = [true, false].map((copyPages) => landingTable(settings, { copyPages }));
+  const [ours, theirs] = landingTwins(settings);
   for (const table of [ours, theirs]) expect(await table.land(bytes, key)).toMatchObject({ state: "loaded" });
   await expectSameTables(ours.location, theirs.location, [isFromPages]);
 }
@@ -31,6 +38,7 @@ test.each([
   ["a narrower integer", ROWS, "", { columns: { tiny: "bigint" } }],
   ["a time with no zone", `SELECT *, TIMESTAMP '2026-01-01' + INTERVAL (i) SECOND AS local FROM (${ROWS})`],
   ["a name that is cleaned", `SELECT *, -i AS "a b" FROM (${ROWS})`],
+  ["the table's codec", `SELECT *, sha256(s) AS more FROM (${ROWS})`, `, COMPRESSION ${PAGE_CODEC}`],
   ["no compression", ROWS, ", COMPRESSION uncompressed"],
   ["a constraint that holds", ROWS, "", { constraints: { all: "i >= 0" }, badRows: "quarantine" }],
   [
@@ -44,7 +52,7 @@ test.each([
 });
 
 test.each([
-  ["another codec", `SELECT *, sha256(s) AS more FROM (${ROWS})`, ", COMPRESSION zstd"],
+  ["another codec", `SELECT *, sha256(s) AS more FROM (${ROWS})`, ", COMPRESSION gzip"],
   ["newer encodings", ROWS, ", PARQUET_VERSION v2"],
   ["small row groups", ROWS, ", ROW_GROUP_SIZE 4096"],
   ["a row that is set aside", ROWS, "", { constraints: { most: "i <> 3" }, badRows: "quarantine" }],
@@ -53,7 +61,7 @@ test.each([
 });
 
 test("columns take their mapped names", async () => {
-  const table = landingTable({ properties: { "delta.columnMapping.mode": "id" } });
+  const table = landingTable({ properties: { ...PAGE_PROPERTIES, "delta.columnMapping.mode": "id" } });
   await table.land(await parquet(`SELECT *, {a: [i]} AS inside FROM (${ROWS})`), "a.parquet");
   expect(await writersOf(table.location)).toEqual([true]);
   expect(await table.rows("i = 3")).toEqual([["3", expect.any(String), "3.00", "3", "0.75", "{'a': [3]}"]]);
@@ -65,8 +73,8 @@ test("a footer's bounds for a column that holds NaN are not believed", async () 
 });
 
 test("a broken constraint, a damaged page or a wrong checksum rejects the file, and leaves nothing", async () => {
-  const bytes = await parquet();
-  const first = landingTable();
+  const bytes = await parquet(`SELECT *, sha256(s) AS more FROM (${ROWS})`);
+  const [first] = landingTwins();
   await first.land(bytes, "a.parquet");
   const checksummed = readFileSync((await liveFiles(first.location))[0].path);
   checksummed[checksummed.length >> 1] ^= 1;
@@ -75,7 +83,7 @@ test("a broken constraint, a damaged page or a wrong checksum rejects the file, 
     [Buffer.from(bytes).fill(255, 40, 4000), {}, "UNREADABLE_FILE"],
     [checksummed, {}, "UNREADABLE_FILE"],
   ]) {
-    const table = landingTable(settings);
+    const [table] = landingTwins(settings);
     expect(await table.land(content, "a.parquet")).toMatchObject({ state: "rejected", code });
     const names = existsSync(table.location) ? filesUnder(table.location) : [];
     expect(names.filter((name) => name.startsWith("part-"))).toEqual([]);

@@ -29,10 +29,12 @@ export function openLocalFile(path: string, size: number, name = path): Promise<
 }
 
 /** Reads the store by ranges, unless the file has been fetched already. */
-export function openDataFile({ store, copies, engine }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
-  engine.progress.add({ filesRead: 1 });
+export async function openDataFile({ store, copies, engine }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
   const copy = copies.wholeCopyOf(path);
-  return copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path));
+  const file = await (copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path)));
+  // The engine counts a file that is left to it.
+  engine.progress.add({ filesRead: 1 });
+  return file;
 }
 
 /** In order, with the next ones on their way. */

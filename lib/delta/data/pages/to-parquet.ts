@@ -2,6 +2,7 @@
 
 import { unsupported } from "../../../parquet/errors.ts";
 import { ParquetWriter } from "../../../parquet/writer.ts";
+import { HAS_ZSTD } from "../../../parquet/zstd.ts";
 import { writeChunks } from "../../../storage/write-chunks.ts";
 import { totalSize } from "../../protocol/actions.ts";
 import type { StoredColumns } from "../row-plan.ts";
@@ -15,9 +16,9 @@ export function exportPages(stored: StoredColumns, path: string): Promise<number
   let writer: ParquetWriter | undefined;
   async function* bytes(): AsyncGenerator<Uint8Array> {
     const groups = packGroups(groupsIn(stored));
-    for await (const { destination, chunks } of buildGroups(stored.work, groups, "snappy", totalSize(stored.files))) {
+    for await (const { destination, chunks } of buildGroups(stored.work, groups, "zstd", totalSize(stored.files))) {
       if (!writer) {
-        writer = new ParquetWriter(destination.columns, "snappy");
+        writer = new ParquetWriter(destination.columns, "zstd");
         yield writer.start();
       }
       yield* writer.addGroup(chunks);
@@ -32,6 +33,7 @@ export function exportPages(stored: StoredColumns, path: string): Promise<number
 }
 
 async function* groupsIn({ work, definition, files, fields }: StoredColumns): AsyncGenerator<StoredGroup> {
+  if (!HAS_ZSTD) unsupported("zstd in this version of Node");
   if (fields.some((field) => definition.partitionFields.includes(field))) unsupported("a partition column");
   if (files.some(({ deletionVector }) => deletionVector)) unsupported("a deletion vector");
   const naming = { from: definition.mapping, to: "none" } as const;

@@ -1,5 +1,6 @@
 import { AlluviumError } from "../../../errors.ts";
 import { GREGORIAN_MARK } from "../../../parquet/calendar.ts";
+import { ZSTD_LEVEL } from "../../../parquet/zstd.ts";
 import { fieldId, type MappingMode, nestedId, partsOf, physicalName } from "../../protocol/column-mapping.ts";
 import type { ColumnSummary } from "../../protocol/statistics.ts";
 import { type DataType, isFloating, isStruct, type StructField, struct } from "../../protocol/types.ts";
@@ -11,7 +12,7 @@ const CODECS = ["snappy", "zstd", "gzip", "lz4_raw", "uncompressed"] as const;
 export const PARQUET_FORMAT = `FORMAT parquet, PARQUET_VERSION v1, KV_METADATA {${text(GREGORIAN_MARK.key)}: ${text(GREGORIAN_MARK.value)}}`;
 
 export interface WriterOptions {
-  /** @default the table's `delta.parquet.compression.codec`, or "snappy" */
+  /** @default the table's `delta.parquet.compression.codec`, or "zstd" */
   readonly compression?: (typeof CODECS)[number];
   /** A file is closed once it passes this many bytes. @default the table's `delta.targetFileSize`, or 256 MB */
   readonly targetFileSize?: number | string;
@@ -107,8 +108,12 @@ function leafCount(type: DataType): number {
   return parts.reduce((sum, part) => sum + leafCount(part), 0);
 }
 
+export function compressionSetting(codec: (typeof CODECS)[number]): string {
+  return `COMPRESSION ${codec}${codec === "zstd" ? `, COMPRESSION_LEVEL ${ZSTD_LEVEL}` : ""}`;
+}
+
 function writerSettings(
-  { compression = "snappy", rowGroupSize, bloomFilters = false }: WriterOptions,
+  { compression = "zstd", rowGroupSize, bloomFilters = false }: WriterOptions,
   leaves: number,
 ): string[] {
   if (!CODECS.includes(compression)) {
@@ -124,7 +129,7 @@ function writerSettings(
   // Only a chunk that has a dictionary gets a Bloom filter. A fifth of the rows is the engine's own limit.
   const wanted = bloomFilters || rowGroupSize ? rows / 5 : MAX_DICTIONARY_VALUES;
   return [
-    `COMPRESSION ${compression}`,
+    compressionSetting(compression),
     `WRITE_BLOOM_FILTER ${bloomFilters === true}`,
     `ROW_GROUP_SIZE ${rows}`,
     `DICTIONARY_SIZE_LIMIT ${Math.ceil(Math.min(wanted, MAX_VALUES_OF_ALL_DICTIONARIES / leaves))}`,

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { DeltaTable, writeDelta } from "../../../../lib/index.ts";
 import { RUNS, seeded } from "../../../load/generate.ts";
 import { duck, FLAT, rowsSql } from "../../../parquet/files.ts";
-import { expectSameAsEngine, liveFiles, tableOfFiles } from "../../../parquet/twins.ts";
+import { expectSameAsEngine, liveFiles, PAGE_PROPERTIES, tableOfFiles } from "../../../parquet/twins.ts";
 import { temporaryFolder } from "../../../storage/temporary-folder.ts";
 import { failure, rowsInOrder, select, sql } from "../../tables.ts";
 
@@ -45,6 +45,7 @@ test("slices of one long text column share row groups", async () => {
   await writeDelta(
     location,
     Array.from({ length: 100 }, (_, at) => whole.slice(at * 40, at * 40 + 40)),
+    { properties: PAGE_PROPERTIES },
   );
   const [{ path }] = await liveFiles(location);
   expect(await duck(`FROM parquet_file_metadata('${path}')`)).toMatchObject([
@@ -75,7 +76,7 @@ test("a batch larger than a row group is cut into several", async () => {
 test.each(SEEDS)("a scan gives the engine's rows, seed %i", async (seed) => {
   const location = await tableOfFiles(
     [rowsSql(seed, 0, 2100, FLAT)],
-    [rowsSql(seed + 9, 3000, 3011, FLAT), ", COMPRESSION zstd"],
+    [rowsSql(seed + 9, 3000, 3011, FLAT), ", COMPRESSION gzip"],
     [rowsSql(seed + 20, 4000, 4070, FLAT), ", COMPRESSION uncompressed"],
   );
   // The page layer gives a batch for each row group, and what the engine reads comes last.
@@ -88,7 +89,7 @@ test("a scan fills in partition columns of each type", async () => {
   const location = temporaryFolder();
   const columns = { ...keys, text: "'é' || h" };
   const query = `SELECT id * 100 + n AS id, p.* EXCLUDE (id) FROM (${rowsSql(1, 0, 6, columns)}) p, range(11) r(n)`;
-  await writeDelta(location, select(query), { partitionBy: Object.keys(keys) });
+  await writeDelta(location, select(query), { properties: PAGE_PROPERTIES, partitionBy: Object.keys(keys) });
   expect(await expectSameScan(location)).toEqual(Array(6).fill(11));
 });
 

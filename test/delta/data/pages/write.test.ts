@@ -1,21 +1,33 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DeltaTable, writeDelta } from "../../../../lib/index.ts";
+import { KNOWN_CODECS } from "../../../../lib/parquet/format.ts";
+import { HAS_ZSTD } from "../../../../lib/parquet/zstd.ts";
 import { pick, RUNS, seeded } from "../../../load/generate.ts";
-import { duck, rowsSql } from "../../../parquet/files.ts";
-import { expectSameAsEngine, liveFiles, tableOfFiles, writersOf } from "../../../parquet/twins.ts";
+import { duck, fingerprint, isFromPages, rowsSql } from "../../../parquet/files.ts";
+import { expectSameAsEngine, liveFiles, PAGE_CODEC, PAGE_PROPERTIES, tableOfFiles, writersOf } from "../../../parquet/twins.ts";
 import { temporaryFolder } from "../../../storage/temporary-folder.ts";
 import { failure, filesUnder, read, select, sql } from "../../tables.ts";
 
 const seeds = (count) => Array.from({ length: count * RUNS }, (_, seed) => seed);
-const OPTIONS = ["", ", COMPRESSION uncompressed", ", DICTIONARY_SIZE_LIMIT 0", ", DICTIONARY_SIZE_LIMIT 100000"];
+const OPTIONS = [
+  "",
+  ", DICTIONARY_SIZE_LIMIT 0",
+  ", DICTIONARY_SIZE_LIMIT 100000",
+  ...KNOWN_CODECS.map((codec) => `, COMPRESSION ${codec}`),
+];
 const simple = (from, to) => `SELECT id, id % 2 AS part, 'v' || id % 50 AS text FROM range(${from}, ${to}) r(id)`;
 const compact = (table) => table.compact();
 
 async function tableOf(queries, options = {}) {
   const location = temporaryFolder();
   for (const query of queries)
-    await writeDelta(location, select(query), { mode: "append", engine: { threads: 1 }, ...options });
+    await writeDelta(location, select(query), {
+      mode: "append",
+      engine: { threads: 1 },
+      writer: { compression: PAGE_CODEC },
+      ...options,
+    });
   return location;
 }
 
@@ -29,12 +41,33 @@ describe("compaction", () => {
     await expectSameAsEngine(await tableOfFiles(...files), [true], compact);
   });
 
-  test.each(["snappy", "uncompressed"])("joins %s dictionaries in which no value repeats", async (compression) => {
+  test.each(KNOWN_CODECS)("joins %s dictionaries in which no value repeats", async (compression) => {
     const rows = (from, distinct) => `SELECT id, nullif(md5((id % ${distinct})::VARCHAR), md5('1700')) AS text,
       [id, NULL, -id - 1][1:id % 4] AS list FROM range(${from}, ${from + 1500}) r(id)`;
     const options = `, COMPRESSION ${compression}, DICTIONARY_SIZE_LIMIT 100000`;
     const location = await tableOfFiles(...[9999, 9999, 7, 9999].map((each, at) => [rows(at * 1500, each), options]));
     await expectSameAsEngine(location, [true], (table) => table.compact({ writer: { compression } }));
+  });
+
+  test("joins Snappy and zstd files, small and large, into one of zstd", async () => {
+    const location = temporaryFolder();
+    const edges = [0, 9, 2000, 4000, 6000, 46_000, 86_000];
+    for (const [at, to] of edges.slice(1).entries()) {
+      const writer = at % 2 ? {} : { compression: "snappy" };
+      await writeDelta(location, select(simple(edges[at], to)), { mode: "append", writer });
+    }
+    const codecs = async () =>
+      duck(
+        `SELECT DISTINCT compression FROM parquet_metadata(${JSON.stringify((await liveFiles(location)).map(({ path }) => path)).replaceAll('"', "'")}) ORDER BY 1`,
+      );
+    expect(await codecs()).toEqual([{ compression: "SNAPPY" }, { compression: "ZSTD" }]);
+    await compact(await DeltaTable.open(location));
+    expect([await codecs(), await writersOf(location)]).toEqual([[{ compression: "ZSTD" }], [HAS_ZSTD]]);
+    const expected = await fingerprint(simple(0, 86_000));
+    expect(await fingerprint(`FROM '${(await liveFiles(location))[0].path}'`)).toEqual(expected);
+    const exported = `${temporaryFolder()}/rows.parquet`;
+    await (await DeltaTable.open(location, { version: 5 })).scan().toFile(exported);
+    expect([await fingerprint(`FROM '${exported}'`), await isFromPages(exported)]).toEqual([expected, HAS_ZSTD]);
   });
 
   test("joins a REQUIRED column with one that has nulls, and keeps large row groups", async () => {
@@ -54,7 +87,7 @@ describe("compaction", () => {
   });
 
   test("widens integers that were written before the column's type changed", async () => {
-    const properties = { "delta.enableTypeWidening": "true" };
+    const properties = { ...PAGE_PROPERTIES, "delta.enableTypeWidening": "true" };
     const location = await tableOf(["SELECT (i - 100)::TINYINT AS n FROM range(200) r(i)"], { properties });
     await sql(location, "ALTER TABLE t ALTER COLUMN n TYPE BIGINT", "INSERT INTO t VALUES (9000000000), (NULL)");
     await expectSameAsEngine(location, [true], compact);
@@ -66,7 +99,7 @@ describe("compaction", () => {
   });
 
   test.each([
-    ["another codec", simple(9, 3000), ", COMPRESSION zstd"],
+    ["another codec", simple(9, 3000), ", COMPRESSION gzip"],
     ["newer encodings", simple(9, 3000), ", PARQUET_VERSION v2"],
     ["a column less", "SELECT 9::BIGINT AS id", ""],
   ])("leaves a file with %s to the engine", async (_, query, options) => {
