@@ -14,6 +14,9 @@ type ConflictListener = (table: string, code: string) => void;
 
 const WARM_LOGS = 32;
 
+/** A side table's name in the lake. */
+export const sideTablePath = (table: string, name: string): string => `${table}/${SIDE_TABLES_FOLDER}/${name}`;
+
 /** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
 export class Lake {
   readonly #store: ObjectStore;
@@ -47,7 +50,7 @@ export class Lake {
   }
 
   sideTables(table: string): SideTables {
-    return (name) => this.log(`${table}/${SIDE_TABLES_FOLDER}/${name}`);
+    return (name) => this.log(sideTablePath(table, name));
   }
 
   owner(table: string): Owner {

@@ -16,9 +16,8 @@ import { type AddFile, removeOf, totalSize } from "../protocol/actions.ts";
 import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { Change } from "../transaction/change.ts";
+import { fullTier, isWorthPurging, SMALL_SHARE } from "./size-tiers.ts";
 
-/** A file below this share of the target size is worth rewriting. */
-const SMALL_SHARE = 0.75;
 /** Small files that are already sorted wait until there are this many, or each run would sort them all again. */
 const SORTED_SMALL_FILES = 10;
 /** Files of zstd take many times their size once they are in memory, and a sort that spills is slow. */
@@ -34,6 +33,8 @@ export interface CompactRequest {
   readonly full?: boolean;
   /** Rewrite only the files that have deletion vectors, or that another reader would refuse or misread. */
   readonly purge?: boolean;
+  /** Leave a file until there is enough to join it with, or enough of it is deleted. */
+  readonly byTiers?: boolean;
   /** The most bytes that are sorted together. @default a third of the disk budget */
   readonly maxBinBytes?: number;
 }
@@ -86,21 +87,34 @@ export async function planBins(work: Workspace, snapshot: Snapshot, request: Com
     if (!partitions.get(key)?.push(file)) partitions.set(key, [file]);
   }
   const isSmall = (file: AddFile): boolean => file.size < targetBytes * SMALL_SHARE;
+  const needsPurge = (file: AddFile): boolean =>
+    Boolean(request.purge || (request.byTiers ? isWorthPurging(file, targetBytes) : file.deletionVector));
+  /** Those that are `due`, and of the others, which are small, those to join. */
+  const chosenOf = (files: AddFile[], due: (file: AddFile) => boolean): AddFile[] => {
+    if (!request.byTiers) return files;
+    const tier = new Set(fullTier(files.filter(isSmall), targetBytes));
+    return files.filter((file) => due(file) || tier.has(file));
+  };
   const runsOf = (files: AddFile[]): AddFile[][] => {
     if (sortBy.length === 0) {
-      const wanted = files.filter((file) => request.purge || file.deletionVector || isSmall(file));
+      const wanted = files.filter((file) => needsPurge(file) || isSmall(file));
       // Files written together hold neighbouring rows, and keeping them together keeps their statistics narrow.
       const runs = splitBySize(
         wanted.sort((a, b) => a.modificationTime - b.modificationTime),
         ({ size }) => size,
         targetBytes,
       );
-      return runs.filter((run) => request.purge || run.length > 1 || run[0]?.deletionVector);
+      return runs.map((run) => chosenOf(run, needsPurge)).filter((run) => run.length > 1 || run.some(needsPurge));
     }
     const due = (file: AddFile): boolean =>
-      Boolean(request.full || file.deletionVector) || file.tags?.[SORTED_BY] !== sortTag(sortBy);
+      Boolean(request.full) || needsPurge(file) || file.tags?.[SORTED_BY] !== sortTag(sortBy);
     const crowded = files.filter((file) => !due(file) && isSmall(file)).length >= SORTED_SMALL_FILES;
-    const wanted = files.filter((file) => due(file) || (crowded && isSmall(file)));
+    const wanted = crowded
+      ? chosenOf(
+          files.filter((file) => due(file) || isSmall(file)),
+          due,
+        )
+      : files.filter(due);
     return splitBySize(wanted, ({ size }) => size, request.maxBinBytes ?? work.engine.diskBudget / 3);
   };
   return [...partitions.values()].flatMap(runsOf).map((files) => ({ files, sortBy, targetBytes }));

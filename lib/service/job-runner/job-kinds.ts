@@ -33,7 +33,7 @@ export function splitJobOf(service: Service, job: Job, deadline: Deadline): Spli
     case "compact": {
       const { maintenance = {} } = settingsOf(service.settings, table);
       const { where, zOrderBy = maintenance.zOrderBy, targetSize = maintenance.targetFileSize } = request;
-      return compactionJob(context, { where, zOrderBy, targetSize });
+      return compactionJob(context, { where, zOrderBy, targetSize, byTiers: "byTiers" in request });
     }
     case "erase":
       return eraseJob(context, job, request);

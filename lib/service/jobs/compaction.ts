@@ -25,6 +25,7 @@ export interface CompactionOptions {
   readonly where?: string;
   readonly zOrderBy?: readonly string[];
   readonly targetSize?: number | string;
+  readonly byTiers?: boolean;
 }
 
 interface Rewritten {
@@ -43,6 +44,7 @@ export function compactionJob(
   const request = (): CompactRequest => ({
     where: conditionOf(options),
     zOrderBy: options.zOrderBy?.map(parseColumnPath),
+    byTiers: options.byTiers,
     // Sorting pays only across several files of the target size.
     maxBinBytes: 2 * taskBytes,
   });

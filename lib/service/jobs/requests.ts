@@ -249,7 +249,11 @@ export interface StoredErase {
   readonly document: string;
 }
 
+/** The compaction that scheduled maintenance hands to a job. */
+type ScheduledCompaction = Extract<OperationRequest, { type: "compact" }> & { readonly byTiers: true };
+
 export type JobRequest =
+  | ScheduledCompaction
   | OperationRequest
   | PinnedExport
   | PinnedQuery

@@ -1,7 +1,7 @@
 import { mapConcurrently } from "../../concurrently.ts";
-import type { DeltaLog } from "../../delta/log/index.ts";
 import { erasedAt } from "../../delta/protocol/index.ts";
 import { DeltaTable } from "../../delta/table.ts";
+import { SIDE_TABLE_NAMES } from "../../load/terms.ts";
 import type { Deadline } from "../deadline.ts";
 import { moveRedactedCopies } from "../erase/move-copies.ts";
 import { cursorAddress, type Lane, lanesOf } from "../inbox/cursor.ts";
@@ -13,6 +13,7 @@ import { compactionJob } from "../jobs/compaction.ts";
 import { submitJob } from "../jobs/job.ts";
 import { runInProcess } from "../jobs/split-job.ts";
 import { holdsOn } from "../jobs/vacuum-holds.ts";
+import { sideTablePath } from "../lake.ts";
 import { publishTable } from "../publish/publish.ts";
 import { PARALLEL_CALLS } from "../records/record-table.ts";
 import { withScratch } from "../scratch.ts";
@@ -35,11 +36,15 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
 export async function maintainTable(given: Service, name: string, { signal }: Deadline): Promise<void> {
   const service = await withLastSettings(given, name);
   const failures: unknown[] = [];
-  const maintain = async (log: DeltaLog, own: Steps = {}): Promise<void> => {
+  const maintain = async (path: string, own: Steps = {}): Promise<void> => {
+    const log = service.lake.log(path);
     await log.finishClaims();
     if (!(await log.latest())) return;
     const steps: Steps = {
-      compact: async (table) => (await table.compact()).metrics,
+      compact: async () => {
+        const work = compactionJob({ service, table: path, signal }, { byTiers: true });
+        return (await runInProcess(work, await work.plan())).metrics;
+      },
       checkpoint: (table) => table.checkpoint(),
       vacuum: async (table) => (await table.vacuum({ force: true })).metrics,
       cleanLog: (table) => table.cleanLog(),
@@ -58,11 +63,11 @@ export async function maintainTable(given: Service, name: string, { signal }: De
   // Both read commits that log cleanup may be about to delete.
   await followLog(service, name, { isLastChance: true });
   await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
-  await maintain(service.lake.log(name), await stepsOfTable(service, name, signal));
+  await maintain(name, await stepsOfTable(service, name, signal));
   await publishTable(service, name);
   await deleteFolds(service, name);
   if (erasedAt((await service.lake.log(name).latest())?.definition)) await moveRedactedCopies(service, name);
-  for (const sideTable of service.lake.allSideTables(name)) await maintain(sideTable);
+  for (const side of SIDE_TABLE_NAMES) await maintain(sideTablePath(name, side));
   for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
   if (failures.length > 0) throw failures[0];
 }
@@ -76,10 +81,10 @@ async function stepsOfTable(service: Service, name: string, signal: AbortSignal)
     // A compaction would make a large merge start again.
     const running = (await holdsOn(service, name)).find(({ type }) => type !== "export");
     if (running) return { waitingFor: running.id };
-    const work = compactionJob({ service, table: name, signal }, { zOrderBy, targetSize });
+    const work = compactionJob({ service, table: name, signal }, { zOrderBy, targetSize, byTiers: true });
     const plan = await work.plan();
     if (!service.workflow || plan.tasks.length <= 1) return (await runInProcess(work, plan)).metrics;
-    queued = (await submitJob(service, name, { type: "compact" })).id;
+    queued = (await submitJob(service, name, { type: "compact", byTiers: true })).id;
     return { job: queued };
   };
   const unlessHeld =

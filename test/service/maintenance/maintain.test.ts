@@ -1,6 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { runJob } from "../../../lib/service/job-runner/run.ts";
+import { findJob, submitJob } from "../../../lib/service/jobs/job.ts";
 import { maintainTable, queueMaintenance } from "../../../lib/service/maintenance/maintain.ts";
 import { noDeadline, serviceBench } from "../bench.ts";
 
@@ -49,4 +51,22 @@ test("old batch documents are pruned, except the newest batch's", async () => {
   const keys = [];
   for await (const { key } of bench.service.work.list("")) keys.push(key.split(".")[0]);
   expect(keys).toEqual(["batches/t/000000000003", "batches/t/000000000003", "keep"]);
+});
+
+test("scheduled compaction leaves a file that is much larger than the new ones, also as a job", async () => {
+  const bench = await serviceBench({ t: { maintenance: { targetFileSize: "1MB" } } });
+  const many = Array.from({ length: 5000 }, (_, at) => at * 7919).join("\n");
+  for (const [at, ids] of [many, 1, 2, 3, 4, 5].entries()) {
+    await bench.land({ [`t/${at}.csv`]: `id\n${ids}\n` });
+    await bench.drain();
+  }
+  await maintainTable(bench.service, "t", noDeadline);
+  expect(bench.events.at(-1).metrics.compact).toMatchObject({ numRemovedFiles: 5, numAddedFiles: 1 });
+  const removedBy = async (request) => {
+    const { id } = await submitJob(bench.service, "t", request);
+    await runJob(bench.service, id, noDeadline);
+    return (await findJob(bench.service, id)).metrics.numRemovedFiles;
+  };
+  expect([await removedBy({ type: "compact", byTiers: true }), await removedBy({ type: "compact" })]).toEqual([0, 2]);
+  expect(await bench.rows()).toHaveLength(5005);
 });

@@ -29,7 +29,10 @@ export function openLocalFile(path: string, size: number, name = path): Promise<
 }
 
 /** Reads the store by ranges, unless the file has been fetched already. */
-export async function openDataFile({ store, copies, engine }: Workspace, { path, size }: WantedFile): Promise<ParquetFile> {
+export async function openDataFile(
+  { store, copies, engine }: Workspace,
+  { path, size }: WantedFile,
+): Promise<ParquetFile> {
   const copy = copies.wholeCopyOf(path);
   const file = await (copy ? openLocalFile(copy, size, path) : open(path, size, objectAt(store, path)));
   // The engine counts a file that is left to it.

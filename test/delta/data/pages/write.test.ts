@@ -5,7 +5,14 @@ import { KNOWN_CODECS } from "../../../../lib/parquet/format.ts";
 import { HAS_ZSTD } from "../../../../lib/parquet/zstd.ts";
 import { pick, RUNS, seeded } from "../../../load/generate.ts";
 import { duck, fingerprint, isFromPages, rowsSql } from "../../../parquet/files.ts";
-import { expectSameAsEngine, liveFiles, PAGE_CODEC, PAGE_PROPERTIES, tableOfFiles, writersOf } from "../../../parquet/twins.ts";
+import {
+  expectSameAsEngine,
+  liveFiles,
+  PAGE_CODEC,
+  PAGE_PROPERTIES,
+  tableOfFiles,
+  writersOf,
+} from "../../../parquet/twins.ts";
 import { temporaryFolder } from "../../../storage/temporary-folder.ts";
 import { failure, filesUnder, read, select, sql } from "../../tables.ts";
 
