@@ -1,5 +1,5 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { DeltaLog } from "../delta/log/index.ts";
+import { DeltaLog, type Snapshot } from "../delta/log/index.ts";
 import type { Owner } from "../load/terms.ts";
 import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
@@ -61,6 +61,16 @@ export class Lake {
   within(table: string, folder: string): Lake {
     const lake = new Lake(this.#store, this.#lock);
     lake.log = (name) => this.log(`${table}/${folder}${name.slice(table.length)}`);
+    return lake;
+  }
+
+  /** The lake for one who has just read a table's newest version, and need not list its log again. */
+  asRead(table: string, snapshot: Snapshot | undefined): Lake {
+    const { store, options } = this.log(table);
+    const read = new DeltaLog(store, options);
+    read.latest = async () => snapshot;
+    const lake = new Lake(this.#store, this.#lock);
+    lake.log = (name) => (name === table ? read : this.log(name));
     return lake;
   }
 

@@ -20,9 +20,15 @@ import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { finishSideTables, tableNames } from "../tables.ts";
+import { type Due, maintenanceDue } from "./due.ts";
 import { scheduleOf } from "./schedules.ts";
 
-type Steps = Record<string, (table: DeltaTable) => Promise<unknown>>;
+const AFTER_A_CHANGE = ["compact", "checkpoint"] as const;
+const CLEANING = ["vacuum", "cleanLog"] as const;
+
+/** Gives its metrics, or else the job that it is `waitingFor`, or the `job` that it has handed its work to. */
+type Step = (table: DeltaTable) => Promise<object | undefined>;
+type Steps = Record<(typeof AFTER_A_CHANGE | typeof CLEANING)[number], Step>;
 
 const BATCH_DOCUMENTS_KEPT_MS = 30 * 86_400_000;
 
@@ -32,14 +38,26 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
   await mapConcurrently(due, PARALLEL_CALLS, (name) => service.queues.maintain(name));
 }
 
-/** Compacts, checkpoints and vacuums a table and its side tables. A step that fails does not stop the next. */
+/** Does what is due for a table and its side tables. If nothing is, it lists the table's log once. */
 export async function maintainTable(given: Service, name: string, { signal }: Deadline): Promise<void> {
-  const service = await withLastSettings(given, name);
+  const log = given.lake.log(name);
+  const snapshot = await log.latestForWriting();
+  const asRead = { ...given, lake: given.lake.asRead(name, snapshot) };
+  const service = { ...(await withLastSettings(asRead, name)), lake: given.lake };
+  const due = await maintenanceDue(service, name, snapshot);
+  if (due) return runSteps(service, name, due, signal);
+  // An outage of the catalog or the bus leaves no mark on the table.
+  await publishTable(asRead, name);
+  service.observe({ kind: "maintained", table: name, location: log.store.location, metrics: {} });
+}
+
+/** Compacts and checkpoints, and if that is due, vacuums and cleans the log. A step that fails does not stop the next. */
+async function runSteps(service: Service, name: string, due: Due, signal: AbortSignal): Promise<void> {
   const failures: unknown[] = [];
-  const maintain = async (path: string, own: Steps = {}): Promise<void> => {
+  let isPutOff = false;
+  const maintain = async (path: string, own: Partial<Steps> = {}): Promise<void> => {
     const log = service.lake.log(path);
-    await log.finishClaims();
-    if (!(await log.latest())) return;
+    if (!(await log.latestForWriting())) return;
     const steps: Steps = {
       compact: async () => {
         const work = compactionJob({ service, table: path, signal }, { byTiers: true });
@@ -51,10 +69,12 @@ export async function maintainTable(given: Service, name: string, { signal }: De
       ...own,
     };
     const metrics: Record<string, unknown> = {};
-    for (const [step, run] of Object.entries(steps)) {
+    for (const step of due.cleans ? [...AFTER_A_CHANGE, ...CLEANING] : AFTER_A_CHANGE) {
       signal.throwIfAborted();
       await withScratch(service.resources, async (engine) => {
-        metrics[step] = await run(await DeltaTable.fromLog(log, { engine, signal }));
+        const outcome = await steps[step](await DeltaTable.fromLog(log, { engine, signal }));
+        metrics[step] = outcome;
+        isPutOff ||= outcome !== undefined && ("waitingFor" in outcome || "job" in outcome);
       }).catch((error: unknown) => failures.push(error));
     }
     service.observe({ kind: "maintained", table: name, location: log.store.location, metrics });
@@ -63,21 +83,22 @@ export async function maintainTable(given: Service, name: string, { signal }: De
   // Both read commits that log cleanup may be about to delete.
   await followLog(service, name, { isLastChance: true });
   await finishSideTables(service, name).catch((error: unknown) => failures.push(error));
-  await maintain(name, await stepsOfTable(service, name, signal));
+  await maintain(name, stepsOfTable(service, name, signal));
   await publishTable(service, name);
   await deleteFolds(service, name);
   if (erasedAt((await service.lake.log(name).latest())?.definition)) await moveRedactedCopies(service, name);
   for (const side of SIDE_TABLE_NAMES) await maintain(sideTablePath(name, side));
-  for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
+  if (due.cleans) for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
   if (failures.length > 0) throw failures[0];
+  if (!isPutOff) await due.noteDone();
 }
 
 /** The steps in which a table differs from its side tables: it has settings, and large jobs may be at work on it. */
-async function stepsOfTable(service: Service, name: string, signal: AbortSignal): Promise<Steps> {
+function stepsOfTable(service: Service, name: string, signal: AbortSignal): Partial<Steps> {
   const { zOrderBy, targetFileSize: targetSize, retention } = settingsOf(service.settings, name).maintenance ?? {};
   // A job that this run queues is too young to lose a file, and waiting for it could put vacuum off for ever.
   let queued: string | undefined;
-  const compact = async (): Promise<unknown> => {
+  const compact: Step = async () => {
     // A compaction would make a large merge start again.
     const running = (await holdsOn(service, name)).find(({ type }) => type !== "export");
     if (running) return { waitingFor: running.id };
@@ -88,7 +109,7 @@ async function stepsOfTable(service: Service, name: string, signal: AbortSignal)
     return { job: queued };
   };
   const unlessHeld =
-    (step: Steps[string]): Steps[string] =>
+    (step: Step): Step =>
     async (table) => {
       const [hold] = await holdsOn(service, name);
       return hold && hold.id !== queued ? { waitingFor: hold.id } : step(table);
