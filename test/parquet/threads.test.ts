@@ -4,6 +4,7 @@ import { expect, test, vi } from "vitest";
 import { ParquetFile, sourceOf } from "../../lib/parquet/file.ts";
 import { runTask } from "../../lib/parquet/tasks.ts";
 import { expectWork, schedule } from "../../lib/parquet/threads.ts";
+import { HAS_ZSTD } from "../../lib/parquet/zstd.ts";
 import { rowsSql, written } from "./files.ts";
 
 test("a worker builds the same chunks as this thread, and reports the same faults", async () => {
@@ -11,7 +12,7 @@ test("a worker builds the same chunks as this thread, and reports the same fault
   const chunks = await file.read(file.groups[0], [...file.leaves.keys()]);
   const recipeOf = (chunk) => ({
     leaf: chunk.leaf,
-    codec: "snappy",
+    codec: HAS_ZSTD ? "zstd" : "snappy",
     rows: { chunks: [chunk, chunk], range: [100, 402] },
   });
   const recipes = chunks.map(recipeOf);
