@@ -7,6 +7,7 @@ import {
   type Codec,
   type ColumnMetadata,
   FILE_METADATA,
+  KNOWN_CODECS,
   KNOWN_ENCODINGS,
   LZ4_RAW,
   MAGIC,
@@ -50,7 +51,6 @@ interface ChunkPlace extends Omit<Chunk, "bytes"> {
   readonly start: number;
   readonly end: number;
   readonly uncompressedSize: number;
-  readonly nullCount?: number;
 }
 
 /** Positions in a file, from 0. `to` is the first that is left out. */
@@ -142,13 +142,6 @@ export class ParquetFile {
     return this.#leafPositions.get(node) ?? -1;
   }
 
-  /** Whether the footer says that no leaf under a top-level column has a null. */
-  hasNoNulls(column: string): boolean {
-    return this.groups.every(({ chunks }) =>
-      chunks.every(({ leaf, nullCount }) => leaf.path[0] !== column || nullCount === 0),
-    );
-  }
-
   /** The chunks of some leaves, in the order asked for. Neighbours share a request. */
   async read(group: RowGroup, leaves: readonly number[]): Promise<Chunk[]> {
     const places = leaves.map((leaf) => group.chunks[leaf] as ChunkPlace);
@@ -181,7 +174,7 @@ export class ParquetFile {
       const end = start + metadata.compressedSize;
       if (!(start >= MAGIC.length && end > start && end <= dataEnd)) damaged("a column chunk lies outside the file");
       const { valueCount, uncompressedSize } = metadata;
-      const codec = CODECS[metadata.codec] ?? unsupported("its codec");
+      const codec = KNOWN_CODECS.find((name) => CODECS[name] === metadata.codec) ?? unsupported("its codec");
       return {
         file: this.source.name,
         leaf,
@@ -191,7 +184,6 @@ export class ParquetFile {
         start,
         end,
         uncompressedSize,
-        nullCount: metadata.statistics?.nullCount,
       };
     });
   }

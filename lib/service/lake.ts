@@ -1,5 +1,5 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { DeltaLog } from "../delta/log/index.ts";
+import { DeltaLog, type Snapshot } from "../delta/log/index.ts";
 import type { Owner } from "../load/terms.ts";
 import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
@@ -13,6 +13,9 @@ export interface LakeLock {
 type ConflictListener = (table: string, code: string) => void;
 
 const WARM_LOGS = 32;
+
+/** A side table's name in the lake. */
+export const sideTablePath = (table: string, name: string): string => `${table}/${SIDE_TABLES_FOLDER}/${name}`;
 
 /** The folder of tables. It keeps recent logs, so that a warm function reads only their tails. */
 export class Lake {
@@ -47,7 +50,7 @@ export class Lake {
   }
 
   sideTables(table: string): SideTables {
-    return (name) => this.log(`${table}/${SIDE_TABLES_FOLDER}/${name}`);
+    return (name) => this.log(sideTablePath(table, name));
   }
 
   owner(table: string): Owner {
@@ -58,6 +61,16 @@ export class Lake {
   within(table: string, folder: string): Lake {
     const lake = new Lake(this.#store, this.#lock);
     lake.log = (name) => this.log(`${table}/${folder}${name.slice(table.length)}`);
+    return lake;
+  }
+
+  /** The lake for one who has just read a table's newest version, and need not list its log again. */
+  asRead(table: string, snapshot: Snapshot | undefined): Lake {
+    const { store, options } = this.log(table);
+    const read = new DeltaLog(store, options);
+    read.latest = async () => snapshot;
+    const lake = new Lake(this.#store, this.#lock);
+    lake.log = (name) => (name === table ? read : this.log(name));
     return lake;
   }
 

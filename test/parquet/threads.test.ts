@@ -4,6 +4,7 @@ import { expect, test, vi } from "vitest";
 import { ParquetFile, sourceOf } from "../../lib/parquet/file.ts";
 import { runTask } from "../../lib/parquet/tasks.ts";
 import { expectWork, schedule } from "../../lib/parquet/threads.ts";
+import { HAS_ZSTD } from "../../lib/parquet/zstd.ts";
 import { rowsSql, written } from "./files.ts";
 
 test("a worker builds the same chunks as this thread, and reports the same faults", async () => {
@@ -11,13 +12,8 @@ test("a worker builds the same chunks as this thread, and reports the same fault
   const chunks = await file.read(file.groups[0], [...file.leaves.keys()]);
   const recipeOf = (chunk) => ({
     leaf: chunk.leaf,
-    codec: "snappy",
-    rows: { chunks: [chunk] },
-    patch: {
-      deleted: Uint32Array.of(0, 299),
-      replaced: Uint32Array.of(5, 6),
-      replacements: { chunks: [chunk], range: [100, 102] },
-    },
+    codec: HAS_ZSTD ? "zstd" : "snappy",
+    rows: { chunks: [chunk, chunk], range: [100, 402] },
   });
   const recipes = chunks.map(recipeOf);
   const expected = recipes.map((recipe) => runTask("buildChunk", recipe));

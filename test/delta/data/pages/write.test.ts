@@ -1,21 +1,40 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DeltaTable, writeDelta } from "../../../../lib/index.ts";
+import { KNOWN_CODECS } from "../../../../lib/parquet/format.ts";
+import { HAS_ZSTD } from "../../../../lib/parquet/zstd.ts";
 import { pick, RUNS, seeded } from "../../../load/generate.ts";
-import { duck, rowsSql } from "../../../parquet/files.ts";
-import { expectSameAsEngine, liveFiles, tableOfFiles, writersOf } from "../../../parquet/twins.ts";
+import { duck, fingerprint, isFromPages, rowsSql } from "../../../parquet/files.ts";
+import {
+  expectSameAsEngine,
+  liveFiles,
+  PAGE_CODEC,
+  PAGE_PROPERTIES,
+  tableOfFiles,
+  writersOf,
+} from "../../../parquet/twins.ts";
 import { temporaryFolder } from "../../../storage/temporary-folder.ts";
-import { failure, filesUnder, read, rowsOf, select, sql } from "../../tables.ts";
+import { failure, filesUnder, read, select, sql } from "../../tables.ts";
 
 const seeds = (count) => Array.from({ length: count * RUNS }, (_, seed) => seed);
-const OPTIONS = ["", ", COMPRESSION uncompressed", ", DICTIONARY_SIZE_LIMIT 0", ", DICTIONARY_SIZE_LIMIT 100000"];
+const OPTIONS = [
+  "",
+  ", DICTIONARY_SIZE_LIMIT 0",
+  ", DICTIONARY_SIZE_LIMIT 100000",
+  ...KNOWN_CODECS.map((codec) => `, COMPRESSION ${codec}`),
+];
 const simple = (from, to) => `SELECT id, id % 2 AS part, 'v' || id % 50 AS text FROM range(${from}, ${to}) r(id)`;
 const compact = (table) => table.compact();
 
 async function tableOf(queries, options = {}) {
   const location = temporaryFolder();
   for (const query of queries)
-    await writeDelta(location, select(query), { mode: "append", engine: { threads: 1 }, ...options });
+    await writeDelta(location, select(query), {
+      mode: "append",
+      engine: { threads: 1 },
+      writer: { compression: PAGE_CODEC },
+      ...options,
+    });
   return location;
 }
 
@@ -29,12 +48,33 @@ describe("compaction", () => {
     await expectSameAsEngine(await tableOfFiles(...files), [true], compact);
   });
 
-  test.each(["snappy", "uncompressed"])("joins %s dictionaries in which no value repeats", async (compression) => {
+  test.each(KNOWN_CODECS)("joins %s dictionaries in which no value repeats", async (compression) => {
     const rows = (from, distinct) => `SELECT id, nullif(md5((id % ${distinct})::VARCHAR), md5('1700')) AS text,
       [id, NULL, -id - 1][1:id % 4] AS list FROM range(${from}, ${from + 1500}) r(id)`;
     const options = `, COMPRESSION ${compression}, DICTIONARY_SIZE_LIMIT 100000`;
     const location = await tableOfFiles(...[9999, 9999, 7, 9999].map((each, at) => [rows(at * 1500, each), options]));
     await expectSameAsEngine(location, [true], (table) => table.compact({ writer: { compression } }));
+  });
+
+  test("joins Snappy and zstd files, small and large, into one of zstd", async () => {
+    const location = temporaryFolder();
+    const edges = [0, 9, 2000, 4000, 6000, 46_000, 86_000];
+    for (const [at, to] of edges.slice(1).entries()) {
+      const writer = at % 2 ? {} : { compression: "snappy" };
+      await writeDelta(location, select(simple(edges[at], to)), { mode: "append", writer });
+    }
+    const codecs = async () =>
+      duck(
+        `SELECT DISTINCT compression FROM parquet_metadata(${JSON.stringify((await liveFiles(location)).map(({ path }) => path)).replaceAll('"', "'")}) ORDER BY 1`,
+      );
+    expect(await codecs()).toEqual([{ compression: "SNAPPY" }, { compression: "ZSTD" }]);
+    await compact(await DeltaTable.open(location));
+    expect([await codecs(), await writersOf(location)]).toEqual([[{ compression: "ZSTD" }], [HAS_ZSTD]]);
+    const expected = await fingerprint(simple(0, 86_000));
+    expect(await fingerprint(`FROM '${(await liveFiles(location))[0].path}'`)).toEqual(expected);
+    const exported = `${temporaryFolder()}/rows.parquet`;
+    await (await DeltaTable.open(location, { version: 5 })).scan().toFile(exported);
+    expect([await fingerprint(`FROM '${exported}'`), await isFromPages(exported)]).toEqual([expected, HAS_ZSTD]);
   });
 
   test("joins a REQUIRED column with one that has nulls, and keeps large row groups", async () => {
@@ -54,7 +94,7 @@ describe("compaction", () => {
   });
 
   test("widens integers that were written before the column's type changed", async () => {
-    const properties = { "delta.enableTypeWidening": "true" };
+    const properties = { ...PAGE_PROPERTIES, "delta.enableTypeWidening": "true" };
     const location = await tableOf(["SELECT (i - 100)::TINYINT AS n FROM range(200) r(i)"], { properties });
     await sql(location, "ALTER TABLE t ALTER COLUMN n TYPE BIGINT", "INSERT INTO t VALUES (9000000000), (NULL)");
     await expectSameAsEngine(location, [true], compact);
@@ -66,7 +106,7 @@ describe("compaction", () => {
   });
 
   test.each([
-    ["another codec", simple(9, 3000), ", COMPRESSION zstd"],
+    ["another codec", simple(9, 3000), ", COMPRESSION gzip"],
     ["newer encodings", simple(9, 3000), ", PARQUET_VERSION v2"],
     ["a column less", "SELECT 9::BIGINT AS id", ""],
   ])("leaves a file with %s to the engine", async (_, query, options) => {
@@ -87,104 +127,18 @@ describe("compaction", () => {
     await compact(await DeltaTable.open(location));
     expect(await writersOf(location)).toEqual([false]);
   });
-});
-
-describe("patching", () => {
-  const EDITS = [
-    (table) => table.delete({ where: "id % 97 = 0 OR id = 29999" }),
-    (table) => table.update({ set: { text: "NULL", medium: "id", list: "NULL", wide: "-wide" }, where: "id % 11 = 0" }),
-    (table, seed) =>
-      table
-        .merge(select(`FROM (${rowsSql(seed + 50, 20_000, 30_000)}) ORDER BY hash(id)`), {
-          on: "target.id = source.id",
-        })
-        .whenMatchedDelete({ where: "source.id % 5 = 0" })
-        .whenMatchedUpdateAll()
-        .execute(),
-  ];
-
-  test.each(seeds(3))("gives the engine's rows and statistics, seed %i", async (seed) => {
-    const location = await tableOfFiles([rowsSql(seed, 0, 30_000), pick(seeded(seed), OPTIONS)]);
-    await expectSameAsEngine(location, [true], (table) => EDITS[seed % EDITS.length](table, seed));
-  });
-
-  test("drops a row group that loses every row, and edits the edges of others", async () => {
-    const location = await tableOfFiles([simple(0, 4 * 30_720), ", ROW_GROUP_SIZE 30720"]);
-    await expectSameAsEngine(location, [true], (table) =>
-      table
-        .merge(select("SELECT id FROM range(30719, 61442) r(id) UNION SELECT 122879"), { on: "target.id = source.id" })
-        .whenMatchedDelete({ where: "source.id BETWEEN 30720 AND 61439" })
-        .whenMatchedUpdate({ set: { text: "NULL" } })
-        .execute(),
-    );
-  });
-
-  test("keeps each updated row in its partition, beside inserted rows", async () => {
-    const location = await tableOf([simple(0, 70_000)], { partitionBy: ["part"] });
-    const source = "SELECT id, id % 2 AS part, 'new' || id AS text FROM range(50000, 70010) r(id) ORDER BY hash(id)";
-    await expectSameAsEngine(location, [false, false, true, true], (table) =>
-      table
-        .merge(select(source), { on: "target.id = source.id" })
-        .whenMatchedUpdateAll()
-        .whenNotMatchedInsertAll()
-        .execute(),
-    );
-  });
-
-  test("leaves to the engine a file whose rows move to another partition", async () => {
-    const location = await tableOf([simple(0, 70_000)], { partitionBy: ["part"] });
-    await expectSameAsEngine(location, [false, false, true], (table) =>
-      table.update({ set: { part: "CASE WHEN id = 1 THEN NULL ELSE part END", text: "'new'" }, where: "id < 9" }),
-    );
-  });
-
-  test.each([
-    ["flag", true],
-    ["body", false],
-  ])("copies a column of long text unless it is the one that changes: %s", async (column, isCopied) => {
-    const rows = "SELECT id, 'a' AS flag, repeat(md5(id::VARCHAR), 7) AS body FROM range(80000) r(id)";
-    await expectSameAsEngine(await tableOfFiles([rows]), [isCopied], (table) =>
-      table.update({ set: { [column]: "'b'" }, where: "id = 7" }),
-    );
-  });
-
-  test("writes the same change feed", async () => {
-    const location = await tableOf([simple(0, 30_000)], { properties: { "delta.enableChangeDataFeed": "true" } });
-    const twin = await expectSameAsEngine(location, [true], (table) =>
-      table.update({ set: { text: "'new'" }, where: "id % 1000 = 0" }),
-    );
-    const changes = async (table) =>
-      (await rowsOf((await DeltaTable.open(table)).changes({ from: 1 }))).map(({ _commit_timestamp, ...row }) => row);
-    const ours = await changes(location);
-    expect([ours.length, ours]).toEqual([60, await changes(twin)]);
-  });
 
   test("leaves a table that tracks rows to the engine, which writes their ids out", async () => {
     const properties = { "delta.enableRowTracking": "true" };
-    const location = await tableOf([simple(0, 30_000), simple(30_000, 30_009)], { properties });
-    await expectSameAsEngine(location, [false, false], (table) => table.delete({ where: "id = 5" }));
-    await expectSameAsEngine(location, [false], compact);
-  });
-
-  test("leaves no bytes of a deleted or a replaced value in a dictionary", async () => {
-    const query = "SELECT id, CASE id WHEN 7 THEN 'first secret' WHEN 8 THEN 'second secret' ELSE 'open' END AS text";
-    const location = await tableOfFiles([`${query} FROM range(40000) r(id)`]);
-    const table = await DeltaTable.open(location);
-    const writer = { compression: "uncompressed" };
-    const secrets = async () =>
-      readFileSync((await liveFiles(location))[0].path, "latin1").match(/(first|second) secret/g);
-    await table.delete({ where: "id = 7", writer });
-    expect(new Set(await secrets())).toEqual(new Set(["second secret"]));
-    await table.update({ set: { text: "'open'" }, where: "id = 8", writer });
-    expect([await secrets(), await writersOf(location)]).toEqual([null, [true]]);
+    await expectSameAsEngine(await tableOf([simple(0, 9), simple(9, 20)], { properties }), [false], compact);
   });
 });
 
 describe("a page that does not match its checksum", () => {
   /** Two files of ours, the last page of one of which has a changed bit. */
   async function damagedTable() {
-    const location = await tableOfFiles([simple(0, 3 * 30_720), ", ROW_GROUP_SIZE 30720"]);
-    await sql(location, "DELETE FROM t WHERE id = 0");
+    const location = await tableOfFiles([simple(0, 3 * 30_720), ", ROW_GROUP_SIZE 30720"], [simple(-9, -1)]);
+    await sql(location, "OPTIMIZE t");
     const [{ path }] = await liveFiles(location);
     const bytes = readFileSync(path);
     bytes[bytes.length - 8 - bytes.readUInt32LE(bytes.length - 8) - 3] ^= 1;
@@ -195,11 +149,6 @@ describe("a page that does not match its checksum", () => {
 
   test.each([
     ["a compaction", (location) => sql(location, "OPTIMIZE t")],
-    ["a delete", (location) => sql(location, "DELETE FROM t WHERE id = 1")],
-    [
-      "a delete that has already stored files",
-      async (location) => (await DeltaTable.open(location)).delete({ where: "id = 1", writer: { targetFileSize: 1 } }),
-    ],
     ["a scan", read],
   ])("fails %s, and no file is left", async (_, operate) => {
     const location = await damagedTable();
