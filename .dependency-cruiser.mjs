@@ -27,6 +27,7 @@ const DOORS = [
   "lib/delta/table.ts",
   "lib/delta/open-log.ts",
   "lib/delta/tasks.ts",
+  "lib/delta/data/file-cache.ts",
   "lib/delta/engine/query/named-tables.ts",
   "lib/delta/iceberg/index.ts",
   "lib/delta/log/index.ts",

@@ -34,6 +34,7 @@ export function lambda<Event, Result>(
       service ??= await connect();
       // /tmp outlives an invocation that was killed.
       await rm(service.resources.scratchFolder, { recursive: true, force: true });
+      await service.resources.cache?.tidy();
       return handle(service, event, context);
     });
 }

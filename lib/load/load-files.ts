@@ -1,5 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { dirname } from "node:path";
+import type { FileCache } from "../delta/data/file-cache.ts";
 import { workspace } from "../delta/data/workspace.ts";
 import { Engine, type EngineOptions } from "../delta/engine/engine.ts";
 import type { WriterOptions } from "../delta/engine/parquet/write.ts";
@@ -7,7 +8,7 @@ import type { ProgressOption } from "../delta/engine/progress.ts";
 import type { Snapshot } from "../delta/log/snapshot.ts";
 import { checkWritable } from "../delta/protocol/features.ts";
 import { type AppTransaction, type CommitResult, startOf } from "../delta/transaction/transact.ts";
-import { AlluviumError } from "../errors.ts";
+import { AlluviumError, hasCode } from "../errors.ts";
 import { foldersOf } from "./modes/mode.ts";
 import { rejectedOutcome, withNotes } from "./report/outcome.ts";
 import { isRejection, resultOrError } from "./report/rejection.ts";
@@ -39,6 +40,8 @@ export interface LoadRequest extends ProgressOption, Pick<Committing, "log" | "o
   readonly userMetadata?: string;
   readonly engine?: EngineOptions;
   readonly writer?: WriterOptions;
+  /** Holds the table's files from one load to the next. It is used only if the log tells it of each newest version. */
+  readonly cache?: FileCache;
   /** A merge whose keys may be in more of the table than this is left undone, as too large. */
   readonly maxMergeBytes?: number;
   readonly signal?: AbortSignal;
@@ -68,8 +71,6 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
   const folders = new Set(await Promise.all(files.map(async ({ path }) => dirname(await realpath(path)))));
   await using engine = await Engine.open(request, [...foldersOf(request), ...folders]);
   engine.warmUp();
-  const { targetFileSize } = request.settings.maintenance ?? {};
-  const work = workspace(engine, log.store, { targetFileSize, ...request.writer });
 
   const retyped: string[] = [];
   let next = "retype" as Plan["next"];
@@ -77,6 +78,9 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
   const start = await startOf(log);
   const found = start.snapshot;
   if (found) checkWritable(found.protocol);
+  const { targetFileSize } = request.settings.maintenance ?? {};
+  const cached = request.cache?.open(log.store.location);
+  const work = workspace(engine, log.store, { targetFileSize, ...request.writer }, cached);
   const isRefusedForm = (error: unknown): error is AlluviumError => next === "retype" && isRejection(error);
   const commit = await resultOrError(async () => {
     const target = { ...request, work, sideTables, settings: await resolveSettings(request.settings, request.batch) };
@@ -89,7 +93,11 @@ export async function loadFiles(request: LoadRequest): Promise<LoadResult> {
       return planned;
     };
     return commitLoad(target, plan, retyped, start);
-  }, isRefusedForm).catch((error: unknown) => Promise.reject(afterRetype(error, retyped)));
+  }, isRefusedForm).catch((error: unknown) => {
+    // The stored file may have been damaged when it was fetched, and be restored before the next attempt.
+    if (hasCode(error, "CORRUPT_TABLE", "ENGINE_FAILED")) cached?.clear();
+    throw afterRetype(error, retyped);
+  });
   const isTooLarge = next === "stop";
   if (!(commit instanceof AlluviumError)) return { commit, isTooLarge, retyped };
 

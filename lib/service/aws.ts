@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { SendMessageCommand, type SendMessageCommandInput, SQSClient } from "@aws-sdk/client-sqs";
+import { FileCache } from "../delta/data/file-cache.ts";
 import { AlluviumError, messageOf } from "../errors.ts";
 import { awsClientConfig } from "../storage/aws-config.ts";
 import { connectS3, S3Store } from "../storage/s3.ts";
@@ -37,17 +39,21 @@ export function awsService(
   const { ALLUVIUM_GLUE_DATABASE: database, POWERTOOLS_SERVICE_NAME: lakehouse } = environment;
   const settings = loadDeployedSettings(environment.ALLUVIUM_SETTINGS_FILE);
   const removable = environment.ALLUVIUM_ERASES_LANDED ? removablePatterns(settings) : [];
+  const resources = resourcesOf(environment);
   return {
     settings,
     landing: new S3Landing(s3, environment.ALLUVIUM_LANDING_BUCKET, removable),
-    lake: new Lake(new S3Store(s3, environment.ALLUVIUM_LAKE), lock, (table, code) =>
-      observe({ kind: "conflict", table, code }),
+    lake: new Lake(
+      new S3Store(s3, environment.ALLUVIUM_LAKE),
+      lock,
+      (table, code) => observe({ kind: "conflict", table, code }),
+      resources.cache,
     ),
     work: new S3Store(s3, `s3://${environment.ALLUVIUM_WORK_BUCKET}`),
     records,
     queues: sqsQueues(new SQSClient(awsClientConfig({}, "sqs", variables)), environment, records, settings),
     ingestSize: environment.ALLUVIUM_INGEST_SIZE,
-    resources: resourcesOf(environment),
+    resources,
     catalog: database === undefined ? undefined : glueCatalog(awsClientConfig({}, "glue", variables), database),
     bus: eventBridgeBus(awsClientConfig({}, "eventbridge", variables), environment.ALLUVIUM_EVENT_BUS, lakehouse),
     workflow: stepFunctionsWorkflow(awsClientConfig({}, "sfn", variables), environment.ALLUVIUM_STATE_MACHINE),
@@ -84,11 +90,15 @@ function sqsQueues(client: SQSClient, environment: Environment, records: RecordT
 
 function resourcesOf(environment: Environment): Resources {
   const megabytes = environment.AWS_LAMBDA_FUNCTION_MEMORY_SIZE;
+  const { ALLUVIUM_SCRATCH_FOLDER: folder, ALLUVIUM_INGEST_SIZE: ingestSize } = environment;
+  const disk = environment.ALLUVIUM_DISK_MEGABYTES * MEBIBYTE;
   return {
     // The other half is for Node, the file list, uploads and what the engine does not count.
     memoryLimit: (megabytes * MEBIBYTE) / 2,
     threads: Math.ceil(megabytes / MEGABYTES_PER_CPU),
-    scratchFolder: environment.ALLUVIUM_SCRATCH_FOLDER,
-    diskBudget: Math.floor(environment.ALLUVIUM_DISK_MEGABYTES * MEBIBYTE * 0.9),
+    scratchFolder: join(folder, "scratch"),
+    diskBudget: Math.floor(disk * 0.9),
+    // Only the large function's loads read a table's rows.
+    ...(ingestSize === "large" && { cache: new FileCache(join(folder, "cache"), disk * 0.05) }),
   };
 }

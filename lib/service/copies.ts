@@ -1,5 +1,7 @@
 /** The one list of where a copy of a row can be. An erase, its receipt and the grants all go by it. */
 
+// The ingest function's disk has copies too, which no other function can reach. `FileCache` removes those itself.
+
 import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER } from "../load/terms.ts";
 import { EXPORTS_FOLDER, TASKS_FOLDER } from "./jobs/job.ts";
 

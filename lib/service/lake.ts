@@ -1,4 +1,5 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import type { FileCache } from "../delta/data/file-cache.ts";
 import { DeltaLog } from "../delta/log/index.ts";
 import type { Owner } from "../load/terms.ts";
 import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
@@ -19,9 +20,11 @@ export class Lake {
   readonly #store: ObjectStore;
   readonly #lock: LakeLock | undefined;
   readonly #onConflict: ConflictListener | undefined;
+  readonly #cache: FileCache | undefined;
   readonly #logs = new Map<string, DeltaLog>();
 
-  constructor(store: ObjectStore, lock?: LakeLock, onConflict?: ConflictListener) {
+  constructor(store: ObjectStore, lock?: LakeLock, onConflict?: ConflictListener, cache?: FileCache) {
+    this.#cache = cache;
     this.#onConflict = onConflict;
     this.#store = store;
     this.#lock = lock;
@@ -33,11 +36,12 @@ export class Lake {
   }
 
   log(table: string): DeltaLog {
-    const log =
+    const log: DeltaLog =
       this.#logs.get(table) ??
       new DeltaLog(this.#store.child(table), {
         lock: this.#lock,
         onConflict: ({ code }) => this.#onConflict?.(table, code),
+        onLatest: (snapshot) => this.#cache?.see(log.store.location, snapshot),
       });
     this.#logs.delete(table);
     this.#logs.set(table, log);

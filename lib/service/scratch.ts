@@ -1,5 +1,6 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { FileCache } from "../delta/data/file-cache.ts";
 import { asOutage } from "./failure-cause.ts";
 
 /** What one invocation may use. Sizes are in bytes. */
@@ -10,6 +11,8 @@ export interface Resources {
   readonly diskBudget: number;
   /** Whether other programs use the disk too, so that a lack of room says nothing about the work. */
   readonly sharesDisk?: boolean;
+  /** What loads keep of their tables between invocations, outside `diskBudget`. The lake must be given it too. */
+  readonly cache?: FileCache;
 }
 
 /** A DuckDB is confined to the folder that it starts with, so the next work gets the same name, and can use it again. */

@@ -23,6 +23,7 @@ export function drawStory(seed) {
       ...new Set(dice.some(1, 2, () => dice.weighted({ ...weigh(COMPUTED, 3), latest: 6, joined: 2 }))),
     ];
   if (dice.chance(0.1)) story.tasks = true;
+  if (seed % 4 === 3) story.cached = true;
 
   const plot = { dice, story, knobs: t, before: t, landed: [], faults: [], folders: 0, steps: [] };
   const length = dice.int(5, 9);

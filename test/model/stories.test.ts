@@ -13,7 +13,7 @@ const MUST_REACH = [
   ...named("", "land, remove, retry, replay, unload, rebuild, restore api, restore library", " changed rows"),
   ...named("erase ", "id, who, id landed, who landed", " changed rows"),
   ...named("hand ", "delete, update, insert", " changed rows"),
-  ...named("", "compact, vacuum, rebuild refused, kills, tasks"),
+  ...named("", "compact, vacuum, rebuild refused, kills, tasks, cache hits"),
   ...named("", "apply, apply refused, apply changed rows, deploy, text, refresh, drop changed rows, drop refused"),
   ...named("file ", "loaded, rejected, pending, waiting, duplicate, replaced, unloaded, undone"),
   ...named("guard against ", "repeated rows, no rows, no bytes"),

@@ -1,15 +1,12 @@
 import { existsSync } from "node:fs";
 import { mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import type { ObjectStore } from "../../storage/object-store.ts";
 import type { Input } from "../engine/failures.ts";
 import { type FileScan, type LocalDataFile, positionColumns, scanFiles } from "../engine/parquet/scan-files.ts";
 import { Relation } from "../engine/relation.ts";
 import type { Expression } from "../expression/ast.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
-import { objectAt } from "../log/readability.ts";
 import type { AddFile, DeletionVector } from "../protocol/actions.ts";
-import { decodeVector, type Positions, vectorPath, vectorRange } from "../protocol/deletion-vector.ts";
 import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, type StructField, struct } from "../protocol/types.ts";
@@ -97,8 +94,8 @@ export async function* readFiles(
         id: ids[at] as number,
         path: paths[at] as string,
         constants: [...partitionValues(definition, each), ...(each.constants ?? [])],
-        skip: each.deletionVector && (await readVector(work.store, each.deletionVector)),
-        only: each.within && (await readVector(work.store, each.within)),
+        skip: each.deletionVector && (await work.copies.readVector(each.deletionVector)),
+        only: each.within && (await work.copies.readVector(each.within)),
         span: work.copies.spanOf(each.path),
         baseRowId: each.baseRowId,
         commitVersion: each.defaultRowCommitVersion,
@@ -145,18 +142,6 @@ export function splitBySize<Item>(items: readonly Item[], sizeOf: (item: Item) =
     held += sizeOf(item);
   }
   return runs;
-}
-
-export async function readVector(table: ObjectStore, vector: DeletionVector): Promise<Positions> {
-  const path = vectorPath(vector);
-  if (path === undefined) return decodeVector(vector, undefined);
-  const { store, key } = objectAt(table, path);
-  const bytes = await store.get(key, { range: vectorRange(vector) });
-  if (bytes) return decodeVector(vector, bytes);
-  throw new AlluviumError(
-    "VERSION_UNREADABLE",
-    `The deletion vector ${path} is gone, most likely vacuumed. Read a later version.`,
-  );
 }
 
 /** Stores what `shape` makes of each part, so that the result outlives the parts. */

@@ -8,7 +8,7 @@ import { amendStatistics, liveRows, physicalRows, totalRows } from "../protocol/
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import type { WriteFilesOptions } from "./new-files.ts";
 import type { EditedFile, Patched } from "./pages/patch.ts";
-import { readFiles, readVector, splitBySize } from "./read-files.ts";
+import { readFiles, splitBySize } from "./read-files.ts";
 import type { Workspace } from "./workspace.ts";
 import { CHANGE_TYPE, writeChangeFiles, writeDataFiles, writesPages } from "./write-files.ts";
 
@@ -143,10 +143,11 @@ async function markRows(
     const sets: number[][] = [];
     for (const id of run) {
       const old = files[id]?.deletionVector;
-      sets.push([...(old ? await readVector(work.store, old) : []), ...(positions.get(id) ?? [])]);
+      sets.push([...(old ? await work.copies.readVector(old) : []), ...(positions.get(id) ?? [])]);
     }
     const { key, bytes, vectors } = await encodeVectors(sets);
     await work.store.put(key, bytes);
+    await work.copies.keepVectors({ key, bytes, vectors });
     for (const [at, id] of run.entries()) {
       const file = files[id] as AddFile;
       const stats = amendStatistics(file.stats, { numRecords: physicalRows(file) as number, tightBounds: false });

@@ -102,6 +102,7 @@ async function place(
   kind?: "cdc",
 ): Promise<Omit<DataFile, "dataChange">> {
   const { key, ...file } = newDataFile(definition, written.partitionValues, kind);
+  if (!kind) await work.copies.keepWritten({ path: file.path, size: written.size }, written.path);
   await work.store.upload(written.path, key);
   return { ...file, size: written.size };
 }

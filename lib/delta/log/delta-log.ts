@@ -33,6 +33,8 @@ export interface DeltaLogOptions {
   readonly lock?: LockOptions;
   /** Told each time that another writer's commit forces an operation to be planned again, or to fail. */
   readonly onConflict?: (conflict: AlluviumError) => void;
+  /** Told what each read of the newest version has found. */
+  readonly onLatest?: (snapshot: Snapshot | undefined) => void;
 }
 
 /** One table's log. It keeps the newest snapshot, so that a later call reads only the log's tail. */
@@ -51,6 +53,7 @@ export class DeltaLog {
   async latest(): Promise<Snapshot | undefined> {
     this.#lastSeen = undefined;
     this.#lastSeen = await despiteCleanup(() => this.#latest());
+    this.options.onLatest?.(this.#lastSeen);
     return this.#lastSeen;
   }
 

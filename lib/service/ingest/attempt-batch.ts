@@ -116,6 +116,7 @@ function loadHere(
       batch: { ...load.batch, ...rewritingOf(service) },
       files: fetched,
       engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
+      cache: readsOwnRows(load.settings) && !service.fold ? resources.cache : undefined,
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,
       async approve(proposal) {
@@ -130,6 +131,11 @@ function loadHere(
     await endWithoutRows(service, cursor, fenced(manifest, { reason: "" }));
     return "done";
   });
+}
+
+/** Whether a later load is likely to read the files that this one reads and writes. */
+function readsOwnRows(settings: LoadSettings): boolean {
+  return semanticsOf(settings).hasKeys || checksOf(settings).length > 0;
 }
 
 /** Decides what becomes of a load that is ready to commit. */

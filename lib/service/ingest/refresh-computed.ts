@@ -1,6 +1,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { Recompute, RefreshRequest } from "../../load/computed/refresh.ts";
 import { checksOf, isComputed, type LoadSettings } from "../../load/terms.ts";
+import { blameCache } from "../failure-cause.ts";
 import { type Cursor, cursorAddress, ensureCursor } from "../inbox/cursor.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { followLog, stillInEffect } from "../inbox/log-notes.ts";
@@ -42,7 +43,7 @@ export async function refreshComputed(
     again,
     checkRecompute,
     onRefreshed: (warnings) => noteWarnings(service, table, warnings),
-  });
+  }).catch((error: unknown) => Promise.reject(blameCache(error, service.resources) ?? error));
 }
 
 /** A refresh has no report to add a note to, so the table's health shows it. */

@@ -3,10 +3,13 @@
  *
  * A worker that is killed never gets an answer to its next call to a store or DynamoDB, so none of its cleanup runs. Its
  * message comes again, to a new worker with nothing cached.
+ *
+ * In a story that is `cached`, the lake is remote, and a worker keeps its copies of files as it does on AWS.
  */
 
 import { join } from "node:path";
 import { handlers } from "../../../functions/handlers/index.ts";
+import { FileCache } from "../../../lib/delta/data/file-cache.ts";
 import { httpEvent, queueEvent } from "../../../lib/local/events.ts";
 import { sweep } from "../../../lib/service/inbox/sweep.ts";
 import { Lake } from "../../../lib/service/lake.ts";
@@ -25,7 +28,7 @@ const DIED = Symbol("died");
 export class Deployment {
   /** What the service has reported as failed, to explain a violation. */
   errors = [];
-  counts = { kills: 0, tasks: 0 };
+  counts = { kills: 0, tasks: 0, "cache hits": 0 };
   /** How many more calls succeed. */
   killIn = Infinity;
   #time = 0;
@@ -40,7 +43,8 @@ export class Deployment {
   #settings;
   #worker;
 
-  constructor(folder, { tasks }) {
+  constructor(folder, { tasks, cached }) {
+    this.cached = cached;
     this.folder = folder;
     this.tasks = tasks;
     this.engine = { memoryLimit: 2 ** 28, threads: 1, scratchFolder: join(folder, "scratch"), diskBudget: 2 ** 30 };
@@ -137,6 +141,7 @@ export class Deployment {
   async #invoke(handler, event) {
     this.#worker ??= this.#newWorker();
     const { service, inFlight } = this.#worker;
+    await service.resources.cache?.tidy();
     const death = new Promise((resolve) => {
       this.#worker.die = () => resolve(DIED);
     });
@@ -146,6 +151,22 @@ export class Deployment {
     ]);
     if (reply === DIED) await Promise.allSettled(inFlight);
     return reply;
+  }
+
+  /** It has room for a few files, so that some are evicted. */
+  #newCache() {
+    const cache = new FileCache(join(this.folder, "cache"), 2 ** 17);
+    const open = cache.open.bind(cache);
+    cache.open = (location) => {
+      const files = open(location);
+      const take = files?.take;
+      const counted = (ranges) => {
+        if (ranges) this.counts["cache hits"]++;
+        return ranges;
+      };
+      return files && Object.assign(files, { take: (...args) => take(...args).then(counted) });
+    };
+    return cache;
   }
 
   #newWorker() {
@@ -162,10 +183,11 @@ export class Deployment {
       worker.inFlight.add(answer);
       return answer;
     };
-    const mortal = (store) =>
+    const mortal = (store, isRemote) =>
       new Proxy(store, {
         get(_, name) {
-          if (name === "child") return (...args) => mortal(store.child(...args));
+          if (name === "localPath" && isRemote) return undefined;
+          if (name === "child") return (...args) => mortal(store.child(...args), isRemote);
           if (STORE_CALLS.includes(name)) return (...args) => around(() => store[name](...args));
           return typeof store[name] === "function" ? store[name].bind(store) : store[name];
         },
@@ -176,9 +198,10 @@ export class Deployment {
         if (!this.#started.has(input.id)) this.send("workflow", input);
         this.#started.add(input.id);
       });
+    const cache = this.cached && this.#newCache();
     worker.service = {
       landing: this.bucket,
-      lake: new Lake(mortal(new LocalStore(join(this.folder, "lake")))),
+      lake: new Lake(mortal(new LocalStore(join(this.folder, "lake")), this.cached), undefined, undefined, cache),
       work: mortal(new LocalStore(join(this.folder, "work"))),
       records: new RecordTable(this.#dynamodb.client(around), "inbox"),
       queues: {
@@ -186,7 +209,7 @@ export class Deployment {
         maintain: (table) => send("maintain", { table }),
         runJob: (id) => send("job", { id }),
       },
-      resources: this.engine,
+      resources: { ...this.engine, cache },
       workflow: { start },
       ...(this.tasks && { taskBytes: 1 }),
       now: this.now,

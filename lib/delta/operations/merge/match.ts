@@ -1,4 +1,5 @@
 import { AlluviumError } from "../../../errors.ts";
+import { declaredTypeOf } from "../../data/length-limits.ts";
 import { gather, type ReadOptions } from "../../data/read-files.ts";
 import { type Selection, selectFiles } from "../../data/select-files.ts";
 import { boundsOf } from "../../engine/bounds.ts";
@@ -81,15 +82,19 @@ function surelyChanged({ clauses, definition, on }: BoundMerge, source: MergeSou
   const keys = new Set(columnsOf(on).map(([name]) => name));
   const copies = clauses.find(({ action, upserts }) => action === "update" && upserts)?.assignments ?? [];
   const pairs = copies.flatMap(({ path: [name = ""], value }) => {
-    const type = findField(definition.schema, name)?.type;
+    const target = findField(definition.schema, name);
+    // Text of a declared length may be padded or trimmed as it is stored.
+    const type = target && (declaredTypeOf(target) ?? target.type);
     const alike =
       value.kind === "copy" && !keys.has(name) && type === findField(source.rows.schema, value.column)?.type;
     return alike ? [{ type: type as DataType, differ: not(compare("<=>", column(name), column(value.column))) }] : [];
   });
   const times = pairs.filter(({ type }) => type === "timestamp" || type === "timestamp_ntz");
-  return or(
-    ...(times.length > 0 ? times : pairs.filter(({ type }) => isNumeric(type))).slice(-2).map(({ differ }) => differ),
-  );
+  const numbers = pairs.filter(({ type }) => isNumeric(type));
+  // Text costs the most to read.
+  const texts = pairs.filter(({ type }) => type === "string");
+  const compared = [times, numbers].find(({ length }) => length > 0) ?? texts;
+  return or(...compared.slice(-2).map(({ differ }) => differ));
 }
 
 /** Text compared with a number is not ordered as text. */
