@@ -12,6 +12,7 @@ import { handlers } from "../../../functions/handlers/index.ts";
 import { FileCache } from "../../../lib/delta/data/file-cache.ts";
 import { httpEvent, queueEvent } from "../../../lib/local/events.ts";
 import { sweep } from "../../../lib/service/inbox/sweep.ts";
+import { usualSizeOf } from "../../../lib/service/ingest/function-size.ts";
 import { Lake } from "../../../lib/service/lake.ts";
 import { RecordTable } from "../../../lib/service/records/record-table.ts";
 import { parseSettings } from "../../../lib/service/settings/index.ts";
@@ -142,11 +143,12 @@ export class Deployment {
     this.#worker ??= this.#newWorker();
     const { service, inFlight } = this.#worker;
     await service.resources.cache?.tidy();
+    const ingestSize = { smallIngest: "small", ingest: "large" }[handler];
     const death = new Promise((resolve) => {
       this.#worker.die = () => resolve(DIED);
     });
     const reply = await Promise.race([
-      handlers[handler]({ ...service, settings: this.#settings }, event, CONTEXT),
+      handlers[ingestSize ? "ingest" : handler]({ ...service, settings: this.#settings, ingestSize }, event, CONTEXT),
       death,
     ]);
     if (reply === DIED) await Promise.allSettled(inFlight);
@@ -205,7 +207,8 @@ export class Deployment {
       work: mortal(new LocalStore(join(this.folder, "work"))),
       records: new RecordTable(this.#dynamodb.client(around), "inbox"),
       queues: {
-        wake: (table) => send("ingest", { table }),
+        wake: (table, size = usualSizeOf(this.#settings, table)) =>
+          send(size === "small" ? "smallIngest" : "ingest", { table }),
         maintain: (table) => send("maintain", { table }),
         runJob: (id) => send("job", { id }),
       },
