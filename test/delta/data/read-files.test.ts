@@ -35,11 +35,11 @@ test("a read fetches only the row groups that may hold the wanted rows, and dele
   await using engine = await Engine.open({});
   const work = workspace(engine, remote);
   const read = async (condition) => {
-    bytes = 0;
+    const before = bytes;
     const wanted = parseExpression(condition);
     const parts = readFiles(work, snapshot.definition, files, { wanted });
     const found = await gather(parts, (part) => part.store());
-    return { count: await found.where(wanted).count(), share: bytes / files[0].size };
+    return { count: await found.where(wanted).count(), share: (bytes - before) / files[0].size };
   };
 
   for (const [condition, count] of [
@@ -51,5 +51,7 @@ test("a read fetches only the row groups that may hold the wanted rows, and dele
     const found = await read(condition);
     expect([condition, found.count, found.share < 0.3]).toEqual([condition, count, true]);
   }
-  expect(await read("id IN (0, 999999) OR noise IS NULL")).toEqual({ count: 2, share: 1 });
+  expect((await read("id IN (0, 999999) OR noise IS NULL")).count).toBe(2);
+  // Each read added to the copy that the earlier ones had left.
+  expect(bytes).toBe(files[0].size);
 });
