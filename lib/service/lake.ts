@@ -1,5 +1,6 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { DeltaLog, type Snapshot } from "../delta/log/index.ts";
+import type { FileCache } from "../delta/data/file-cache.ts";
+import { DeltaLog } from "../delta/log/index.ts";
 import type { Owner } from "../load/terms.ts";
 import { SIDE_TABLE_NAMES, SIDE_TABLES_FOLDER, type SideTables } from "../load/terms.ts";
 import type { ObjectStore } from "../storage/object-store.ts";
@@ -22,9 +23,11 @@ export class Lake {
   readonly #store: ObjectStore;
   readonly #lock: LakeLock | undefined;
   readonly #onConflict: ConflictListener | undefined;
+  readonly #cache: FileCache | undefined;
   readonly #logs = new Map<string, DeltaLog>();
 
-  constructor(store: ObjectStore, lock?: LakeLock, onConflict?: ConflictListener) {
+  constructor(store: ObjectStore, lock?: LakeLock, onConflict?: ConflictListener, cache?: FileCache) {
+    this.#cache = cache;
     this.#onConflict = onConflict;
     this.#store = store;
     this.#lock = lock;
@@ -36,11 +39,12 @@ export class Lake {
   }
 
   log(table: string): DeltaLog {
-    const log =
+    const log: DeltaLog =
       this.#logs.get(table) ??
       new DeltaLog(this.#store.child(table), {
         lock: this.#lock,
         onConflict: ({ code }) => this.#onConflict?.(table, code),
+        onLatest: (snapshot) => this.#cache?.see(log.store.location, snapshot),
       });
     this.#logs.delete(table);
     this.#logs.set(table, log);
@@ -61,16 +65,6 @@ export class Lake {
   within(table: string, folder: string): Lake {
     const lake = new Lake(this.#store, this.#lock);
     lake.log = (name) => this.log(`${table}/${folder}${name.slice(table.length)}`);
-    return lake;
-  }
-
-  /** The lake for one who has just read a table's newest version, and need not list its log again. */
-  asRead(table: string, snapshot: Snapshot | undefined): Lake {
-    const { store, options } = this.log(table);
-    const read = new DeltaLog(store, options);
-    read.latest = async () => snapshot;
-    const lake = new Lake(this.#store, this.#lock);
-    lake.log = (name) => (name === table ? read : this.log(name));
     return lake;
   }
 

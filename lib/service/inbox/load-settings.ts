@@ -70,15 +70,17 @@ function withFormer(service: Service, tables: readonly (readonly [string, Cursor
 }
 
 /** The service, with the settings that a table has stored if it has no entry. */
-export async function withLastSettings(service: Service, table: string): Promise<Service> {
+export async function withLastSettings(service: Service, table: string, seen?: Snapshot): Promise<Service> {
   if (entryNameOf(service.settings, table) !== undefined) return service;
   const log = service.lake.log(table);
   // Whatever comes next will say why the table cannot be read.
-  const snapshot = await log
-    .latest()
-    .catch((error: unknown) =>
-      error instanceof AlluviumError && !error.retryable ? undefined : Promise.reject(error),
-    );
+  const snapshot =
+    seen ??
+    (await log
+      .latest()
+      .catch((error: unknown) =>
+        error instanceof AlluviumError && !error.retryable ? undefined : Promise.reject(error),
+      ));
   const name = readingInForce(snapshot?.definition);
   if (isUnder(name, loadSettingsOf(service, table))) return service;
   return withFormer(service, [[table, (await loadReading(log, name))?.settings as TableSettings | undefined]]);

@@ -42,12 +42,11 @@ export async function queueMaintenance(service: Service, schedule: string): Prom
 export async function maintainTable(given: Service, name: string, { signal }: Deadline): Promise<void> {
   const log = given.lake.log(name);
   const snapshot = await log.latestForWriting();
-  const asRead = { ...given, lake: given.lake.asRead(name, snapshot) };
-  const service = { ...(await withLastSettings(asRead, name)), lake: given.lake };
+  const service = await withLastSettings(given, name, snapshot);
   const due = await maintenanceDue(service, name, snapshot);
   if (due) return runSteps(service, name, due, signal);
   // An outage of the catalog or the bus leaves no mark on the table.
-  await publishTable(asRead, name);
+  await publishTable(service, name, snapshot);
   service.observe({ kind: "maintained", table: name, location: log.store.location, metrics: {} });
 }
 

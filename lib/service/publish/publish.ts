@@ -26,10 +26,10 @@ const registeredAddress = (table: string): Address<{ digest: string }> => ({ pk:
 
 /**
  * Brings the catalog and the event bus up to a table's log. It follows the log and not this process's commits, so
- * the next call makes up for a crash or an outage. A failure is reported and stops no other work. `committed` is the
- * table after a commit that the caller has just made.
+ * the next call makes up for a crash or an outage. A failure is reported and stops no other work. `seen` is the
+ * table as the caller has just read or committed it.
  */
-export async function publishTable(service: Service, table: string, committed?: Snapshot): Promise<void> {
+export async function publishTable(service: Service, table: string, seen?: Snapshot): Promise<void> {
   const { catalog, bus, records } = service;
   if (!catalog && !bus) return;
   const report = (error: unknown): void => service.observe({ kind: "failed", during: "publish", table, error });
@@ -40,7 +40,7 @@ export async function publishTable(service: Service, table: string, committed?: 
       catalog && records.get(registeredAddress(table)),
       bus && announceUnsent(service, bus, table).catch(report),
     ]);
-    const snapshot = committed ?? (await log.latest());
+    const snapshot = seen ?? (await log.latest());
     if (!snapshot) return;
     // The catalog comes first, so that a query started by an event finds the new columns.
     if (catalog) await register(service, catalog, table, snapshot, registered?.digest).catch(report);
