@@ -16,7 +16,9 @@ export {
   dependsOnEarlierFiles,
   hasChecks,
   QUERY_NAMES,
+  QUOTING,
   referencesOf,
+  tablesReadIn,
 } from "./settings/checks.ts";
 export { lockoutOfNewTable } from "./settings/properties.ts";
 export {
