@@ -209,4 +209,47 @@ export const FOUND = [
       { do: "erase", id: 2, by: "who" },
     ],
   },
+  {
+    seed: "a replay that mends no row of a file brings no column into its merge",
+    t: {
+      mode: "merge",
+      history: true,
+      quarantine: 1,
+      onReplace: true,
+      mayEmpty: true,
+      partitionBy: "p",
+      deletionVectors: true,
+      check: "known",
+      onFail: "quarantine",
+    },
+    steps: [
+      { do: "know", most: 5 },
+      {
+        do: "land",
+        files: [{ name: "a", columns: "op,id,v,p,seq,qty,day", rows: ["D,2,b,x,2,3000000000,01.04.2026"] }],
+      },
+      {
+        do: "land",
+        files: [
+          {
+            name: "b",
+            columns: "op,id,v,p,seq,qty,day",
+            rows: [
+              "U,3,c,x,3,1,2026-02-03",
+              "U,2,a,y,1,2,01.04.2026",
+              "U,4,a,x,6,2,01.04.2026",
+              "U,1,a,x,4,2,2026-02-03",
+            ],
+          },
+        ],
+      },
+      { do: "change", set: { wide: true } },
+      { do: "hand", verb: "insert", id: 1 },
+      { do: "change", set: { select: "id * 10 AS ten" } },
+      { do: "unload", name: "a" },
+      { do: "restore", back: 1, by: "library" },
+      { do: "change", set: { where: "qty > 1" } },
+      { do: "replay", waive: true },
+    ],
+  },
 ];

@@ -73,8 +73,11 @@ async function readUnder(
   const grown = rereadings[parts.length - 1]?.kind === "new" && last.file.definition;
   const definition = grown ? withColumnsFor(table, grown) : table;
   const converted: Relation[] = [];
-  for (const [at, { rows }] of parts.entries())
+  for (const [at, { rows }] of parts.entries()) {
+    // A merge keeps the stored values of a column that a file lacks, so a replay that mends no row must bring no column.
+    if (at > 0 && !read.landed.piece && (await soundRows(rows).count()) === 0) continue;
     converted.push(await inPresentForm(soundRows(rows), rereadings[at] as Rereading, definition.schema, read.settings));
+  }
   const sound = Relation.union(converted);
   const { unit } = first.file.typed;
   await checkWholeFile(sound, definition, read.settings, mode, unit);
