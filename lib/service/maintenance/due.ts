@@ -24,13 +24,15 @@ interface Maintained {
   /** When a run first found that version. */
   readonly changedAt: number;
   readonly cleanedAt: number;
+  /** Whether work other than cleaning failed or was put off. */
+  readonly leftWork?: boolean;
 }
 
 export interface Due {
   /** Whether to vacuum and clean the log, as well as compact and checkpoint. */
   readonly cleans: boolean;
-  /** For a run that left nothing undone. */
-  noteDone(): Promise<void>;
+  /** For a run that left no cleaning undone. Other work that it left stays due. */
+  noteDone(leftWork: boolean): Promise<void>;
 }
 
 const address = (table: string): Address<Maintained> => ({ pk: `maintained#${table}`, sk: "last" });
@@ -65,7 +67,7 @@ export async function maintenanceDue(
   const wait = Math.min(LONGEST_WAIT_MS, ...running.map((retention) => retention * LATE_SHARE));
   // Vacuum also brings Iceberg's metadata up to other writers' commits.
   const cleans = !last || at - last.cleanedAt >= wait || (!isUnchanged && definition?.writesIceberg === true);
-  if (isUnchanged && !cleans) return undefined;
+  if (isUnchanged && !cleans && !last.leftWork) return undefined;
   const note = { policy, version, changedAt, cleanedAt: cleans ? at : last.cleanedAt };
-  return { cleans, noteDone: () => records.put(address(table), note) };
+  return { cleans, noteDone: (leftWork) => records.put(address(table), { ...note, leftWork }) };
 }

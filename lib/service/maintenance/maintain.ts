@@ -53,7 +53,7 @@ export async function maintainTable(given: Service, name: string, { signal }: De
 /** Compacts and checkpoints, and if that is due, vacuums and cleans the log. A step that fails does not stop the next. */
 async function runSteps(service: Service, name: string, due: Due, signal: AbortSignal): Promise<void> {
   const failures: unknown[] = [];
-  let isPutOff = false;
+  const undone = new Set<keyof Steps>();
   const maintain = async (path: string, own: Partial<Steps> = {}): Promise<void> => {
     const log = service.lake.log(path);
     if (!(await log.latestForWriting())) return;
@@ -73,8 +73,11 @@ async function runSteps(service: Service, name: string, due: Due, signal: AbortS
       await withScratch(service.resources, async (engine) => {
         const outcome = await steps[step](await DeltaTable.fromLog(log, { engine, signal }));
         metrics[step] = outcome;
-        isPutOff ||= outcome !== undefined && ("waitingFor" in outcome || "job" in outcome);
-      }).catch((error: unknown) => failures.push(error));
+        if (outcome !== undefined && ("waitingFor" in outcome || "job" in outcome)) undone.add(step);
+      }).catch((error: unknown) => {
+        undone.add(step);
+        failures.push(error);
+      });
     }
     service.observe({ kind: "maintained", table: name, location: log.store.location, metrics });
   };
@@ -88,8 +91,8 @@ async function runSteps(service: Service, name: string, due: Due, signal: AbortS
   if (erasedAt((await service.lake.log(name).latest())?.definition)) await moveRedactedCopies(service, name);
   for (const side of SIDE_TABLE_NAMES) await maintain(sideTablePath(name, side));
   if (due.cleans) for (const lane of lanesOf(name)) await pruneBatchDocuments(service, lane);
+  if (!CLEANING.some((step) => undone.has(step))) await due.noteDone(undone.size > 0 || failures.length > 0);
   if (failures.length > 0) throw failures[0];
-  if (!isPutOff) await due.noteDone();
 }
 
 /** The steps in which a table differs from its side tables: it has settings, and large jobs may be at work on it. */

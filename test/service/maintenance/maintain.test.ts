@@ -2,6 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { runJob } from "../../../lib/service/job-runner/run.ts";
+import * as compaction from "../../../lib/service/jobs/compaction.ts";
 import { findJob, submitJob } from "../../../lib/service/jobs/job.ts";
 import { maintainTable, queueMaintenance } from "../../../lib/service/maintenance/maintain.ts";
 import { LocalStore } from "../../../lib/storage/local.ts";
@@ -46,6 +47,7 @@ test("a step that fails is reported after the others have run, and is tried agai
   await expect(maintainTable(bench.service, "t", noDeadline)).rejects.toThrow("missing");
   expect(Object.keys(bench.events.at(-1).metrics)).toEqual(["checkpoint", "vacuum", "cleanLog"]);
   await expect(maintainTable(bench.service, "t", noDeadline)).rejects.toThrow("missing");
+  expect(Object.keys(bench.events.at(-1).metrics)).toEqual(["checkpoint"]);
 });
 
 test("old batch documents are pruned, except the newest batch's", async () => {
@@ -125,6 +127,21 @@ test("a changed table is compacted at once, and cleaned once a day", async () =>
   expect((await after(1)).steps).toEqual(["compact", "checkpoint"]);
   expect((await after(22)).steps).toEqual(ALL_STEPS);
   expect(await after(1)).toEqual(QUIET);
+});
+
+test("a compaction that goes to a job stays due, and does not keep vacuum due with it", async () => {
+  const { after, land, drain, service, events } = await withQuietTable();
+  await land({ "t/4.csv": "id\n4\n" });
+  await drain();
+  const plan = async () => ({ tasks: [{}, {}] });
+  const planner = vi.spyOn(compaction, "compactionJob").mockReturnValue({ plan } as never);
+  onTestFinished(() => planner.mockRestore());
+  const large = { workflow: {} as typeof service.workflow };
+  expect((await after(24, large)).steps).toEqual(ALL_STEPS);
+  const { job } = events.findLast(({ metrics }) => metrics?.compact).metrics.compact;
+  expect(await findJob(service, job)).toMatchObject({ state: "queued" });
+  planner.mockRestore();
+  expect((await after(1)).steps).toEqual(["compact", "checkpoint"]);
 });
 
 test("replaced files, orphans and old commits go by time alone", async () => {
