@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Resource, Stack } from "aws-cdk-lib";
+import { Duration, Resource, Stack } from "aws-cdk-lib";
 import { Rule } from "aws-cdk-lib/aws-events";
 import { type AddToResourcePolicyResult, PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
@@ -86,7 +86,9 @@ function notifyQueue(bucket: IBucket, queue: IQueue, events: readonly EventType[
 export function connectQueues({ byName }: Functions, queues: Queues, maxConcurrency: number): void {
   const least = { reportBatchItemFailures: true, maxConcurrency: 2 };
   // A larger batch needs a window, and with one Lambda may hold a quiet queue's message for 20 seconds.
-  byName.register.addEventSource(new SqsEventSource(queues.landed, { ...least, batchSize: 10 }));
+  byName.register.addEventSource(
+    new SqsEventSource(queues.landed, { ...least, batchSize: 10, maxBatchingWindow: Duration.seconds(0) }),
+  );
   // One message at a time, so that a table whose work kills the function takes no other with it.
   byName.ingest.addEventSource(new SqsEventSource(queues.wake, { ...least, batchSize: 1, maxConcurrency }));
   byName.smallIngest.addEventSource(new SqsEventSource(queues.smallWake, { ...least, batchSize: 1, maxConcurrency }));

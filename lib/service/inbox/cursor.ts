@@ -8,7 +8,8 @@ import type { TableSettings } from "../settings/index.ts";
 export interface Decision {
   readonly commits: boolean;
   /** The decider's verdict. It is final without a commit; with one, the winning commit names the final verdict. */
-  readonly verdict: string | Inline;
+  readonly verdict: string;
+  readonly inline?: Inline;
 }
 
 export interface OpenBatch {
@@ -140,6 +141,15 @@ export async function ensureCursor(records: RecordTable, table: string, start: P
 }
 
 export type OpenCursor = Cursor & { readonly open: OpenBatch };
+
+/** The same batch with its decision, which never changes once it is made. Undefined if it has closed. */
+export async function withDecision(records: RecordTable, seen: OpenCursor): Promise<OpenCursor | undefined> {
+  const known = [seen, records.lastSeen(cursorAddress(seen.table, seen.lane))].find(
+    (cursor): cursor is OpenCursor =>
+      cursor?.open?.manifest === seen.open.manifest && cursor.open.decision !== undefined,
+  );
+  return known ?? updateOpenBatch(records, seen, () => undefined);
+}
 
 /** Changes the cursor only while `seen`'s batch is still open. Returns it if the batch is open afterwards. */
 export async function updateOpenBatch(

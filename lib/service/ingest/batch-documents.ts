@@ -5,7 +5,7 @@ import type { Restore } from "../../delta/log/index.ts";
 import type { StoredDefinition } from "../../delta/protocol/index.ts";
 import type { FileOutcome } from "../../load/terms.ts";
 import { NO_ROWS } from "../../load/terms.ts";
-import type { Decision, Lane, OpenCursor, Problem } from "../inbox/cursor.ts";
+import type { Lane, OpenCursor, Problem } from "../inbox/cursor.ts";
 import { laneName } from "../inbox/cursor.ts";
 import type { Delivery, FileLoad, FileRecord, FileState } from "../inbox/file-records.ts";
 import type { Correction, FileResult } from "../inbox/file-state.ts";
@@ -14,7 +14,7 @@ import type { LedgerEntry } from "../inbox/ledger.ts";
 import type { JobOutcome } from "../jobs/end-job.ts";
 import type { BatchRequest } from "../jobs/requests.ts";
 import type { LandedObject } from "../landing/landing-bucket.ts";
-import { type Inline, inlined, readDocument, writeDocument } from "../records/documents.ts";
+import { type Inline, inlined, readDocument } from "../records/documents.ts";
 import type { Service } from "../service.ts";
 
 /** By the id of a file, the earlier versions of its key whose rows it takes out. */
@@ -84,29 +84,24 @@ export type Verdict =
   /** The table has changed under it, so it is sealed again. */
   | { readonly kind: "postponed" };
 
-/** What a batch's commit carries in `commitInfo.alluvium`: the batch's name, and the verdict or its key. */
+/** What a batch's commit carries in `commitInfo.alluvium`: the keys of its documents. */
 export interface BatchPointer {
   readonly manifest: string;
-  readonly verdict: Decision["verdict"];
+  readonly verdict: string;
 }
 
 export function manifestOf({ work }: Service, { open }: OpenCursor): Promise<Manifest> {
-  return readDocument(work, open.inline ?? open.manifest);
+  return readDocument(work, open.manifest, open.inline);
 }
 
-/** Returns the verdict itself where it may stand in the table's log: if it is small, and quotes neither a file nor its key. */
-export async function storeVerdict({ work }: Service, cursor: OpenCursor, verdict: Verdict): Promise<string | Inline> {
+/** Undefined if it is too large for a cursor, or may quote a file. */
+export function inlineVerdict(verdict: Verdict): Inline | undefined {
   const isPlain =
     verdict.kind === "ended" &&
     !verdict.ending &&
-    !verdict.definition &&
     !verdict.changes?.length &&
-    verdict.outcomes.every(({ state, reason, notes }) => state === "loaded" && !reason && !notes?.length);
-  const inline = isPlain ? inlined(verdict) : undefined;
-  if (inline) return inline;
-  const key = newBatchKey(cursor, cursor.batch, "verdict");
-  await writeDocument(work, key, verdict);
-  return key;
+    verdict.outcomes.every(({ reason, notes }) => !reason && !notes?.length);
+  return isPlain ? inlined(verdict) : undefined;
 }
 
 export const batchFolder = (lane: Lane): string => `batches/${laneName(lane)}/`;

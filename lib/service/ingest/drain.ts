@@ -98,7 +98,9 @@ async function drainLane(service: Service, lane: Lane, deadline: Deadline, known
     if (!opened) break;
     const { cursor } = opened;
     try {
-      const turn = await traced("batch", { table, batch: cursor.batch }, () => advance(service, opened, deadline));
+      const turn = await traced("batch", { table, batch: cursor.batch }, () =>
+        advance(service, opened, steps.length === 0, deadline),
+      );
       steps.push(turn.step);
       // Whoever it waits for wakes the table.
       if (turn.step !== "waiting") publishing = publishTable(service, table, turn.committed);
@@ -118,13 +120,15 @@ async function drainLane(service: Service, lane: Lane, deadline: Deadline, known
 async function advance(
   service: Service,
   { cursor, seen }: Opened,
+  isFirst: boolean,
   deadline: Deadline,
 ): Promise<{ step: Step; committed?: Snapshot }> {
   const manifest = await manifestOf(service, cursor);
   let conclusion = await batchResultOf(service, cursor, seen);
   const { job, folds, attempts } = cursor.open;
   if (!conclusion && job) return { step: (await endOfJob(service, cursor, job)) ? "going on" : "waiting" };
-  if (await handOverBatch(service, cursor, manifest, conclusion !== undefined)) return { step: "waiting" };
+  if (await handOverBatch(service, cursor, manifest, { hasEnded: conclusion !== undefined, isFirst }))
+    return { step: "waiting" };
   let committed: Snapshot | undefined;
   if (!conclusion) {
     const isUndo = folds !== undefined || ["job", "restore", "correction"].includes(manifest.kind);

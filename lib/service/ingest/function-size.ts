@@ -18,21 +18,28 @@ export function usualSizeOf(settings: Settings, table: string): IngestSize {
   return semanticsOf(own).replaces === "nothing" && !isComputed(own) && checksOf(own).length === 0 ? "small" : "large";
 }
 
-/** Returns whether the table has gone to the large function. */
-export async function handOverTable({ ingestSize, settings, queues }: Service, table: string): Promise<boolean> {
-  if (ingestSize !== "small" || usualSizeOf(settings, table) === "small") return false;
+/** Returns whether the table has gone to the large function. A wake-up that `isRepeated` may have killed the small one. */
+export async function handOverTable(
+  { ingestSize, settings, queues }: Service,
+  table: string,
+  isRepeated = false,
+): Promise<boolean> {
+  if (ingestSize !== "small" || (usualSizeOf(settings, table) === "small" && !isRepeated)) return false;
   await queues.wake(table, "large");
   return true;
 }
 
-/** Returns whether the batch has gone to the other function. Only a first attempt is small, in case memory ended it. */
+/**
+ * Returns whether the batch has gone to the other function. Only a first attempt is small, in case memory ended it. The
+ * large function keeps the first batch that it finds, so a table that the small one cannot even open still loads.
+ */
 export async function handOverBatch(
   { ingestSize, settings, queues, fold }: Service,
   { table, lane, open }: OpenCursor,
   { kind, files }: Manifest,
-  hasEnded: boolean,
+  { hasEnded, isFirst }: { hasEnded: boolean; isFirst: boolean },
 ): Promise<boolean> {
-  if (!ingestSize || fold || (hasEnded && kind === "load")) return false;
+  if (!ingestSize || fold || (hasEnded && kind === "load") || (isFirst && ingestSize === "large")) return false;
   const isFirstLoad = kind === "load" && !lane && open.attempts === 0 && !open.folds;
   const size = isFirstLoad && totalSize(files) <= MAX_SMALL_BYTES ? usualSizeOf(settings, table) : "large";
   if (size !== ingestSize) await queues.wake(table, size);

@@ -28,11 +28,11 @@ export async function settleBatch(
   service: Service,
   cursor: OpenCursor,
   manifest: Manifest,
-  { verdict: stored, commit }: BatchResult,
+  { verdict: key, inline, commit }: BatchResult,
 ): Promise<Verdict["kind"]> {
   const { table, batch } = cursor;
   if (commit) await finishSideTables(service, table, commit.snapshot);
-  const verdict = await readDocument<Verdict>(service.work, stored);
+  const verdict = await readDocument<Verdict>(service.work, key, inline);
   const outcomes = "outcomes" in verdict ? outcomesOfDelivery(manifest, verdict.outcomes) : undefined;
   if (verdict.kind === "moved") await moveToLargeLane(service, cursor, manifest.files[0] as FileRecord);
   const isDrop = verdict.kind === "ended" && verdict.drops === true;

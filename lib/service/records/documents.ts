@@ -6,7 +6,7 @@ import { FORMAT, inPresentFormat } from "./format.ts";
 /** With this, a cursor still takes only a few of DynamoDB's units to write. */
 const MAX_INLINE_BYTES = 1500;
 
-/** A small document, as it stands in the record or the commit that would otherwise hold its key. */
+/** A small document, as it stands in the record that names it, in place of the work store. */
 export interface Inline {
   readonly format: number;
 }
@@ -28,9 +28,9 @@ export async function writeDocumentIfAbsent(store: ObjectStore, key: string, doc
   await putIfAbsent(store, key, encode(document));
 }
 
-export async function readDocument<T extends object>(store: ObjectStore, key: string | Inline): Promise<T> {
-  if (typeof key !== "string") return inPresentFormat(key, key.format, "", "A batch's document");
+export async function readDocument<T extends object>(store: ObjectStore, key: string, inline?: Inline): Promise<T> {
   const subject = `${store.location}/${key}`;
+  if (inline) return inPresentFormat(inline, inline.format, key, subject);
   const bytes = await store.get(key);
   if (!bytes) throw new AlluviumError("NOT_FOUND", `${subject} is missing. Restore it from a backup.`);
   const document = JSON.parse(new TextDecoder().decode(bytes));

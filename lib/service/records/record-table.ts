@@ -81,6 +81,11 @@ export class RecordTable {
     return (await this.#read(address))?.value;
   }
 
+  /** What a `remembering` table last read or wrote there. It may have changed since. */
+  lastSeen<T>(address: Address<T>): T | undefined {
+    return this.#memory?.get(idOf(this.#keyOf(address)))?.value as T | undefined;
+  }
+
   async put<T>(address: Address<T>, value: T): Promise<void> {
     await this.#write(address, value, {});
   }

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ingest } from "../../../functions/handlers/ingest.ts";
+import { queueEvent } from "../../../lib/local/events.ts";
+import { lastLoadAddress } from "../../../lib/service/inbox/file-records.ts";
 import { usualSizeOf } from "../../../lib/service/ingest/function-size.ts";
 import { parseSettings } from "../../../lib/service/settings/index.ts";
 import { intercepted, serviceBench } from "../bench.ts";
@@ -52,19 +55,25 @@ test("a merge never runs in the small function", async () => {
   expect([await bench.run("small"), await bench.version()]).toEqual([["large"], undefined]);
 });
 
-test("a verdict stands in the log only if it quotes nothing", async () => {
+test("a wake-up that comes again goes to the large function, which loads a small batch too", async () => {
   const bench = await twoFunctions();
-  const commit = (version) =>
-    readFileSync(join(bench.folder, "lake/t/_delta_log", `${String(version).padStart(20, "0")}.json`), "utf8");
-  const verdictIn = (version) => JSON.parse(commit(version).split("\n")[0]).commitInfo.alluvium.verdict;
-  for (const files of [
-    { "t/a.csv": "id\n1\n" },
-    { "t/private-name.csv": "id\n2\n" },
-    { "t/c.csv": "id\n3\n", "t/d.parquet": "private value" },
-  ]) {
-    await bench.land(files);
-    await bench.drain();
-  }
-  expect([verdictIn(1), verdictIn(2)]).toMatchObject([{ outcomes: [{ state: "loaded" }] }, /^batches\//]);
-  expect(commit(1) + commit(2)).not.toContain("private");
+  await bench.land({ "t/a.csv": "id\n1\n" });
+  const event = queueEvent([{ table: "t" }]);
+  event.Records[0].attributes.ApproximateReceiveCount = "2";
+  await ingest({ ...bench.service, ingestSize: "small" }, event, { getRemainingTimeInMillis: () => 900_000 });
+  expect([bench.sent.wake, await bench.version()]).toEqual([["t", "t"], undefined]);
+  expect([await bench.run("large"), await bench.rows()]).toEqual([[], [{ id: 1 }]]);
+});
+
+test("a small load stores no document, and its commit tells nothing of its file", async () => {
+  const bench = await twoFunctions();
+  await bench.land({ "t/private-name.csv": "id\n1\n" });
+  await bench.drain();
+  const commit = readFileSync(join(bench.folder, "lake/t/_delta_log", `${"0".repeat(20)}.json`), "utf8");
+  const { digest } = await bench.service.records.get(lastLoadAddress({ table: "t", key: "t/private-name.csv" }));
+  expect(["private", digest].filter((text) => commit.includes(text))).toEqual([]);
+  await bench.land({ "t/b.csv": "id\n2\n" });
+  const work = intercepted(bench.service.work, () => Promise.reject(new Error("It has used the work store.")));
+  await bench.run("small", { work });
+  expect(await bench.rows()).toEqual([{ id: 1 }, { id: 2 }]);
 });
