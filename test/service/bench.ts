@@ -76,8 +76,12 @@ export async function serviceBench(tables = {}) {
 /** `target` with each call of a method passed through `around`. */
 export function intercepted(target, around) {
   return new Proxy(target, {
-    get: (_, name) =>
-      typeof target[name] === "function" ? (...args) => around(() => target[name](...args), name, args) : target[name],
+    get(_, name) {
+      if (name === "remembering") return () => intercepted(target.remembering(), around);
+      if (typeof target[name] !== "function") return target[name];
+      return (...args) =>
+        name === "lastSeen" ? target[name](...args) : around(() => target[name](...args), name, args);
+    },
   });
 }
 
