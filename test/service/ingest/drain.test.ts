@@ -252,7 +252,8 @@ test("a computed table that cannot be refreshed shows why, until it can", async 
 
 test("a record from a later release is refused", async () => {
   const bench = await serviceBench();
-  await bench.land({ "t/a.csv": csv(1) });
+  // The verdict on a rejected file is read from the work store.
+  await bench.land({ "t/a.parquet": "not Parquet" });
   const work = intercepted(bench.service.work, (call, name) =>
     name === "get" ? Buffer.from('{"format":99}') : call(),
   );
