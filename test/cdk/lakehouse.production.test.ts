@@ -91,7 +91,7 @@ test("a dead sweep, a stale table, and each function and queue have alarms", () 
   const template = build().template();
   const alarms = propertiesOf(template, "AWS::CloudWatch::Alarm");
   const count = (name) => alarms.filter(({ MetricName }) => MetricName === name).length;
-  expect(["TablesStale", "Errors", "Throttles", "ApproximateAgeOfOldestMessage"].map(count)).toEqual([1, 5, 5, 4]);
+  expect(["TablesStale", "Errors", "Throttles", "ApproximateAgeOfOldestMessage"].map(count)).toEqual([1, 6, 6, 5]);
   expect(["TablesStopped", "ChecksFailed"].map(count)).toEqual([1, 1]);
   expect(alarms).toContainEqual(
     expect.objectContaining({
@@ -114,7 +114,7 @@ test("it takes a VPC, a throttle and deletion protection", () => {
     apiThrottle: { rateLimit: 5, burstLimit: 9 },
     deletionProtection: true,
   })).template();
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: Match.anyValue() }, 5);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: Match.anyValue() }, 6);
   expect(policyOf(template, "FunctionsRegister")).toContain("ec2:CreateNetworkInterface");
   template.hasResourceProperties("AWS::ApiGatewayV2::Stage", {
     DefaultRouteSettings: { ThrottlingRateLimit: 5, ThrottlingBurstLimit: 9 },
@@ -129,7 +129,7 @@ test("it adopts a retained inbox, but only with its work bucket", () => {
     workBucket: Bucket.fromBucketName(stack, "Work", "old-work"),
   })).template();
   const Variables = { ALLUVIUM_INBOX_TABLE: "old-inbox", ALLUVIUM_WORK_BUCKET: "old-work" };
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { Environment: { Variables } }, 5);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { Environment: { Variables } }, 6);
   template.resourceCountIs("AWS::DynamoDB::Table", 1);
   expect(policyOf(template, "FunctionsApi")).toContain("old-inbox/index/reports");
   expect(() => build(inbox)).toThrow("needs the workBucket");

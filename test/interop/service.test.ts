@@ -326,7 +326,7 @@ test.each([
   ["ingest", "s3:GetObjectVersion"],
   ["ingest", "s3:ListBucketVersions"],
   ["api", "dynamodb:DeleteItem"],
-  ["ingest", "glue:UpdateTable"],
+  ["smallIngest", "glue:UpdateTable"],
   ["ingest", "glue:DeleteTable"],
   ["maintain", "events:PutEvents"],
   ["maintain", "sqs:SendMessage"],

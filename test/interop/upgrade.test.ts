@@ -154,7 +154,7 @@ describe.each(RELEASES)("after %s", (release) => {
     const stateful = (resources) =>
       Object.entries(resources).filter(([, { Type }]) => /S3::Bucket$|DynamoDB|SQS::Queue$|Glue/.test(Type));
     expect(stateful(before).length).toBeGreaterThanOrEqual(14);
-    expect(stateful(after)).toEqual(stateful(before));
+    expect(stateful(after).filter(([id]) => id in before)).toEqual(stateful(before));
   });
 
   test("a table whose settings were never stored holds new files if it loses its history or its entry", async () => {

@@ -134,7 +134,7 @@ test("decimal commas in a large file make a later one stricter", async () => {
 test("a damaged row group rejects its file at the first attempt", async () => {
   const { landIn, settle, files, events } = await twins();
   const body = await parquetOf("SELECT range AS id, md5(range::VARCHAR) AS h FROM range(9000)");
-  await landIn("t", { "a.parquet": body.fill(7, 100_000, 190_000) });
+  await landIn("t", { "a.parquet": body.fill(7, 50_000, 100_000) });
   await settle();
   expect(await files()).toMatchObject([{ state: "rejected" }]);
   expect(events.filter(({ kind }) => kind === "job")).toMatchObject([{ state: "succeeded" }]);
@@ -216,7 +216,8 @@ const FEATURES = {
 };
 
 test.each([
-  ["latest state", MERGE],
+  // In zstd this table is small enough for one function.
+  ["latest state", { ...MERGE, properties: { "delta.parquet.compression.codec": "snappy" } }],
   ["every feature", { ...MERGE, properties: FEATURES }],
   ["history", { ...MERGE, history: true }],
 ])("merges of large files, and of small ones into a large table, equal one function's: %s", async (_, settings) => {
@@ -232,7 +233,7 @@ test.each([
     "5.csv": HEADER + event(1, 40) + event(55, 1) + event(7001, 60),
   };
   expect((await load(small)).rounds).toBe("convert shuffle* match rewrite*");
-  if (!settings.properties) return;
+  if (settings.properties !== FEATURES) return;
   const changes = async (name) =>
     (await rowsOf((await DeltaTable.open(at(name))).changes({ from: 0 })))
       .map(({ _commit_timestamp, ...row }) => String(Object.values(row)))
