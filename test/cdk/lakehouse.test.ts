@@ -52,7 +52,7 @@ test("every route needs IAM, and every queue outlasts its function and has dead 
   );
   const { Resources } = template.toJSON();
   const triggers = propertiesOf(template, "AWS::Lambda::EventSourceMapping");
-  expect(triggers).toHaveLength(4);
+  expect(triggers).toHaveLength(5);
   for (const { EventSourceArn, FunctionName } of triggers) {
     const queue = Resources[EventSourceArn["Fn::GetAtt"][0]].Properties;
     expect(queue.VisibilityTimeout).toBeGreaterThan(Resources[FunctionName.Ref].Properties.Timeout);
@@ -99,7 +99,7 @@ test("it uses the buckets, key and lock table that it is given", () => {
     ALLUVIUM_LOCK_TABLE: "delta_log",
     ALLUVIUM_COPY_PAGES: "false",
   };
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { Environment: { Variables } }, 5);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { Environment: { Variables } }, 6);
   expect(JSON.stringify(template.toJSON())).not.toContain("my-lake/*");
 });
 
