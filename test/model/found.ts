@@ -252,4 +252,19 @@ export const FOUND = [
       { do: "replay", waive: true },
     ],
   },
+  {
+    seed: "a large delivery sets aside the rows that fail a check",
+    t: { delivery: true, check: "known", onFail: "quarantine" },
+    tasks: true,
+    steps: [
+      {
+        do: "land",
+        files: [
+          { name: "d1/a", columns: "op,id,v,p,seq,day", rows: ["U,3,b,x,4,01.04.2026"] },
+          { name: "d1/b", columns: "op,id,v,p,seq,day", rows: ["U,1,c,x,6,05.06.2026"], large: true },
+        ],
+        marker: "d1",
+      },
+    ],
+  },
 ];

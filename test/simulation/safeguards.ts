@@ -59,6 +59,6 @@ export const SAFEGUARDS = {
     file: "lib/service/ingest/commit-decision.ts",
     find: "current.open.decision ? undefined :",
     replace: "current.open.decision && commits ? undefined :",
-    shows: /once too often|INGEST_HALTED/,
+    shows: /once too often|INGEST_HALTED|NOT_FOUND.*verdict/,
   },
 };

@@ -16,7 +16,7 @@ import { type FileProfile, sumProfiles } from "../reading/file-profile.ts";
 import { type FileOutcome, rejectedOutcome } from "../report/outcome.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
 import { fieldFor } from "../schema/names.ts";
-import { incomingRowsOf, withCheckedColumns } from "../steps/check-load.ts";
+import { incomingRowsOf, withCheckedColumns, withLists } from "../steps/check-load.ts";
 import { type BadRowReport, refusalOfBadRows } from "../steps/check-rows.ts";
 import { countOutcomes, notesOnErased } from "../steps/count-outcomes.ts";
 import { notesOnWidening } from "../steps/drift.ts";
@@ -77,7 +77,8 @@ export const convert: Round<Task, Converted> = {
       () => load.work.engine.newPath(),
       ...(slice ?? []),
     );
-    const converted = await convertFiles(load, fetched, slice?.[0]);
+    const lists = load.state.files.flatMap(({ id, setAside }) => (setAside?.[0] ? [[id, setAside[0]] as const] : []));
+    const converted = await convertFiles(load, withLists(fetched, new Map(lists)), slice?.[0]);
     return { ...converted, outcomes: withUnread(converted.outcomes) };
   },
 

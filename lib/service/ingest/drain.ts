@@ -219,7 +219,9 @@ async function hold(service: Service, cursor: OpenCursor, error: unknown): Promi
 
 /** Ends a batch that keeps killing its workers. */
 function giveUp(service: Service, cursor: OpenCursor, manifest: Manifest): Promise<void> {
-  const cause = cursor.problem?.message.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
+  // An outage is no attempt, so it is not what the attempts failed of.
+  const failure = cursor.problem?.isolating ? cursor.problem.message : undefined;
+  const cause = failure?.replace(/\.?$/, ".") ?? "Its worker died, most likely for lack of memory.";
   const reason = `Loading this file failed ${cursor.open.attempts} times. ${cause} Split the file, or raise memorySize, and retry it.`;
   const error = { code: "LIMIT_EXCEEDED", message: `${cause} Raise memorySize, and run it again.` } as const;
   return endWithoutRows(service, cursor, {
