@@ -1,5 +1,6 @@
 /** The refresh that follows each wake-up of a computed table. No file's report can tell why one fails, so its cursor does. */
 
+import { allFinished } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import { causeOf, digestOfSettings, isLastingFailure } from "../../load/terms.ts";
 import { type Cursor, cursorAddress, ensureCursor, problemOf, type Stall } from "../inbox/cursor.ts";
@@ -55,7 +56,7 @@ function wouldRepeat(stall: Stall, inputs: string | undefined, now: number): boo
 async function inputsOf(service: Service, table: string, signal: AbortSignal): Promise<string | undefined> {
   const { log, sources, checkedAgainst = new Map(), settings } = await refreshRequestOf(service, table, signal);
   // The refresh will say what is wrong with it.
-  const snapshots = await Promise.all(
+  const snapshots = await allFinished(
     [log, ...sources.values(), ...checkedAgainst.values()].map((each) => each.latest()),
   ).catch(() => undefined);
   const versions = snapshots?.map((snapshot) => `${snapshot?.metadata.id} ${snapshot?.version}`);

@@ -97,8 +97,10 @@ test("an outage stops no load, and maintenance makes up for it and for other wri
 
 test("a batch is a span, and a failed one carries its error", async () => {
   const spans = [];
+  let isInBatch = false;
   const startActiveSpan = (name, { attributes }, work) => {
     const span = { name, attributes };
+    isInBatch = true;
     return work({
       setAttribute() {},
       setStatus: (status) => Object.assign(span, { status }),
@@ -109,10 +111,10 @@ test("a batch is a span, and a failed one carries its error", async () => {
   onTestFinished(() => trace.disable());
   const { service, land, drain } = await serviceBench();
   await land({ "t/a.csv": "id\n1\n" });
-  const work = intercepted(service.work, (call, name) =>
-    name === "get" ? Promise.reject(new Error("Down.")) : call(),
+  const records = intercepted(service.records, (call, name) =>
+    name === "deleteEach" && isInBatch ? Promise.reject(new Error("Down.")) : call(),
   );
-  await expect(drain("t", { ...service, work })).rejects.toThrow("Down.");
+  await expect(drain("t", { ...service, records })).rejects.toThrow("Down.");
   await drain();
   const batch = { name: "alluvium.batch", attributes: { "alluvium.table": "t", "alluvium.batch": 1 } };
   expect(spans).toEqual([{ ...batch, status: { code: SpanStatusCode.ERROR, message: "Down." } }, batch]);
