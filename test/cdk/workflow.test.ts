@@ -160,7 +160,12 @@ test("a job that is delivered again keeps its plan, and one that is abandoned fa
 
 test("maintenance hands a large compaction to the workflow, and vacuum waits for it", async () => {
   const { service, sent, events, run } = await withLargeTable();
-  const maintain = () => maintainTable(service, "t", noDeadline).then(() => events.at(-1).metrics);
+  const maintain = async () => {
+    // With no note of the last run, every step is due.
+    await service.records.deleteEach([{ pk: "maintained#t", sk: "last" }]);
+    await maintainTable(service, "t", noDeadline);
+    return events.at(-1).metrics;
+  };
   const { job } = (await maintain()).compact;
   await runJob(service, job, noDeadline);
   expect(await maintain()).toMatchObject({ compact: { waitingFor: job }, vacuum: { waitingFor: job } });
