@@ -100,7 +100,7 @@ test("a dead sweep, a stale table, and each function and queue have alarms", () 
       TreatMissingData: "breaching",
     }),
   );
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { RecursiveLoop: "Allow" }, 2);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { RecursiveLoop: "Allow" }, 3);
   template.resourcePropertiesCountIs(
     "AWS::Logs::LogGroup",
     { LogGroupName: Match.stringLikeRegexp("^/aws/vendedlogs/") },
