@@ -46,10 +46,12 @@ export function mergeChange(predicate: string): Pick<Change, "operation" | "para
 
 /** One merge sets one list of columns. */
 function canShareCommit(earlier: StructType, later: StructType, settings: Settings): boolean {
+  // A file that is read again has lost just the columns that its own readings exclude.
+  const isExcluded = (name: string): boolean => !settings.rereadings && settings.isExcluded(name);
   const stored = ({ fields }: StructType): string =>
     fields
       .map(({ name }) => name)
-      .filter((name) => !settings.isExcluded(name) && !(settings.changeLog && name === UNCHANGED))
+      .filter((name) => !isExcluded(name) && !(settings.changeLog && name === UNCHANGED))
       .sort()
       .join("\0");
   return stored(earlier) === stored(later);

@@ -90,6 +90,7 @@ export class BatchReader {
         : this.#readFile(read, checking));
       if (result.state === "accepted") {
         if (previous && mode.canShareCommit?.(previous.schema, result.file.schema, settings) === false) break;
+        if (previous && result.inherits && !settings.atomic) break;
         if (result.file.widening?.length && !settings.atomic) {
           if (previous) break;
           this.#widening = index;

@@ -43,6 +43,8 @@ export interface Accepted {
   readonly notes?: readonly string[];
   /** Why the last of its rereadings failed, so that the rows are those of the others. */
   readonly unread?: string;
+  /** Whether its rows have taken values from the table's, so that the files before it must have been committed. */
+  readonly inherits?: boolean;
 }
 
 export interface Rejected {

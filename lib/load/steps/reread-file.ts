@@ -3,16 +3,18 @@
  * That gives the very rows that it gave. They then take the table's present names and types, as stored rows have done.
  */
 
+import { mapConcurrently } from "../../concurrently.ts";
 import { Relation } from "../../delta/engine/relation.ts";
+import { column } from "../../delta/expression/ast.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import { restoreDefinition } from "../../delta/protocol/stored-definition.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import type { StructType } from "../../delta/protocol/types.ts";
+import type { StructField, StructType } from "../../delta/protocol/types.ts";
 import { field, struct } from "../../delta/protocol/types.ts";
 import { AlluviumError } from "../../errors.ts";
 import { withCurrentNames } from "../engine/renamed-columns.ts";
 import { badRows, soundRows } from "../engine/row-faults.ts";
-import { ownColumns } from "../engine/source-columns.ts";
+import { deleteColumn, ownColumns } from "../engine/source-columns.ts";
 import type { Mode, Target } from "../modes/mode.ts";
 import { resultOrError } from "../report/rejection.ts";
 import { growColumns } from "../schema/inferred.ts";
@@ -20,6 +22,7 @@ import { withMarks, withVoids } from "../schema/untyped.ts";
 import type { BatchOptions, Rereading, Settings } from "../settings/settings.ts";
 import { quarantinedLines } from "../side-tables/quarantine.ts";
 import { conventionsOf, withConventions } from "../table/conventions.ts";
+import { eventColumns, rowsForKeys } from "../table/lookup.ts";
 import { withTypesIn } from "../table/present-types.ts";
 import { checkWholeFile } from "./check-rows.ts";
 import type { LandedFile } from "./open-file.ts";
@@ -78,7 +81,8 @@ async function readUnder(
     if (at > 0 && !read.landed.piece && (await soundRows(rows).count()) === 0) continue;
     converted.push(await inPresentForm(soundRows(rows), rereadings[at] as Rereading, definition.schema, read.settings));
   }
-  const sound = Relation.union(converted);
+  const inherits = mode.mergeOf && !mode.isWholeTable && converted.some((part) => lackedBy(part, converted).length > 0);
+  const sound = Relation.union(inherits ? await withInheritedValues(converted, target) : converted);
   const { unit } = first.file.typed;
   await checkWholeFile(sound, definition, read.settings, mode, unit);
   const wanted = scope?.names.every((name) => sound.names.includes(name));
@@ -98,10 +102,30 @@ async function readUnder(
     rows,
     replacing,
     badRows: last.badRows,
+    inherits,
     setAside: undefined,
     erased: sum("erased"),
     filtered: sum("filtered"),
   };
+}
+
+function lackedBy(part: Relation, parts: readonly Relation[]): StructField[] {
+  return ownColumns(Relation.union(parts)).schema.fields.filter(({ name }) => !part.names.includes(name));
+}
+
+/** One merge sets one list of columns. So where only another reading gave a column, a row repeats its stored value. */
+async function withInheritedValues(parts: readonly Relation[], { work, log, settings }: Target): Promise<Relation[]> {
+  const snapshot = await log.latest();
+  const all = Relation.union(parts);
+  const { keys, identity } = eventColumns(all, settings);
+  const by = settings.history ? identity : keys;
+  const deletes = all.where(column(deleteColumn(work.engine)));
+  return mapConcurrently(parts, 1, async (part) => {
+    const others = lackedBy(part, parts).map(({ name }) => name);
+    if (others.length === 0 || others.some((name) => by.includes(name))) return part;
+    const stored = await rowsForKeys(work, snapshot, all, { by, others });
+    return part.joinUsing(stored.joinUsing(deletes, by, "anti"), by, "left");
+  });
 }
 
 /** The file with the lists of just one of its readings. */

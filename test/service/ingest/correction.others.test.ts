@@ -169,3 +169,18 @@ it("a rebuild keeps a value that a late delete had not taken, though the files n
   await lake.correct({ type: "rebuild" });
   expect(await lake.lines("t", 3)).toEqual(["1,a,6"]);
 });
+
+it.each([{}, { sequenceBy: "seq" }])("a replay keeps what a file's other rows inherited, with %j", async (order) => {
+  const own = { ...MERGE, ...NUMBERS, ...order, badRows: "quarantine", maxBadRowShare: 1 };
+  const lake = await undoBench(own);
+  await lake.load({ "a.csv": "id,v,note,seq\n1,1,kept,1\n", "d.csv": "id,v,note,seq\n2,1,old,1\n" });
+  lake.configure({ ...own, exclude: ["note"] });
+  await lake.load({ "b.csv": "id,v,note,seq\n1,2,unread,2\n2,?,mended,2\n", "c.csv": "id,v,seq\n1,3,3\n" });
+  lake.configure({ ...own, ...NULLS });
+  expect(await lake.correct({ type: "replay" })).toMatchObject({ state: "succeeded" });
+  expect(await lake.lines("t", 3)).toEqual(["1,3,kept", "2,,mended"]);
+  await lake.correct({ type: "unload", key: "c.csv" });
+  expect(await lake.lines("t", 3)).toEqual(["1,2,kept", "2,,mended"]);
+  await lake.correct({ type: "unload", key: "b.csv" });
+  expect(await lake.lines("t", 3)).toEqual(["1,1,kept", "2,1,old"]);
+});
