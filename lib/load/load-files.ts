@@ -28,6 +28,7 @@ export type { LandedFile } from "./steps/open-file.ts";
 export { type Overlap, overlapOf, type Versions } from "./steps/repeated-rows.ts";
 export { canTrace } from "./table/lookup.ts";
 export { BLANK_REFUSAL, isBlank } from "./unpack/blank.ts";
+export { unpackAhead } from "./unpack/unpack.ts";
 
 export interface LoadRequest extends ProgressOption, Pick<Committing, "log" | "original" | "lake" | "approve"> {
   /** @default the tables under the log's own folder */

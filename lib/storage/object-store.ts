@@ -28,6 +28,8 @@ export interface DownloadOptions extends ReadOptions {
   readonly size?: number;
   /** Fetch only these ranges, each to its own offset of a sparse file of `size` bytes. */
   readonly ranges?: readonly ByteRange[];
+  /** May be told how many of the file's first bytes have arrived, as that grows. Not with `ranges`. */
+  readonly onArrived?: (bytes: number) => void;
 }
 
 export interface PutOptions {

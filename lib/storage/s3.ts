@@ -21,7 +21,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
-import { downloadParts, writePart, wrongRange } from "./download-parts.ts";
+import { downloadParts, splitRange, writePart, wrongRange } from "./download-parts.ts";
 import { parseLocation } from "./location.ts";
 import type {
   ByteRange,
@@ -39,6 +39,8 @@ const UPLOAD_PART = 8 * 2 ** 20;
 const MAX_PARTS = 10_000;
 const MAX_KEYS_PER_DELETE = 1000;
 const PARALLEL_RANGES = 8;
+/** For a reader that follows a download: fewer and smaller ranges share the link, so the file's start arrives first. */
+const IN_ORDER = { partBytes: 4 * 2 ** 20, parallel: 4 };
 const BODY_ATTEMPTS = 3;
 /** Enough to fill a Lambda's link, and few enough that each keeps moving, within its 1,024 file descriptors. */
 const PARALLEL_TRANSFERS = 32;
@@ -206,16 +208,20 @@ export class S3Store implements ObjectStore {
     }
   }
 
-  async download(key: string, file: string, { versionId, ranges, ...known }: DownloadOptions = {}): Promise<void> {
+  async download(
+    key: string,
+    file: string,
+    { versionId, ranges, onArrived, ...known }: DownloadOptions = {},
+  ): Promise<void> {
     const missing = (): AlluviumError => new AlluviumError("NOT_FOUND", `${this.location}/${key} does not exist.`);
     // An empty object takes no GET, so nothing else would notice that it is gone.
     const size = known.size || (await this.head(key, { versionId }))?.size;
     if (size === undefined) throw missing();
-    const parts = downloadParts(size, ranges);
+    const parts = onArrived ? splitRange({ start: 0, end: size }, IN_ORDER.partBytes) : downloadParts(size, ranges);
     try {
       await using target = await open(file, "w");
       await target.truncate(size);
-      await this.#fetchParts({ ...this.#address(key), VersionId: versionId }, parts, size, target);
+      await this.#fetchParts({ ...this.#address(key), VersionId: versionId }, parts, size, target, onArrived);
     } catch (error) {
       await rm(file, { force: true });
       throw isAbsent(error) ? missing() : this.#failure("download", key, error);
@@ -268,6 +274,7 @@ export class S3Store implements ObjectStore {
     parts: ByteRange[],
     size: number,
     target: FileHandle,
+    onArrived: DownloadOptions["onArrived"],
   ): Promise<void> {
     const tags = new Set<string | undefined>();
     const fetchPart = (part: ByteRange): Promise<void> =>
@@ -284,7 +291,12 @@ export class S3Store implements ObjectStore {
         checkLength(await writePart(target, body as AsyncIterable<Uint8Array>, part.start), reply);
       });
     // Every part settles before the caller closes the file under it.
-    await mapConcurrently(parts, PARALLEL_RANGES, fetchPart);
+    const pending = new Set(parts);
+    await mapConcurrently(parts, onArrived ? IN_ORDER.parallel : PARALLEL_RANGES, async (part) => {
+      await fetchPart(part);
+      pending.delete(part);
+      onArrived?.(pending.values().next().value?.start ?? size);
+    });
   }
 
   /** The SDK retries a request until its headers arrive, but not a body that breaks off. */

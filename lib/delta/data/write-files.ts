@@ -1,11 +1,14 @@
 import { mapConcurrently } from "../../concurrently.ts";
 import { KNOWN_CODECS } from "../../parquet/format.ts";
+import type { ObjectStore } from "../../storage/object-store.ts";
 import { type FileLayout, type WrittenFile, writeParquetFiles } from "../engine/parquet/write.ts";
 import type { Relation } from "../engine/relation.ts";
 import type { AddFile, DataFile } from "../protocol/actions.ts";
+import { encodePath } from "../protocol/paths.ts";
 import { CHANGE_COLUMNS } from "../protocol/redefine.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, type StructField } from "../protocol/types.ts";
+import { EarlyUploads } from "./early-uploads.ts";
 import {
   addOf,
   dataColumns,
@@ -49,12 +52,23 @@ export async function writeDataFiles(
   if (fromPages) return fromPages;
   const tracking = Object.values(definition.rowTracking ?? {}).filter(({ name }) => rows.names.includes(name));
   const layout = { ...layoutOf(work, definition, tracking), summarised: summarisedLeaves(definition), ...options };
-  const files = await writeParquetFiles(rows, layout, writerFor(work, definition));
-  return mapConcurrently(files, PARALLEL_UPLOADS, async (written) => {
-    const file = await place(work, definition, written);
+  const { store, engine } = work;
+  const output = engine.newPath();
+  const writing = writeParquetFiles(rows, layout, writerFor(work, definition), output);
+  // A partition's file has no key until its values are known.
+  await using early =
+    takesStreams(store) && !store.localPath && definition.partitionFields.length === 0
+      ? new EarlyUploads(store, output, writing, () => newDataFile(definition, []).key)
+      : undefined;
+  return await mapConcurrently(await writing, PARALLEL_UPLOADS, async (written) => {
+    const file = await place(work, definition, written, { early });
     work.engine.progress.add({ filesWritten: 1, rowsWritten: written.rows });
     return addOf(file, written, options.dataChange);
   });
+}
+
+function takesStreams(store: ObjectStore): store is ObjectStore & Required<Pick<ObjectStore, "putStream">> {
+  return store.putStream !== undefined;
 }
 
 async function writeFromOrigin(
@@ -77,7 +91,7 @@ export async function writeChangeFiles(
 ): Promise<DataFile[]> {
   const written = await writeParquetFiles(rows, layoutOf(work, definition, [CHANGE_TYPE]), writerFor(work, definition));
   return mapConcurrently(written, PARALLEL_UPLOADS, async (file) => ({
-    ...(await place(work, definition, file, "cdc")),
+    ...(await place(work, definition, file, { kind: "cdc" })),
     dataChange: false,
   }));
 }
@@ -99,10 +113,13 @@ async function place(
   work: Workspace,
   definition: TableDefinition,
   written: WrittenFile,
-  kind?: "cdc",
+  { kind, early }: { readonly kind?: "cdc"; readonly early?: EarlyUploads },
 ): Promise<Omit<DataFile, "dataChange">> {
-  const { key, ...file } = newDataFile(definition, written.partitionValues, kind);
+  const started = early?.keyOf(written.path);
+  const { key, ...file } = started
+    ? { key: started, path: encodePath(started), partitionValues: {} }
+    : newDataFile(definition, written.partitionValues, kind);
   if (!kind) await work.copies.keepWritten({ path: file.path, size: written.size }, written.path);
-  await work.store.upload(written.path, key);
+  await (early && started ? early.finish(written.path) : work.store.upload(written.path, key));
   return { ...file, size: written.size };
 }

@@ -7,10 +7,12 @@ import { unreadable } from "../report/rejection.ts";
 
 export type Transform = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
 
+export type Scratch = Pick<Engine, "newPath" | "diskBudget" | "signal">;
+
 /** Copies a file to the scratch folder through `transform`, and refuses it as soon as it outgrows the disk. */
 export async function copyThrough(
-  engine: Engine,
-  path: string,
+  engine: Scratch,
+  source: string | AsyncIterable<Uint8Array>,
   transform: Transform,
   explain: (cause: string) => string,
 ): Promise<string> {
@@ -31,8 +33,7 @@ export async function copyThrough(
     const message = `The file unpacks to more than ${Math.floor(limit / 2 ** 20)} MB, half of the scratch space. Split it.`;
     throw new OutgrewDiskError("LIMIT_EXCEEDED", message);
   }
-  await pipeline(limited(createReadStream(path, { highWaterMark: 2 ** 14 })), createWriteStream(copy), {
-    signal: engine.signal,
-  });
+  const chunks = typeof source === "string" ? createReadStream(source, { highWaterMark: 2 ** 18 }) : source;
+  await pipeline(limited(chunks), createWriteStream(copy), { signal: engine.signal });
   return copy;
 }

@@ -1,7 +1,7 @@
-import { open, realpath } from "node:fs/promises";
+import { open, realpath, rm } from "node:fs/promises";
 import type { Engine } from "../../delta/engine/engine.ts";
 import { codecOf } from "./compression.ts";
-import { copyThrough } from "./scratch-copy.ts";
+import { copyThrough, type Scratch } from "./scratch-copy.ts";
 
 const START_BYTES = 1024;
 
@@ -25,6 +25,27 @@ async function withStart(path: string): Promise<Unpacked> {
 export async function unpack(engine: Engine, path: string): Promise<Unpacked> {
   const file = await withStart(await realpath(path));
   return codecOf(file.start) ? withStart(await copyThrough(engine, file.path, decompressed, damaged)) : file;
+}
+
+/**
+ * Decompresses a file into `copy` while it arrives. False if it is not compressed, and after any fault, which reading the
+ * file itself then finds and names.
+ */
+export async function unpackAhead(
+  chunks: () => AsyncIterable<Buffer>,
+  copy: string,
+  limits: Omit<Scratch, "newPath">,
+): Promise<boolean> {
+  try {
+    for await (const first of chunks()) {
+      if (!codecOf(startOf(first))) return false;
+      break;
+    }
+    await copyThrough({ ...limits, newPath: () => copy }, chunks(), decompressed, damaged);
+    if (!codecOf((await withStart(copy)).start)) return true;
+  } catch {}
+  await rm(copy, { force: true });
+  return false;
 }
 
 export function damaged(cause: string): string {

@@ -1,5 +1,6 @@
 /** The landed versions that an erase reads, and how it deletes one. */
 
+import { createReadStream } from "node:fs";
 import type { Snapshot } from "../../delta/log/index.ts";
 import { storedDefinition } from "../../delta/protocol/index.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
@@ -20,7 +21,7 @@ import { loadsOf, REASONS } from "../inbox/file-state.ts";
 import { allFiles, type KnownFile, listLanded, rankOf, withStandIns } from "../inbox/ledger.ts";
 import { loadSettingsOf, withLastSettings } from "../inbox/load-settings.ts";
 import { noteRedactedPart } from "../inbox/redacted-parts.ts";
-import { digestOfFile } from "../ingest/fetch-files.ts";
+import { digestOf } from "../ingest/fetch-files.ts";
 import { originOf } from "../ingest/file-origin.ts";
 import { loadLimitsOf } from "../ingest/limits.ts";
 import type { ListedObject } from "../landing/landing-bucket.ts";
@@ -200,7 +201,7 @@ export class LandedFiles {
 
   async fetch(file: KeptFile, path: string): Promise<boolean> {
     if (file.size > loadLimitsOf(this.service).wholeFileBytes) return false;
-    return downloadFile(this.service, asRecord(file), path, false).then(
+    return downloadFile(this.service, asRecord(file), path, { keeps: false }).then(
       () => true,
       (error: unknown) => (hasCode(error, "NOT_FOUND") ? false : Promise.reject(error)),
     );
@@ -225,7 +226,7 @@ export class LandedFiles {
     const after = { ...file, discarded: { copyNumber } };
     if (copy) await work.upload(copy.path, redactedKey(after));
     // The same bytes may land again, and must be known for a repeat.
-    const digest = file.discarded ? undefined : await digestOfFile(path);
+    const digest = file.discarded ? undefined : await digestOf(createReadStream(path));
     const listed = await listLanded(this.service, file.table, [file.key]);
     const isCurrent = listed.some((object) => object.isLatest && fileIdOf(object) === file.id);
     for (const each of files as LandedVersion[]) {

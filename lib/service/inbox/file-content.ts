@@ -3,6 +3,7 @@
 import { AlluviumError } from "../../errors.ts";
 import type { ByteRange, ObjectStore } from "../../storage/object-store.ts";
 import { FORMER_REDACTED_FOLDER, REDACTED_FOLDER } from "../copies.ts";
+import type { LandedDownload } from "../landing/landing-bucket.ts";
 import type { Service } from "../service.ts";
 import type { FileRecord } from "./file-records.ts";
 
@@ -19,8 +20,13 @@ async function copyOf({ work, lake }: Service, file: FileRecord): Promise<[Objec
 
 const deleted = ({ key }: FileRecord): AlluviumError => new AlluviumError("NOT_FOUND", `An erase has deleted ${key}.`);
 
-export async function downloadFile(service: Service, file: FileRecord, path: string, keeps = true): Promise<void> {
-  if (!file.discarded) return service.landing.download({ ...file, ...file.sameAs }, path, { keeps });
+export async function downloadFile(
+  service: Service,
+  file: FileRecord,
+  path: string,
+  options?: LandedDownload,
+): Promise<void> {
+  if (!file.discarded) return service.landing.download({ ...file, ...file.sameAs }, path, options);
   const [store, key] = await copyOf(service, file);
   await store.download(key, path);
 }

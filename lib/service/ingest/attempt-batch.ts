@@ -22,7 +22,7 @@ import { startLargeLoad } from "./batch-jobs.ts";
 import { batchTransaction, claimCommit, endWithoutRows } from "./commit-decision.ts";
 import { planCorrection } from "./correction.ts";
 import { isReadWhole } from "./delivery.ts";
-import { fetchFiles, REPEAT } from "./fetch-files.ts";
+import { diskLeftBy, fetchFiles, REPEAT } from "./fetch-files.ts";
 import { hasNewRestore, loadInFold, orRefusal } from "./folds.ts";
 import { lakeViewOf } from "./lake-view.ts";
 import { isLargeBatch, isLargeFile, loadLimitsOf, rewritingOf } from "./limits.ts";
@@ -115,7 +115,7 @@ function loadHere(
       settings: load.settings,
       batch: { ...load.batch, ...rewritingOf(service) },
       files: fetched,
-      engine: { ...resources, diskBudget: Math.max(resources.diskBudget / 2, resources.diskBudget - bytes) },
+      engine: { ...resources, diskBudget: diskLeftBy(service, bytes) },
       cache: readsOwnRows(load.settings) && !service.fold ? resources.cache : undefined,
       maxMergeBytes: loadLimitsOf(service).mergeBytes,
       signal,

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { rm } from "node:fs/promises";
+import { rename, rm } from "node:fs/promises";
 import { allFinished, mapConcurrently } from "../../concurrently.ts";
 import { hasCode } from "../../errors.ts";
-import type { LandedFile } from "../../load/load-files.ts";
+import { type LandedFile, unpackAhead } from "../../load/load-files.ts";
 import type { LoadSettings } from "../../load/terms.ts";
 import { type FileOutcome, NO_ROWS } from "../../load/terms.ts";
+import { GrowingFile } from "../../storage/growing-file.ts";
 import type { Cursor } from "../inbox/cursor.ts";
 import { downloadFile } from "../inbox/file-content.ts";
 import type { FileRecord } from "../inbox/file-records.ts";
@@ -18,6 +18,7 @@ import { loadLimitsOf } from "./limits.ts";
 import { lastAppended, refusalOfResent } from "./resent-files.ts";
 
 const PARALLEL_FETCHES = 8;
+const FOLLOWED_FROM_BYTES = 8 * 2 ** 20;
 
 export interface Fetched {
   /** The files that must be parsed, and their size together. */
@@ -42,7 +43,7 @@ export async function fetchFiles(
     lastAppended(service, cursor, manifest),
     mapConcurrently(files, PARALLEL_FETCHES, (file, index) => {
       signal.throwIfAborted();
-      return fetchFile(service, file, pathOf(index));
+      return fetchFile(service, file, pathOf(index), files.length === 1 ? signal : undefined);
     }),
   ]);
   for (const [at, result] of results.entries()) {
@@ -65,27 +66,47 @@ export async function fetchFiles(
   };
 }
 
-/** Copies a file's pinned version to `path`, or says why it need not be parsed. */
+/**
+ * Copies a file's pinned version to `path`, or says why it need not be parsed. A large one is digested as it arrives.
+ * With `unpacking` it is decompressed then too, in which case the copy stands in for it.
+ */
 async function fetchFile(
   service: Service,
   file: FileRecord,
   path: string,
+  unpacking: AbortSignal | undefined,
 ): Promise<{ file: FileRecord; path: string; digest: string } | FileOutcome> {
   const rejected = (reason: string): FileOutcome => ({ id: file.id, state: "rejected", rows: NO_ROWS, reason });
   const refusal = refusalOf(service, file);
   if (refusal) return rejected(refusal);
+  const growing = new GrowingFile(path);
+  const isLarge = file.size >= FOLLOWED_FROM_BYTES;
+  const downloading = downloadFile(service, file, path, isLarge ? { onArrived: (bytes) => growing.grewTo(bytes) } : {});
+  const chunks = (): AsyncIterable<Buffer> => growing.chunks(downloading);
+  const copy = `${path}-unpacked`;
+  const limits = { diskBudget: diskLeftBy(service, file.size), signal: unpacking };
   try {
-    await downloadFile(service, file, path);
+    const [, digest, isUnpacked] = await allFinished([
+      downloading,
+      (file.discarded && file.digest) || digestOf(chunks()),
+      isLarge && unpacking !== undefined && unpackAhead(chunks, copy, limits),
+    ]);
+    if (isUnpacked) await rename(copy, path);
+    return { file, path, digest };
   } catch (error) {
     if (!hasCode(error, "NOT_FOUND")) throw error;
     return { ...rejected(unfetchable(error)), code: error.code };
   }
-  return { file, path, digest: (file.discarded && file.digest) || (await digestOfFile(path)) };
 }
 
-export async function digestOfFile(path: string): Promise<string> {
+/** The scratch space of a load that has fetched this much. */
+export function diskLeftBy({ resources }: Service, bytes: number): number {
+  return Math.max(resources.diskBudget / 2, resources.diskBudget - bytes);
+}
+
+export async function digestOf(chunks: AsyncIterable<Uint8Array>): Promise<string> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path)) hash.update(chunk);
+  for await (const chunk of chunks) hash.update(chunk);
   return hash.digest("hex");
 }
 

@@ -1,4 +1,4 @@
-import type { ByteRange } from "../../storage/object-store.ts";
+import type { ByteRange, DownloadOptions } from "../../storage/object-store.ts";
 
 /** One version of an object. Its bytes never change. */
 export interface LandedObject {
@@ -22,6 +22,11 @@ export interface ListedObject extends LandedObject {
 export const REMOVAL_REMEDY =
   "Deploy with canEraseLandedFiles: true, which lets the service delete the landed files that match a table's source.";
 
+export interface LandedDownload extends Pick<DownloadOptions, "onArrived"> {
+  /** Whether a folder keeps a copy of the version. @default true */
+  readonly keeps?: boolean;
+}
+
 export interface LandingBucket {
   /** A URL, or a local path. */
   readonly location: string;
@@ -34,8 +39,8 @@ export interface LandingBucket {
     startAfter?: string,
     options?: { readonly withNewest?: boolean },
   ): AsyncIterable<ListedObject>;
-  /** Fails with `NOT_FOUND` when that version is gone or archived. A folder keeps a copy of it, unless told not to. */
-  download(object: LandedObject, file: string, options?: { readonly keeps?: boolean }): Promise<void>;
+  /** Fails with `NOT_FOUND` when that version is gone or archived. */
+  download(object: LandedObject, file: string, options?: LandedDownload): Promise<void>;
   /** Fails likewise. */
   read(object: LandedObject, range: ByteRange): Promise<Uint8Array>;
   /** Whether the key has a current version. */

@@ -10,7 +10,7 @@ import type { ByteRange } from "../../storage/object-store.ts";
 import { putIfAbsent } from "../../storage/put-if-absent.ts";
 import { type S3Clients, S3Store } from "../../storage/s3.ts";
 import { isAbsent, isArchived, s3Failure, statusOf } from "../../storage/s3-errors.ts";
-import type { LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
+import type { LandedDownload, LandedObject, LandingBucket, ListedObject } from "./landing-bucket.ts";
 
 export class S3Landing implements LandingBucket {
   readonly #clients: S3Clients;
@@ -49,10 +49,10 @@ export class S3Landing implements LandingBucket {
     } while (page.IsTruncated);
   }
 
-  async download(object: LandedObject, file: string): Promise<void> {
+  async download(object: LandedObject, file: string, { onArrived }: LandedDownload = {}): Promise<void> {
     const { key, versionId, size } = object;
     await this.#store
-      .download(key, file, { versionId, size: versionId === "null" ? undefined : size })
+      .download(key, file, { versionId, size: versionId === "null" ? undefined : size, onArrived })
       .catch(unlessArchived);
     await this.#checkUnchanged(object);
   }

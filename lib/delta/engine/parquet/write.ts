@@ -55,11 +55,12 @@ const MAX_VALUES_OF_ALL_DICTIONARIES = 2 ** 21;
 const GROUP_ROWS = 122_880;
 const NULL_KEY = "__HIVE_DEFAULT_PARTITION__";
 
-/** The one writer of data files. It writes them to the scratch folder. */
+/** The one writer of data files. `output`, in the scratch folder, becomes the file or their folder. */
 export async function writeParquetFiles(
   rows: Relation,
   layout: FileLayout,
   options: WriterOptions,
+  output = rows.engine.newPath(),
 ): Promise<WrittenFile[]> {
   const { engine } = rows;
   const { mapping } = layout;
@@ -83,7 +84,7 @@ export async function writeParquetFiles(
     ...(ids.length > 0 ? [`FIELD_IDS {${ids.join(", ")}}`] : []),
     ...(keys.length > 0 ? [`PARTITION_BY (${keys.map(identifier).join(", ")})`] : []),
   ];
-  const copy = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(engine.newPath())} (${settings.join(", ")})`;
+  const copy = `COPY (SELECT ${columns.join(", ")} FROM (${rows.sql})) TO ${text(output)} (${settings.join(", ")})`;
   const results = await (layout.ordered && !oneFile
     ? engine.rowsOnOneThread<CopyResult>(copy)
     : engine.rows<CopyResult>(copy));
