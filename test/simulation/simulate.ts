@@ -28,7 +28,8 @@ const WITHOUT_ENGINE = {
   "lib/load/computed/source-rows.ts": "computed",
   "lib/load/computed/store-rows.ts": "computed",
 };
-const SCRATCH_USERS = /^lib\/(service\/scratch|service\/ingest\/fetch-files|load\/load-files)\.ts$/;
+const SCRATCH_USERS =
+  /^lib\/(service\/scratch|service\/ingest\/fetch-files|storage\/growing-file|load\/load-files)\.ts$/;
 
 function standIns(realEngine) {
   const find = ({ path, importer, resolveDir }) => {

@@ -25,6 +25,8 @@ export interface Change<Counts extends Metrics = Metrics> {
   readonly read?: ReadSet;
   /** Whether it was checked against all of the table's rows, so that it conflicts with any commit that changes one. */
   readonly isChecked?: boolean;
+  /** Whether it was decided on what earlier commits had done, so that it conflicts with a restore. */
+  readonly restsOnHistory?: boolean;
   readonly commitInfo?: Readonly<Record<string, unknown>>;
   /** Its new files were written before the operation, and perhaps by another writer. */
   readonly adoptsFiles?: boolean;

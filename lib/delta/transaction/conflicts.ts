@@ -62,6 +62,9 @@ export function findConflict(attempt: Attempt, winners: readonly Commit[]): Allu
     if (change.isChecked && theirs.some(({ add, remove }) => (add ?? remove)?.dataChange))
       return conflict("CONCURRENT_APPEND", "changed rows of the table that this operation has checked");
 
+    if (change.restsOnHistory && winner.info?.operation === "RESTORE")
+      return conflict("CONCURRENT_APPEND", "restored the table");
+
     // A new constraint or type must hold for blindly appended rows too.
     const exempt = isolation === "WriteSerializable" && !redefines && membersOf(theirs, "commitInfo")[0]?.isBlindAppend;
     const adds = isolation === "SnapshotIsolation" || exempt ? [] : membersOf(theirs, "add");

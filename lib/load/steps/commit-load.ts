@@ -180,7 +180,11 @@ async function approved(
     changesNothing: async () => snapshot !== undefined && (!change || (await keepsRows(request, snapshot, change))),
   });
   if (!change || !commitInfo) return undefined;
-  const marked = { ...change, commitInfo: { ...commitInfo, ...ofKind(planned.kind) } };
+  const marked = {
+    ...change,
+    restsOnHistory: settings.storesSettings,
+    commitInfo: { ...commitInfo, ...ofKind(planned.kind) },
+  };
   return withSideWrites(request, snapshot, marked, planned.sideWrites);
 }
 

@@ -28,6 +28,8 @@ export interface Following {
   readonly isLastChance?: boolean;
   /** The table's cursor, if it has just been read. */
   readonly cursor?: Cursor;
+  /** The same for the table. */
+  readonly snapshot?: Snapshot;
   /** With more new commits than this, it gives the stored notes. */
   readonly mostCommits?: number;
 }
@@ -40,7 +42,7 @@ export async function followLog(
 ): Promise<LogNotes | undefined> {
   const { log: stored, resumedAfter = 0 } = how.cursor ?? (await records.get(cursorAddress(table))) ?? {};
   const log = lake.log(table);
-  const snapshot = await log.latest();
+  const snapshot = how.snapshot ?? (await log.latest());
   if (!snapshot) return undefined;
   const known = stored?.tableId === snapshot.metadata.id ? stored : noNotes(snapshot);
   const unread = snapshot.version - known.checked;

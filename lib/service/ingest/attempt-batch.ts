@@ -151,8 +151,9 @@ export async function approveLoad(
     return orRefusal(service, cursor, manifest, () =>
       planCorrection(service, cursor, manifest, { entering: manifest.files }, signal),
     );
-  const replaced = replacedBy(manifest, outcomes);
-  if (replaced.length > 0 && (await hasNewRestore(service, cursor)))
+  // A restore may have brought back, or taken out, an earlier version of one of its keys.
+  const snapshot = service.lake.log(cursor.table).lastSeen;
+  if (!service.fold && !cursor.lane && (await hasNewRestore(service, cursor, { cursor, snapshot })))
     return endWithoutRows(service, cursor, { kind: "postponed" });
   const loaded = outcomes.filter(({ state }) => state === "loaded");
   if (loaded.length > 0 && (await areRepeats(service, cursor, manifest, loaded)) && (await proposal.changesNothing())) {
@@ -161,7 +162,7 @@ export async function approveLoad(
     );
     return endWithoutRows(service, cursor, { kind: "ended", outcomes: asRepeats });
   }
-  return claimCommit(service, cursor, { kind: "ended", outcomes, changes: replaced }, proposal);
+  return claimCommit(service, cursor, { kind: "ended", outcomes, changes: replacedBy(manifest, outcomes) }, proposal);
 }
 
 /** Whether the table has had each of these files last under its key, with the same bytes and under the same settings. */

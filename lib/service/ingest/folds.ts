@@ -19,7 +19,7 @@ import type { Delivery, FileRecord } from "../inbox/file-records.ts";
 import { newRecord, versionsOfKey } from "../inbox/file-records.ts";
 import type { LedgerEntry } from "../inbox/ledger.ts";
 import { rankOf } from "../inbox/ledger.ts";
-import { restoresOf } from "../inbox/log-notes.ts";
+import { type Following, restoresOf } from "../inbox/log-notes.ts";
 import { isPassing, jobErrorOf } from "../jobs/end-job.ts";
 import { readDocument, writeDocument, writeDocumentIfAbsent } from "../records/documents.ts";
 import { PARALLEL_CALLS } from "../records/limits.ts";
@@ -149,8 +149,8 @@ export async function isOutdated(
   return hasNewRestore(service, cursor);
 }
 
-export async function hasNewRestore(service: Service, { table, restoresFollowed = 0 }: Cursor): Promise<boolean> {
-  return (await restoresOf(service, table)).length > restoresFollowed;
+export async function hasNewRestore(service: Service, cursor: Cursor, how?: Following): Promise<boolean> {
+  return (await restoresOf(service, cursor.table, how)).length > (cursor.restoresFollowed ?? 0);
 }
 
 export async function foldView(service: Service, table: string, key: string): Promise<{ view: Service; fold: Fold }> {

@@ -2,6 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { retryRejected } from "../../../lib/service/inbox/retry.ts";
 import { unloadDeleted } from "../../../lib/service/jobs/corrections.ts";
+import { whenDeciding } from "../bench.ts";
 import { undoBench } from "../undo-bench.ts";
 
 const csv = (...rows) => `id,v\n${rows.join("\n")}\n`;
@@ -183,4 +184,16 @@ it.each([{}, { sequenceBy: "seq" }])("a replay keeps what a file's other rows in
   expect(await lake.lines("t", 3)).toEqual(["1,2,kept", "2,,mended"]);
   await lake.correct({ type: "unload", key: "b.csv" });
   expect(await lake.lines("t", 3)).toEqual(["1,1,kept", "2,1,old"]);
+});
+
+it.each([
+  [{ onReplace: "replace" }, "1,new", ["a.csv replaced", "a.csv loaded"]],
+  [{}, "1,old", ["a.csv loaded", "a.csv duplicate"]],
+])("a file sees a restore that revives its key just before it commits, with %j", async (settings, row, states) => {
+  const lake = await undoBench(settings);
+  await lake.load({ "a.csv": csv("1,old") });
+  await lake.correct({ type: "unload", key: "a.csv" });
+  whenDeciding(lake, async () => (await lake.open()).restore({ version: 0 }));
+  await lake.load({ "a.csv": csv(row) });
+  expect([await lake.lines(), await lake.states()]).toEqual([[row], states]);
 });

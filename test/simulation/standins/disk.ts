@@ -8,6 +8,7 @@ export const mkdtemp = async (prefix) => `${prefix}${folders++}`;
 export const statfs = async () => ({ bavail: Infinity, bsize: 1 });
 export const realpath = async (path) => path;
 export const createReadStream = (path) => [files.get(path)];
+export const rename = async (from, to) => void files.set(to, files.get(from));
 
 export async function rm(path) {
   for (const name of files.keys()) if (name === path || name.startsWith(`${path}/`)) files.delete(name);
