@@ -16,6 +16,20 @@ export function downloadParts(size: number, ranges: readonly ByteRange[] = [{ st
   return ranges.flatMap(({ start, end }) => splitRange({ start, end: Math.min(end, size) }));
 }
 
+export const PARALLEL_RANGES = 8;
+
+/**
+ * For a reader that follows a download. Small parts bring the file's start first. Those that begin together differ in
+ * size, so that they do not end together and leave the link idle.
+ */
+export function partsInOrder(size: number): ByteRange[] {
+  const step = 2 ** 19;
+  const parts: ByteRange[] = [];
+  for (let start = 0; start < size; start = (parts.at(-1) as ByteRange).end)
+    parts.push({ start, end: Math.min(size, start + step * Math.min(parts.length + 1, PARALLEL_RANGES)) });
+  return parts;
+}
+
 export function wrongRange(object: string, { start, end }: ByteRange, sent: string): AlluviumError {
   return new AlluviumError(
     "STORAGE_FAILED",

@@ -21,7 +21,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { mapConcurrently } from "../concurrently.ts";
 import { AlluviumError } from "../errors.ts";
 import { awsClientConfig, type StorageOptions, storageOption } from "./aws-config.ts";
-import { downloadParts, splitRange, writePart, wrongRange } from "./download-parts.ts";
+import { downloadParts, PARALLEL_RANGES, partsInOrder, writePart, wrongRange } from "./download-parts.ts";
 import { parseLocation } from "./location.ts";
 import type {
   ByteRange,
@@ -38,9 +38,6 @@ import { isAbsent, s3Failure, statusOf } from "./s3-errors.ts";
 const UPLOAD_PART = 8 * 2 ** 20;
 const MAX_PARTS = 10_000;
 const MAX_KEYS_PER_DELETE = 1000;
-const PARALLEL_RANGES = 8;
-/** For a reader that follows a download: fewer and smaller ranges share the link, so the file's start arrives first. */
-const IN_ORDER = { partBytes: 4 * 2 ** 20, parallel: 4 };
 const BODY_ATTEMPTS = 3;
 /** Enough to fill a Lambda's link, and few enough that each keeps moving, within its 1,024 file descriptors. */
 const PARALLEL_TRANSFERS = 32;
@@ -217,7 +214,7 @@ export class S3Store implements ObjectStore {
     // An empty object takes no GET, so nothing else would notice that it is gone.
     const size = known.size || (await this.head(key, { versionId }))?.size;
     if (size === undefined) throw missing();
-    const parts = onArrived ? splitRange({ start: 0, end: size }, IN_ORDER.partBytes) : downloadParts(size, ranges);
+    const parts = onArrived ? partsInOrder(size) : downloadParts(size, ranges);
     try {
       await using target = await open(file, "w");
       await target.truncate(size);
@@ -292,7 +289,7 @@ export class S3Store implements ObjectStore {
       });
     // Every part settles before the caller closes the file under it.
     const pending = new Set(parts);
-    await mapConcurrently(parts, onArrived ? IN_ORDER.parallel : PARALLEL_RANGES, async (part) => {
+    await mapConcurrently(parts, PARALLEL_RANGES, async (part) => {
       await fetchPart(part);
       pending.delete(part);
       onArrived?.(pending.values().next().value?.start ?? size);
