@@ -1,4 +1,3 @@
-import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { Transform } from "./scratch-copy.ts";
 
@@ -12,7 +11,7 @@ const CODECS: readonly Codec[] = [
   {
     // biome-ignore lint/suspicious/noControlCharactersInRegex: that is how gzip starts
     magic: /^\x1f\x8b/,
-    decompress: (chunks) => pipeline(chunks, createGunzip({ chunkSize: 2 ** 20 }), () => {}),
+    decompress: gunzip,
   },
   { magic: /^\(\xb5\/\xfd/, decompress: unzstd },
   // A block follows, or the end of an empty stream.
@@ -23,6 +22,38 @@ export const COMPRESSED_EXTENSION = /\.(?:gz|gzip|zst|zstd|bz2|bzip2)$/i;
 
 export function codecOf(start: string): Codec | undefined {
   return CODECS.find(({ magic }) => magic.test(start));
+}
+
+/** Node takes a zero byte after a member for the end of the file, and would drop whatever follows in silence. */
+async function* gunzip(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const stream = createGunzip({ chunkSize: 2 ** 20 });
+  let isLeft = false;
+  let written = (): void => {};
+  // A stream that has failed or ended does not call back.
+  stream.on("close", () => written());
+  async function feed(): Promise<void> {
+    let start = 0;
+    for await (const chunk of chunks) {
+      if (stream.bytesWritten === start && !stream.destroyed)
+        await new Promise<void>((resolve) => {
+          written = resolve;
+          stream.write(chunk, () => resolve());
+        });
+      if (isLeft) return;
+      if (chunk.subarray(Math.max(0, stream.bytesWritten - start)).some((byte) => byte !== 0))
+        throw new Error("more data follows its padding of zero bytes");
+      start += chunk.length;
+    }
+    stream.end();
+  }
+  const feeding = feed();
+  feeding.catch((error: Error) => stream.destroy(error));
+  try {
+    yield* stream;
+    await feeding;
+  } finally {
+    isLeft = true;
+  }
 }
 
 export async function* unzstd(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Uint8Array> {
