@@ -81,6 +81,7 @@ export function receiptOf(found: Findings, { id, request, exportedFiles, purgesV
       `${spared.join(", ")} has matching rows that this table's where leaves out. They stay, in their files too, until it is erased.`,
     !purgesVersions && "Versions that the store keeps of deleted objects.",
     "On AWS, the files that an idle ingest function has cached. It deletes them when it next reads the table, or next runs an hour later.",
+    "On S3, the parts of an upload whose worker was killed. Nobody can read them, and the stack's buckets delete them in seven days.",
     "Clones, downloaded exports, replicas, backups, logs and events that have been sent, and rows that an erased value is only mentioned in.",
     "The keys of landed files, files that landed while the erase ran, and the files of a write that another program had under way, until vacuum deletes them.",
   ];
