@@ -7,6 +7,7 @@ import { afterRestores } from "../../lib/service/inbox/file-state.ts";
 import { restoresOf } from "../../lib/service/inbox/log-notes.ts";
 import { registerObjects } from "../../lib/service/inbox/register.ts";
 import { sweep } from "../../lib/service/inbox/sweep.ts";
+import { runJob } from "../../lib/service/job-runner/run.ts";
 import { submitCorrection, submitErase } from "../../lib/service/jobs/corrections.ts";
 import { jobAddress, submitJob } from "../../lib/service/jobs/job.ts";
 import { maintainTable } from "../../lib/service/maintenance/maintain.ts";
@@ -54,6 +55,12 @@ export class UndoScenario {
       }
       await world.run();
       await this.#calm();
+      // The queue delivers a job again whose worker has died. Nothing else would finish an erase.
+      for (const { id } of this.#jobs.filter(({ id, request }) => id && request.where)) {
+        deployment.spawn(0, `job ${id}`, (service, deadline) => runJob(service, id, deadline));
+        await world.run();
+        await this.#calm();
+      }
       await this.#check();
       world.now += wait;
     }
