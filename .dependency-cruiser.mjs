@@ -29,6 +29,7 @@ const DOORS = [
   "lib/delta/tasks.ts",
   "lib/delta/data/file-cache.ts",
   "lib/delta/engine/query/named-tables.ts",
+  "lib/delta/engine/query/obstacles.ts",
   "lib/delta/iceberg/index.ts",
   "lib/delta/log/index.ts",
   "lib/delta/protocol/index.ts",

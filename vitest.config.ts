@@ -15,6 +15,7 @@ const env = {
 /** These need no peer, but run the built command, synthesize stacks, replace a module or take minutes. */
 const SLOW = [
   "test/{cdk,cli,examples,model,simulation}/**/*.test.ts",
+  "test/load/computed/*.histories.test.ts",
   "test/load/distributed/index*.test.ts",
   "test/load/reading/*.readers-agree.test.ts",
   "test/local/full-disk.test.ts",

@@ -147,6 +147,7 @@ export class Alarms extends Construct {
       [queues.wake, 45],
       [queues.smallWake, 45],
       [queues.jobs, 60],
+      [queues.reads, 60],
       [queues.maintenance, 180],
     ] as const) {
       const description = `A message has waited for ${minutes} minutes. Check that its function runs, and keeps up.`;

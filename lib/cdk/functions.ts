@@ -73,6 +73,7 @@ export class Functions extends Construct {
         ...(handler === "ingest" && { ALLUVIUM_INGEST_SIZE: twin ? "small" : "large" }),
         ALLUVIUM_MAINTENANCE_QUEUE: queues.maintenance.queueUrl,
         ALLUVIUM_JOB_QUEUE: queues.jobs.queueUrl,
+        ALLUVIUM_READ_QUEUE: queues.reads.queueUrl,
         ALLUVIUM_STATE_MACHINE: props.stateMachineArn,
         ALLUVIUM_TASK_BYTES: String(props.taskSize?.toBytes() ?? DEFAULT_TASK_BYTES),
         ALLUVIUM_EVENT_BUS: busAndCatalog.eventBusArn,

@@ -107,6 +107,7 @@ export function grantFunctions(
   // Resuming a table that was deleted clears the claims that it left.
   allowItems(api, lockTable, ["DeleteItem"]);
   queues.jobs.grantSendMessages(api);
+  queues.reads.grantSendMessages(api);
 
   allow(job, "s3", ["ListBucketVersions"], landingBucket.bucketArn);
   allowObjects(job, workBucket, `${EXPORTS_FOLDER}*`, WRITE);

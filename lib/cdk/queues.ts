@@ -10,6 +10,7 @@ export class Queues extends Construct {
   readonly smallWake: Queue;
   readonly maintenance: Queue;
   readonly jobs: Queue;
+  readonly reads: Queue;
   readonly deadLetters: Queue[] = [];
 
   constructor(scope: Construct, id: string, encryptionMasterKey?: IKey) {
@@ -42,5 +43,6 @@ export class Queues extends Construct {
     this.smallWake = queue("SmallWake", TIMEOUT_SECONDS.ingest + 30, { fifo: true, deliveryDelay });
     this.maintenance = queue("Maintenance", TIMEOUT_SECONDS.maintain + 30, { fifo: true });
     this.jobs = queue("Jobs", TIMEOUT_SECONDS.job + 30);
+    this.reads = queue("Reads", TIMEOUT_SECONDS.job + 30);
   }
 }

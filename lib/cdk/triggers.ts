@@ -93,7 +93,8 @@ export function connectQueues({ byName }: Functions, queues: Queues, maxConcurre
   byName.ingest.addEventSource(new SqsEventSource(queues.wake, { ...least, batchSize: 1, maxConcurrency }));
   byName.smallIngest.addEventSource(new SqsEventSource(queues.smallWake, { ...least, batchSize: 1, maxConcurrency }));
   byName.maintain.addEventSource(new SqsEventSource(queues.maintenance, { ...least, batchSize: 1 }));
-  byName.job.addEventSource(new SqsEventSource(queues.jobs, { ...least, batchSize: 1 }));
+  for (const queue of [queues.jobs, queues.reads])
+    byName.job.addEventSource(new SqsEventSource(queue, { ...least, batchSize: 1 }));
 }
 
 export class Schedules extends Construct {

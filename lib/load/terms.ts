@@ -1,6 +1,7 @@
 /** The loader's names and reports, for settings and records. Importing it loads neither the engine nor a reader. */
 
 export { READER_NAMES } from "../delta/protocol/readers.ts";
+export { ComputeJobNeeded, HAS_KEYS, lastRefreshOf, METHODS } from "./computed/progress.ts";
 export { FORMAT_NAMES } from "./formats/index.ts";
 export { isSameIdentity, MODE_NAMES, semanticsOf } from "./modes/index.ts";
 export type { LakeView } from "./modes/mode.ts";

@@ -8,6 +8,7 @@ import { connectS3, S3Store } from "../storage/s3.ts";
 import type { Environment } from "./environment.ts";
 import { singleWakeUps } from "./inbox/wake-ups.ts";
 import { usualSizeOf } from "./ingest/function-size.ts";
+import { isReadJob } from "./jobs/job.ts";
 import { stepFunctionsWorkflow } from "./jobs/step-functions.ts";
 import { Lake } from "./lake.ts";
 import { removablePatterns } from "./landing/removable-keys.ts";
@@ -84,7 +85,7 @@ function sqsQueues(client: SQSClient, environment: Environment, records: RecordT
     // SQS drops a repeated id for five minutes, so the id names the second as well as the table.
     maintain: (table) =>
       inGroup(environment.ALLUVIUM_MAINTENANCE_QUEUE, table, `${table}:${Math.floor(Date.now() / 1000)}`),
-    runJob: (id) => send(environment.ALLUVIUM_JOB_QUEUE, { id }),
+    runJob: (id) => send(isReadJob(id) ? environment.ALLUVIUM_READ_QUEUE : environment.ALLUVIUM_JOB_QUEUE, { id }),
   };
 }
 

@@ -17,6 +17,7 @@ export const environmentSchema = z.object({
   ALLUVIUM_INGEST_SIZE: z.enum(["small", "large"]).optional(),
   ALLUVIUM_MAINTENANCE_QUEUE: name,
   ALLUVIUM_JOB_QUEUE: name,
+  ALLUVIUM_READ_QUEUE: name,
   ALLUVIUM_STATE_MACHINE: name,
   ALLUVIUM_TASK_BYTES: z.coerce.number().positive(),
   ALLUVIUM_EVENT_BUS: name,

@@ -91,7 +91,7 @@ test("a dead sweep, a stale table, and each function and queue have alarms", () 
   const template = build().template();
   const alarms = propertiesOf(template, "AWS::CloudWatch::Alarm");
   const count = (name) => alarms.filter(({ MetricName }) => MetricName === name).length;
-  expect(["TablesStale", "Errors", "Throttles", "ApproximateAgeOfOldestMessage"].map(count)).toEqual([1, 6, 6, 5]);
+  expect(["TablesStale", "Errors", "Throttles", "ApproximateAgeOfOldestMessage"].map(count)).toEqual([1, 6, 6, 6]);
   expect(["TablesStopped", "ChecksFailed"].map(count)).toEqual([1, 1]);
   expect(alarms).toContainEqual(
     expect.objectContaining({

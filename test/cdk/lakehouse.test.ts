@@ -52,7 +52,7 @@ test("every route needs IAM, and every queue outlasts its function and has dead 
   );
   const { Resources } = template.toJSON();
   const triggers = propertiesOf(template, "AWS::Lambda::EventSourceMapping");
-  expect(triggers).toHaveLength(5);
+  expect(triggers).toHaveLength(6);
   for (const { EventSourceArn, FunctionName } of triggers) {
     const queue = Resources[EventSourceArn["Fn::GetAtt"][0]].Properties;
     expect(queue.VisibilityTimeout).toBeGreaterThan(Resources[FunctionName.Ref].Properties.Timeout);
@@ -119,6 +119,7 @@ test("a grant reaches one table's routes and jobs", () => {
     "/$default/POST/tables/orders/preview",
     "/$default/POST/tables/orders/exports",
     "/$default/POST/tables/orders/queries",
+    "/$default/POST/tables/orders/queries/inline",
     "/$default/GET/jobs/orders~export~*",
     "/$default/GET/openapi.json",
   ]);

@@ -20,6 +20,9 @@ export const COMPUTED = {
   clean: { from: "t", constraints: { plain: "v <> 'b'" }, badRows: "quarantine", maxBadRowShare: 1 },
   matched: { from: "t", checks: { known: { references: { seq: "seqs.n" }, onFail: "quarantine" } } },
   totals: { query: "SELECT id, count(*) AS n, sum(qty)::BIGINT AS total FROM t GROUP BY id" },
+  busy: { query: "SELECT id, count(DISTINCT v) AS n, max(seq) AS last FROM t GROUP BY id HAVING count(*) > 1" },
+  paired: { query: "SELECT a.id, a.v, b.seq FROM t a JOIN t b ON a.id = b.id AND a.seq < b.seq" },
+  doubled: { query: "SELECT id, v FROM t CROSS JOIN (VALUES (1), (2)) twice(k) WHERE v <> 'b'" },
   joined: { query: "SELECT id, count(*) AS n FROM (t CROSS JOIN (VALUES (1), (2)) twice(k)) GROUP BY id" },
 };
 

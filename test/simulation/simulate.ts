@@ -25,8 +25,7 @@ const WITHOUT_ENGINE = {
   "lib/load/side-tables/side-table.ts": "side-table",
   "lib/load/table/rewrite-table.ts": "rewrite-table",
   "lib/load/undo/difference.ts": "difference",
-  "lib/load/computed/source-rows.ts": "computed",
-  "lib/load/computed/store-rows.ts": "computed",
+  "lib/load/computed/refresh-rows.ts": "computed",
 };
 const SCRATCH_USERS =
   /^lib\/(service\/scratch|service\/ingest\/fetch-files|storage\/growing-file|load\/load-files)\.ts$/;

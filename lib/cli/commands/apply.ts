@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import type { DropReport } from "../../service/ingest/drop.ts";
-import type { TablePlan } from "../../service/ingest/plan-settings.ts";
+import type { ComputedPlan, TablePlan } from "../../service/ingest/plan-settings.ts";
 import { counted } from "../../units.ts";
 import type { Connection } from "../connection.ts";
 import { printable, printJson } from "../output.ts";
-import { dropText, planText } from "../plan-text.ts";
+import { computedText, dropText, planText } from "../plan-text.ts";
 import { type LoadHandlers, type ServiceOptions, withApiOption, withServiceOptions } from "../service-options.ts";
 import { withExamples } from "../table-options.ts";
 
@@ -13,6 +13,7 @@ interface LakePlan {
   readonly tables: TablePlan[];
   /** The computed tables that do not exist yet, or whose last refresh failed. */
   readonly toCompute: string[];
+  readonly computed: ComputedPlan[];
 }
 
 interface ApplyOptions extends ServiceOptions {
@@ -39,6 +40,7 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
       if (options.json) return printJson(plan);
       const parts = [...plan.tables.map(planText), ...plan.toCompute.map((name) => `${name}: ${TO_COMPUTE}`)];
       console.log(printable(parts.join("\n\n") || UNCHANGED));
+      if (plan.computed.length > 0) console.log(printable(`\n${plan.computed.map(computedText).join("\n")}`));
     });
 
   command("apply", "apply", "apply orders --rebuild")
@@ -93,13 +95,14 @@ async function givenSettings({ config }: ServiceOptions): Promise<Record<string,
 }
 
 async function planOf(connection: Connection, table?: string, settings?: Record<string, unknown>): Promise<LakePlan> {
-  const all: LakePlan = { tables: [], toCompute: [] };
+  const all: LakePlan = { tables: [], toCompute: [], computed: [] };
   let next: string | undefined;
   do {
     const job = await connection.finished(await connection.api("POST /plans", { body: { table, settings, next } }));
     const page = job.metrics as LakePlan & { next?: string };
     all.tables.push(...page.tables);
     all.toCompute.push(...page.toCompute);
+    all.computed.push(...page.computed);
     next = page.next;
   } while (next);
   return all;

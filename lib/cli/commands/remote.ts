@@ -4,6 +4,7 @@ import type { ResponseOf } from "../../service/api/routes.ts";
 import { isStopped, sentencesOf } from "../../service/health.ts";
 import { interruption } from "../interruption.ts";
 import { printable, printJson, printTable } from "../output.ts";
+import { refreshText } from "../plan-text.ts";
 import { type LoadHandlers, type ServiceOptions, withApiOption, withServiceOptions } from "../service-options.ts";
 import { count, withExamples } from "../table-options.ts";
 
@@ -38,6 +39,8 @@ export function register(program: Command, loadHandlers: LoadHandlers): void {
           health: health.label.toLowerCase(),
         })),
       );
+      const refreshes = tables.flatMap(({ name, lastRefresh }) => (lastRefresh ? refreshText(name, lastRefresh) : []));
+      if (refreshes.length > 0) console.log(printable(`\n${refreshes.join("\n")}`));
       for (const { name, health } of tables) {
         const lines = sentencesOf(health).map((sentence) => `${name}: ${sentence}`);
         if (lines.length > 0) console.log(printable(`\n${lines.join("\n")}`));

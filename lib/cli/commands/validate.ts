@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { counted } from "../../units.ts";
 import { printable, printJson } from "../output.ts";
+import { computedText } from "../plan-text.ts";
 import { DEFAULT_CONFIG, type ServiceOptions, withConfigOption } from "../service-options.ts";
 import { withExamples } from "../table-options.ts";
 
@@ -16,7 +17,10 @@ export function register(program: Command): void {
       const { loadSettings } = await import("../../service/settings/index.ts");
       const settings = loadSettings(config);
       const tables = counted(Object.keys(settings.tables).length, "table");
-      if (json) printJson(settings);
-      else console.log(printable(`${config.join(" with ")} is valid, and has ${tables}.`));
+      if (json) return printJson(settings);
+      const { obstacleInText } = await import("../../service/settings/dependencies.ts");
+      console.log(printable(`${config.join(" with ")} is valid, and has ${tables}.`));
+      for (const [table, own] of Object.entries(settings.tables))
+        if (own.query) console.log(printable(computedText({ table, obstacle: obstacleInText(own) })));
     });
 }

@@ -19,6 +19,8 @@ const SPARSE_FROM_BYTES = 4 * 2 ** 20;
 const FOOTER_GUESS_BYTES = 64 * 2 ** 10;
 /** A gap this small is cheaper to fetch than to skip. */
 const MIN_GAP_BYTES = 256 * 2 ** 10;
+/** Each run of row groups is a scan of its own. */
+const MAX_SPANS = 8;
 /** Of the stored vectors that one operation holds in memory. */
 const MAX_VECTOR_BYTES = 32 * 2 ** 20;
 
@@ -35,7 +37,7 @@ interface Copy {
   /** The physical columns that a sparse copy was last fetched for. */
   readonly columns?: readonly string[];
   /** Present if it holds only the row groups of these rows. */
-  readonly span?: RowSpan;
+  readonly spans?: readonly RowSpan[];
 }
 
 /**
@@ -45,6 +47,7 @@ interface Copy {
 export class LocalCopies {
   readonly #copies = new Map<string, Copy>();
   readonly #vectors = new Map<string, Uint8Array>();
+  readonly #readInPlace = new Set<string>();
   #vectorBytes = 0;
 
   constructor(
@@ -60,21 +63,30 @@ export class LocalCopies {
 
   /**
    * The paths hold until the next call. Without `columns`, files are fetched whole. With `keeps` too, a copy may lack the
-   * row groups at its start and its end that this refuses, and `spanOf` then says which rows it has.
+   * row groups that this refuses, and `spansOf` then says which rows it has.
    */
-  async fetch(files: readonly WantedFile[], columns?: readonly string[], keeps?: RowGroupFilter): Promise<string[]> {
+  async fetch(
+    files: readonly WantedFile[],
+    columns?: readonly string[],
+    keeps?: (path: string) => RowGroupFilter | undefined,
+  ): Promise<string[]> {
     const wanted = new Map(files.map((file) => [file.path, file]));
     await this.#makeRoom(wanted);
     const paths = await mapConcurrently([...wanted.values()], PARALLEL_DOWNLOADS, async (file) => {
       this.engine.signal?.throwIfAborted();
-      return [file.path, await this.#fetchOne(file, columns, keeps)] as const;
+      return [file.path, await this.#fetchOne(file, columns, keeps?.(file.path))] as const;
     });
     const local = new Map(paths);
     return files.map(({ path }) => local.get(path) as string);
   }
 
-  spanOf(path: string): RowSpan | undefined {
-    return this.#copies.get(path)?.span;
+  spansOf(path: string): readonly RowSpan[] | undefined {
+    return this.#copies.get(path)?.spans;
+  }
+
+  /** It reads only the footer. Undefined if the file is too small to be read in parts, or does not end as Parquet does. */
+  async rowGroupsOf(file: WantedFile): Promise<RowGroup[] | undefined> {
+    return file.size < SPARSE_FROM_BYTES ? undefined : this.#fetchRowGroups(objectAt(this.store, file.path), file.size);
   }
 
   /** The path of a file that has been fetched with all of its columns. It holds until the next `fetch`. */
@@ -159,15 +171,19 @@ export class LocalCopies {
     const object = objectAt(this.store, file.path);
     const inPlace =
       object.store.localPath && (await realpath(object.store.localPath(object.key)).catch(() => undefined));
-    if (inPlace && this.engine.canRead(inPlace)) return inPlace;
+    if (inPlace && this.engine.canRead(inPlace)) {
+      if (!this.#readInPlace.has(inPlace)) this.engine.bytesRead += file.size;
+      this.#readInPlace.add(inPlace);
+      return inPlace;
+    }
     const own = this.#copies.get(file.path);
-    if (own && !own.span && (!own.columns || columns?.every((name) => own.columns?.includes(name)))) return own.path;
+    if (own && !own.spans && (!own.columns || columns?.every((name) => own.columns?.includes(name)))) return own.path;
     const held = own ?? (await this.#cachedCopy(file));
     try {
       const sparse = columns && !inPlace && file.size >= SPARSE_FROM_BYTES && !(held && isWhole(held));
-      const { ranges, span } = sparse ? await this.#rangesOf(object, file.size, held, columns, keeps) : {};
+      const { ranges, spans } = sparse ? await this.#rangesOf(object, file.size, held, columns, keeps) : {};
       const copy = await this.#complete(file, object, held, ranges);
-      this.#copies.set(file.path, { ...copy, columns: ranges && columns, span });
+      this.#copies.set(file.path, { ...copy, columns: ranges && columns, spans });
       return copy.path;
     } catch (cause) {
       if (!hasCode(cause, "NOT_FOUND")) throw cause;
@@ -195,6 +211,7 @@ export class LocalCopies {
     // The cache may share the earlier copy, so that one is never written to.
     const path = this.engine.newPath();
     await store.download(key, path, { size: size || undefined, ranges: missing });
+    for (const { start, end } of missing ?? whole(size)) this.engine.bytesRead += end - start;
     if (held) await moveRanges(held, path);
     const absent = without(without(whole(size), missing ?? whole(size)), held?.ranges ?? []);
     const ranges = without(whole(size), absent);
@@ -222,24 +239,37 @@ export class LocalCopies {
     held: Copy | undefined,
     columns: readonly string[],
     keeps: RowGroupFilter = () => true,
-  ): Promise<{ ranges?: ByteRange[]; span?: RowSpan }> {
+  ): Promise<{ ranges?: ByteRange[]; spans?: RowSpan[] }> {
     const groups = held ? await rowGroupsOf(this.engine, held.path) : await this.#fetchRowGroups(object, size);
     if (!groups) return { ranges: whole(size) };
-    const [first, end] = [Math.max(0, groups.findIndex(keeps)), groups.findLastIndex(keeps) + 1];
-    const rowsBefore = (at: number): number => groups.slice(0, at).reduce((sum, { rows }) => sum + rows, 0);
-    const span = first > 0 || end < groups.length ? { from: rowsBefore(first), to: rowsBefore(end) } : undefined;
+    const spans = groups.every(keeps) ? undefined : spansOver(groups.filter(keeps));
+    const isKept = ({ firstRow }: RowGroup): boolean =>
+      spans?.some(({ from, to }) => firstRow >= from && firstRow < to) ?? true;
     const isWanted = ({ path }: ColumnChunk): boolean =>
       columns.some((name) => `${path}, `.startsWith(`${name.toLowerCase()}, `));
-    const unwanted = groups.flatMap(({ chunks }, at) =>
-      chunks.filter((chunk) => at < first || at >= end || !isWanted(chunk)),
-    );
+    const unwanted = groups.flatMap((group) => group.chunks.filter((chunk) => !isKept(group) || !isWanted(chunk)));
     const gaps: ByteRange[] = [];
     for (const { start, end } of unwanted.sort((a, b) => a.start - b.start))
       gaps.push({ start: gaps.at(-1)?.end === start ? (gaps.pop() as ByteRange).start : start, end });
     const skipped = gaps.filter(({ start, end }) => end - start >= MIN_GAP_BYTES);
-    return { ranges: without(whole(size), skipped), span };
+    return { ranges: without(whole(size), skipped), spans };
   }
 }
+
+/** The fewest rows that hold these groups, in at most `MAX_SPANS` runs. */
+function spansOver(groups: readonly RowGroup[]): RowSpan[] {
+  const gaps = groups.slice(1).map(({ firstRow }, at) => ({ from: endOf(groups[at] as RowGroup), to: firstRow }));
+  const widest = gaps.filter(({ from, to }) => to > from).sort((a, b) => b.to - b.from - (a.to - a.from));
+  const left = widest.slice(0, MAX_SPANS - 1).sort((a, b) => a.from - b.from);
+  const [first, last] = [groups[0], groups.at(-1)];
+  if (!first || !last) return [];
+  return [...left, { from: endOf(last) }].map((gap, at) => ({
+    from: left[at - 1]?.to ?? first.firstRow,
+    to: gap.from,
+  }));
+}
+
+const endOf = ({ firstRow, rows }: RowGroup): number => firstRow + rows;
 
 function nameOf({ path, size }: WantedFile): string {
   return `${path} ${size}`;

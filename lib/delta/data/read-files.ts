@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mapConcurrently } from "../../concurrently.ts";
+import { allFinished, mapConcurrently } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Input } from "../engine/failures.ts";
 import { type FileScan, type LocalDataFile, positionColumns, scanFiles } from "../engine/parquet/scan-files.ts";
@@ -7,10 +7,11 @@ import { Relation } from "../engine/relation.ts";
 import type { Expression } from "../expression/ast.ts";
 import { PARALLEL_READS } from "../log/commit.ts";
 import type { AddFile, DeletionVector } from "../protocol/actions.ts";
+import type { Positions } from "../protocol/deletion-vector.ts";
 import { partitionValues } from "../protocol/partition-values.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
 import { field, type StructField, struct } from "../protocol/types.ts";
-import { rowGroupFilter } from "./select-row-groups.ts";
+import { groupsHolding, type RowGroupFilter, rowGroupFilter } from "./select-row-groups.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Bounds the size of one query's text, and the vectors held at once. */
@@ -74,9 +75,13 @@ export async function* readFiles(
     field(row, "long"),
   ]);
   // Under mapping by id, a file may call its columns anything.
-  const whole = (wanted.length === definition.schema.fields.length && !options.wanted) || definition.mapping === "id";
+  const isNarrowed =
+    wanted.length < definition.schema.fields.length || options.wanted || files.some(({ within }) => within);
   const keeps = options.wanted && rowGroupFilter(definition, options.wanted);
-  const physical = whole ? undefined : [...stored, ...tracking].map((each) => definition.physicalName(each));
+  const physical =
+    isNarrowed && definition.mapping !== "id"
+      ? [...stored, ...tracking].map((each) => definition.physicalName(each))
+      : undefined;
 
   const parts = splitBySize(
     [...(options.ids ?? files.keys())],
@@ -86,26 +91,50 @@ export async function* readFiles(
   if (parts.length === 0) yield Relation.empty(work.engine, schema);
   for (const ids of parts) {
     const members = ids.map((id) => files[id] as ReadableFile);
-    const paths = await work.copies.fetch(members, physical, keeps);
-    const local = await mapConcurrently(
-      members,
-      PARALLEL_READS,
-      async (each, at): Promise<LocalDataFile> => ({
+    const vectorOf = (vector: DeletionVector | undefined): Promise<Positions> | undefined =>
+      vector && work.copies.readVector(vector);
+    const fetching = (marked: readonly Marks[] = []): Promise<string[]> =>
+      work.copies.fetch(
+        members,
+        physical,
+        (path) => keeps ?? groupsMarked(marked.filter((each) => each.path === path)),
+      );
+    const marking = mapConcurrently(members, PARALLEL_READS, async ({ path, deletionVector, within }) => ({
+      path,
+      skip: await vectorOf(deletionVector),
+      only: await vectorOf(within),
+    }));
+    const [marks, paths] = await allFinished([
+      marking,
+      members.some(({ within }) => within) ? marking.then(fetching) : fetching(),
+    ]);
+    const local = members.flatMap((each, at) => {
+      const file: LocalDataFile = {
+        ...marks[at],
         id: ids[at] as number,
         path: paths[at] as string,
         constants: [...partitionValues(definition, each), ...(each.constants ?? [])],
-        skip: each.deletionVector && (await work.copies.readVector(each.deletionVector)),
-        only: each.within && (await work.copies.readVector(each.within)),
-        span: work.copies.spanOf(each.path),
         baseRowId: each.baseRowId,
         commitVersion: each.defaultRowCommitVersion,
-      }),
-    );
-    for (const [at, each] of local.entries())
-      work.engine.watchForDamage(inputOf(work, members[at] as ReadableFile, each, scan));
-    yield (await scanFiles(work.engine, local, scan)).pick(schema.fields.map(({ name }) => name));
+      };
+      const runs = work.copies.spansOf(each.path)?.map((span) => ({ ...file, span })) ?? [file];
+      for (const run of runs) work.engine.watchForDamage(inputOf(work, each, run, scan));
+      return runs;
+    });
+    const rows = local.length > 0 ? await scanFiles(work.engine, local, scan) : Relation.empty(work.engine, schema);
+    yield rows.pick(schema.fields.map(({ name }) => name));
     work.engine.progress.add({ filesRead: ids.length });
   }
+}
+
+/** The rows that one read of a file leaves out, and the only ones that it keeps. */
+type Marks = Pick<LocalDataFile, "path" | "skip" | "only">;
+
+function groupsMarked(reads: readonly Marks[]): RowGroupFilter | undefined {
+  const filters = reads.flatMap(({ only, skip }) => (only ? groupsHolding(only, skip) : []));
+  return filters.length === reads.length && reads.length > 0
+    ? (group) => filters.some((keeps) => keeps(group))
+    : undefined;
 }
 
 function inputOf(

@@ -1,4 +1,5 @@
 import type { Engine } from "../engine/engine.ts";
+import type { Narrowing } from "../engine/query/run.ts";
 import type { Relation } from "../engine/relation.ts";
 import type { AddFile } from "../protocol/actions.ts";
 import type { TableDefinition } from "../protocol/table-definition.ts";
@@ -19,7 +20,7 @@ export interface OpenRows {
   /** Set for rows from outside Delta, where a time with no zone seldom means that it has none. */
   readonly foreign?: boolean;
   /** At least one part. Each must be used up before the next is asked for. */
-  parts(): AsyncIterable<Relation> | Iterable<Relation>;
+  parts(narrowing?: Narrowing): AsyncIterable<Relation> | Iterable<Relation>;
   /** Present if the rows are the whole of some data files, and their pages may be read without the engine. */
   readonly stored?: StoredColumns;
   /** Present if the rows are these batches, unchanged. */

@@ -42,6 +42,16 @@ export async function selectToRead(
   return { files, covers: keep ?? READS_EVERYTHING };
 }
 
+/** The places in `files` of those that may hold a row for which `predicate` is true. */
+export function idsOfFiles(
+  definition: TableDefinition,
+  files: readonly AddFile[],
+  predicate: Expression | undefined,
+): number[] {
+  const keeps = predicate && fileFilter(definition, predicate);
+  return files.flatMap((file, id) => (keeps?.(file) === false ? [] : id));
+}
+
 function fileFilter(definition: TableDefinition, predicate: Expression): FileFilter {
   // A predicate is refused whether or not any file is left to run it on.
   translatePredicate(predicate, [{ schema: definition.schema }]);

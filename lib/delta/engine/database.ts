@@ -112,7 +112,7 @@ export function confinementTo(scratch: string, readable: readonly string[], time
     SET GLOBAL enable_geoparquet_conversion = false;
     SET allowed_directories = [${allowed}];
     SET allowed_paths = [${allowed}];
-    SET allowed_configs = ['threads', 'enable_progress_bar', 'enable_progress_bar_print'];
+    SET allowed_configs = ['threads', 'enable_progress_bar', 'enable_progress_bar_print', 'delim_join_as_cte'];
     SET enable_external_access = false;
     SET lock_configuration = true`;
 }

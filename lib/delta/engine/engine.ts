@@ -48,6 +48,8 @@ export class Engine implements AsyncDisposable {
   readonly #toDefine = new Map<string, (connection: DuckDBConnection) => void>();
   #connection: Promise<DuckDBConnection> | undefined;
   #names = 0;
+  /** Of tables' data files: what has been fetched, and the whole of each that is read in place. */
+  bytesRead = 0;
 
   private constructor(
     private readonly database: Database,

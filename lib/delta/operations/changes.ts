@@ -130,7 +130,8 @@ export async function changedFiles(log: DeltaLog, options: ChangesOptions, needs
   checkNotErased(commits);
   const start = await startingVersion(timeline, commits[0] as Commit);
   const redefinitions = [start];
-  let current = (await log.snapshot(start)).definition;
+  const isRedefined = commits.some((commit) => commit.actions({ skipFiles: true }).some(({ metaData }) => metaData));
+  let current = isRedefined ? (await log.snapshot(start)).definition : definition;
   for (const commit of commits) {
     const actions = commit.actions();
     const { version } = commit;

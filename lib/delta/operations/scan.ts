@@ -1,10 +1,10 @@
 import { AlluviumError } from "../../errors.ts";
 import { readFiles } from "../data/read-files.ts";
 import { limited, type RowPlan } from "../data/row-plan.ts";
-import { columnsUsed, selectFiles, selectToRead } from "../data/select-files.ts";
+import { columnsUsed, idsOfFiles, selectFiles, selectToRead } from "../data/select-files.ts";
 import { localPathsOf, workspace } from "../data/workspace.ts";
 import { Relation } from "../engine/relation.ts";
-import { column, type Expression } from "../expression/ast.ts";
+import { column, type Expression, junction } from "../expression/ast.ts";
 import type { ParamsOption } from "../expression/params.ts";
 import { parseColumnPath } from "../expression/parse.ts";
 import type { DeltaLog } from "../log/delta-log.ts";
@@ -88,10 +88,18 @@ export function scan(log: DeltaLog, snapshot: Snapshot, options: ScanOptions, on
       return limited(options.limit, {
         schema,
         stored: isStored ? { work, definition, files, fields } : undefined,
-        async *parts() {
+        async *parts(narrowing) {
+          // A path such as `address.city` gives a column that the table does not have under that name.
+          const asked = fields.length === schema.fields.length ? narrowing : undefined;
+          const columns = asked
+            ? [...asked.columns, ...columnsUsed(definition.schema, predicate, asked.wanted)]
+            : needs;
+          const terms = [predicate, asked?.wanted].filter((term) => term !== undefined);
+          const wanted = terms.length > 0 ? junction("and", terms) : undefined;
+          const ids = asked?.wanted && idsOfFiles(definition, files, asked.wanted);
           // Local files need no room, but what is made of them passes through the scratch folder.
-          const parts = readFiles(work, definition, files, { columns: needs, partBytes: engine.diskBudget / 3 });
-          for await (const part of parts) yield apply(part);
+          const parts = readFiles(work, definition, files, { ids, columns, wanted, partBytes: engine.diskBudget / 3 });
+          for await (const part of parts) yield asked ? part.where(predicate) : apply(part);
         },
       });
     },

@@ -2,10 +2,11 @@
 
 import { withDerivedColumns } from "../../delta/data/new-rows.ts";
 import { readFiles } from "../../delta/data/read-files.ts";
+import { idsOfFiles } from "../../delta/data/select-files.ts";
 import { type Workspace, workspace } from "../../delta/data/workspace.ts";
 import { type QueryTable, runQuery, tablesIn } from "../../delta/engine/query/run.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import { column, literal } from "../../delta/expression/ast.ts";
+import { column, columnsOf, literal } from "../../delta/expression/ast.ts";
 import type { AddFile } from "../../delta/protocol/actions.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { field, type StructType, sameType, struct } from "../../delta/protocol/types.ts";
@@ -96,8 +97,11 @@ function tableOf(
   const added = wider?.fields.filter(({ name }) => !fieldFor(definition.schema, name)) ?? [];
   return {
     schema: struct([...definition.schema.fields, ...added]),
-    async *parts() {
-      for await (const part of readFiles(work, definition, files))
+    async *parts({ columns, wanted: asked }) {
+      const isStored = asked && columnsOf(asked).every(([name]) => fieldFor(definition.schema, name as string));
+      const wanted = isStored ? asked : undefined;
+      const ids = idsOfFiles(definition, files, wanted);
+      for await (const part of readFiles(work, definition, files, { ids, columns, wanted }))
         yield part.with(added.map(({ name, type }) => ({ name, type, expression: literal(null) })));
     },
   };

@@ -54,7 +54,7 @@ export async function checkCanSetAside(
     const lead = settings.history
       ? "A history takes every state that its source has had, so a correction there is not enough: leave"
       : "Or leave";
-    const remedy = `${lead} them out with where, or set badRows to quarantine.`;
+    const remedy = `${lead} them out with ${settings.query ? "a WHERE in the query" : "where"}, or set badRows to quarantine.`;
     throw await refusal(`${count} of ${read} computed rows are bad`, remedy);
   }
   const share = badRowShareOf(settings);

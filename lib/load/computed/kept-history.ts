@@ -11,8 +11,6 @@ import { sqlOf } from "../../delta/operations/condition.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
 import { planMerge } from "../../delta/operations/merge/merge.ts";
 import { planRestore } from "../../delta/operations/restore.ts";
-import type { Action } from "../../delta/protocol/actions.ts";
-import { membersOf } from "../../delta/protocol/actions.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
@@ -26,14 +24,8 @@ import { commitKindOf, takesBack } from "../table/commit-kind.ts";
 import { VALIDITY } from "../table/definition.ts";
 import { ALIASES, equalOn, eventColumns, quoted, rowsForKeys } from "../table/lookup.ts";
 import { rewriteTable } from "../table/rewrite-table.ts";
-import { allRows, type Source } from "./source-rows.ts";
-
-/** Its `txn` version is the source's version that the table reflects. */
-export const followerAppId = (source: string): string => `alluvium-follow/1/${source}`;
-
-export function progressTo(source: string, version: number): Action {
-  return { txn: { appId: followerAppId(source), version: BigInt(version), lastUpdated: Date.now() } };
-}
+import { progressIn, progressTo, type Source } from "./progress.ts";
+import { allRows } from "./source-rows.ts";
 
 export function historyProperties(settings: LoadSettings, [source]: readonly Source[]): Record<string, string> {
   const { from, history, keys = [], sequenceBy = "" } = settings;
@@ -93,10 +85,7 @@ export async function rewindHistory(
 async function restoreBefore(log: DeltaLog, snapshot: Snapshot, source: string, reflected: number): Promise<Change> {
   const unchanged = { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] };
   for await (const commit of commitsBack(log, snapshot)) {
-    const txn = membersOf(commit.actions({ skipFiles: true }), "txn").find(
-      ({ appId }) => appId === followerAppId(source),
-    );
-    if (txn && txn.version <= reflected)
+    if ((progressIn(commit).get(source) ?? Infinity) <= reflected)
       return planRestore(log, snapshot, { version: commit.version }).catch((error: unknown) =>
         hasCode(error, "VERSION_UNREADABLE") ? unchanged : Promise.reject(error),
       );

@@ -1,135 +1,126 @@
-import { createHash } from "node:crypto";
-import { localPathsOf, workspace } from "../../delta/data/workspace.ts";
-import { Engine, type EngineRequest } from "../../delta/engine/engine.ts";
-import { Relation } from "../../delta/engine/relation.ts";
-import { type Commit, readCommits } from "../../delta/log/commit.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
+/**
+ * Brings a computed table up to its sources. docs/architecture.md gives the steps:
+ *
+ *     choose the sources' versions -> find the rows -> check them -> write what differs -> commit, with those versions
+ */
+
+import { workspace } from "../../delta/data/workspace.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
-import { constraintKey } from "../../delta/operations/alter/alter.ts";
-import { redefine } from "../../delta/protocol/redefine.ts";
-import { findField, sameType } from "../../delta/protocol/types.ts";
-import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { OverlayStore } from "../../storage/overlay.ts";
-import type { Warning } from "../checks/index.ts";
-import { foldersOf, type Target } from "../modes/mode.ts";
+import type { Target } from "../modes/mode.ts";
 import { isEngineRefusal, resultOrError } from "../report/rejection.ts";
-import { nameKey } from "../schema/names.ts";
-import { mergeColumns } from "../schema/untyped.ts";
-import { hasChecks, hasQuarantiningCheck } from "../settings/checks.ts";
+import { hasChecks } from "../settings/checks.ts";
 import type { LoadSettings } from "../settings/settings.ts";
 import { finishLastLoad } from "../side-tables/pending.ts";
 import { countQuarantined } from "../side-tables/quarantine.ts";
-import type { Plan } from "../steps/commit-load.ts";
-import { checkedChange, commitLoad } from "../steps/commit-load.ts";
+import { commitLoad, type Plan } from "../steps/commit-load.ts";
 import { FROM_FILES, RECIPE, takeOffFormer } from "../steps/former-settings.ts";
 import { resolveSettings } from "../steps/resolve-settings.ts";
-import type { OwnKind } from "../table/commit-kind.ts";
-import { commitKindOf, takesBack } from "../table/commit-kind.ts";
-import { configurationUnder, definitionUnder } from "../table/definition.ts";
-import type { SideTables } from "../table/locations.ts";
-import { isUnder, readingInForce } from "../table/readings.ts";
-import { needsRetype } from "../table/retype.ts";
-import { namingStoredRows, refusalOfStoredRows, setsRowsAside } from "./bad-rows.ts";
+import { goesBack, inAgreement, isTakenIn, stopOnTheWay } from "./agreement.ts";
+import type { Refreshing } from "./all-rows.ts";
+import { refusalOfStoredRows, setsRowsAside } from "./bad-rows.ts";
 import { type Lookups, lookupsOf } from "./check-rows.ts";
-import {
-  continuesHistory,
-  followerAppId,
-  historyProperties,
-  isKeptHistory,
-  progressTo,
-  repartition,
-  retractedStates,
-  rewindHistory,
-  withoutStates,
-} from "./kept-history.ts";
-import { allRows, newRows, type Source } from "./source-rows.ts";
-import { checkedLoad, type Stored, storeRows, typesFor } from "./store-rows.ts";
+import { computationOf } from "./computation.ts";
+import { type Following, followingOfSource } from "./explain.ts";
+import { continuesHistory, isKeptHistory } from "./kept-history.ts";
+import type { Source } from "./progress.ts";
+import { hasPartitions, refreshHistory, refreshKeys } from "./refresh-keys.ts";
+import { refreshRows } from "./refresh-rows.ts";
+import { openEngine, type Recompute, type RefreshRequest, recipeOf, sourcesOf, targetOf } from "./request.ts";
+import { allRows } from "./source-rows.ts";
+import { hasSettings, refreshStep, type Step } from "./step.ts";
+import { checkedLoad, storeRows } from "./store-rows.ts";
 
-const RECIPE_SETTINGS = [
-  "from",
-  "select",
-  "where",
-  "query",
-  "mode",
-  "keys",
-  "sequenceBy",
-  "deleteWhen",
-  "exclude",
-  "history",
-  "columns",
-] as const;
+export type { Following } from "./explain.ts";
+export * from "./in-tasks.ts";
+export type { Range } from "./ranges.ts";
+export { type Pipeline, type Recompute, type RefreshRequest, recipeSettingsOf } from "./request.ts";
 
-/** The names of all the settings whose change can have the table computed again. */
-export function recipeSettingsOf(settings: LoadSettings): string[] {
-  const rules = setsRowsAside(settings) ? ["constraints"] : [];
-  return [...RECIPE_SETTINGS, "partitionBy", "keepsOrder", "timeZone", "checks", "badRows", ...rules];
-}
-
-export interface RefreshRequest extends EngineRequest {
-  readonly log: DeltaLog;
-  readonly sideTables: SideTables;
-  readonly settings: LoadSettings;
-  /** The tables that `from` or `query` names. */
-  readonly sources: ReadonlyMap<string, DeltaLog>;
-  readonly lake?: Target["lake"];
-  /** The other tables that its checks read. */
-  readonly checkedAgainst?: ReadonlyMap<string, DeltaLog>;
-  /** Is told of each refresh that has committed under checks, or under none, which of them warn. */
-  onRefreshed?(warnings: readonly Warning[]): Promise<void>;
-  /** Reads all of the sources' rows, whether or not they are new. A history adds them to its states, unless it is `afresh`. */
-  readonly again?: "all rows" | "afresh";
-  /** Is called before the table is computed under another recipe, or again, and may refuse. */
-  checkRecompute?(recompute: Recompute): Promise<void>;
-}
-
-/** What computing a table again would do to the rows that it has. */
-export interface Recompute {
-  /** A history keeps its past states, unless what identifies them has changed. */
-  readonly states?: "kept" | "lost";
-  /** False if its rows came from somewhere else. */
-  readonly wasComputed: boolean;
-}
-
-/** Brings a `from` or `query` table up to its sources' newest versions. False if it needs no commit. */
+/** Brings a `from` or `query` table up to the newest versions of its sources that agree. False if it needs no commit. */
 export async function refreshComputedTable(request: RefreshRequest): Promise<boolean> {
-  const { log, sideTables, settings: given } = request;
+  const { log, settings: given, pipeline, again } = request;
   await finishLastLoad(request);
   for (let hasCommitted = false; ; ) {
     const seen = await log.latestForWriting();
-    const sources = await sourcesOf(request, seen);
-    if (!sources) return hasCommitted;
-    const recipe = recipeOf(given, sources);
-    const isSame = !request.again && seen !== undefined && (await isComputedAlike(request, seen, sources));
-    const isCurrent = isSame && sources.every((each) => each.reflected === each.snapshot.version);
+    const newest = await sourcesOf(request, seen);
+    if (!newest) return hasCommitted;
+    const isSame = !again && seen !== undefined && (await isComputedAlike(request, seen, newest));
     const lookups = await lookupsOf(request, seen);
-    if (isCurrent && hasSettings(seen, given) && !lookups.mayFreeRows) return hasCommitted;
+    const needsOnlyRows = isSame && hasSettings(seen, given) && !lookups.mayFreeRows;
+    if (needsOnlyRows && (isTakenIn(newest) || (await awaitsOthers(request, newest)))) return hasCommitted;
+    const agreed = pipeline && !again ? await inAgreement(pipeline, newest) : newest;
+    if (!agreed || (isSame && goesBack(agreed)) || (needsOnlyRows && isTakenIn(agreed))) return hasCommitted;
+    const stop = pipeline && needsOnlyRows && !hasCommitted ? await stopOnTheWay(pipeline, agreed) : undefined;
+    const sources = stop ?? agreed;
     if (seen && !isSame && !hasCommitted) await request.checkRecompute?.(recomputeOf(seen, given, sources));
 
-    await using engine = await Engine.open(request, localPathsIn(request));
-    const properties = { ...given.properties, [RECIPE]: recipe, ...historyProperties(given, sources) };
-    const settings = { ...(await resolveSettings({ ...given, properties }, { storesSettings: true })), given };
-    const target = { work: workspace(engine, log.store), settings, log, sideTables, lake: request.lake };
+    await using engine = await openEngine(request);
+    const target = await targetOf(request, engine, sources);
     if (seen && (await takeOffFormer(target, seen)).version !== seen.version) continue;
-    const isHistory = request.again !== "afresh" && seen !== undefined && continuesHistory(seen, given, sources);
+    const reason = reasonToReadAll(request, seen, sources, isSame, lookups);
+    const refreshing = {
+      target,
+      table: seen,
+      sources,
+      reason,
+      keepsNoFile: again === "afresh",
+      taskBytes: request.taskBytes,
+    };
     let step: Step | undefined;
     const plan = async (snapshot: Snapshot | undefined): Promise<Plan> => {
       // The sources were read for that version. After any other commit, they are read again.
-      step =
-        snapshot?.version === seen?.version
-          ? await nextStep(target, snapshot, sources, { isSame, isHistory, lookups })
-          : { next: "stop" };
+      step = snapshot?.version === seen?.version ? await nextStep(refreshing, lookups) : { next: "stop" };
       return step;
     };
     const { committed } = await commitLoad({ ...target, signal: request.signal, approve: async () => ({}) }, plan);
     hasCommitted ||= committed;
     if (step?.next !== "commit" || (step.kind !== "refresh" && step.kind !== "recompute")) continue;
     if (step.warnings) await request.onRefreshed?.(step.warnings);
-    return hasCommitted;
+    if (!stop) return hasCommitted;
   }
 }
 
-type Step = Plan & Pick<Stored, "warnings">;
+/** Each source can put a refresh off only until it has changed itself, so a busy lake cannot do so for ever. */
+async function awaitsOthers({ isAboutToChange }: RefreshRequest, sources: readonly Source[]): Promise<boolean> {
+  const unchanged = sources.flatMap((source) => (isTakenIn([source]) ? source.name : []));
+  return unchanged.length > 0 && (await isAboutToChange?.(unchanged)) === true;
+}
+
+function reasonToReadAll(
+  { again }: RefreshRequest,
+  table: Snapshot | undefined,
+  sources: readonly Source[],
+  isSame: boolean,
+  { mayFreeRows }: Lookups,
+): string | undefined {
+  if (!table) return "it is new";
+  if (again) return again === "afresh" ? "rows were erased" : "that was asked for";
+  if (!isSame || sources.some(({ reflected }) => reflected === undefined))
+    return "its settings have changed, or a source was made anew";
+  return mayFreeRows ? "a table that its checks read has changed, which may free rows in its quarantine" : undefined;
+}
+
+async function nextStep(refreshing: Refreshing, lookups: Lookups): Promise<Step> {
+  const { target, table, sources, keepsNoFile } = refreshing;
+  const { given, keys } = target.settings;
+  const isHistory = table && !keepsNoFile && continuesHistory(table, given, sources);
+  const refreshed = isHistory
+    ? await refreshHistory(refreshing, table, lookups.mayFreeRows)
+    : await (keys ? refreshKeys : refreshRows)(refreshing);
+  return "next" in refreshed ? refreshed : refreshStep(refreshing, refreshed, lookups);
+}
+
+/** How the table follows each source. Undefined until they all exist. It reads no row. */
+export async function followingOfSources(request: RefreshRequest): Promise<Following[] | undefined> {
+  const table = await request.log.latest();
+  const sources = await sourcesOf(request, table);
+  if (!sources) return undefined;
+  await using engine = await openEngine(request);
+  const computation = await computationOf(engine, request.settings, sources);
+  const stored = table && hasRecipe(table, request.settings, sources) ? table.definition : undefined;
+  return sources.map(({ name }) => followingOfSource(computation, request.settings, stored, name));
+}
 
 /** A table that no longer sets rows aside must judge those that it has set aside again. */
 async function isComputedAlike(
@@ -144,13 +135,6 @@ async function isComputedAlike(
 
 function hasRecipe(table: Snapshot, settings: LoadSettings, sources: readonly Source[]): boolean {
   return table.metadata.configuration[RECIPE] === recipeOf(settings, sources) && hasPartitions(table, settings);
-}
-
-/** Those that are no part of its recipe, such as its constraints. A table that has stored none is known by its properties. */
-function hasSettings({ definition }: Snapshot, settings: LoadSettings): boolean {
-  const name = readingInForce(definition);
-  const configuration = configurationUnder(definition, settings);
-  return (!name || isUnder(name, settings)) && redefine(definition, { configuration }) === definition;
 }
 
 function recomputeOf(table: Snapshot, settings: LoadSettings, sources: readonly Source[]): Recompute {
@@ -184,7 +168,7 @@ async function tryOut(
   const table = await log.latestForWriting();
   const sources = await sourcesOf(request, table);
   if (!sources) return new AlluviumError("TABLE_NOT_FOUND", "One of its sources does not exist yet.");
-  await using engine = await Engine.open(request, localPathsIn(request));
+  await using engine = await openEngine(request);
   const tried = await resultOrError(async () => {
     const settings = await resolveSettings(request.settings);
     const work = workspace(engine, new OverlayStore(log.store, engine.newPath()));
@@ -195,7 +179,9 @@ async function tryOut(
 
 async function checkAllRows(target: Target, table: Snapshot | undefined, sources: readonly Source[]): Promise<void> {
   const rows = await allRows(target, table, sources);
-  await (hasChecks(target.settings) ? storeRows : checkedLoad)(target, table, rows, true);
+  await (hasChecks(target.settings)
+    ? storeRows(target, table, rows, { afresh: true })
+    : checkedLoad(target, table, rows, true));
 }
 
 /** Whether computing the table afresh would succeed. */
@@ -212,137 +198,4 @@ export async function refusalOfRecompute(request: RefreshRequest): Promise<strin
     if (refusal) throw refusal;
   });
   return hasCode(error, "BAD_VALUE", "CONSTRAINT_VIOLATED", "CHECK_FAILED") ? error.message : undefined;
-}
-
-function localPathsIn({ log, sources, lake }: RefreshRequest): string[] {
-  return [...foldersOf({ log, lake }), ...[...sources.values()].flatMap(({ store }) => localPathsOf(store))];
-}
-
-function recipeOf(settings: LoadSettings, sources: readonly Source[]): string {
-  const ingredients = [
-    ...RECIPE_SETTINGS.map((name) => settings[name]),
-    sources.map((each) => each.snapshot.metadata.id),
-    ...(settings.keepsOrder && !settings.query ? ["keepsOrder"] : []),
-    ...(settings.query && settings.timeZone ? [settings.timeZone] : []),
-    // Every row must meet a new check.
-    ...(hasChecks(settings) ? [settings.checks] : []),
-    // Where bad rows are set aside, the constraints decide which rows the table has.
-    ...(setsRowsAside(settings) && settings.constraints ? [settings.constraints] : []),
-  ];
-  return createHash("sha256").update(JSON.stringify(ingredients)).digest("hex");
-}
-
-/** A step that reshapes or corrects a history changes only what it has already, and the new rows follow in another. */
-async function nextStep(
-  target: Target,
-  snapshot: Snapshot | undefined,
-  sources: readonly Source[],
-  { isSame, isHistory, lookups }: { readonly isSame: boolean; readonly isHistory: boolean; readonly lookups: Lookups },
-): Promise<Step> {
-  const { settings, log, sideTables } = target;
-  const commit = (kind: OwnKind, change: Change | undefined): Plan => ({ next: "commit", kind, outcomes: [], change });
-  const history = isHistory ? snapshot : undefined;
-  const canFollow = history || (isSame && sources.every(({ reflected }) => reflected !== undefined));
-  const rewound = history && (await rewindHistory(log, history, sources[0] as Source, RECIPE));
-  if (rewound) return commit("reshape", rewound);
-  const retracted = history && (await retractedStates(target, history, sources[0] as Source));
-  const retraction = history && retracted && (await withoutStates(target, history, retracted));
-  if (retraction) return commit("correction", retraction);
-  // Which of a key's rows a check sets aside may depend on any other row, so only a merge of them all can tell.
-  const mayRefuseAnyRow = hasQuarantiningCheck(settings) && settings.keys !== undefined && !history;
-  const needsAllRows = lookups.mayFreeRows || (mayRefuseAnyRow && (await countQuarantined(sideTables)) > 0);
-  const news = canFollow && !needsAllRows ? await newsOf(target, snapshot, sources) : undefined;
-  let rows = news === "none" ? undefined : news;
-  if (retracted) rows = rows?.joinUsing(retracted, retracted.names, "anti");
-  if (history && (!isSame || !news || retracted))
-    rows = Relation.union([...(rows ? [rows] : []), await allRows(target, snapshot, sources)]);
-  const wanted = snapshot && rows && typesFor(snapshot, rows, settings);
-  const isRetyped = snapshot && wanted && needsRetype(snapshot, wanted);
-  if (history && isRetyped) return { next: "retype", wanted };
-  if (history && !hasPartitions(history, settings)) return commit("reshape", await repartition(target, history));
-
-  const isAfresh = rows ? isRetyped === true || mirrorsUnderNewRule(snapshot, settings) : news !== "none";
-  let applied: Stored = { change: { operation: "WRITE", parameters: { mode: "Append" }, metrics: {}, actions: [] } };
-  if (rows && !isAfresh) applied = await storeRows(target, snapshot, rows, false, retracted);
-  if (isAfresh || (mayRefuseAnyRow && applied.hasRefused))
-    applied = await storeRows(target, snapshot, await allRows(target, snapshot, sources), true);
-  else if (!rows && snapshot && !hasSettings(snapshot, settings.given)) {
-    const definition = definitionUnder(snapshot.definition, settings);
-    const checked = checkedChange(target, snapshot, { ...applied.change, definition });
-    applied = { change: await checked.catch((error) => namingStoredRows(error, target, snapshot, definition)) };
-  }
-  const progress = sources.map(({ name, snapshot }) => progressTo(name, snapshot.version));
-  const change = { ...applied.change, actions: [...progress, ...lookups.progress, ...applied.change.actions] };
-  // After a recompute, the tables which follow this one are computed afresh with it.
-  return {
-    next: "commit",
-    kind: news || history ? "refresh" : "recompute",
-    outcomes: [],
-    change,
-    sideWrites: applied.sideWrites,
-    warnings: hasChecks(settings) ? applied.warnings : [],
-  };
-}
-
-/** The new rows of a table that mirrors by key may replace the very ones that break the rule, so only the result can tell. */
-function mirrorsUnderNewRule(table: Snapshot | undefined, settings: LoadSettings): boolean {
-  const { keys, sequenceBy, deleteWhen, constraints = {} } = settings;
-  const isNew = ([name, rule]: [string, string]): boolean =>
-    table?.metadata.configuration[constraintKey(name)] !== rule;
-  return keys !== undefined && !sequenceBy && !deleteWhen && Object.entries(constraints).some(isNew);
-}
-
-/** Undefined until they all exist. */
-async function sourcesOf(request: RefreshRequest, table: Snapshot | undefined): Promise<Source[] | undefined> {
-  const sources: Source[] = [];
-  for (const [name, log] of request.sources) {
-    const snapshot = await log.latest();
-    if (!snapshot) return undefined;
-    const reflected = table?.transactionVersion(followerAppId(name));
-    sources.push({ name, log, snapshot, reflected: reflected === undefined ? undefined : Number(reflected) });
-  }
-  return sources;
-}
-
-/** Partitions are no part of the recipe's digest, since adding them there would compute every stored table afresh. */
-function hasPartitions({ metadata }: Snapshot, { partitionBy = metadata.partitionColumns }: LoadSettings): boolean {
-  return partitionBy.map(nameKey).join() === metadata.partitionColumns.map(nameKey).join();
-}
-
-/** The rows that the sources' new commits bring. Undefined where only all of their rows will do. */
-async function newsOf(
-  target: Target,
-  snapshot: Snapshot | undefined,
-  sources: readonly Source[],
-): Promise<Relation | "none" | undefined> {
-  try {
-    const commits: Commit[] = [];
-    for (const { log, snapshot, reflected } of sources)
-      commits.push(...(await readCommits(log.store, (reflected as number) + 1, snapshot.version)));
-    const actions = commits.flatMap((commit) => commit.actions());
-    if (!actions.some(({ add, remove, metaData }) => metaData ?? (add ?? remove)?.dataChange)) return "none";
-    // A follower of events ignores deletes, so it would keep what its source has taken back.
-    const { query, sequenceBy, deleteWhen, history } = target.settings;
-    const source = sources[0] as Source;
-    const isTakenBack = commits.map(commitKindOf).some((kind) => kind === "restore" || takesBack(kind));
-    if (query || (isTakenBack && (sequenceBy || deleteWhen) && !history)) return undefined;
-    if (!history && actions.some(({ metaData }) => metaData) && (await hasChangedColumns(source))) return undefined;
-    return await newRows(target, snapshot, source);
-  } catch (error) {
-    // The commits to follow have been cleaned away, or they replaced the source's schema.
-    if (hasCode(error, "VERSION_UNREADABLE", "VERSION_NOT_FOUND", "CHANGE_FEED_UNAVAILABLE")) return undefined;
-    throw error;
-  }
-}
-
-/** Whether a column that the table has followed is gone from the source, or has another type. */
-async function hasChangedColumns({ log, snapshot, reflected }: Source): Promise<boolean> {
-  const { fields } = (await log.snapshot(reflected)).definition.schema;
-  return fields.some(({ name, type }) => {
-    const now = findField(snapshot.definition.schema, name)?.type;
-    return (
-      now === undefined ||
-      (typeof type === "string" ? type !== now : typeof now === "string" || !sameType(mergeColumns(now, type), now))
-    );
-  });
 }

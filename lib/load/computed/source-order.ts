@@ -23,7 +23,7 @@ import { ownColumns, sourceColumns } from "../engine/source-columns.ts";
 import type { Target } from "../modes/mode.ts";
 import { commitKindOf } from "../table/commit-kind.ts";
 import { eventColumns, rowsForKeys } from "../table/lookup.ts";
-import type { Source } from "./source-rows.ts";
+import type { Source } from "./progress.ts";
 
 /** After any place in landing order, which is a time in microseconds. */
 const AFTER_ALL = 2n ** 62n;

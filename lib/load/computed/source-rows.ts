@@ -8,7 +8,6 @@ import { netRows } from "../../delta/engine/ranking.ts";
 import { Relation } from "../../delta/engine/relation.ts";
 import { column, compare, type Expression, inList, literal, typedLiteral } from "../../delta/expression/ast.ts";
 import { parseExpression } from "../../delta/expression/parse.ts";
-import type { DeltaLog } from "../../delta/log/delta-log.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { changes } from "../../delta/operations/changes.ts";
 import { query } from "../../delta/operations/query.ts";
@@ -24,16 +23,9 @@ import { withDeleteMark } from "../steps/shape-rows.ts";
 import { LANDING_ORDER } from "../table/definition.ts";
 import { eventColumns } from "../table/lookup.ts";
 import { setsRowsAside } from "./bad-rows.ts";
+import type { Source } from "./progress.ts";
 import { asArrived, inSourceOrder, orderColumns } from "./source-order.ts";
 import { areAllSound } from "./store-rows.ts";
-
-export interface Source {
-  readonly name: string;
-  readonly log: DeltaLog;
-  readonly snapshot: Snapshot;
-  /** The version that the computed table has taken in. */
-  readonly reflected?: number;
-}
 
 /** Applies `where` and `select`. `carried` are further columns to compute. The rows keep their place in landing order. */
 function selected(
@@ -61,7 +53,7 @@ export function asFollowed(rows: Relation, settings: LoadSettings): Relation {
   return selected(rows, rows.schema, settings, {}).rename(cleanName);
 }
 
-function asLanded(rows: Relation, settings: Settings): Relation {
+export function asLanded(rows: Relation, settings: Settings): Relation {
   return withDeleteMark(rows.rename(cleanName).withSql(sourceSql(rows.engine, {})), settings);
 }
 
@@ -73,7 +65,7 @@ interface Narrowing {
 }
 
 /** The source's present rows, in their order. */
-async function currentRows(
+export async function currentRows(
   target: Target,
   table: Snapshot | undefined,
   source: Source,
@@ -84,26 +76,35 @@ async function currentRows(
   const { files } = await selectFiles(snapshot, where);
   const position = positionColumns(work.engine);
   const carried = Object.fromEntries(position.map((name) => [name, column(name)]));
-  const rows = await gather(readFiles(workspace(work.engine, log.store), snapshot.definition, files), (part) => {
-    const landed = asLanded(selected(part.where(where), snapshot.definition.schema, settings, carried), settings);
-    return like ? landed.joinUsing(like, eventColumns(like, settings).keys, "semi") : landed;
-  });
+  const rows = await gather(
+    readFiles(workspace(work.engine, log.store), snapshot.definition, files, { wanted: where }),
+    (part) => {
+      const landed = asLanded(selected(part.where(where), snapshot.definition.schema, settings, carried), settings);
+      return like ? landed.joinUsing(like, eventColumns(like, settings).keys, "semi") : landed;
+    },
+  );
   return inSourceOrder(target, table, source, files, rows);
 }
 
+/** With `isEmpty` it gives only their columns. */
 export async function allRows(
   target: Target,
   table: Snapshot | undefined,
   sources: readonly Source[],
+  { isEmpty = false } = {},
 ): Promise<Relation> {
   const { settings, work } = target;
-  if (!settings.query) return currentRows(target, table, sources[0] as Source);
+  if (!settings.query)
+    return currentRows(target, table, sources[0] as Source, isEmpty ? { where: literal(false) } : {});
   const scans = new Map(sources.map(({ name, log, snapshot }) => [name, scan(log, snapshot, {})]));
-  const result = await query(settings.query, scans, { timeZone: settings.timeZone }).open(work.engine);
+  const result = await query(settings.query, scans, {
+    timeZone: settings.timeZone,
+    limit: isEmpty ? 0 : undefined,
+  }).open(work.engine);
   return gather(result.parts(), (part) => asLanded(part, settings));
 }
 
-/** What the source's new commits mean for the table. Undefined when only computing it afresh will do. */
+/** What the source's new commits mean for a table that merges them. Undefined when only computing it afresh will do. */
 export async function newRows(
   target: Target,
   table: Snapshot | undefined,
@@ -111,8 +112,6 @@ export async function newRows(
 ): Promise<Relation | undefined> {
   const { settings, work } = target;
   const { engine } = work;
-  const { replaces } = settings.semantics;
-  if (replaces !== "nothing" && replaces !== "keys") return undefined;
   const [weight, version, line] = ["weight", "arrivedIn", "arrivedAt"].map((role) => engine.hidden(role)) as [
     string,
     string,
@@ -137,7 +136,6 @@ export async function newRows(
     );
 
   if ((await weighing(all, "<").count()) === 0) return withRivals(target, table, source, weighing(all, ">"));
-  if (replaces === "nothing") return undefined;
   // A row that was only copied to another file cancels out within its commit.
   // Where the source is a log of events, each that it ever had counts, and pruning it deletes nothing here.
   if (settings.sequenceBy || settings.deleteWhen)

@@ -1,9 +1,16 @@
+import { isDeepStrictEqual } from "node:util";
+import { withDerivedColumns } from "../../delta/data/new-rows.ts";
 import { Relation } from "../../delta/engine/relation.ts";
+import { call, column, literal } from "../../delta/expression/ast.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { asStored } from "../../delta/protocol/schema-evolution.ts";
+import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import { type StructType, struct } from "../../delta/protocol/types.ts";
+import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import type { Warning } from "../checks/index.ts";
+import { netChanges } from "../engine/net-changes.ts";
+import { intersectAll, withDigest } from "../engine/row-counts.ts";
 import { countBadRows, soundRows } from "../engine/row-faults.ts";
 import { ownColumns } from "../engine/source-columns.ts";
 import { modeOf } from "../modes/index.ts";
@@ -13,8 +20,10 @@ import { fieldFor } from "../schema/names.ts";
 import { hasChecks, hasQuarantiningCheck } from "../settings/checks.ts";
 import type { Settings } from "../settings/settings.ts";
 import { checkedChange } from "../steps/commit-load.ts";
-import { declaredTypes, definitionFor, tableColumns, withColumnsOf } from "../table/definition.ts";
+import { declaredTypes, definitionFor, repeatableColumns, tableColumns, withColumnsOf } from "../table/definition.ts";
+import { rowsOfTable } from "../table/lookup.ts";
 import { replacingAllRows } from "../table/rewrite-table.ts";
+import { exchangeRows, findCopies } from "../table/rows-by-value.ts";
 import { castToTableSchema, withTableFaults } from "../table/validate.ts";
 import { badRowsWithText, checkCanSetAside, namingStoredRows, settingAside } from "./bad-rows.ts";
 import { checkComputed, numberRows, type Refusals, splitByRefusals } from "./check-rows.ts";
@@ -76,23 +85,33 @@ export interface Stored extends Applied {
   readonly hasRefused?: boolean;
 }
 
-/** `retracted` are the states that a history's source has taken back. */
+export interface Storing {
+  /** Whether the rows stand for all of the table. */
+  readonly afresh?: boolean;
+  /** With `afresh`: stored rows that are among them stay where they are, if the table's columns do. */
+  readonly keepsEqualRows?: boolean;
+  /** Stored rows that go, unless they are among the new ones. */
+  readonly replaced?: Relation;
+  /** The states that a history's source has taken back. */
+  readonly retracted?: Relation;
+}
+
+/** Says that some of the `replaced` rows are not in the table. */
+export class RowsNotFound extends Error {}
+
 export async function storeRows(
   target: Target,
   snapshot: Snapshot | undefined,
   given: Relation,
-  afresh: boolean,
-  retracted?: Relation,
+  how: Storing,
 ): Promise<Stored> {
+  const { afresh = false, retracted } = how;
   const computed = hasQuarantiningCheck(target.settings) ? await numberRows(given) : given;
   for (const refusals: Relation[] = []; ; ) {
     const { load, rows, bad, refused } = await checkedLoad(target, snapshot, computed, afresh, refusals);
     const explain = (error: unknown): Promise<never> => namingStoredRows(error, target, load.snapshot, load.definition);
-    const applied = await (await modeOf(load.settings)).apply(load).catch(explain);
-    const change =
-      afresh && snapshot
-        ? await replacingAllRows(snapshot, applied.change)
-        : await checkedChange(target, snapshot, applied.change).catch(explain);
+    const applied = await apply(load, snapshot, how).catch(explain);
+    const change = afresh ? applied.change : await checkedChange(target, snapshot, applied.change).catch(explain);
     const checked = hasChecks(target.settings)
       ? await checkComputed(target, snapshot, { load, change, refusals, refused })
       : { change };
@@ -108,4 +127,42 @@ export async function storeRows(
       sideWrites: [...(applied.sideWrites ?? []), ...setAside],
     };
   }
+}
+
+async function apply(load: Load, snapshot: Snapshot | undefined, how: Storing): Promise<Applied> {
+  const keepsRows = how.keepsEqualRows && snapshot && hasSameColumns(snapshot.definition, load.definition);
+  const replaced = keepsRows ? await rowsOfTable(load.work.engine, load.log, snapshot) : how.replaced;
+  if (snapshot && replaced) return { change: await writeDifference(load, snapshot, replaced) };
+  const applied = await (await modeOf(load.settings)).apply(load);
+  return how.afresh && snapshot ? { ...applied, change: await replacingAllRows(snapshot, applied.change) } : applied;
+}
+
+function hasSameColumns({ metadata: one }: TableDefinition, { metadata: other }: TableDefinition): boolean {
+  return isDeepStrictEqual([one.schemaString, one.partitionColumns], [other.schemaString, other.partitionColumns]);
+}
+
+/** Rows are compared as they would be stored, in every column that they decide. */
+async function writeDifference(
+  { work, definition, groups, settings }: Load,
+  snapshot: Snapshot,
+  replaced: Relation,
+): Promise<Change> {
+  const given = ownColumns(groups[0] as Relation);
+  const decided = new Set([...given.names, ...repeatableColumns(definition)]);
+  const columns = definition.schema.fields.flatMap(({ name }) => (decided.has(name) ? name : []));
+  const emptyAsNull = definition.partitionFields
+    .filter(({ name, type }) => type === "string" && decided.has(name))
+    .map(({ name }) => ({ name, expression: call("nullif", column(name), literal("")) }));
+  const inStoredForm = (rows: Relation): Relation => {
+    const named = rows.rename((name) => fieldFor(definition.schema, name)?.name ?? name);
+    return withDerivedColumns(castToTableSchema(named, definition), definition).pick(columns).with(emptyAsNull);
+  };
+  // A merge takes equal rows as one.
+  const wanted = settings.keys ? inStoredForm(given).distinct() : inStoredForm(given);
+  const { added, removed } = await netChanges({ added: wanted, removed: inStoredForm(replaced) });
+  const gone = await withDigest(removed, columns).store();
+  const { stored, read } = await findCopies(work, snapshot, definition, gone, columns);
+  const deleted = await intersectAll(stored, gone).store();
+  if ((await deleted.count()) < (await gone.count())) throw new RowsNotFound();
+  return exchangeRows(work, definition, read, deleted, added);
 }

@@ -183,7 +183,7 @@ async function approved(
   const marked = {
     ...change,
     restsOnHistory: settings.storesSettings,
-    commitInfo: { ...commitInfo, ...ofKind(planned.kind) },
+    commitInfo: { ...change.commitInfo, ...commitInfo, ...ofKind(planned.kind) },
   };
   return withSideWrites(request, snapshot, marked, planned.sideWrites);
 }

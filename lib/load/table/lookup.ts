@@ -58,11 +58,16 @@ export function rowsWithKeys(stored: Relation, rows: Relation, wanted: Wanted): 
 }
 
 /** A condition for skipping the table's files that hold none of the keys in `rows`. */
-export async function keyBounds(table: TableDefinition, rows: Relation, keys: readonly string[]): Promise<Expression> {
+export async function keyBounds(
+  table: TableDefinition,
+  rows: Relation,
+  keys: readonly string[],
+  mostListed?: number,
+): Promise<Expression> {
   const terms: Expression[] = [];
   for (const { name, type } of rows.pick(keys).schema.fields) {
     const stored = findField(table.schema, name);
-    if (stored && sameType(type, stored.type)) terms.push(await boundsOf(rows, column(name), column(name)));
+    if (stored && sameType(type, stored.type)) terms.push(await boundsOf(rows, column(name), column(name), mostListed));
   }
   return junction("and", terms);
 }

@@ -4,26 +4,18 @@
  */
 
 import { isDeepStrictEqual } from "node:util";
-import { isIdentity, NewRows } from "../../delta/data/new-rows.ts";
-import { gather, readFiles } from "../../delta/data/read-files.ts";
-import { applyEdits } from "../../delta/data/rewrite.ts";
-import { selectFiles } from "../../delta/data/select-files.ts";
+import { isIdentity } from "../../delta/data/new-rows.ts";
 import type { Workspace } from "../../delta/data/workspace.ts";
 import type { Engine } from "../../delta/engine/engine.ts";
-import { positionColumns } from "../../delta/engine/parquet/scan-files.ts";
 import { Relation } from "../../delta/engine/relation.ts";
-import type { Expression } from "../../delta/expression/ast.ts";
 import { column, inList, literal, not } from "../../delta/expression/ast.ts";
-import { isDatetime } from "../../delta/expression/datetime-text.ts";
 import type { Snapshot } from "../../delta/log/snapshot.ts";
 import { sqlOf } from "../../delta/operations/condition.ts";
-import { rewriteMetrics } from "../../delta/operations/delete.ts";
 import type { Clause } from "../../delta/operations/merge/bind.ts";
-import { mergeMetrics, planMerge } from "../../delta/operations/merge/merge.ts";
+import { planMerge } from "../../delta/operations/merge/merge.ts";
 import { redefine } from "../../delta/protocol/redefine.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
-import type { StructField } from "../../delta/protocol/types.ts";
-import { field, isInteger, struct } from "../../delta/protocol/types.ts";
+import { field, struct } from "../../delta/protocol/types.ts";
 import type { Change } from "../../delta/transaction/change.ts";
 import { AlluviumError } from "../../errors.ts";
 import { countValues, digestColumn, exceptAll, intersectAll, withDigest } from "../engine/row-counts.ts";
@@ -42,9 +34,10 @@ import { checkedChange, commitLoad } from "../steps/commit-load.ts";
 import { conventionsOf, withConventions } from "../table/conventions.ts";
 import { definitionFor, repeatableColumns, VALIDITY } from "../table/definition.ts";
 import type { Owner, SideTableName } from "../table/locations.ts";
-import { ALIASES, equalOn, eventColumns, keyBounds, quoted, rowsForKeys, rowsOfTable } from "../table/lookup.ts";
+import { ALIASES, equalOn, eventColumns, quoted, rowsForKeys, rowsOfTable } from "../table/lookup.ts";
 import { withTypesIn } from "../table/present-types.ts";
 import { needsRetype } from "../table/retype.ts";
+import { exchangeRows, findCopies } from "../table/rows-by-value.ts";
 import { TRUNCATES, truncatesOf } from "../table/truncates.ts";
 import { checksOfEntering, checkTakingBack, type Entering } from "./check-correction.ts";
 import type { CommitRequest } from "./folds.ts";
@@ -201,51 +194,11 @@ async function givenColumns({ schema }: TableDefinition, rows: Relation): Promis
 /** With no keys, the table loses one multiset of rows and gains another. */
 async function planByValue(correcting: Correcting, { after, gone, come }: Folded): Promise<Change> {
   const { request, work, snapshot, definition, columns } = correcting;
-  const [digest, position] = [digestColumn(work.engine), positionColumns(work.engine)];
   const count = await gone.count();
-  const read = count > 0 ? await selectFiles(snapshot, await boundsOfRows(correcting, gone), definition) : undefined;
-  const files = read?.files ?? [];
-  const stored = await gather(readFiles(work, definition, files, { columns }), (part) =>
-    withDigest(part, columns)
-      .pick([digest, ...position])
-      .joinUsing(gone, [digest], "semi"),
-  );
-  const deleted = await intersectAll(request.sparesAfter ? exceptAll(stored, after) : stored, gone)
-    .pick(position)
-    .store();
+  const { stored, read } = await findCopies(work, snapshot, definition, gone, columns);
+  const deleted = await intersectAll(request.sparesAfter ? exceptAll(stored, after) : stored, gone).store();
   if ((await deleted.count()) < count) await request.checkMissing(count - (await deleted.count()));
-  const fresh = new NewRows(definition);
-  const inserted = await fresh.complete(come.pick(await givenColumns(definition, come)));
-  const done = await applyEdits(work, definition, files, { deleted, inserted });
-  return {
-    operation: done.insertedRows > 0 ? "MERGE" : "DELETE",
-    metrics: {
-      ...(done.insertedRows > 0
-        ? mergeMetrics(done, done.insertedRows, files.length)
-        : { ...rewriteMetrics(done), numDeletedRows: done.deletedRows }),
-    },
-    actions: done.actions,
-    definition: fresh.definition,
-    read,
-  };
-}
-
-const MAX_BOUNDED_COLUMNS = 4;
-
-/** A condition for skipping the table's files that hold none of some rows. */
-async function boundsOfRows({ definition, columns }: Correcting, rows: Relation): Promise<Expression> {
-  const isOrdered = ({ name, type }: StructField): boolean =>
-    columns.includes(name) && (type === "string" || isInteger(type) || isDatetime(type));
-  const ordered = definition.schema.fields
-    .filter(isOrdered)
-    .map(({ name }) => name)
-    .slice(0, MAX_BOUNDED_COLUMNS);
-  const [count, counts] = [await rows.count(), await countValues(rows, ordered)];
-  return keyBounds(
-    definition,
-    rows,
-    ordered.filter((_, at) => counts[at] === count),
-  );
+  return exchangeRows(work, definition, read, deleted, come.pick(await givenColumns(definition, come)));
 }
 
 /** Each key whose row differs between the folds takes that of `after`. In a history, each such state does. */

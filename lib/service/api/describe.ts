@@ -1,7 +1,7 @@
 import { AlluviumError, hasCode } from "../../errors.ts";
 import { compareSettings } from "../../load/apply/index.ts";
 import { countQuarantined } from "../../load/load-files.ts";
-import { hasQuarantine, semanticsOf } from "../../load/terms.ts";
+import { hasQuarantine, isComputed, lastRefreshOf, semanticsOf } from "../../load/terms.ts";
 import { judgeHealth } from "../health.ts";
 import { cursorsOf } from "../inbox/cursor.ts";
 import { withLastSettings } from "../inbox/load-settings.ts";
@@ -37,6 +37,7 @@ async function contentsOf(service: Service, name: string, isKnown: boolean, sign
     const detail = await withTable(service, name, { signal }, (table) => table.detail());
     const { id, location, version, lastModified, partitionColumns, clusteringColumns, properties } = detail;
     const { minReaderVersion, minWriterVersion, tableFeatures } = detail;
+    const log = service.lake.log(name);
     const quarantined = await countQuarantined(service.lake.sideTables(name));
     return {
       id,
@@ -52,6 +53,9 @@ async function contentsOf(service: Service, name: string, isKnown: boolean, sign
       files: detail.numFiles,
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
+      lastRefresh: isComputed(settingsOf(service.settings, name))
+        ? await lastRefreshOf(log, await log.snapshot(version))
+        : undefined,
       changedSettings: await changedSettings(service, name),
       quarantinedRows: quarantined > 0 || hasQuarantine(settingsOf(service.settings, name)) ? quarantined : undefined,
     };

@@ -25,7 +25,7 @@ import { describeTable } from "./describe.ts";
 import { openApiDocument } from "./openapi.ts";
 import { previewBytes } from "./preview.ts";
 import type { ResponseOf, ROUTES, RouteKey } from "./routes.ts";
-import { firstChanges, pageOfQuarantine, pageOfRows } from "./rows.ts";
+import { firstChanges, pageOfQuarantine, pageOfRows, rowsOfQuery } from "./rows.ts";
 
 type Contract<K extends RouteKey> = (typeof ROUTES)[K];
 
@@ -112,6 +112,11 @@ export const ENDPOINTS: { [K in RouteKey]: (service: Service, call: Call<K>) => 
   "POST /tables/{table}/queries": (service, { table, body, signal }) => idOf(submitQuery(service, body, signal, table)),
 
   "POST /queries": (service, { body, signal }) => idOf(submitQuery(service, body, signal)),
+
+  "POST /tables/{table}/queries/inline": (service, { table, body, signal }) =>
+    rowsOfQuery(service, body, signal, table),
+
+  "POST /queries/inline": (service, { body, signal }) => rowsOfQuery(service, body, signal),
 
   "POST /tables/{table}/operations": (service, { table, body }) =>
     idOf(submitOperation(service, table, withParamsBound(body))),

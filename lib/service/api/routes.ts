@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { METHODS } from "../../load/terms.ts";
 import { CONDITION_KINDS, LEVELS } from "../health.ts";
 import { FILE_STATES } from "../inbox/file-records.ts";
 import { fileReportSchema } from "../inbox/reports.ts";
@@ -13,6 +14,7 @@ import {
   queryRequestSchema,
   rebuildRequestSchema,
   replayRequestSchema,
+  selectRequestSchema,
   unloadRequestSchema,
 } from "../jobs/requests.ts";
 
@@ -89,6 +91,17 @@ const pageOfRows = {
   }),
 } as const;
 
+const answersQuery = {
+  body: selectRequestSchema.extend({
+    limit: z.int().min(1).max(10_000).default(1000).describe("At most this many rows."),
+  }),
+  status: 200,
+  response: rowsSchema.extend({
+    versions: z.record(z.string(), z.int()).describe("The version of each table that it read."),
+    isCut: z.boolean().describe("Whether there are more rows, which the same query gives as a job."),
+  }),
+} as const;
+
 const healthSchema = z.object({
   level: z.enum(LEVELS).describe("`bad` if the table takes no new rows, and `warning` if it lacks some or is behind."),
   label: z.string().describe("A word or two, to show."),
@@ -135,6 +148,17 @@ const tableSchema = z.object({
     .optional()
     .describe("A histogram of the data files' sizes."),
   quarantinedRows: z.int().optional().describe("For a table that has some, or whose settings may set some aside."),
+  lastRefresh: z
+    .object({
+      version: z.int(),
+      method: z.enum(METHODS),
+      key: z.string().optional().describe("For `keys`, the column whose values were computed again."),
+      reason: z.string().optional().describe("For `full`, why."),
+      bytesRead: z.int(),
+      bytesWritten: z.int(),
+    })
+    .optional()
+    .describe("How a computed table last found its rows."),
   changedSettings: names
     .optional()
     .describe("The settings that the table has yet to take. A plan says what each needs."),
@@ -330,6 +354,16 @@ export const ROUTES = {
     ...startsJob,
   },
   "POST /queries": { summary: "Run a SELECT over any tables", access: "all", body: queryRequestSchema, ...startsJob },
+  "POST /tables/{table}/queries/inline": {
+    summary: "Answer a small SELECT over this table alone, in the request",
+    access: "read",
+    ...answersQuery,
+  },
+  "POST /queries/inline": {
+    summary: "Answer a small SELECT over any tables, in the request",
+    access: "all",
+    ...answersQuery,
+  },
   "POST /tables/{table}/operations": {
     summary: "Start an operation",
     access: "write",

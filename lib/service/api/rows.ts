@@ -6,6 +6,8 @@ import { typeName } from "../../delta/protocol/index.ts";
 import { changes, type Page, readFirstRows, readPage } from "../../delta/tasks.ts";
 import { AlluviumError, messageOf } from "../../errors.ts";
 import { snapshotAt } from "../jobs/pinned-snapshot.ts";
+import { firstRowsOfQuery } from "../jobs/query.ts";
+import type { SelectRequest } from "../jobs/requests.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { JsonText } from "./problem.ts";
@@ -56,6 +58,16 @@ export async function firstChanges(
     readFirstRows(plan, { ...PAGE_LIMITS, limit }, { engine, signal }),
   );
   return { ...shown(found), isCut: found.isCut };
+}
+
+export async function rowsOfQuery(
+  service: Service,
+  request: SelectRequest & { readonly limit: number },
+  signal: AbortSignal,
+  only?: string,
+): Promise<ResponseOf<"POST /queries/inline">> {
+  const { isCut, versions, ...found } = await firstRowsOfQuery(service, { ...PAGE_LIMITS, ...request }, signal, only);
+  return { ...shown(found), isCut, versions };
 }
 
 function shown({ schema, lines }: Page): Pick<RowsPage, "columns" | "rows"> {

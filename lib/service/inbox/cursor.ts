@@ -89,6 +89,8 @@ export interface Cursor extends Lane {
   /** Why the last attempt failed. */
   readonly problem?: Problem;
   readonly stall?: Stall;
+  /** The job that computes the table, until a refresh has seen its end. */
+  readonly computeJob?: string;
   /** Of a computed table: the checks that only warn, and that its last refresh failed. */
   readonly warnings?: readonly { readonly check: string; readonly message: string }[];
   /** The last commit of rows: when it was, and how long its oldest file had waited. */

@@ -3,7 +3,7 @@
 import { totalRows } from "../../delta/protocol/index.ts";
 import { AlluviumError } from "../../errors.ts";
 import { applySettings } from "../../load/apply/index.ts";
-import { isComputed } from "../../load/terms.ts";
+import { ComputeJobNeeded, isComputed } from "../../load/terms.ts";
 import type { OpenCursor } from "../inbox/cursor.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import type { JobResult } from "../jobs/job.ts";
@@ -12,6 +12,7 @@ import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
 import { destinationOf } from "./attempt-batch.ts";
 import type { Ended, Manifest } from "./batch-documents.ts";
+import { startJob } from "./batch-jobs.ts";
 import { claimCommit, endWithoutRows } from "./commit-decision.ts";
 import { rewritingOf } from "./limits.ts";
 import { type Planned, planTable, type TablePlan } from "./plan-settings.ts";
@@ -87,7 +88,12 @@ export async function refreshNow(
   how: Refreshing,
   signal: AbortSignal,
 ): Promise<void> {
-  await refreshComputed(service, cursor.table, signal, how);
+  try {
+    await refreshComputed(service, cursor.table, signal, { ...how, mayBeJob: true });
+  } catch (error) {
+    if (!(error instanceof ComputeJobNeeded)) throw error;
+    return startJob(service, cursor, { type: "compute", reason: error.reason, again: how.again && "all rows" });
+  }
   const snapshot = await service.lake.log(cursor.table).latest();
   const rows = snapshot && totalRows([...(await snapshot.files())]);
   await endWithoutRows(service, cursor, succeeded({ version: snapshot?.version, rows }));

@@ -36,7 +36,7 @@ export async function startRewrite(
 }
 
 /** Of two jobs for a batch, the first to be recorded is the one that it waits for. */
-async function startJob(service: Service, cursor: OpenCursor, request: JobRequest): Promise<void> {
+export async function startJob(service: Service, cursor: OpenCursor, request: JobRequest): Promise<void> {
   const { id } = await submitJob(service.fold?.of ?? service, cursor.table, request);
   await updateOpenBatch(service.records, cursor, (current) => {
     const { job, attempts } = current.open;
@@ -46,10 +46,7 @@ async function startJob(service: Service, cursor: OpenCursor, request: JobReques
 }
 
 /** Undefined while a batch's job runs. */
-export async function endOfBatchJob(
-  service: Service,
-  id: string,
-): Promise<Partial<Pick<Job, "error" | "request">> | undefined> {
+export async function endOfBatchJob(service: Service, id: string): Promise<Partial<Job> | undefined> {
   const job = await findJob(service.fold?.of ?? service, id).catch((error: unknown) => {
     if (!hasCode(error, "NOT_FOUND")) throw error;
   });

@@ -234,7 +234,11 @@ function giveUp(service: Service, cursor: OpenCursor, manifest: Manifest): Promi
 async function endOfJob(service: Service, cursor: OpenCursor, id: string): Promise<boolean> {
   const ending = await endOfBatchJob(service, id);
   const { code, message } = ending?.error ?? {};
-  if (code === "REBUILD_NEEDED") await hold(service, cursor, new AlluviumError(code, message as string));
+  if (ending?.request?.type === "compute") {
+    const { error, version, rows } = ending;
+    const outcome = error ? ({ state: "failed", error } as const) : ({ state: "succeeded", version, rows } as const);
+    await endWithoutRows(service, cursor, { kind: "ended", outcomes: [], ending: outcome });
+  } else if (code === "REBUILD_NEEDED") await hold(service, cursor, new AlluviumError(code, message as string));
   else if (code && isConflict(code)) {
     service.observe({ kind: "conflict", table: cursor.table, code });
     await refundAttempt(service, cursor);

@@ -2,13 +2,15 @@
 
 import { allFinished } from "../../concurrently.ts";
 import { AlluviumError } from "../../errors.ts";
-import { causeOf, digestOfSettings, isLastingFailure } from "../../load/terms.ts";
+import { ComputeJobNeeded, causeOf, digestOfSettings, isLastingFailure } from "../../load/terms.ts";
 import { type Cursor, cursorAddress, ensureCursor, problemOf, type Stall } from "../inbox/cursor.ts";
 import { shortHash } from "../inbox/file-records.ts";
 import { isTooSoon } from "../inbox/load-timing.ts";
+import { createJob } from "../jobs/job.ts";
 import { publishTable } from "../publish/publish.ts";
 import { announceStall } from "../publish/stalls.ts";
 import type { Service } from "../service.ts";
+import { endOfBatchJob } from "./batch-jobs.ts";
 import { refreshComputed, refreshRequestOf } from "./refresh-computed.ts";
 
 /** What a refresh depends on may change unseen, as the function's memory or the clock does. */
@@ -28,22 +30,44 @@ export async function keepComputed(
   };
   const seen = await records.get(cursorAddress(table));
   if (seen && (isTooSoon(service, seen) || (seen.isDropped && hadBatch))) return false;
+  const job = seen?.computeJob ? await endOfBatchJob(service, seen.computeJob) : {};
+  if (!job || seen?.open?.job) return false;
   // The inputs are read before the attempt, or a change during it would be missed. A healthy table is spared that,
   // so only a second failure is known to be one that would repeat.
   const inputs = seen?.stall && (await inputsOf(service, table, signal));
-  if (seen?.stall && wouldRepeat(seen.stall, inputs, service.now())) {
+  if (seen?.stall && !seen.computeJob && wouldRepeat(seen.stall, inputs, service.now())) {
     await announceStall(service, table, seen.stall);
     return false;
   }
 
-  const committed = await refreshComputed(service, table, signal).catch(async (error: unknown) => {
-    const noted = await note(({ stall }) => ({ problem: undefined, stall: stallAfter(stall, error, inputs, service) }));
+  const refresh = async (): Promise<boolean> => {
+    if (job.error) throw new AlluviumError(job.error.code, job.error.message);
+    return refreshComputed(service, table, signal, { mayBeJob: true, mayWait: true });
+  };
+  let committed: boolean;
+  try {
+    committed = (await refresh()) || job.version !== undefined;
+  } catch (error) {
+    if (error instanceof ComputeJobNeeded) {
+      // Its end wakes the table, which must know of it by then.
+      const { id } = await createJob(service, table, { type: "compute", reason: error.reason });
+      await note(() => ({ computeJob: id }));
+      await service.queues.runJob(id);
+      return false;
+    }
+    // A job takes too long to be tried twice on the same inputs.
+    const failedOn = inputs ?? (job.error && (await inputsOf(service, table, signal)));
+    const noted = await note(({ stall }) => ({
+      problem: undefined,
+      computeJob: undefined,
+      stall: stallAfter(stall, error, failedOn, service),
+    }));
     if (noted?.stall) await announceStall(service, table, noted.stall);
     throw error;
-  });
+  }
   const progress = committed && { lastLoad: { at: service.now() }, isDropped: undefined };
-  if (committed || seen?.problem || seen?.stall)
-    await note(() => ({ problem: undefined, stall: undefined, ...progress }));
+  if (committed || seen?.problem || seen?.stall || seen?.computeJob)
+    await note(() => ({ problem: undefined, stall: undefined, computeJob: undefined, ...progress }));
   await publishTable(service, table);
   return committed;
 }

@@ -11,6 +11,7 @@ import {
   textToReread,
   withCheckEffects,
 } from "../../load/apply/index.ts";
+import type { Following } from "../../load/computed/refresh.ts";
 import { hasChecks, isComputed, loadReading } from "../../load/terms.ts";
 import type { Deadline } from "../deadline.ts";
 import { cursorAddress } from "../inbox/cursor.ts";
@@ -20,7 +21,7 @@ import type { JobResult } from "../jobs/job.ts";
 import type { PlanRequest } from "../jobs/requests.ts";
 import { withScratch } from "../scratch.ts";
 import type { Service } from "../service.ts";
-import { downstreamOf } from "../settings/dependencies.ts";
+import { downstreamOf, obstacleInText } from "../settings/dependencies.ts";
 import { parseSettings } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 import { lakeViewOf } from "./lake-view.ts";
@@ -68,9 +69,10 @@ export async function runPlan(given: Service, request: PlanRequest, deadline: De
   );
   const tables: TablePlan[] = [];
   const toCompute: string[] = [];
+  const computed: ComputedPlan[] = [];
   for (const [at, name] of names.entries()) {
-    if (at > 0 && (JSON.stringify(tables).length > CHARACTERS_PER_PAGE || !deadline.allowsMore()))
-      return { metrics: { tables, toCompute, next: name } };
+    if (at > 0 && (JSON.stringify([tables, computed]).length > CHARACTERS_PER_PAGE || !deadline.allowsMore()))
+      return { metrics: { tables, toCompute, computed, next: name } };
     try {
       const snapshot = await service.lake.log(name).latest();
       const own = await withLastSettings(service, name);
@@ -81,11 +83,30 @@ export async function runPlan(given: Service, request: PlanRequest, deadline: De
         (!snapshot || (await service.records.get(cursorAddress(name)))?.stall)
       )
         toCompute.push(name);
+      if (isComputed(settingsToStore(service, name)))
+        computed.push(await computedPlanOf(service, name, deadline.signal));
     } catch (error) {
       tables.push({ ...NOTHING, table: name, refusal: refusalOf(error) });
     }
   }
-  return { metrics: { tables, toCompute } };
+  return { metrics: { tables, toCompute, computed } };
+}
+
+/** How a computed table follows its sources. */
+export interface ComputedPlan {
+  readonly table: string;
+  /** Absent until they exist with the columns that it names. Only its query's text can then tell of an `obstacle`. */
+  readonly sources?: readonly Following[];
+  readonly obstacle?: string;
+}
+
+async function computedPlanOf(service: Service, table: string, signal: AbortSignal): Promise<ComputedPlan> {
+  const { followingOfSources } = await import("../../load/computed/refresh.ts");
+  const request = await refreshRequestOf(service, table, signal);
+  const sources = await withScratch(service.resources, (engine) => followingOfSources({ ...request, engine })).catch(
+    (error: unknown) => void refusalOf(error),
+  );
+  return sources ? { table, sources } : { table, obstacle: obstacleInText(request.settings) };
 }
 
 /** A computed table's are tried with its recompute. */

@@ -5,15 +5,21 @@ import { blameCache } from "../failure-cause.ts";
 import { type Cursor, cursorAddress, ensureCursor } from "../inbox/cursor.ts";
 import { loadSettingsOf } from "../inbox/load-settings.ts";
 import { followLog, stillInEffect } from "../inbox/log-notes.ts";
+import { taskBytesOf } from "../jobs/split-job.ts";
 import type { Service } from "../service.ts";
 import { originOf, sourcesOf, tablesChecked, unknownSourcesOf } from "../settings/dependencies.ts";
 import { settingsOf } from "../settings/index.ts";
 import { tableNames } from "../tables.ts";
 import { lakeViewOf } from "./lake-view.ts";
+import { isAboutToLoad, pipelineOf } from "./pipeline.ts";
 
 export interface Refreshing extends Pick<RefreshRequest, "again"> {
   /** Goes on even if that loses rows which the sources cannot give again. */
   readonly force?: boolean;
+  /** Whether the caller starts a job, if it is told with `ComputeJobNeeded` to. */
+  readonly mayBeJob?: boolean;
+  /** Whether it may wait for a source that is about to load. */
+  readonly mayWait?: boolean;
 }
 
 /** Brings a `from` or `query` table up to its sources' newest versions. Returns whether that took a commit. */
@@ -21,7 +27,7 @@ export async function refreshComputed(
   service: Service,
   table: string,
   signal: AbortSignal,
-  { again, force }: Refreshing = {},
+  { again, force, mayBeJob, mayWait }: Refreshing = {},
 ): Promise<boolean> {
   if (!isComputed(settingsOf(service.settings, table))) return false;
   const checkRecompute = async (recompute: Recompute): Promise<void> => {
@@ -42,7 +48,8 @@ export async function refreshComputed(
     ...request,
     again,
     checkRecompute,
-    onRefreshed: (warnings) => noteWarnings(service, table, warnings),
+    taskBytes: mayBeJob && service.workflow ? taskBytesOf(service) : undefined,
+    isAboutToChange: mayWait ? (sources) => isAboutToLoad(service, sources) : undefined,
   }).catch((error: unknown) => Promise.reject(blameCache(error, service.resources) ?? error));
 }
 
@@ -93,7 +100,11 @@ export async function refreshRequestOf(service: Service, table: string, signal: 
     settings: settingsToStore(service, table),
     sources: logsOf(sourcesOf(settings, all)),
     checkedAgainst: logsOf(all.filter((name) => name !== table && checked.includes(name.toLowerCase()))),
+    pipeline: pipelineOf(service, table, [
+      ...new Set([...all, ...Object.keys(service.settings.tables), settings.from ?? table]),
+    ]),
     lake: lakeViewOf(service, table),
+    onRefreshed: (warnings) => noteWarnings(service, table, warnings),
     engine: resources,
     signal,
   };

@@ -1,6 +1,7 @@
 import type { Deadline } from "../deadline.ts";
 import { eraseJob } from "../erase/job.ts";
 import { rewriteJob } from "../ingest/batch-jobs.ts";
+import { computeJob } from "../ingest/compute-job.ts";
 import { loadJob } from "../ingest/large-load-job.ts";
 import { runPlan } from "../ingest/plan-settings.ts";
 import { compactionJob } from "../jobs/compaction.ts";
@@ -25,6 +26,8 @@ export function splitJobOf(service: Service, job: Job, deadline: Deadline): Spli
       return loadJob(context, id, request);
     case "rewrite":
       return rewriteJob(context, request);
+    case "compute":
+      return computeJob(context, request);
     case "delete":
     case "update":
       return rowChangeJob(context, id, request);

@@ -14,8 +14,9 @@ export async function endJob(service: Service, { id, table, request }: Job, endi
   await deleteSecrets(service, ended);
   service.observe({ kind: "job", table, id, state: ending.state });
   // After a restore, the table's followers must go back with it.
-  if (["load", "rewrite", "restore"].includes(request.type)) await service.queues.wake(table);
-  if (!["load", "rewrite", "export", "query", "plan"].includes(request.type)) await publishTable(service, table);
+  if (["load", "rewrite", "compute", "restore"].includes(request.type)) await service.queues.wake(table);
+  if (!["load", "rewrite", "compute", "export", "query", "plan"].includes(request.type))
+    await publishTable(service, table);
 }
 
 /** An erase's condition and rows. A worker may have died between ending its job and this, so each repeat calls it. */

@@ -66,6 +66,7 @@ export function isUnfinished(job?: Job): job is Job & { state: "queued" | "runni
 
 /** How a user makes the job smaller. A load has no condition to narrow. */
 export function narrowing({ request }: Job): string {
+  if (request.type === "compute") return "Make the table's query read less";
   return request.type === "load" ? "Land smaller files" : "Narrow it with where";
 }
 
@@ -95,6 +96,9 @@ export const jobShelf = (table: string): string => `${table}#jobs`;
 export function jobIdPrefix(table: string, kind: "export" | "operation" | "undo"): string {
   return `${table}~${kind}~`;
 }
+
+/** Those have a queue of their own, so that nobody's query waits behind an erase or a large load. */
+export const isReadJob = (id: string): boolean => id.split("~")[1] === "export";
 
 /** A job can be delivered twice, and `amount = amount + 1` must not be. */
 export function transactionOf(id: string): { appId: string; version: bigint } {

@@ -23,9 +23,16 @@ const params = z
 const format = z.enum(["parquet", "csv", "jsonl", "arrow"]).default("parquet").describe("The format of the result.");
 const guardFormulas = z.boolean().optional().describe("In CSV, keeps a spreadsheet from running text as a formula.");
 
-export const queryRequestSchema = z.strictObject({
+export const selectRequestSchema = z.strictObject({
   sql: sql.describe("One SELECT in DuckDB's dialect, over tables by name."),
   params,
+  versions: z
+    .record(z.string(), version)
+    .optional()
+    .describe("The version of each table to read, such as the `versions` of an earlier answer. The latest by default."),
+});
+
+export const queryRequestSchema = selectRequestSchema.extend({
   limit: z.int().min(0).optional().describe("At most this many rows."),
   format,
   guardFormulas,
@@ -218,6 +225,7 @@ export type PinnedExport = Omit<ExportRequest, "timestamp" | "tag" | "to"> & {
   readonly version: number;
 };
 
+export type SelectRequest = z.infer<typeof selectRequestSchema>;
 export type QueryRequest = z.infer<typeof queryRequestSchema>;
 
 /** A query whose tables were pinned when it was accepted. It can reach no others. */
@@ -242,6 +250,14 @@ export interface RewriteRequest {
   readonly document: string;
 }
 
+/** A computed table that is too large for the ingest function. */
+export interface ComputeJobRequest {
+  readonly type: "compute";
+  /** Why it is computed in full. */
+  readonly reason: string;
+  readonly again?: "all rows";
+}
+
 /** A job's record outlives it, so the request is a document in the work store, which does not. The
  * rows that pass between its tasks have keys that start with the document's, and go with it. */
 export interface StoredErase {
@@ -259,6 +275,7 @@ export type JobRequest =
   | PinnedQuery
   | LoadRequest
   | RewriteRequest
+  | ComputeJobRequest
   | BatchRequest
   | PlanRequest
   | StoredErase;

@@ -1,6 +1,7 @@
 import { type SerializedQuery, serializeQueriesSync, tablesNamed } from "../../delta/engine/query/named-tables.ts";
+import { obstacleIn } from "../../delta/engine/query/obstacles.ts";
 import { hasCode } from "../../errors.ts";
-import { type Check, checksOf, QUERY_NAMES, referencesOf } from "../../load/terms.ts";
+import { type Check, checksOf, HAS_KEYS, type LoadSettings, QUERY_NAMES, referencesOf } from "../../load/terms.ts";
 import type { Fault } from "../validation.ts";
 import { entryNameOf, settingsOf, withDefaults } from "./entries.ts";
 import type { Settings } from "./schema.ts";
@@ -11,6 +12,8 @@ import type { TableSettings } from "./table-settings.ts";
 export interface ParsedQuery {
   readonly tables: readonly string[];
   readonly problem?: string;
+  /** Why it cannot be refreshed incrementally, as far as its text shows. */
+  readonly obstacle?: string;
 }
 
 /** By the query's text. Parsing starts a process, so no query is parsed twice. */
@@ -44,12 +47,21 @@ function parseNew(queries: readonly string[]): void {
     const problem =
       unknownFunctions.length > 0 && `DuckDB has no function ${unknownFunctions.join(" or ")}. Check the spelling.`;
     try {
-      parsedQueries.set(query, { tables: tablesNamed(query, tree), ...(problem && { problem }) });
+      parsedQueries.set(query, {
+        tables: tablesNamed(query, tree),
+        obstacle: obstacleIn(tree),
+        ...(problem && { problem }),
+      });
     } catch (error) {
       if (!hasCode(error, "INVALID_SQL")) throw error;
       parsedQueries.set(query, { tables: [], problem: error.message });
     }
   }
+}
+
+/** Why every refresh of a table reads all rows, as far as its settings show. */
+export function obstacleInText({ query, keys }: Pick<LoadSettings, "query" | "keys">): string | undefined {
+  return query && (keys ? HAS_KEYS : parseQuery(query).obstacle);
 }
 
 /** Which of `candidates` a table is computed from. */

@@ -52,6 +52,8 @@ test("a read fetches only the row groups that may hold the wanted rows, and dele
     expect([condition, found.count, found.share < 0.3]).toEqual([condition, count, true]);
   }
   expect((await read("id IN (0, 999999) OR noise IS NULL")).count).toBe(2);
+  expect(bytes / files[0].size).toBeLessThan(0.5);
+  expect((await read("id >= 0")).count).toBe(ROWS - 1);
   // Each read added to the copy that the earlier ones had left.
   expect(bytes).toBe(files[0].size);
 });

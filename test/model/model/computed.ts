@@ -56,5 +56,19 @@ export const DEFINITIONS = {
       total: own.reduce((sum, { qty }) => (typeof qty === "number" ? sum + qty : sum), null),
     })),
 
+  busy: ({ rows }) =>
+    byId(rows)
+      .filter((own) => own.length > 1)
+      .map((own) => ({ id: own[0].id, n: new Set(own.map(({ v }) => v)).size, last: highest(own) })),
+
+  paired: ({ rows }) =>
+    byId(rows).flatMap((own) =>
+      own.flatMap(({ id, v, seq }) =>
+        own.filter((other) => seq < other.seq).map((other) => ({ id, v, seq: other.seq })),
+      ),
+    ),
+
+  doubled: (source) => DEFINITIONS.copy(source).flatMap(({ id, v }) => [1, 2].map(() => ({ id, v }))),
+
   joined: ({ rows }) => byId(rows).map((own) => ({ id: own[0].id, n: own.length * 2 })),
 };

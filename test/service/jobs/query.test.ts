@@ -32,6 +32,29 @@ describe("a query", () => {
     expect((await ask({ sql: "SELECT id FROM t ORDER BY id DESC", limit: 1 })).text).toBe("id\n2\n");
   });
 
+  test("answers in the request, and reads the versions that an earlier answer named", async () => {
+    const { ask, call, post } = await lake();
+    const sql = "SELECT id FROM t ORDER BY id";
+    const first = await call("POST /queries/inline", { sql });
+    expect(first).toMatchObject({ rows: [{ id: 1 }, { id: 2 }], versions: { t: 0 }, isCut: false });
+    await post("id,name\n3,Bo\n");
+    const { versions } = first;
+    expect(await call("POST /tables/t/queries/inline", { sql, limit: 2 })).toMatchObject({
+      versions: { t: 1 },
+      isCut: true,
+    });
+    expect(await call("POST /queries/inline", { sql, versions })).toEqual(first);
+    expect(await ask({ sql, versions })).toMatchObject({ text: "id\n1\n2\n", metrics: { versions } });
+    expect(await ask({ sql, versions: { tt: 0 } })).toMatchObject({
+      status: 400,
+      detail: expect.stringContaining("tt"),
+    });
+    expect(await ask({ sql, versions: { t: 9 } })).toMatchObject({ code: "VERSION_NOT_FOUND" });
+    expect(await call("POST /tables/t/queries/inline", { sql: 'FROM "Pay-Roll"' })).toMatchObject({
+      code: "INVALID_SQL",
+    });
+  });
+
   test("under one table's route reaches that table and nothing else", async () => {
     const { ask, folder } = await lake();
     const fileOf = (table) =>

@@ -4,29 +4,31 @@ import { readCommits } from "../../../lib/delta/log/commit.ts";
 import { redefine } from "../../../lib/delta/protocol/redefine.ts";
 import { appending, readRows, replacing, SCHEMA } from "../listed-rows.ts";
 
-export const allRows = async (_target, _table, [{ log, snapshot }]) =>
-  readRows(log.store, [...(await snapshot.files())]);
-
-export const typesFor = () => SCHEMA;
-
-export async function newRows(_target, _table, { log, snapshot, reflected }) {
-  const actions = (await readCommits(log.store, reflected + 1, snapshot.version)).flatMap((commit) => commit.actions());
-  if (actions.some(({ remove }) => remove?.dataChange)) return undefined;
-  return readRows(
-    log.store,
-    actions.flatMap(({ add }) => (add?.dataChange ? add : [])),
-  );
+export async function refreshRows({
+  target: { work, settings },
+  table,
+  sources: [{ log, snapshot, reflected }],
+  reason,
+}) {
+  const commits = reason
+    ? undefined
+    : await readCommits(log.store, reflected + 1, snapshot.version).catch(unlessCleaned);
+  const changed = commits
+    ?.flatMap((commit) => commit.actions())
+    .filter(({ add, remove }) => (add ?? remove)?.dataChange);
+  if (changed?.length === 0) return { method: "none" };
+  const added =
+    changed?.every(({ add }) => add) &&
+    (await readRows(
+      log.store,
+      changed.map(({ add }) => add),
+    ).catch(unlessCleaned));
+  if (added) return { method: "rows", stored: { change: await appending(work.store, added) } };
+  const rows = await readRows(log.store, [...(await snapshot.files())]);
+  const definition = redefine(table?.definition, { schema: SCHEMA, configuration: settings.properties });
+  return { method: "full", stored: { change: { ...(await replacing(work.store, table, rows)), definition } } };
 }
 
-export async function storeRows({ work: { store }, settings }, snapshot, rows, afresh) {
-  if (!afresh) return { change: await appending(store, rows) };
-  const definition = redefine(snapshot?.definition, { schema: SCHEMA, configuration: settings.properties });
-  return { change: { ...(await replacing(store, snapshot, rows)), definition } };
+function unlessCleaned(error) {
+  if (!["VERSION_UNREADABLE", "VERSION_NOT_FOUND"].includes(error.code)) throw error;
 }
-
-/** Only an erase needs these, and it runs with the real engine. */
-function needsEngine() {
-  throw new Error("The simulation has no stand-in for this.");
-}
-
-export { needsEngine as asFollowed, needsEngine as checkedLoad };

@@ -105,6 +105,7 @@ function convertLeaf(sql: string, stored: string, type: DataType): string {
 }
 
 export interface RowGroup {
+  readonly firstRow: number;
   readonly rows: number;
   readonly chunks: readonly ColumnChunk[];
 }
@@ -115,32 +116,44 @@ export interface ColumnChunk {
   readonly start: number;
   readonly end: number;
   /** Present where they are sure to mean what they say. */
-  readonly bounds?: { readonly kind: "integer" | "string" | "date"; readonly min: string; readonly max: string };
+  readonly bounds?: {
+    readonly kind: "integer" | "string" | "date" | "time";
+    readonly min: string;
+    readonly max: string;
+  };
+  readonly nullCount?: number;
 }
 
 /** It reads only the file's footer. */
 export async function rowGroupsOf(engine: Engine, path: string): Promise<RowGroup[]> {
   const kind = `CASE WHEN leaf.converted_type = 'UTF8' THEN 'string' WHEN leaf.converted_type = 'DATE' THEN 'date'
+    WHEN leaf.converted_type = 'TIMESTAMP_MICROS' THEN 'time'
     WHEN leaf.type IN ('INT32', 'INT64') AND coalesce(leaf.converted_type, leaf.logical_type, 'INT_') LIKE 'INT\\_%' ESCAPE '\\' THEN 'integer' END`;
   const found = await engine.rows<
-    [string, string, string, string, string, "integer" | null, string | null, string | null]
+    [string, string, string, string, string, "integer" | null, string | null, string | null, string | null]
   >(`
     SELECT row_group_id, row_group_num_rows, path_in_schema, least(data_page_offset, nullif(dictionary_page_offset, 0)) AS start,
-      total_compressed_size, ${kind}, stats_min_value, stats_max_value
+      total_compressed_size, ${kind}, stats_min_value, stats_max_value, stats_null_count
     FROM parquet_metadata(${fileList([path])}) AS chunk
     LEFT JOIN (FROM parquet_schema(${fileList([path])}) QUALIFY count(*) OVER (PARTITION BY name) = 1) AS leaf ON leaf.name = chunk.path_in_schema
     ORDER BY row_group_id, start`);
-  const groups: { rows: number; chunks: ColumnChunk[] }[] = [];
+  const groups: { firstRow: number; rows: number; chunks: ColumnChunk[] }[] = [];
   // The engine escapes other bytes.
   const isPlain = (bound: string | null): bound is string => bound !== null && /^[ -[\]-~]*$/.test(bound);
-  for (const [id, rows, column, start, length, kind, min, max] of found) {
-    const group = groups[Number(id)] ?? { rows: Number(rows), chunks: [] };
+  for (const [id, rows, column, start, length, kind, min, max, nulls] of found) {
+    const before = groups[Number(id) - 1];
+    const group = groups[Number(id)] ?? {
+      firstRow: before ? before.firstRow + before.rows : 0,
+      rows: Number(rows),
+      chunks: [],
+    };
     const bounds = kind && isPlain(min) && isPlain(max) ? { kind, min, max } : undefined;
     group.chunks.push({
       path: column.toLowerCase(),
       start: Number(start),
       end: Number(start) + Number(length),
       bounds,
+      nullCount: nulls === null ? undefined : Number(nulls),
     });
     groups[Number(id)] = group;
   }

@@ -137,7 +137,8 @@ async function positionRows(
 ): Promise<Relation> {
   const path = engine.newPath();
   await appendFile(path, "-1,-1\n");
-  for (const { id, [which]: positions } of files) {
+  // A file that is read in several spans is listed for each.
+  for (const { id, [which]: positions } of new Map(files.map((file) => [file.id, file])).values()) {
     if (positions?.length) await appendFile(path, `${id},${positions.join(`\n${id},`)}\n`);
   }
   const [file, row] = positionColumns(engine);

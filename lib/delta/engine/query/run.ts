@@ -10,6 +10,7 @@
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { AlluviumError, hasCode } from "../../../errors.ts";
+import type { Expression } from "../../expression/ast.ts";
 import type { Params } from "../../expression/params.ts";
 import { type DataType, field, type StructField, type StructType } from "../../protocol/types.ts";
 import { CHUNK_ROWS } from "../arrow/bindings.ts";
@@ -17,8 +18,12 @@ import type { Engine } from "../engine.ts";
 import { deltaTypeOf, fileTypeOf } from "../engine-types.ts";
 import { Relation } from "../relation.ts";
 import { engineType, identifier, raise, text } from "../sql-text.ts";
+import { conditionOnTable } from "./conditions.ts";
 import { tablesNamed } from "./named-tables.ts";
+import { needsOfWhole } from "./needs.ts";
+import { obstacleIn } from "./obstacles.ts";
 import { withVariables } from "./params.ts";
+import { type QueryShape, shapeOf } from "./plan.ts";
 import { QueryProcess } from "./process.ts";
 
 /** The file is new and is thrown away, so it needs no older format and no log. */
@@ -28,9 +33,16 @@ const MAX_PLAN_CHARACTERS = 2 ** 24;
 /** Writing a chunk of rows as text or as Arrow takes a few times its size. */
 const CHUNKS_IN_MEMORY = 4;
 
+/** A part may have more rows and columns than these. */
+export interface Narrowing {
+  readonly columns: readonly string[];
+  /** Only the rows for which this is true are needed. */
+  readonly wanted?: Expression;
+}
+
 export interface QueryTable {
   readonly schema: StructType;
-  parts(): AsyncIterable<Relation> | Iterable<Relation>;
+  parts(narrowing: Narrowing): AsyncIterable<Relation> | Iterable<Relation>;
 }
 
 export interface QueryOptions {
@@ -44,18 +56,59 @@ export interface QueryOptions {
 /** The tables that a query names, in lower case. It is refused unless it is one SELECT. Nothing of it is run. */
 export async function tablesIn(engine: Engine, query: string, params: Params | undefined): Promise<string[]> {
   const { select } = withVariables(query, params);
-  const [[serialized]] = (await engine.rows(`SELECT json_serialize_sql(${text(select)})`)) as [[string]];
-  return tablesNamed(select, serialized);
+  return tablesNamed(select, await syntaxOf(engine, select));
 }
 
-/** Opens only the tables that the query names. */
+async function syntaxOf(engine: Engine, select: string): Promise<string> {
+  const [[serialized]] = (await engine.rows(`SELECT json_serialize_sql(${text(select)})`)) as [[string]];
+  return serialized;
+}
+
+export interface QueryDescription {
+  /** Absent if its plan is not understood. */
+  readonly shape?: QueryShape;
+  readonly obstacle?: string;
+}
+
+/** What a query does with tables of these columns. It reads no row. */
+export async function describeQuery(
+  engine: Engine,
+  select: string,
+  tables: ReadonlyMap<string, Pick<QueryTable, "schema">>,
+  timeZone?: string,
+): Promise<QueryDescription> {
+  await using apart = new QueryProcess(engine, timeZone);
+  const obstacle = obstacleIn(await syntaxOf(engine, select));
+  await bind(apart, { select, assignments: [] }, identifier(engine.newName()), tables, [...tables.keys()]);
+  return { shape: shapeOf(await planOf(apart, select)), obstacle };
+}
+
+/** Makes the query a view, of empty tables. */
+async function bind(
+  apart: QueryProcess,
+  { select, assignments }: ReturnType<typeof withVariables>,
+  view: string,
+  tables: ReadonlyMap<string, Pick<QueryTable, "schema">>,
+  known: readonly string[],
+): Promise<void> {
+  const empty = [...tables].map(
+    ([name, { schema }]) => `CREATE OR REPLACE TABLE ${identifier(name)} (${columnList(schema.fields)})`,
+  );
+  await apart.run(...assignments, ...empty, `CREATE TEMP VIEW ${view} AS ${select}`).catch((cause: unknown) => {
+    if (!hasCode(cause, "ENGINE_FAILED") || cause.retryable) throw cause;
+    const message = `${cause.message.replace(/\w$/, "$&.")} The tables are: ${known.join(", ") || "none"}.`;
+    throw new AlluviumError("INVALID_SQL", message, { cause });
+  });
+}
+
+/** Opens only the tables that the query names, and asks them only for the rows and columns that it needs. */
 export async function runQuery(
   engine: Engine,
   query: string,
   tables: ReadonlyMap<string, () => Promise<QueryTable>>,
   { params, limit, timeZone }: QueryOptions,
 ): Promise<Relation> {
-  const { select, assignments } = withVariables(query, params);
+  const bound = withVariables(query, params);
   let resultFile: string;
   {
     await using apart = new QueryProcess(engine, timeZone);
@@ -64,16 +117,9 @@ export async function runQuery(
     for (const [name, open] of tables) if (named.includes(name.toLowerCase())) opened.set(name, await open());
 
     const view = identifier(engine.newName());
-    const empty = [...opened].map(
-      ([name, { schema }]) => `CREATE OR REPLACE TABLE ${identifier(name)} (${columnList(schema.fields)})`,
-    );
-    await apart.run(...assignments, ...empty, `CREATE TEMP VIEW ${view} AS ${select}`).catch((cause: unknown) => {
-      if (!hasCode(cause, "ENGINE_FAILED") || cause.retryable) throw cause;
-      const message = `${cause.message.replace(/\w$/, "$&.")} The tables are: ${[...tables.keys()].join(", ") || "none"}.`;
-      throw new AlluviumError("INVALID_SQL", message, { cause });
-    });
+    await bind(apart, bound, view, opened, [...tables.keys()]);
     const tablesFile = join(apart.folder, "tables.duckdb");
-    if (opened.size > 0 && limit !== 0) await copyTables(engine, apart, tablesFile, opened, select);
+    if (opened.size > 0 && limit !== 0) await copyTables(engine, apart, tablesFile, opened, bound.select);
 
     resultFile = join(apart.folder, "result.duckdb");
     await apart.run(
@@ -104,16 +150,21 @@ async function copyTables(
   tables: ReadonlyMap<string, QueryTable>,
   select: string,
 ): Promise<void> {
-  const read = await columnsRead(apart, select);
+  const shape = shapeOf(await planOf(apart, select));
+  const needs = shape && needsOfWhole(shape);
   const copies = await engine.attach(file, NEW_FILE);
   const views: string[] = [];
   for (const [name, table] of tables) {
     const { fields } = table.schema;
-    const copied = fields.filter((_, at) => !read || read.has(columnKey(name, at)));
+    const copied = fields.filter((each) => !shape || shape.columns.get(name.toLowerCase())?.has(each.name));
+    const narrowing = {
+      columns: copied.map((each) => each.name),
+      wanted: needs && conditionOnTable(needs, name.toLowerCase()),
+    };
     const copy = `main.${identifier(engine.newName())}`;
     await engine.run(`CREATE TABLE ${copies}.${copy} (${columnList(copied)})`);
-    for await (const part of table.parts())
-      await engine.run(`INSERT INTO ${copies}.${copy} ${part.pick(copied.map((each) => each.name)).sql}`);
+    for await (const part of table.parts(narrowing))
+      await engine.run(`INSERT INTO ${copies}.${copy} ${part.where(narrowing.wanted).pick(narrowing.columns).sql}`);
     const isCopied = new Set(copied);
     const columns = fields.map((each) =>
       isCopied.has(each) ? identifier(each.name) : `CAST(NULL AS ${engineType(each.type)}) AS ${identifier(each.name)}`,
@@ -126,36 +177,17 @@ async function copyTables(
   await apart.run(`ATTACH ${text(file)} AS tables (READ_ONLY)`, ...drops, ...views);
 }
 
-/** The parts of the tree from `json_serialize_plan` that matter here. */
-interface PlanNode {
-  readonly error?: unknown;
-  readonly type?: unknown;
-  readonly function_data?: { readonly table?: string };
-  readonly column_indexes?: readonly { readonly index: number }[];
-}
-
-const columnKey = (table: string, at: number): string => `${at} ${table.toLowerCase()}`;
-
-/**
- * The `columnKey` of each column that the query's plan scans, since copying a column costs far more than most queries
- * on it. The plan is not optimized, so it does not depend on the tables' being empty. Undefined if DuckDB gives none.
- */
-async function columnsRead(apart: QueryProcess, select: string): Promise<Set<string> | undefined> {
+/** The plan is not optimized, so it does not depend on the tables' being empty. */
+async function planOf(apart: QueryProcess, select: string): Promise<string> {
   const file = join(apart.folder, "plan.json");
   const plan = `left(json_serialize_plan(${text(select)}, optimize := false), ${MAX_PLAN_CHARACTERS})`;
-  await apart.run(`COPY (SELECT ${plan}) TO ${text(file)} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')`);
-  const serialized = await readFile(file, "utf8");
-  const read = new Set<string>();
-  try {
-    const { error }: PlanNode = JSON.parse(serialized, (_, node: PlanNode | null) => {
-      const table = node?.type === "LOGICAL_GET" ? node.function_data?.table : undefined;
-      if (table !== undefined) for (const { index } of node?.column_indexes ?? []) read.add(columnKey(table, index));
-      return node;
-    });
-    return error === false ? read : undefined;
-  } catch {
-    return undefined;
-  }
+  await apart.run(
+    // Otherwise a correlated subquery would seem to read its outer table twice.
+    "SET delim_join_as_cte = false",
+    `COPY (SELECT ${plan}) TO ${text(file)} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')`,
+    "RESET delim_join_as_cte",
+  );
+  return readFile(file, "utf8");
 }
 
 /** A statement that fails if reading `table` would take the operation's own process past its limit, where nothing watches. */
