@@ -17,6 +17,6 @@ tables:
     deleteWhen: op = 'D'
     exclude: [op]
 
-  # Gold: computed again whenever orders changes.
+  # Gold: brought up to date whenever orders changes.
   revenue:
     query: SELECT country, count(*) AS orders, sum(amount) AS amount FROM orders GROUP BY country
