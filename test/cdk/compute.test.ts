@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { handlers } from "../../functions/handlers/index.ts";
+import { DeltaTable } from "../../lib/index.ts";
 import { lastRefreshOf } from "../../lib/load/terms.ts";
 import { runJob } from "../../lib/service/job-runner/run.ts";
 import { textRows } from "../load/lake.ts";
@@ -24,19 +25,21 @@ async function twins(settings) {
     workflow: { start: async (input) => void started.push(input) },
     taskBytes: 2 ** 16,
   };
+  const drain = () => bench.drain("t", service);
+  const runNextJob = async () => {
+    await runJob(service, bench.sent.runJob.pop(), noDeadline);
+    if (started.length === 0) return;
+    await execute(definition, started.pop(), {
+      invoke: (_, step) => handlers.job(service, step, { getRemainingTimeInMillis: () => 900_000 }),
+      read: async (_, key) => Buffer.from(await service.work.get(key)).toString(),
+      reorder: (items) => {
+        tasks.push(items.length);
+        return items.reverse();
+      },
+    });
+  };
   const settle = async () => {
-    for (await bench.drain("t", service); bench.sent.runJob.length > 0; await bench.drain("t", service)) {
-      await runJob(service, bench.sent.runJob.pop(), noDeadline);
-      if (started.length === 0) continue;
-      await execute(definition, started.pop(), {
-        invoke: (_, step) => handlers.job(service, step, { getRemainingTimeInMillis: () => 900_000 }),
-        read: async (_, key) => Buffer.from(await service.work.get(key)).toString(),
-        reorder: (items) => {
-          tasks.push(items.length);
-          return items.reverse();
-        },
-      });
-    }
+    for (await drain(); bench.sent.runJob.length > 0; await drain()) await runNextJob();
   };
   let files = 0;
   const feed = async (text) => {
@@ -50,7 +53,7 @@ async function twins(settings) {
     const log = service.lake.log("t");
     return (await lastRefreshOf(log, await log.latest())).method;
   };
-  return { feed, tasks };
+  return { bench, drain, runNextJob, settle, feed, tasks };
 }
 
 test.each([
@@ -73,3 +76,21 @@ test("a query that cannot be split is computed in one function", async () => {
   const { feed, tasks } = await twins({ query: "SELECT note FROM src ORDER BY note LIMIT 3" });
   expect([await feed(rowsFrom(0, 8000)), tasks]).toEqual(["full", []]);
 });
+
+test.each([false, true])(
+  "a build that fails is started again at once if its source has changed meanwhile: %s",
+  async (isCorrected) => {
+    const { bench, drain, runNextJob, settle, tasks } = await twins({
+      query: "FROM src",
+      constraints: { small: "n < 6" },
+    });
+    await bench.land({ "src/a.csv": rowsFrom(0, 8000) });
+    await bench.drain("src");
+    await drain();
+    await expect(runNextJob()).rejects.toMatchObject({ name: "JobFailed" });
+    if (isCorrected) await (await DeltaTable.open(join(bench.folder, "lake/src"))).delete({ where: "n = 6" });
+    await expect(drain()).rejects.toThrow("computed rows are bad");
+    await settle();
+    expect([tasks.length, await bench.version()]).toEqual(isCorrected ? [2, 0] : [1, undefined]);
+  },
+);

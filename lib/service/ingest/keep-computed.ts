@@ -49,14 +49,19 @@ export async function keepComputed(
     committed = (await refresh()) || job.version !== undefined;
   } catch (error) {
     if (error instanceof ComputeJobNeeded) {
+      const request = {
+        type: "compute",
+        reason: error.reason,
+        inputs: await inputsOf(service, table, signal),
+      } as const;
       // Its end wakes the table, which must know of it by then.
-      const { id } = await createJob(service, table, { type: "compute", reason: error.reason });
+      const { id } = await createJob(service, table, request);
       await note(() => ({ computeJob: id }));
       await service.queues.runJob(id);
       return false;
     }
     // A job takes too long to be tried twice on the same inputs.
-    const failedOn = inputs ?? (job.error && (await inputsOf(service, table, signal)));
+    const failedOn = job.error && job.request?.type === "compute" ? job.request.inputs : inputs;
     const noted = await note(({ stall }) => ({
       problem: undefined,
       computeJob: undefined,

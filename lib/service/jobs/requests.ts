@@ -255,6 +255,8 @@ export interface ComputeJobRequest {
   readonly type: "compute";
   /** Why it is computed in full. */
   readonly reason: string;
+  /** A digest of the settings and versions that it was started for. */
+  readonly inputs?: string;
   readonly again?: "all rows";
 }
 
