@@ -240,6 +240,8 @@ test("every route and every kind of job runs, for the check of permissions below
   for (const route of ["/queries", "/tables/every/queries"]) {
     const { id } = await stack.call(`POST ${route}`, { sql: "SELECT count(*) AS n FROM every" });
     expect(await stack.call(`GET /jobs/${id}`)).toMatchObject({ state: "succeeded" });
+    const { rows } = await stack.call(`POST ${route}/inline`, { sql: "SELECT count(*) AS n FROM every" });
+    expect(rows).toEqual([{ n: 9002 }]);
   }
   for (const route of ["/tables/every/apply", "/tables/recent/refresh"]) {
     const { id } = await stack.call(`POST ${route}`, route.endsWith("apply") ? {} : undefined);
