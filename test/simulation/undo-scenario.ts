@@ -155,7 +155,9 @@ export class UndoScenario {
         loaded: !(this.replaces && loadedKeys.has(key)),
         replaced: this.replaces,
         duplicate: this.replaces,
-        rejected: /Its worker died/.test(reason) || (restores.length > 0 && /a restore has undone/.test(reason)),
+        rejected:
+          /Its worker died|times. The load ran out of time/.test(reason) ||
+          (restores.length > 0 && /a restore has undone/.test(reason)),
         unloaded: jobs.some(({ request }) => request.key === key),
         undone: restores.length > 0,
       };
