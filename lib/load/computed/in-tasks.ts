@@ -157,6 +157,13 @@ export async function commitComputed(
   const result = target && (await commitLoad({ ...target, signal: request.signal, approve: async () => ({}) }, step));
   if (result?.committed) await request.onRefreshed?.(warnings ?? []);
   else await deleteUnused(request, paths);
+  // A task that ran during an erase may have staged rows after that had swept the folder.
+  const staged = done.flatMap(({ bad, incoming, sideWrites }) => [
+    bad,
+    incoming,
+    ...sideWrites.map(({ rows }) => rows),
+  ]);
+  await request.staging.store.delete(staged.flatMap((rows) => rows?.files.map(({ key }) => key) ?? []));
 }
 
 async function holdsAny(table: Snapshot | undefined, paths: ReadonlySet<string>): Promise<boolean> {
