@@ -52,12 +52,16 @@ export async function readersOf(
   return readers;
 }
 
+export function bytesOfSources(readers: Readers): number {
+  return [...readers.values()].reduce((sum, reader) => sum + reader.bytes, 0);
+}
+
 export async function storeAllRows(refreshing: Refreshing, reason: string): Promise<Refreshed> {
   const { target, table, sources, keepsNoFile, taskBytes = Infinity } = refreshing;
   const { settings, work } = target;
   const computation = await computationOf(work.engine, settings, sources);
   const readers = await readersOf(target, computation, sources);
-  const bytes = [...readers.values()].reduce((sum, reader) => sum + reader.bytes, 0);
+  const bytes = bytesOfSources(readers);
   const split = bytes > 2 * taskBytes ? await splitOf(target, computation, readers, taskBytes) : undefined;
   if (typeof split === "object") throw new ComputeJobNeeded(reason);
   try {

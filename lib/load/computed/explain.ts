@@ -3,7 +3,7 @@
 import { referencesIn } from "../../delta/engine/query/plan.ts";
 import type { TableDefinition } from "../../delta/protocol/table-definition.ts";
 import type { LoadSettings } from "../settings/settings.ts";
-import type { Computation } from "./computation.ts";
+import { type Computation, tableOf } from "./computation.ts";
 import { waysFor } from "./increments.ts";
 import { keysOf, narrows } from "./keys.ts";
 import { HAS_KEYS } from "./progress.ts";
@@ -15,7 +15,7 @@ export function obstacleOf({ obstacle, shape }: Computation): string | undefined
 
 /** A query may name a table and read none of its rows, as in a `WITH` clause that it does not use. */
 export function readsRowsOf({ shape }: Computation, source: string): boolean {
-  return shape?.columns.has(source.toLowerCase()) ?? true;
+  return shape?.columns.has(tableOf({ name: source })) ?? true;
 }
 
 /** For when the ways that there are have not sufficed, or there are none. */
@@ -57,7 +57,7 @@ export function followingOfSource(
   if (!settings.keys && !readsRowsOf(computation, source)) return { source, incremental: "always" };
   const obstacle = settings.keys ? HAS_KEYS : obstacleOf(computation);
   if (obstacle) return { source, incremental: "never", reason: obstacle };
-  const tables = [source.toLowerCase()];
+  const tables = [tableOf({ name: source })];
   const { rows, totals, keys } = waysFor(computation, table, tables);
   const addsUp = totals?.totals.includes("rows") && !totals.totals.some((kind) => kind === "min" || kind === "max");
   if (rows === "any change" || keys.length > 0 || addsUp) return { source, incremental: "always" };

@@ -20,7 +20,7 @@ import { withCheckedColumns } from "../steps/check-load.ts";
 import { commitLoad, type Plan } from "../steps/commit-load.ts";
 import { replacingAllRows } from "../table/rewrite-table.ts";
 import { inAgreement } from "./agreement.ts";
-import { readersOf } from "./all-rows.ts";
+import { bytesOfSources, readersOf } from "./all-rows.ts";
 import { checkCanSetAside, settingAside } from "./bad-rows.ts";
 import { checkComputed, lookupsOf } from "./check-rows.ts";
 import { computationOf } from "./computation.ts";
@@ -78,7 +78,7 @@ export async function planCompute(
   const readers = await readersOf(target, computation, sources);
   const split = await splitOf(target, computation, readers, request.taskBytes);
   if (typeof split === "string") return undefined;
-  const bytes = [...readers.values()].reduce((sum, reader) => sum + reader.bytes, 0);
+  const bytes = bytesOfSources(readers);
   const ranges = await rangesOf(split, readers, Math.ceil(bytes / request.taskBytes));
   // Column mapping draws a new column's name at random, and all tasks must agree on it.
   const { load } = await checkedLoad(target, table, await allRows(target, table, sources, { isEmpty: true }), true);

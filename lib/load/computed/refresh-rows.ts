@@ -91,11 +91,13 @@ async function followingOf(
 ): Promise<Following | Reason | undefined> {
   const { settings, work } = target;
   const moved: Source[] = [];
+  let hasNewColumns = false;
   for (const source of sources) {
     const commits = await newCommitsOf(source);
     const redefines = commits.some((commit) => commit.actions({ skipFiles: true }).some(({ metaData }) => metaData));
     if (redefines && (await hasChangedColumns(source, settings.query !== undefined)))
       return `the columns of ${source.name} have changed`;
+    hasNewColumns ||= redefines && !settings.query && (await hasChangedColumns(source, true));
     if (redefines || commits.some(changesRows)) moved.push(source);
   }
   if (moved.length === 0) return undefined;
@@ -107,7 +109,6 @@ async function followingOf(
 
   const readers = await readersOf(target, computation, sources);
   const changes = new Map<string, Changed>();
-  let hasNewColumns = false;
   for (const source of read) {
     const { work: own, bytes, columns, schema } = readers.get(tableOf(source)) as TableReader;
     if (Object.values(CHANGE_COLUMNS).some((name) => findField(schema, name)))
@@ -120,7 +121,6 @@ async function followingOf(
     const hasRemoved = (await rows.removed.count()) > 0;
     const before = async (): Promise<TableReader> =>
       TableReader.of(own, await source.log.snapshot(source.reflected), new Set(columns));
-    hasNewColumns ||= !settings.query && (await hasChangedColumns(source, true));
     if (hasRemoved || hasNewColumns || (await rows.added.count()) > 0)
       changes.set(tableOf(source), { ...rows, hasRemoved, before });
   }

@@ -6,6 +6,7 @@ import { judgeHealth } from "../health.ts";
 import { cursorsOf } from "../inbox/cursor.ts";
 import { withLastSettings } from "../inbox/load-settings.ts";
 import { settingsToStore } from "../ingest/refresh-computed.ts";
+import { snapshotAt } from "../jobs/pinned-snapshot.ts";
 import type { Service } from "../service.ts";
 import { settingsOf } from "../settings/index.ts";
 import { withTable } from "../tables.ts";
@@ -54,7 +55,7 @@ async function contentsOf(service: Service, name: string, isKnown: boolean, sign
       size: detail.sizeInBytes,
       fileSizes: detail.fileSizeHistogram,
       lastRefresh: isComputed(settingsOf(service.settings, name))
-        ? await lastRefreshOf(log, await log.snapshot(version))
+        ? await lastRefreshOf(log, await snapshotAt(log, version, log.lastSeen))
         : undefined,
       changedSettings: await changedSettings(service, name),
       quarantinedRows: quarantined > 0 || hasQuarantine(settingsOf(service.settings, name)) ? quarantined : undefined,
